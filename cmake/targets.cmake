@@ -1,0 +1,30 @@
+# The settings that every target of this project is compiled with.
+function(weir_configure target)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # g++ 12 reports these for correct uses of std::string, std::optional and fences.
+    target_compile_options(${target} PRIVATE -Wno-restrict -Wno-maybe-uninitialized -Wno-tsan)
+  endif()
+  if(WEIR_WARNINGS_AS_ERRORS)
+    target_compile_options(${target} PRIVATE -Werror)
+  endif()
+endfunction()
+
+# Lets tests and micro-benchmarks include the engine's private headers.
+function(weir_use_internals target)
+  find_package(Boost 1.74 CONFIG REQUIRED)
+  find_package(fmt REQUIRED)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/engine)
+  target_link_libraries(${target} PRIVATE weir::weir Boost::headers fmt::fmt)
+endfunction()
+
+function(weir_use_jemalloc target)
+  if(WEIR_USE_JEMALLOC)
+    find_package(PkgConfig REQUIRED)
+    pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+    target_link_libraries(${target} PRIVATE PkgConfig::jemalloc)
+    target_compile_definitions(${target} PRIVATE WEIR_HAS_JEMALLOC)
+  endif()
+endfunction()

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <weir/row.hpp>
+#include <weir/spec.hpp>
+
+#include "plan/plan.hpp"
+#include "runtime/reader.hpp"
+#include "runtime/sink.hpp"
+
+// Opens a pipeline's files in their formats. Each call throws `Error`, and none waits for a pipe's writer.
+
+namespace weir {
+
+/// `input` outlives the reader.
+[[nodiscard]] std::unique_ptr<Reader> open_reader(const InputPlan& input, const ReaderOptions& options);
+
+/// `columns` outlives the sink.
+[[nodiscard]] std::unique_ptr<Sink> open_sink(const OutputSpec& output, std::span<const Field> columns);
+[[nodiscard]] std::unique_ptr<AsideSink<LateRow>> open_late_sink(const std::string& path);
+[[nodiscard]] std::unique_ptr<AsideSink<RejectedRow>> open_rejects_sink(const std::string& path);
+
+/// Refuses a pipeline that would write over one of its inputs or its own file, or write one file twice.
+void refuse_overwrites(const PipelineSpec& spec);
+
+}  // namespace weir

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <weir/options.hpp>
+#include <weir/pipeline.hpp>
+#include <weir/producer.hpp>
+#include <weir/stats.hpp>
+#include <weir/value.hpp>
+
+namespace weir {
+
+class Runtime;
+
+/// A running pipeline. Engines share nothing, install no signal handler and print nothing.
+///
+/// Any thread may call `stats()` and `stop()`. Inline, all other calls, the producers' included, come from one thread
+/// at a time. Sharded, any thread may make them. Once the engine has failed, those other calls throw its error.
+class Engine {
+ public:
+  /// Opens the pipeline's files and, in sharded mode, starts the workers.
+  explicit Engine(const Pipeline& pipeline, Options options = {});
+  Engine(Engine&& other) noexcept;
+  Engine& operator=(Engine&& other) noexcept;
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  /// Stops at once and drops what has not been delivered. Call `finish()` first to keep it.
+  ~Engine();
+
+  /// A new producer for a source that has no path. Take all of them before the first push, or declare the source's
+  /// `producers`: for one taken later, rows of windows that have already closed are late.
+  [[nodiscard]] Producer producer(std::string_view source);
+  /// A new writer for a table that has no path.
+  [[nodiscard]] TableWriter table(std::string_view table);
+
+  /// Inline: moves the clock to `now` and does about `budget` rows of waiting work, or reads one chunk of a file.
+  /// Returns whether more is waiting. Sharded: only makes the workers look at the clock, and returns false.
+  bool poll(TimePoint now, std::size_t budget = 4096);
+  /// Inline: when `poll` next has something to do. In the past if work is waiting, empty if only a push can make any.
+  [[nodiscard]] std::optional<TimePoint> next_deadline() const;
+
+  /// Raises the watermark of every producer to `time`, behind the rows that they have pushed.
+  void advance_time(Timestamp time);
+  void advance_time(TimePoint time) { advance_time(Value(time).as_timestamp()); }
+
+  /// Returns when all that follows from the rows pushed so far has been delivered. Open windows stay open.
+  void flush();
+  /// Ends pushed input, reads files and pipes to their end, closes every window and returns when all is delivered.
+  /// No push may run beside it.
+  void finish();
+  /// Lets the engine run for up to `timeout` of real time. Returns whether it has ended, by itself or after `stop()`.
+  bool wait_for(Duration timeout);
+  /// Asks it to take no more input and to end after delivering the windows that have closed. Open windows are not
+  /// written. Returns at once; `finish()` or `wait_for()` waits for the end.
+  void stop() noexcept;
+
+  [[nodiscard]] Stats stats() const;
+
+ private:
+  std::unique_ptr<Runtime> runtime_;
+};
+
+/// Such as "0.1.0".
+[[nodiscard]] std::string_view version() noexcept;
+
+}  // namespace weir

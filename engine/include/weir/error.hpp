@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+namespace weir {
+
+enum class ErrorKind : std::uint8_t {
+  pipeline,       ///< A mistake in the pipeline, found before any row is read.
+  usage,          ///< A call that the API does not allow at that point.
+  data,           ///< A bad row, a damaged file or a result that does not fit its type.
+  io,             ///< A file could not be opened, read or written.
+  output_closed,  ///< The reader of an output pipe went away.
+  memory,         ///< State reached `memory_limit`.
+};
+
+/// All that weir throws, apart from `std::bad_alloc` and what a callback threw.
+/// The message names the place, the cause and the way out. Any thread may use it.
+class Error : public std::runtime_error {
+ public:
+  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+
+  [[nodiscard]] ErrorKind kind() const noexcept { return kind_; }
+
+ private:
+  ErrorKind kind_;
+};
+
+}  // namespace weir

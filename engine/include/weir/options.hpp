@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <vector>
+#include <weir/value.hpp>
+
+namespace weir {
+
+enum class Mode : std::uint8_t {
+  /// No threads: all work happens inside the caller's calls.
+  inlined,
+  /// One pinned worker thread for each shard.
+  sharded,
+};
+
+/// What a worker does when it has no work.
+enum class Wait : std::uint8_t {
+  /// Spins briefly, then sleeps.
+  park,
+  /// Keeps its core busy, for the lowest latency.
+  spin,
+};
+
+enum class LogLevel : std::uint8_t { debug, info, warning };
+
+/// How an engine runs. None of this changes its results. Later releases add members at the end: fill it by name.
+struct Options {
+  Mode mode = Mode::inlined;
+  /// Sharded: one shard on each of these cores. Empty: the pipeline's `shards`, within the process's affinity mask.
+  std::vector<int> cores{};
+  Wait wait = Wait::park;
+  /// Memory for state that is taken and touched at the start, and kept to the end.
+  std::size_t reserve_bytes = 0;
+  /// Inline: the most work that one pushed row pays for, in rows stored, matched or written.
+  std::size_t push_budget = 256;
+  /// For processing time, `idle` and `wait`. Empty: the system clock. Workers call it too.
+  std::function<TimePoint()> clock{};
+  /// Notes and warnings. Any worker may call it, one at a time. Empty: none are made.
+  std::function<void(LogLevel, std::string_view)> log{};
+  /// How much of a file a worker reads at a time.
+  std::size_t chunk_bytes = std::size_t{128} * 1024;
+  /// How many batches each ring between two workers holds.
+  std::size_t ring_batches = 8;
+};
+
+}  // namespace weir

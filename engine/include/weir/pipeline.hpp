@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+#include <weir/spec.hpp>
+#include <weir/value.hpp>
+
+namespace weir {
+
+struct Plan;
+
+/// What the engine keeps of a source or table.
+struct InputLayout {
+  std::string name;
+  bool is_table = false;
+  /// As declared, which is the order in which values are pushed.
+  std::vector<Field> fields;
+  /// The fields that are parsed and checked.
+  std::vector<std::string> used;
+  /// The fields or expressions that a stored row holds, its key first. Empty if no row is stored.
+  std::vector<Field> kept;
+  /// What it is sharded by, or a table's key. Empty if any shard will do.
+  std::vector<std::string> key;
+};
+
+/// A checked pipeline. It never changes, is cheap to copy, and any thread may use it.
+class Pipeline {
+ public:
+  /// Throws `Error` with the place of a mistake and its likely fix. Opens no file.
+  explicit Pipeline(PipelineSpec spec);
+
+  [[nodiscard]] const PipelineSpec& spec() const noexcept;
+  /// The sources, then the tables, each in the order declared.
+  [[nodiscard]] std::vector<InputLayout> inputs() const;
+  /// With grace, the first column is `op`. Throws `Error` for an unknown output.
+  [[nodiscard]] std::span<const Field> columns(std::string_view output) const;
+  /// What is allowed but may surprise, such as rows that repeat in overlapping windows.
+  [[nodiscard]] std::span<const std::string> notes() const noexcept;
+  /// The plan for people to read: shard key, fields kept, bytes a row.
+  [[nodiscard]] std::string explain() const;
+
+ private:
+  friend class Engine;
+  friend const Plan& plan_of(const Pipeline& pipeline) noexcept;
+
+  std::shared_ptr<const Plan> plan_;
+};
+
+/// Reads a pipeline file, and makes its paths relative to the working directory. Each override is a `key=value`, as
+/// `weir run --set` takes it. Throws `Error` for a file that cannot be read, an unknown key or a malformed value.
+[[nodiscard]] PipelineSpec load_spec(const std::string& path, std::span<const std::string> overrides = {});
+
+/// "10s", "1.5h", "-8h". Throws `Error`.
+[[nodiscard]] Duration parse_duration(std::string_view text);
+/// "512MiB", or a number of bytes. Throws `Error`.
+[[nodiscard]] std::size_t parse_size(std::string_view text);
+/// In the largest unit that is exact, such as "90s".
+[[nodiscard]] std::string format_duration(Duration duration);
+/// Rounded for reading, such as "1.5 MiB".
+[[nodiscard]] std::string format_size(std::size_t size_bytes);
+
+}  // namespace weir

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <bit>
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace weir {
+
+using Duration = std::chrono::nanoseconds;
+using TimePoint = std::chrono::sys_time<Duration>;
+
+enum class Type : std::uint8_t { null, string, integer, floating, decimal, boolean, timestamp };
+
+/// Each value is the unit's number of digits after the second.
+enum class TimeUnit : std::uint8_t { s = 0, ms = 3, us = 6, ns = 9 };
+
+/// An exact number: `Decimal{29900, 2}` is 299.00.
+struct Decimal {
+  std::int64_t units = 0;
+  int scale = 0;
+
+  friend bool operator==(const Decimal&, const Decimal&) = default;
+};
+
+/// A time since 1970, UTC: `Timestamp{1700000000000}` is in milliseconds.
+struct Timestamp {
+  std::int64_t ticks = 0;
+  TimeUnit unit = TimeUnit::ms;
+
+  friend bool operator==(const Timestamp&, const Timestamp&) = default;
+};
+
+struct FieldType {
+  Type type = Type::null;
+  /// Digits after the point of a decimal, or the `TimeUnit` of a timestamp. Otherwise 0.
+  std::uint8_t scale = 0;
+
+  friend bool operator==(const FieldType&, const FieldType&) = default;
+};
+
+struct Field {
+  std::string name;
+  FieldType type;
+};
+
+/// One typed value, or null. Like `std::string_view`, it points to its text and does not own it.
+/// A plain value: any thread may use its own copy.
+class Value {
+ public:
+  // Implicit, so that a row is a braced list: `{"O1", Decimal{29900, 2}, now}`.
+  constexpr Value() noexcept = default;
+  constexpr Value(std::nullopt_t /*null*/) noexcept {}
+  constexpr Value(std::nullptr_t) noexcept {}
+  Value(std::string_view text) noexcept
+      : bits_(std::bit_cast<std::int64_t>(text.data())), tag_(tag({Type::string}) | (text.size() << size_shift)) {}
+  Value(const char* text) noexcept : Value(text == nullptr ? Value() : Value(std::string_view(text))) {}
+  Value(const std::string& text) noexcept : Value(std::string_view(text)) {}
+  template <std::integral Integer>
+  constexpr Value(Integer number) noexcept(sizeof(Integer) < 8 || std::signed_integral<Integer>)
+      : bits_(static_cast<std::int64_t>(number)),
+        tag_(tag({std::same_as<Integer, bool> ? Type::boolean : Type::integer})) {
+    if constexpr (sizeof(Integer) >= 8 && !std::signed_integral<Integer>) {
+      if (bits_ < 0) refuse("An unsigned number above 2^63 - 1 does not fit an int. Push it as a string.");
+    }
+  }
+  constexpr Value(double number) noexcept : bits_(std::bit_cast<std::int64_t>(number)), tag_(tag({Type::floating})) {}
+  constexpr Value(Decimal number)
+      : bits_(number.units), tag_(tag({Type::decimal, static_cast<std::uint8_t>(number.scale)})) {
+    if (number.scale < 0 || number.scale > max_scale) refuse("A decimal's scale is 0 to 18.");
+  }
+  constexpr Value(Timestamp time) noexcept
+      : bits_(time.ticks), tag_(tag({Type::timestamp, static_cast<std::uint8_t>(time.unit)})) {}
+  template <typename Unit>
+  constexpr Value(std::chrono::sys_time<Unit> time) noexcept
+      : Value(Timestamp{std::chrono::floor<Duration>(time.time_since_epoch()).count(), TimeUnit::ns}) {}
+  template <typename Inner>
+  constexpr Value(const std::optional<Inner>& maybe) : Value(maybe ? Value(*maybe) : Value()) {}
+
+  static constexpr int max_scale = 18;
+
+  [[nodiscard]] constexpr Type type() const noexcept { return static_cast<Type>(tag_ & 0xFFU); }
+  [[nodiscard]] constexpr std::uint8_t scale() const noexcept { return static_cast<std::uint8_t>(tag_ >> 8U); }
+  [[nodiscard]] constexpr bool is_null() const noexcept { return tag_ == 0; }
+
+  // Each of these throws `Error` for null and for any other type.
+  [[nodiscard]] std::string_view as_string() const { return checked(Type::string).raw_text(); }
+  [[nodiscard]] std::int64_t as_int() const { return checked(Type::integer).bits_; }
+  [[nodiscard]] double as_float() const { return std::bit_cast<double>(checked(Type::floating).bits_); }
+  [[nodiscard]] bool as_bool() const { return checked(Type::boolean).bits_ != 0; }
+  [[nodiscard]] Decimal as_decimal() const { return {checked(Type::decimal).bits_, scale()}; }
+  [[nodiscard]] Timestamp as_timestamp() const {
+    return {checked(Type::timestamp).bits_, static_cast<TimeUnit>(scale())};
+  }
+
+  /// The value as an output writes it, without CSV quoting. Null is empty.
+  [[nodiscard]] std::string to_string() const;
+
+  /// Unchecked: an int, a decimal's units, a timestamp's ticks, 0 or 1, or a float's bits. Null has 0.
+  [[nodiscard]] constexpr std::int64_t raw_bits() const noexcept { return bits_; }
+  /// Unchecked: a string's text. Null has none.
+  [[nodiscard]] std::string_view raw_text() const noexcept {
+    return {std::bit_cast<const char*>(bits_), static_cast<std::size_t>(tag_ >> size_shift)};
+  }
+  /// The reverse of `raw_bits()`, for any type but string and null.
+  [[nodiscard]] static constexpr Value from_bits(FieldType type, std::int64_t bits) noexcept {
+    Value value;
+    value.bits_ = bits;
+    value.tag_ = tag(type);
+    return value;
+  }
+
+ private:
+  static constexpr unsigned size_shift = 16;
+
+  static constexpr std::uint64_t tag(FieldType type) noexcept {
+    return static_cast<std::uint64_t>(type.type) | (std::uint64_t{type.scale} << 8U);
+  }
+  [[nodiscard]] const Value& checked(Type wanted) const {
+    if (type() != wanted) refuse_as(wanted);
+    return *this;
+  }
+  [[noreturn]] void refuse_as(Type wanted) const;
+  [[noreturn]] static void refuse(const char* reason);
+
+  std::int64_t bits_ = 0;
+  std::uint64_t tag_ = 0;  // Type, scale and text size share a word, so that a value is two stores.
+};
+
+/// The type as a pipeline file spells it, such as `decimal(2)`.
+[[nodiscard]] std::string to_string(FieldType type);
+
+}  // namespace weir

@@ -1,0 +1,209 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+#include <weir/spec.hpp>
+#include <weir/value.hpp>
+
+#include "plan/node.hpp"
+
+// A checked pipeline, in the terms of the operators: no names, and every time in ticks of the resolution.
+//
+// Table joins have no operator. The planner turns each into a `lookup` node, evaluated when the row that supplies
+// the key arrives and stored as one cell of that row, and into conditions on that cell. Only a key drawn from several
+// streams is looked up in the joined frame; such a table is neither live nor timed.
+
+namespace weir {
+
+/// What a reader needs to know of a source or table.
+struct InputPlan {
+  std::string name;
+  FileSpec file;
+  /// As declared. A timestamp's scale is the resolution.
+  std::vector<Field> fields;
+  /// By field. The others are neither parsed nor checked.
+  std::vector<bool> used;
+  std::optional<std::size_t> time_field;
+  TimeUnit resolution = TimeUnit::ms;
+};
+
+/// Counts a table join's hits and misses.
+struct LookupTally {
+  /// In `spec.joins`.
+  std::size_t join = 0;
+  NodeId lookup = 0;
+  /// A row that misses with a key that is not null waits this long for the table to get it.
+  std::optional<Duration> wait;
+};
+
+struct StreamPlan {
+  InputPlan input;
+  /// In `spec.sources`.
+  std::size_t source = 0;
+  std::int64_t lag = 0;
+
+  // Over the input frame.
+  std::vector<NodeId> dedup_key;
+  std::int64_t dedup_ttl = 0;
+  std::vector<LookupTally> lookups;
+  /// Accepted rows for which this is not true are dropped before the rings.
+  std::optional<NodeId> filter;
+  /// The packed row. Its first `Plan::key_cells` cells are the key.
+  std::vector<NodeId> cells;
+  /// A name for each cell, for people.
+  std::vector<std::string> cell_names;
+
+  // How it joins the streams before it. Not used for the first stream.
+  /// In `spec.joins`.
+  std::size_t join = 0;
+  JoinKind kind = JoinKind::inner;
+  /// The earlier streams whose keys `on` names. It matches nothing where one of them is padded.
+  std::vector<std::size_t> key_partners;
+  /// The further terms of `on`, over the joined frame.
+  std::optional<NodeId> condition;
+  /// Over the joined frame: drops joined rows, padded ones too, before the next stream joins. It comes from inner
+  /// table joins at that place. The first stream has its `filter` for that, and the last `Plan::filter`.
+  std::optional<NodeId> after;
+};
+
+struct TablePlan {
+  InputPlan input;
+  /// The `key` fields, in the order in which `erase` takes them.
+  std::vector<std::size_t> key_fields;
+  /// Over the input frame. A row with a null here can never be found.
+  std::vector<NodeId> key;
+  /// Over the input frame: the packed row that a lookup yields.
+  std::vector<NodeId> cells;
+  std::vector<std::string> cell_names;
+};
+
+/// A length or slide: ticks, or rows.
+struct Span {
+  std::int64_t size = 0;
+  bool counts_rows = false;
+};
+
+struct WindowPlan {
+  Span length;
+  Span slide;
+  Closed closed = Closed::left;
+  std::int64_t offset = 0;
+
+  [[nodiscard]] bool uses_counts() const noexcept { return length.counts_rows || slide.counts_rows; }
+};
+
+struct WithinPlan {
+  std::int64_t lower = 0;
+  std::int64_t upper = 0;
+};
+
+enum class Function : std::uint8_t { count, count_distinct, sum, min, max, avg };
+
+struct AggregatePlan {
+  Function function = Function::count;
+  /// Over the joined frame. Nulls are skipped: `count(*)` counts a constant, and `filter` is a `choose` of null.
+  NodeId argument = 0;
+  FieldType result;
+  /// As written, for messages.
+  std::string text;
+};
+
+struct TopPlan {
+  std::int64_t n = 1;
+  /// In `OutputPlan::values`.
+  std::size_t column = 0;
+  bool ascending = false;
+};
+
+enum class Shape : std::uint8_t {
+  /// A `select` whose rows are written as they are found: `emit = "once"`, or there is no window.
+  at_once,
+  /// A `select` written for each window.
+  per_window,
+  /// An `aggregate`. Also a `select` with `distinct` or `top`: it groups by every field that its columns read, or
+  /// by each column that reads no window bound.
+  grouped,
+};
+
+struct OutputPlan {
+  std::string name;
+  Shape shape = Shape::at_once;
+  /// As written. With grace the first is `op`, a string that the operators supply.
+  std::vector<Field> columns;
+  /// One for each column but `op`: over the group frame if grouped, else over the joined frame.
+  std::vector<NodeId> values;
+  /// Over the joined frame.
+  std::optional<NodeId> where;
+
+  /// Over the joined frame, without the window bounds.
+  std::vector<NodeId> group_by;
+  std::vector<AggregatePlan> aggregates;
+  /// Over the joined frame: the `dedup` fields, `group_by` and the streams' join key. Empty: no dedup.
+  std::vector<NodeId> dedup;
+  /// Over the group frame.
+  std::optional<NodeId> having;
+  std::optional<TopPlan> top;
+  /// A group is written once for each of its rows: a `select` with `top` and without `distinct`.
+  bool repeats_groups = false;
+  bool empty_windows = false;
+};
+
+struct Plan {
+  PipelineSpec spec;
+  std::vector<Node> nodes;
+  /// In the order in which they are joined.
+  std::vector<StreamPlan> streams;
+  /// As in `spec.tables`.
+  std::vector<TablePlan> tables;
+  /// As in `spec.outputs`.
+  std::vector<OutputPlan> outputs;
+
+  /// With several streams, the join key. With one stream, fields on which all rows agree that some output's `dedup`
+  /// takes for the same: those that every such output has in its `dedup` or `group_by`. There may be none.
+  std::size_t key_cells = 0;
+  /// Some output has `dedup`, so the last cell of every packed row is its arrival number.
+  bool keeps_arrival = false;
+  /// Over the joined frame: the inner table joins behind the last stream.
+  std::optional<NodeId> filter;
+  /// The lookups that are made in the joined frame.
+  std::vector<LookupTally> lookups;
+
+  bool event_time = true;
+  /// There is a window, a `within` or a timed table, so a row can be late.
+  bool judges_lateness = true;
+  std::optional<WindowPlan> window;
+  std::optional<WithinPlan> within;
+  std::optional<std::int64_t> grace;
+  std::optional<std::int64_t> max_ahead;
+  std::vector<std::string> notes;
+
+  [[nodiscard]] bool has_outer_join() const noexcept {
+    for (std::size_t i = 1; i < streams.size(); ++i) {
+      if (streams[i].kind != JoinKind::inner) return true;
+    }
+    return false;
+  }
+
+  /// Whether an output reads each window's rows when it closes. The others take each joined row once, when it is
+  /// found. What is padded, and which row is the earliest, differs from one window to the next.
+  [[nodiscard]] bool scans_windows(const OutputPlan& output) const noexcept {
+    if (output.shape != Shape::grouped) return output.shape == Shape::per_window;
+    return !output.dedup.empty() || (has_outer_join() && !within);
+  }
+
+  /// Whether the shards store rows at all.
+  [[nodiscard]] bool stores_rows() const noexcept {
+    for (const OutputPlan& output : outputs) {
+      if (scans_windows(output)) return true;
+    }
+    return streams.size() > 1;
+  }
+};
+
+/// Throws `Error` for a mistake.
+[[nodiscard]] Plan make_plan(PipelineSpec spec);
+
+}  // namespace weir

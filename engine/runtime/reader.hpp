@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+#include <weir/options.hpp>
+#include <weir/value.hpp>
+
+// How rows get in. Workers claim chunks one at a time, decode them side by side, and settle them in claim order.
+
+namespace weir {
+
+/// A row that could not be parsed.
+struct BadRow {
+  /// How many of the batch's good rows come before it.
+  std::size_t after_rows = 0;
+  /// Counted like `RowBatch::lines`.
+  std::uint32_t line = 0;
+  /// Such as `amount: "twelve" is not a decimal(2)`. It names the key that would settle the matter, if there is one.
+  std::string reason;
+  std::string text;
+};
+
+/// The rows of one chunk, by column. The runtime reuses it for one input, so a decoder only ever grows its vectors.
+struct RowBatch {
+  std::size_t rows = 0;
+  /// One for each declared field. A used field's has at least `rows` values, each null or of exactly the field's type.
+  /// Text stays in place until the decoder's next `claim`. A null time is left for the gate to reject.
+  std::vector<std::vector<Value>> columns;
+  /// Row i begins on line `first_line + lines[i]`. In a format without lines, that is its number, from 1.
+  std::vector<std::uint32_t> lines;
+  std::uint64_t first_line = 0;
+  std::vector<BadRow> bad_rows;
+  /// How much input this batch accounts for.
+  std::uint64_t input_bytes = 0;
+};
+
+enum class Claim : std::uint8_t { chunk, nothing_yet, ended };
+
+/// One worker's view of an input. It holds one chunk at a time. Any call may throw `Error`, which ends the run; an
+/// error in the middle of an input is best thrown by `settle`, so that the rows before it count.
+class Decoder {
+ public:
+  Decoder() = default;
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  virtual ~Decoder() = default;
+
+  /// Takes the input's next chunk. Never waits for a writer. One of a reader's decoders is in here at a time, while
+  /// others may be in `decode` or `settle`.
+  [[nodiscard]] virtual Claim claim() = 0;
+  /// Replaces the batch's content. Runs beside any call on other decoders.
+  virtual void decode(RowBatch& batch) = 0;
+  /// Called in claim order, one at a time: sets `first_line`, and decodes again if `decode` had guessed wrong.
+  virtual void settle(RowBatch& batch) = 0;
+
+  /// For a late row, after `settle`: every declared field of a good row. An unused field that does not parse is given
+  /// as a string. The text stays in place until the next such call.
+  virtual void whole_row(const RowBatch& batch, std::size_t row, std::span<Value> values) = 0;
+  /// For a row that the gate rejects, after `settle`: a good row as it was read.
+  [[nodiscard]] virtual std::string text_of(const RowBatch& batch, std::size_t row) = 0;
+};
+
+/// One ordered run of rows, with a watermark of its own.
+class Reader {
+ public:
+  Reader() = default;
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  virtual ~Reader() = default;
+
+  /// The decoders are destroyed before their reader.
+  [[nodiscard]] virtual std::unique_ptr<Decoder> make_decoder() = 0;
+  /// Its rows come when a writer sends them, as from a pipe. It is never paused for running ahead.
+  [[nodiscard]] virtual bool is_live() const = 0;
+  /// For messages: the path, or "standard input".
+  [[nodiscard]] virtual std::string place() const = 0;
+  [[nodiscard]] virtual std::optional<std::uint64_t> size_bytes() const { return std::nullopt; }
+  /// A descriptor that turns readable when `claim` may have more than `nothing_yet`. Idle workers sleep on it.
+  [[nodiscard]] virtual std::optional<int> descriptor() const { return std::nullopt; }
+};
+
+struct ReaderOptions {
+  /// A target, which may be as small as 1. A row longer than this is still read whole.
+  std::size_t chunk_bytes = 0;
+  /// Never empty. Any thread may call it.
+  std::function<void(LogLevel, std::string_view)> log;
+};
+
+}  // namespace weir

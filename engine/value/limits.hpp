@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// Every limit that a user can meet. docs/limits.md lists them.
+namespace weir::limits {
+
+inline constexpr std::size_t row_bytes = std::size_t{4} << 20U;
+/// Declared fields of an input, cells of a CSV row and columns of an output.
+inline constexpr std::size_t fields = 4096;
+inline constexpr std::size_t json_depth = 128;
+inline constexpr std::size_t expression_depth = 256;
+/// Length ÷ slide, where both are durations.
+inline constexpr std::int64_t window_ratio = 1'000'000;
+inline constexpr std::size_t streams = 64;
+inline constexpr std::size_t shards = 256;
+inline constexpr std::size_t producers = 1024;
+
+// In ticks of the pipeline's resolution. A time plus any sum of a pipeline's durations stays within 64 bits.
+// In nanoseconds, event times reach from 1748 to 2191 and a duration is at most ten years.
+inline constexpr std::int64_t event_time_ticks = 7'000'000'000'000'000'000;
+inline constexpr std::int64_t duration_ticks = 320'000'000'000'000'000;
+
+}  // namespace weir::limits
