@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace weir {
+
+/// An open file, pipe or terminal. No call waits for a writer. Each throws `Error` when the system refuses.
+class InputFile {
+ public:
+  /// "-" is standard input, which is left open and keeps its flags.
+  explicit InputFile(const std::string& path);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  /// For messages: the path, or "standard input".
+  [[nodiscard]] const std::string& place() const noexcept { return place_; }
+  [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
+  /// Anything but a regular file.
+  [[nodiscard]] bool is_live() const noexcept { return !size_bytes_; }
+  /// A regular file's size when it was opened.
+  [[nodiscard]] std::optional<std::uint64_t> size_bytes() const noexcept { return size_bytes_; }
+
+  /// Regular files only, from any thread. Returns fewer than `size` bytes only at the end of the file.
+  [[nodiscard]] std::size_t read_at(std::uint64_t offset, char* to, std::size_t size) const;
+  /// The next bytes, at most `size`, which is not 0. Returns 0 at the end, and nothing while the writer is quiet.
+  [[nodiscard]] std::optional<std::size_t> read_next(char* to, std::size_t size);
+
+ private:
+  [[noreturn]] void fail(const char* action, int code) const;
+
+  std::string place_;
+  int descriptor_ = 0;
+  bool owned_ = false;
+  /// Where standard input stood: a script may have read its first lines already.
+  std::uint64_t origin_ = 0;
+  std::optional<std::uint64_t> size_bytes_;
+};
+
+}  // namespace weir
