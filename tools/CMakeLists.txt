@@ -1,1 +1,12 @@
-# The weir program.
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(weir_cli ${sources})
+set_target_properties(weir_cli PROPERTIES OUTPUT_NAME weir)
+weir_configure(weir_cli)
+weir_use_jemalloc(weir_cli)
+target_include_directories(weir_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(weir_cli PRIVATE weir::weir CLI11::CLI11 fmt::fmt spdlog::spdlog Threads::Threads)

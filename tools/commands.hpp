@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "command.hpp"
+
+// Each is in the file of its name, and is listed in main.cpp.
+
+namespace weir::cli {
+
+[[nodiscard]] std::unique_ptr<Command> make_check();
+
+}  // namespace weir::cli

@@ -1,0 +1,40 @@
+#include <csignal>
+#include <new>
+#include <weir/error.hpp>
+
+#include "commands.hpp"
+#include "console.hpp"
+
+namespace weir::cli {
+namespace {
+
+int run_program(int count, const char* const* arguments) {
+  const std::unique_ptr<Command> commands[] = {
+      make_check(),
+  };
+  const auto parsed = parse_command_line(commands, count, arguments);
+  return std::holds_alternative<int>(parsed) ? std::get<int>(parsed) : std::get<Command*>(parsed)->run();
+}
+
+}  // namespace
+}  // namespace weir::cli
+
+int main(int count, char** arguments) {
+  using namespace weir::cli;
+  // A closed pipe and a file size limit then fail the write, which ends the run in good order.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return run_program(count, arguments);
+  } catch (const weir::Error& error) {
+    if (error.kind() == weir::ErrorKind::output_closed) return status_done;
+    log_error(error.what());
+    const bool is_wrong_call = error.kind() == weir::ErrorKind::pipeline || error.kind() == weir::ErrorKind::usage;
+    return is_wrong_call ? status_wrong_call : status_failed;
+  } catch (const std::bad_alloc&) {
+    log_error("Out of memory. A shorter lag or window holds fewer rows.");
+  } catch (const std::exception& error) {
+    log_error(error.what());
+  }
+  return status_failed;
+}

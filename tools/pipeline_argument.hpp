@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+#include <weir/spec.hpp>
+
+#include "command.hpp"
+
+namespace weir::cli {
+
+/// `PIPELINE` and `--set`, for every command that reads a pipeline file.
+struct PipelineArgument {
+  std::string path;
+  std::vector<std::string> overrides;
+
+  [[nodiscard]] Option path_option() { return {"PIPELINE", "", "The pipeline file", &path}; }
+  [[nodiscard]] Option set_option() {
+    return {"--set", "KEY=VALUE", "Override a key of the file, as in time.lag=60s; may be repeated", &overrides};
+  }
+
+  /// Refuses a source or table with no path: only a program that embeds weir can push rows.
+  [[nodiscard]] PipelineSpec load() const;
+};
+
+}  // namespace weir::cli
