@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <string_view>
 
 // Small helpers for ASCII text. None depends on the locale.
@@ -24,6 +25,28 @@ namespace weir {
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
   return text;
+}
+
+/// Removes the prefix, if the text starts with it.
+constexpr bool take(std::string_view& text, char prefix) noexcept {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(1);
+  return true;
+}
+
+constexpr bool take(std::string_view& text, std::string_view prefix) noexcept {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+/// Removes and returns the digits that the text starts with.
+constexpr std::string_view take_digits(std::string_view& text) noexcept {
+  std::size_t size = 0;
+  while (size < text.size() && is_digit(text[size])) ++size;
+  const std::string_view found(text.data(), size);
+  text.remove_prefix(size);
+  return found;
 }
 
 }  // namespace weir

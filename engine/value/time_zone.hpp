@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "value/parsed.hpp"
+
+namespace date {
+class time_zone;
+}
+
+namespace weir {
+
+/// Seconds east of UTC, from `Z`, `UTC`, `+01`, `+0100` or `+01:00`.
+[[nodiscard]] std::optional<std::int64_t> parse_utc_offset(std::string_view text) noexcept;
+
+/// Where times that carry no offset were taken. Any thread may use it.
+class TimeZone {
+ public:
+  TimeZone() = default;
+  /// An offset or a name of the system's zone database. Empty is UTC. Throws `Error` for any other.
+  explicit TimeZone(const std::string& name);
+
+  /// Both count seconds since 1970.
+  [[nodiscard]] Parsed to_utc(std::int64_t local_seconds) const {
+    return zone_ == nullptr ? local_seconds - offset_seconds_ : look_up(local_seconds);
+  }
+
+ private:
+  [[nodiscard]] Parsed look_up(std::int64_t local_seconds) const;
+
+  const date::time_zone* zone_ = nullptr;
+  std::int64_t offset_seconds_ = 0;
+};
+
+}  // namespace weir
