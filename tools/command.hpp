@@ -33,6 +33,8 @@ struct Option {
   /// For a vector: `--lag 10s,60s` is two values.
   bool splits_at_commas = false;
   bool required = false;
+  /// For an argument that is known by its position.
+  bool may_be_left_out = false;
 };
 
 struct Usage {

@@ -9,5 +9,6 @@
 namespace weir::cli {
 
 [[nodiscard]] std::unique_ptr<Command> make_check();
+[[nodiscard]] std::unique_ptr<Command> make_gen();
 
 }  // namespace weir::cli

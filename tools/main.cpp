@@ -11,6 +11,7 @@ namespace {
 int run_program(int count, const char* const* arguments) {
   const std::unique_ptr<Command> commands[] = {
       make_check(),
+      make_gen(),
   };
   const auto parsed = parse_command_line(commands, count, arguments);
   return std::holds_alternative<int>(parsed) ? std::get<int>(parsed) : std::get<Command*>(parsed)->run();

@@ -1,0 +1,141 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <weir/error.hpp>
+#include <weir/pipeline.hpp>
+
+#include "commands.hpp"
+#include "console.hpp"
+#include "gen_workload.hpp"
+
+namespace weir::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void refuse(const std::string& message) { throw Error(ErrorKind::usage, message); }
+
+std::int64_t in_range(std::string_view option, std::uint64_t number, std::uint64_t highest) {
+  if (number < 1 || number > highest) refuse(fmt::format("{} is {}. Choose from 1 to {}.", option, number, highest));
+  return static_cast<std::int64_t>(number);
+}
+
+std::int64_t disorder_ms(const std::string& text) {
+  using namespace std::chrono_literals;
+  Duration disorder{};
+  try {
+    disorder = parse_duration(text);
+  } catch (const Error& error) {
+    refuse(fmt::format("--disorder: {}", error.what()));
+  }
+  if (disorder < 0s || disorder > 1h || disorder % 1ms != 0s) {
+    refuse(fmt::format("--disorder is {}. Choose whole milliseconds from 0s to 1h.", text));
+  }
+  return disorder / 1ms;
+}
+
+class Gen final : public Command {
+ public:
+  Usage usage() override {
+    std::vector<std::string> names;
+    for (const gen::Workload& workload : workloads_) names.push_back(workload.name);
+    return {.name = "gen",
+            .summary = "Write a sample workload and a pipeline file for it",
+            .options = {{"WORKLOAD", "", "What to write", &name_, names},
+                        {.name = "DIR",
+                         .value_name = "",
+                         .help = "Where to write it (default: the workload's name)",
+                         .target = &folder_,
+                         .may_be_left_out = true},
+                        {"--seed", "N", "The same seed gives the same bytes", &seed_},
+                        {"--rate", "N", "Events in each second of event time (default: by workload)", &rate_},
+                        {"--seconds", "N", "How much event time to cover", &seconds_},
+                        {"--disorder", "DURATION", "The most by which a row arrives after its time", &disorder_},
+                        {"--skew", "S", "Draw join keys by Zipf's law with this exponent, such as 1", &skew_},
+                        {"--burst", "N", "Run N times as fast for 2 s of every 20 s, at the same mean rate", &burst_},
+                        {"--long-keys", "", "Spell join keys as 36-character UUIDs", &long_keys_},
+                        {"--format", "FORMAT", "Of the data files, if not the usual one", &format_, {"csv", "jsonl"}},
+                        {"--force", "", "Write over files that are there", &force_}},
+            .examples = {"weir gen paid-orders --seconds 20", "weir gen paid-orders skewed --skew 1 --burst 5",
+                         "weir gen dashboard --format jsonl"}};
+  }
+
+  int run() override {
+    const gen::Workload& workload = *std::ranges::find(workloads_, name_, &gen::Workload::name);
+    const gen::Settings settings = settings_for(workload);
+    const std::string extension = format_.empty() ? workload.default_format : format_;
+    const fs::path folder = folder_.empty() ? name_ : folder_;
+
+    std::vector<fs::path> paths;
+    for (const gen::Input& input : workload.inputs) paths.push_back(folder / (input.name + "." + extension));
+    paths.push_back(folder / "pipeline.toml");
+    prepare(folder, paths);
+
+    for (std::size_t i = 0; i < workload.inputs.size(); ++i) {
+      gen::write_input(workload.inputs[i], settings, paths[i].string());
+      tell(fmt::format("Wrote {}\n", paths[i].string()));
+    }
+    gen::write_pipeline(workload, settings, extension, paths.back().string());
+    tell(fmt::format("Run it with: weir run {}\n", paths.back().string()));
+    return status_done;
+  }
+
+ private:
+  [[nodiscard]] gen::Settings settings_for(const gen::Workload& workload) const {
+    if (skew_ < 0 || skew_ > 4) refuse(fmt::format("--skew is {}. Choose from 0 to 4.", skew_));
+    if (skew_ != 0 && !workload.takes_skew) refuse(fmt::format("{} has a skew of its own. Leave out --skew.", name_));
+    if (long_keys_ && !workload.takes_long_keys) {
+      refuse(fmt::format("{} has keys of a fixed form. Leave out --long-keys.", name_));
+    }
+    const gen::Settings settings{.seed = seed_,
+                                 .rate = in_range("--rate", rate_.value_or(workload.default_rate), 10'000'000),
+                                 .seconds = in_range("--seconds", seconds_, 100'000'000),
+                                 .disorder_ms = disorder_ms(disorder_),
+                                 .skew = skew_,
+                                 .burst = in_range("--burst", burst_.value_or(1), 100),
+                                 .long_keys = long_keys_};
+    constexpr std::int64_t most_rows_under_way = 100'000'000;
+    if (settings.rate * std::min(settings.disorder_ms / 1000, settings.seconds) > most_rows_under_way) {
+      refuse("Over 100 million rows would wait in memory to arrive. Lower --rate or --disorder.");
+    }
+    return settings;
+  }
+
+  void prepare(const fs::path& folder, const std::vector<fs::path>& paths) const {
+    std::error_code failure;
+    for (const fs::path& path : paths) {
+      if (!force_ && fs::exists(fs::symlink_status(path, failure))) {
+        refuse(
+            fmt::format("{} is there already. Name another folder, or add --force to write over it.", path.string()));
+      }
+    }
+    fs::create_directories(folder, failure);
+    // The pipeline file is written last, so that it never stands beside data that was cut short.
+    if (!failure) fs::remove(paths.back(), failure);
+    if (failure) {
+      throw Error(ErrorKind::io, fmt::format("{}: cannot be written to: {}. Name another folder.", folder.string(),
+                                             failure.message()));
+    }
+  }
+
+  std::vector<gen::Workload> workloads_{gen::paid_orders(), gen::dashboard(),  gen::yahoo(),
+                                        gen::nexmark_q5(),  gen::nexmark_q7(), gen::nexmark_q8()};
+  std::string name_;
+  std::string folder_;
+  std::uint64_t seed_ = 1;
+  std::optional<std::uint64_t> rate_;
+  std::uint64_t seconds_ = 200;
+  std::string disorder_ = "2s";
+  double skew_ = 0;
+  std::optional<std::uint64_t> burst_;
+  bool long_keys_ = false;
+  std::string format_;
+  bool force_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_gen() { return std::make_unique<Gen>(); }
+
+}  // namespace weir::cli

@@ -1,0 +1,112 @@
+// Writes a workload's files.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <deque>
+#include <fstream>
+#include <iterator>
+#include <weir/engine.hpp>
+#include <weir/error.hpp>
+
+#include "gen_workload.hpp"
+
+namespace weir::gen {
+namespace {
+
+class TextFile {
+ public:
+  explicit TextFile(const std::string& path) : path_(path), file_(path, std::ios::binary) { check(); }
+
+  void append(std::string_view text) {
+    constexpr std::size_t buffer_bytes = std::size_t{1} << 16U;
+    buffer_.append(text);
+    if (buffer_.size() >= buffer_bytes) flush();
+  }
+
+  void close() {
+    flush();
+    file_.close();
+    check();
+  }
+
+ private:
+  void flush() {
+    file_.write(buffer_.data(), static_cast<std::streamsize>(buffer_.size()));
+    buffer_.clear();
+    check();
+  }
+
+  void check() const {
+    if (file_) return;
+    throw Error(ErrorKind::io, fmt::format("{}: cannot be written: {}. Choose another folder, or free some space.",
+                                           path_, std::strerror(errno)));
+  }
+
+  std::string path_;
+  std::ofstream file_;
+  std::string buffer_;
+};
+
+/// What stands before each value of a line, and lastly after them all.
+std::vector<std::string> punctuation(const Input& input, bool is_json) {
+  std::vector<std::string> marks{is_json ? "{" : ""};
+  for (const std::string& field : input.fields) {
+    const std::string quote = is_json && field.ends_with(":string") ? "\"" : "";
+    if (marks.size() > 1) marks.back() += ',';
+    if (is_json) marks.back() += fmt::format("\"{}\":{}", field.substr(0, field.find(':')), quote);
+    marks.push_back(quote);
+  }
+  marks.back() += is_json ? "}\n" : "\n";
+  return marks;
+}
+
+void write_text(const Input& input, const Settings& settings, const std::string& path, bool is_json) {
+  TextFile file(path);
+  if (!is_json) {
+    for (const std::string& field : input.fields) {
+      file.append(field.substr(0, field.find(':')) + (&field == &input.fields.back() ? '\n' : ','));
+    }
+  }
+  const std::vector<std::string> marks = punctuation(input, is_json);
+  input.generate(settings, [&](std::initializer_list<Value> row) {
+    auto mark = marks.begin();
+    for (const Value& value : row) {
+      file.append(*mark++);
+      if (value.type() == Type::string) {
+        file.append(value.raw_text());
+      } else {
+        file.append(value.to_string());
+      }
+    }
+    file.append(*mark);
+  });
+  file.close();
+}
+
+}  // namespace
+
+void write_input(const Input& input, const Settings& settings, const std::string& path) {
+  write_text(input, settings, path, path.ends_with(".jsonl"));
+}
+
+void write_pipeline(const Workload& workload, const Settings& settings, const std::string& extension,
+                    const std::string& path) {
+  TextFile file(path);
+  file.append(fmt::format("# {}.\n\n", workload.summary));
+  for (const Input& input : workload.inputs) {
+    const bool is_table = input.time.empty();
+    file.append(fmt::format("[[{0}]]\nname = \"{1}\"\npath = \"{1}.{2}\"\nfields = [\"{3}\"]\n",
+                            is_table ? "table" : "source", input.name, extension, fmt::join(input.fields, "\", \"")));
+    file.append(is_table ? fmt::format("key = [\"{}\"]\n\n", input.key) : fmt::format("time = \"{}\"\n\n", input.time));
+  }
+  // The lag covers the disorder, so that no row is late.
+  const std::int64_t lag_seconds = std::max<std::int64_t>(10, (settings.disorder_ms + 999) / 1000);
+  file.append(fmt::format("[time]\nlag = \"{}s\"\n\n{}", lag_seconds, workload.query));
+  file.close();
+}
+
+}  // namespace weir::gen
