@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <weir/files.hpp>
 #include <weir/row.hpp>
 #include <weir/spec.hpp>
 
@@ -11,6 +12,7 @@
 #include "runtime/sink.hpp"
 
 // Opens a pipeline's files in their formats. Each call throws `Error`, and none waits for a pipe's writer.
+// `refuse_overwrites` comes before any sink is opened.
 
 namespace weir {
 
@@ -19,10 +21,7 @@ namespace weir {
 
 /// `columns` outlives the sink.
 [[nodiscard]] std::unique_ptr<Sink> open_sink(const OutputSpec& output, std::span<const Field> columns);
-[[nodiscard]] std::unique_ptr<AsideSink<LateRow>> open_late_sink(const std::string& path);
+[[nodiscard]] std::unique_ptr<AsideSink<LateRow>> open_late_sink(const PipelineSpec& spec);
 [[nodiscard]] std::unique_ptr<AsideSink<RejectedRow>> open_rejects_sink(const std::string& path);
-
-/// Refuses a pipeline that would write over one of its inputs or its own file, or write one file twice.
-void refuse_overwrites(const PipelineSpec& spec);
 
 }  // namespace weir

@@ -1,105 +1,77 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
-#include <cstddef>
 #include <cstdint>
 
 #include "value/numbers.hpp"
 
-// Reads the commonest spellings of numbers eight bytes at a time, so eight bytes behind the text must be readable.
-// False means only that the text needs the full parser.
+// Numbers as text, eight digits at a time. Each call may touch `max_scalar_chars` bytes, and returns the text's end.
 
 namespace weir {
-namespace digits {
+namespace digits_detail {
 
-inline constexpr std::uint64_t each_byte = 0x0101010101010101U;
+inline constexpr std::uint64_t group = 100'000'000;
+inline constexpr std::uint64_t ascii_zeros = 0x3030'3030'3030'3030;
 
-/// The first `size` (1 to 8) characters as the numbers 0 to 9, behind leading zeros.
-[[nodiscard]] inline std::uint64_t word_of(const char* text, std::size_t size) noexcept {
-  return (load<std::uint64_t>(text) ^ (each_byte * '0')) << (64 - (8 * size));
+/// The digits of a number below 10^8, one to a byte, the first in the lowest. Each step halves every lane by
+/// multiplying with a reciprocal that is exact over the lane's range.
+[[nodiscard]] constexpr std::uint64_t spread(std::uint64_t number) noexcept {
+  const std::uint64_t fours = (number / 10'000) | ((number % 10'000) << 32U);
+  const std::uint64_t hundreds = ((fours * 10'486) >> 20U) & 0x0000'007F'0000'007F;
+  const std::uint64_t twos = hundreds | ((fours - (hundreds * 100)) << 16U);
+  const std::uint64_t tens = ((twos * 103) >> 10U) & 0x000F'000F'000F'000F;
+  return tens | ((twos - (tens * 10)) << 8U);
 }
 
-/// Not 0 if any byte is above 9.
-[[nodiscard]] inline std::uint64_t strays(std::uint64_t word) noexcept {
-  return ((word + (each_byte * 0x76)) | word) & (each_byte * 0x80);
+/// How many leading zeros to leave out, so that at least `least` digits (1 to 8) remain.
+[[nodiscard]] constexpr unsigned spare_zeros(std::uint64_t digits, unsigned least) noexcept {
+  return static_cast<unsigned>(std::countr_zero(digits | (std::uint64_t{1} << (64 - (8 * least))))) / 8;
 }
 
-/// Adds up neighbours: eight digits, four pairs, two fours, one number.
-[[nodiscard]] inline std::uint64_t number_of(std::uint64_t word) noexcept {
-  word = ((word * ((10U << 8U) + 1)) >> 8U) & 0x00FF00FF00FF00FFU;
-  word = ((word * ((100U << 16U) + 1)) >> 16U) & 0x0000FFFF0000FFFFU;
-  return (word * ((std::uint64_t{10000} << 32U) + 1)) >> 32U;
+inline char* write_group(char* to, std::uint64_t number, unsigned least) noexcept {
+  const std::uint64_t digits = spread(number);
+  const unsigned spare = spare_zeros(digits, least);
+  return store(to, (digits | ascii_zeros) >> (8 * spare)) - spare;
 }
 
-}  // namespace digits
+}  // namespace digits_detail
 
-/// One to 19 digits with no sign.
-[[nodiscard, gnu::always_inline]] inline bool try_digits(const char* text, std::size_t size,
-                                                         std::int64_t& number) noexcept {
-  using namespace digits;
-  constexpr std::uint64_t eight_places = 100'000'000;
-  if (size - 1 < 8) {
-    const std::uint64_t word = word_of(text, size);
-    number = static_cast<std::int64_t>(number_of(word));
-    return strays(word) == 0;
+/// With zeros in front, up to `least` digits: 1 to 20.
+inline char* write_digits(char* to, std::uint64_t number, unsigned least = 1) noexcept {
+  using namespace digits_detail;
+  if (number < group && least <= 8) return write_group(to, number, least);
+  const std::uint64_t upper = number / group;
+  if (upper < group && least <= 16) {
+    to = write_group(to, upper, std::max(least, 9U) - 8);
+  } else {
+    to = write_group(to, upper / group, std::max(least, 17U) - 16);
+    to = store(to, spread(upper % group) | ascii_zeros);
   }
-  if (size - 1 >= 19) return false;
-  const std::uint64_t low = word_of(text + size - 8, 8);
-  if (size <= 16) {
-    const std::uint64_t high = word_of(text, size - 8);
-    number = static_cast<std::int64_t>((number_of(high) * eight_places) + number_of(low));
-    return (strays(high) | strays(low)) == 0;
-  }
-  const std::uint64_t high = word_of(text, size - 16);
-  const std::uint64_t middle = word_of(text + size - 16, 8);
-  number = static_cast<std::int64_t>((((number_of(high) * eight_places) + number_of(middle)) * eight_places) +
-                                     number_of(low));
-  return (strays(high) | strays(middle) | strays(low)) == 0 && number >= 0;
+  return store(to, spread(number % group) | ascii_zeros);
 }
 
-[[nodiscard, gnu::always_inline]] inline bool try_int(const char* text, std::size_t size,
-                                                      std::int64_t& number) noexcept {
-  const std::size_t sign = *text == '-' ? 1 : 0;
-  if (!try_digits(text + sign, size - sign, number)) return false;
-  number = sign != 0 ? -number : number;
-  return true;
+/// The same, with a point before the last `scale` digits. `least` is above `scale`.
+inline char* write_fixed_point(char* to, std::uint64_t units, unsigned scale, unsigned least) noexcept {
+  using namespace digits_detail;
+  if (scale == 0) return write_digits(to, units, least);
+  if (units < group && least <= 8) {
+    char* point = write_group(to, units, least) - scale;
+    store(point + 1, (spread(units) | ascii_zeros) >> (64 - (8 * scale)));
+    return store(point, '.') + scale;
+  }
+  const auto one = static_cast<std::uint64_t>(powers_of_ten[scale]);
+  return write_digits(store(write_digits(to, units / one, least - scale), '.'), units % one, scale);
 }
 
-/// Digits, `mark` and exactly `scale` (at least 1) more digits, with no sign.
-[[nodiscard, gnu::always_inline]] inline bool try_full_decimal(const char* text, std::size_t size, unsigned scale,
-                                                               char mark, std::int64_t& units) noexcept {
-  using namespace digits;
-  if (size < scale + 2 || text[size - scale - 1] != mark) return false;
-  if (size <= 8) {
-    // The digits before the mark move up one byte, over it.
-    const std::uint64_t word = word_of(text, size);
-    const std::uint64_t fraction = ~std::uint64_t{0} << (64 - (8 * scale));
-    const std::uint64_t joined = (word & fraction) | ((word << 8U) & ~fraction);
-    units = static_cast<std::int64_t>(number_of(joined));
-    return strays(joined) == 0;
+/// An int has scale 0.
+inline char* write_decimal(char* to, std::int64_t units, unsigned scale) noexcept {
+  auto magnitude = static_cast<std::uint64_t>(units);
+  if (units < 0) {
+    *to++ = '-';
+    magnitude = 0 - magnitude;
   }
-  std::int64_t whole = 0;
-  std::int64_t fraction = 0;
-  if (size > 19 || !try_digits(text, size - scale - 1, whole) || !try_digits(text + size - scale, scale, fraction)) {
-    return false;
-  }
-  units = (whole * powers_of_ten[scale]) + fraction;
-  return true;
-}
-
-/// An optional minus, digits, and optionally `mark` and up to `scale` more.
-[[nodiscard, gnu::always_inline]] inline bool try_decimal(const char* text, std::size_t size, unsigned scale, char mark,
-                                                          std::int64_t& units) noexcept {
-  if (scale > 0 && try_full_decimal(text, size, scale, mark, units)) [[likely]] {
-    return true;
-  }
-  const std::size_t sign = size > 0 && *text == '-' ? 1 : 0;
-  text += sign;
-  size -= sign;
-  unsigned places = scale;
-  while (places > 0 && (size <= places || text[size - places - 1] != mark)) --places;
-  if (!(places == 0 ? try_digits(text, size, units) : try_full_decimal(text, size, places, mark, units))) return false;
-  return !__builtin_mul_overflow(sign != 0 ? -units : units, powers_of_ten[scale - places], &units);
+  return write_fixed_point(to, magnitude, scale, scale + 1);
 }
 
 }  // namespace weir

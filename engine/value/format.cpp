@@ -8,35 +8,15 @@
 #include <array>
 #include <weir/error.hpp>
 
+#include "value/digits.hpp"
 #include "value/numbers.hpp"
 
 namespace weir {
-namespace {
-
-char* write_padded(char* to, std::uint64_t number, unsigned digits) noexcept {
-  for (unsigned i = digits; i > 0; --i, number /= 10) to[i - 1] = static_cast<char>('0' + (number % 10));
-  return to + digits;
-}
-
-char* write_decimal(char* to, std::int64_t units, unsigned scale) noexcept {
-  auto magnitude = static_cast<std::uint64_t>(units);
-  if (units < 0) {
-    *to++ = '-';
-    magnitude = 0 - magnitude;
-  }
-  const auto one = static_cast<std::uint64_t>(powers_of_ten[scale]);
-  to = fmt::format_to(to, FMT_COMPILE("{}"), magnitude / one);
-  if (scale == 0) return to;
-  *to++ = '.';
-  return write_padded(to, magnitude % one, scale);
-}
-
-}  // namespace
 
 char* write_scalar(char* to, const Value& value) noexcept {
   switch (value.type()) {
     case Type::integer:
-    case Type::timestamp: return fmt::format_to(to, FMT_COMPILE("{}"), value.raw_bits());
+    case Type::timestamp: return write_decimal(to, value.raw_bits(), 0);
     case Type::decimal: return write_decimal(to, value.raw_bits(), value.scale());
     case Type::floating: return fmt::format_to(to, FMT_COMPILE("{}"), std::bit_cast<double>(value.raw_bits()));
     case Type::boolean: return std::ranges::copy(std::string_view(value.raw_bits() != 0 ? "true" : "false"), to).out;
@@ -58,11 +38,15 @@ char* write_iso_time(char* to, Timestamp time) noexcept {
   const std::int64_t days = floor_divide(seconds, 86400);
   const std::int64_t of_day = seconds - (days * 86400);
   const date::year_month_day day{date::sys_days{date::days{days}}};
-  to = fmt::format_to(to, "{:04}-{:02}-{:02}T{:02}:{:02}:{:02}", int{day.year()}, unsigned{day.month()},
-                      unsigned{day.day()}, of_day / 3600, of_day / 60 % 60, of_day % 60);
+  to = store(write_digits(to, int{day.year()}, 4), '-');
+  to = store(write_digits(to, unsigned{day.month()}, 2), '-');
+  to = store(write_digits(to, unsigned{day.day()}, 2), 'T');
+  to = store(write_digits(to, of_day / 3600, 2), ':');
+  to = store(write_digits(to, of_day / 60 % 60, 2), ':');
+  to = write_digits(to, of_day % 60, 2);
   if (digits > 0) {
     *to++ = '.';
-    to = write_padded(to, static_cast<std::uint64_t>(((time.ticks % second) + second) % second), digits);
+    to = write_digits(to, static_cast<std::uint64_t>(((time.ticks % second) + second) % second), digits);
   }
   *to++ = 'Z';
   return to;

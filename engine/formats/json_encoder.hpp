@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "operators/row_encoder.hpp"
+
+namespace weir {
+
+/// A string in quotes. Each byte that is not UTF-8 becomes U+FFFD.
+void append_json_string(Bytes& out, std::string_view text);
+/// Times are epoch numbers. JSON has no number for infinity and NaN, so those are strings.
+void append_json_value(Bytes& out, const Value& value);
+
+/// One object to a line, with a member for every column.
+class JsonEncoder final : public RowEncoder {
+ public:
+  /// `fields` outlives it.
+  JsonEncoder(std::span<const Field> fields, bool iso_times);
+
+  void encode(std::span<const Value* const> columns, std::size_t rows, Bytes& out) const override;
+
+ private:
+  std::span<const Field> fields_;
+  bool iso_times_;
+  /// What comes before each value: `{"a":`, then `,"b":`.
+  std::vector<std::string> leads_;
+  /// The most that a row takes beyond its text.
+  std::size_t row_bytes_ = 2;
+};
+
+}  // namespace weir

@@ -1,0 +1,130 @@
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <optional>
+#include <weir/error.hpp>
+#include <weir/files.hpp>
+
+#include "formats/output_file.hpp"
+
+namespace weir {
+namespace {
+
+/// Equal for all the names of one file. One that does not exist yet is known by its folder and its name there.
+struct Identity {
+  dev_t device = 0;
+  ino_t inode = 0;
+  std::string new_name;
+
+  friend bool operator==(const Identity&, const Identity&) = default;
+};
+
+/// Terminals, sockets and /dev/null have none: what is written to them replaces nothing.
+std::optional<Identity> identity_of(const struct stat& status) {
+  if (S_ISCHR(status.st_mode) || S_ISSOCK(status.st_mode)) return std::nullopt;
+  return Identity{status.st_dev, status.st_ino, ""};
+}
+
+std::optional<Identity> identity_of(int descriptor) {
+  struct stat status{};
+  return ::fstat(descriptor, &status) == 0 ? identity_of(status) : std::nullopt;
+}
+
+std::optional<Identity> identity_of(std::string path) {
+  constexpr int most_links = 40;
+  struct stat status{};
+  if (::stat(path.c_str(), &status) == 0) return identity_of(status);
+  // Writing to a link that leads nowhere creates its target.
+  for (int links = 0; links < most_links; ++links) {
+    const std::string folder = path.substr(0, path.rfind('/') + 1);
+    std::array<char, PATH_MAX> target{};
+    if (::readlink(path.c_str(), target.data(), target.size() - 1) < 0) {
+      if (::stat((folder + ".").c_str(), &status) != 0) break;
+      return Identity{status.st_dev, status.st_ino, path.substr(folder.size())};
+    }
+    path = (target[0] == '/' ? "" : folder) + target.data();
+  }
+  return std::nullopt;
+}
+
+struct Use {
+  /// Such as `output "dashboard"`.
+  std::string role;
+  std::string path;
+  bool writes = false;
+  std::optional<Identity> identity;
+
+  [[nodiscard]] std::string shown() const {
+    if (path != "-") return path;
+    return writes ? "standard output" : "standard input";
+  }
+};
+
+bool collide(const Use& earlier, const Use& writer) {
+  if (earlier.writes) {
+    const std::optional<int> first = standard_output_for(earlier.path);
+    const std::optional<int> second = standard_output_for(writer.path);
+    // It is for the shell to send standard error where standard output goes.
+    if (first && second) return first == second;
+  }
+  return writer.identity && earlier.identity == writer.identity;
+}
+
+class FileUses {
+ public:
+  explicit FileUses(const PipelineSpec& spec) : spec_(spec) {}
+
+  void read(std::string role, const std::string& path) {
+    if (path.empty()) return;
+    uses_.push_back({std::move(role), path, false, path == "-" ? identity_of(STDIN_FILENO) : identity_of(path)});
+  }
+
+  /// All reads come first. `key` is the section of the pipeline file, if any.
+  void write(std::string role, const std::string& path, const std::string& key) {
+    if (path.empty()) return;
+    const std::optional<int> standard = standard_output_for(path);
+    Use use{std::move(role), path, true, standard ? identity_of(*standard) : identity_of(path)};
+    for (const Use& earlier : uses_) {
+      if (collide(earlier, use)) refuse(earlier, use, key);
+    }
+    uses_.push_back(std::move(use));
+  }
+
+ private:
+  [[noreturn]] void refuse(const Use& earlier, const Use& use, const std::string& key) const {
+    auto place = spec_.places.find(key + ".path");
+    if (place == spec_.places.end()) place = spec_.places.find(key);
+    const std::string start = place == spec_.places.end() ? "" : place->second + ": ";
+    const std::string what =
+        earlier.writes ? fmt::format("{} and {} would both write to {}", earlier.role, use.role, use.shown())
+                       : fmt::format("{} would overwrite {}, which is {}", use.role, earlier.shown(), earlier.role);
+    throw Error(ErrorKind::pipeline, fmt::format("{}{}. Give it a path of its own.", start, what));
+  }
+
+  const PipelineSpec& spec_;
+  std::vector<Use> uses_;
+};
+
+}  // namespace
+
+void refuse_overwrites(const PipelineSpec& spec, std::span<const std::string> also_written) {
+  FileUses uses(spec);
+  uses.read("the pipeline file", spec.file);
+  for (const SourceSpec& source : spec.sources) uses.read(fmt::format("source \"{}\"", source.name), source.file.path);
+  for (const TableSpec& table : spec.tables) uses.read(fmt::format("table \"{}\"", table.name), table.file.path);
+
+  for (std::size_t i = 0; i < spec.outputs.size(); ++i) {
+    const OutputSpec& output = spec.outputs[i];
+    if (output.on_row || output.on_window) continue;
+    uses.write(fmt::format("output \"{}\"", output.name), output.path.empty() ? "-" : output.path,
+               fmt::format("output.{}", i));
+  }
+  uses.write("[late]", spec.late.path, "late");
+  uses.write("[rejects]", spec.rejects.path, "rejects");
+  for (const std::string& path : also_written) uses.write(fmt::format("the file \"{}\"", path), path, "");
+}
+
+}  // namespace weir

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <weir/spec.hpp>
+
+#include "value/bytes.hpp"
+#include "value/parse.hpp"
+
+namespace weir::binary {
+
+/// By row: the reason for the first value that does not fit its declared type.
+using Misfits = std::map<std::size_t, std::string>;
+
+/// Gives stored values their declared type. The result is what the value's text would give in a CSV file, except
+/// that a timestamp keeps its instant. Any thread may use it.
+class Converter {
+ public:
+  explicit Converter(const FileSpec& file) : text_parser_(file), number_parser_({.epoch_unit = file.epoch_unit}) {}
+
+  /// Whether values must go through `convert` even if all are valid.
+  [[nodiscard]] bool changes(FieldType stored, FieldType declared) const noexcept;
+  /// `declared`, if text of plain digits reads as just those digits. Otherwise the null type.
+  [[nodiscard]] FieldType wish(FieldType declared) const noexcept;
+
+  /// In place. New text is kept in `text`. A misfit becomes a string, and is listed.
+  void convert(std::span<Value> values, const Field& declared, Bytes& text, Misfits& misfits) const;
+
+ private:
+  ValueParser text_parser_;
+  /// A stored number has no marks or formats to settle.
+  ValueParser number_parser_;
+};
+
+}  // namespace weir::binary

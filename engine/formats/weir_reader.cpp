@@ -1,0 +1,207 @@
+#include "formats/weir_reader.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "formats/weir_column_reader.hpp"
+#include "formats/weir_converter.hpp"
+#include "formats/weir_frames.hpp"
+#include "value/text.hpp"
+#include "value/utf8.hpp"
+
+namespace weir::binary {
+namespace {
+
+class WeirReader final : public Reader {
+ public:
+  explicit WeirReader(const InputPlan& plan) : input(plan), frames(plan.file.path), converter(plan.file) {
+    if (!frames.file().is_live()) static_cast<void>(read_header());
+  }
+
+  [[nodiscard]] std::unique_ptr<Decoder> make_decoder() override;
+  [[nodiscard]] bool is_live() const override { return frames.file().is_live(); }
+  [[nodiscard]] std::string place() const override { return frames.file().place(); }
+  [[nodiscard]] std::optional<std::uint64_t> size_bytes() const override { return frames.file().size_bytes(); }
+  [[nodiscard]] std::optional<int> descriptor() const override {
+    return is_live() ? std::optional(frames.file().descriptor()) : std::nullopt;
+  }
+
+  [[nodiscard]] bool read_header() {
+    if (!frames.read_header()) return false;
+    while (column_of.size() < input.fields.size()) column_of.push_back(find_column(column_of.size()));
+    return true;
+  }
+
+  const InputPlan& input;
+  FrameReader frames;
+  const Converter converter;
+  /// By declared field. Only one that is not used may have none.
+  std::vector<std::optional<std::size_t>> column_of;
+  /// A claim has met an error, which that chunk will throw in its turn.
+  bool has_failed = false;
+
+ private:
+  [[nodiscard]] std::optional<std::size_t> find_column(std::size_t field) const {
+    const std::string& name = input.fields[field].name;
+    const std::span<const Field> schema = frames.schema();
+    const auto is_alike = [&name](const Field& column) { return equal_in_any_case(column.name, name); };
+    auto found = std::ranges::find(schema, name, &Field::name);
+    if (found == schema.end() && std::ranges::count_if(schema, is_alike) == 1) {
+      found = std::ranges::find_if(schema, is_alike);
+    }
+    if (found != schema.end()) return found - schema.begin();
+    if (!input.used[field]) return std::nullopt;
+
+    std::vector<std::string> names;
+    for (const Field& column : schema) names.push_back(quoted_excerpt(column.name));
+    throw Error(ErrorKind::data, fmt::format(R"({}: there is no column "{}". It has {}. Correct the fields of "{}".)",
+                                             place(), name, fmt::join(names, ", "), input.name));
+  }
+};
+
+class WeirDecoder final : public Decoder {
+ public:
+  explicit WeirDecoder(WeirReader& reader) : reader_(reader), fields_(reader.input.fields.size()) {}
+
+  Claim claim() override {
+    error_.reset();
+    if (reader_.has_failed) return Claim::ended;
+    try {
+      return reader_.read_header() ? reader_.frames.next(block_) : Claim::nothing_yet;
+    } catch (const Error& error) {
+      error_ = error;
+      reader_.has_failed = true;
+      return Claim::chunk;
+    }
+  }
+
+  void decode(RowBatch& batch) override {
+    batch.rows = 0;
+    batch.bad_rows.clear();
+    batch.columns.resize(fields_.size());
+    batch.input_bytes = block_.input_bytes;
+    if (error_ || block_.head.rows == 0) return;
+    try {
+      reader_.frames.load(block_);
+      decode_block(batch);
+    } catch (const Error& error) {
+      error_ = error;
+    }
+  }
+
+  void settle(RowBatch& batch) override {
+    if (error_) throw Error(*error_);
+    batch.first_line = block_.head.rows_before + 1;
+  }
+
+  void whole_row(const RowBatch& batch, std::size_t row, std::span<Value> values) override {
+    read_unused();
+    for (std::size_t i = 0; i < fields_.size(); ++i) {
+      values[i] = reader_.input.used[i] ? batch.columns[i][row] : fields_[i].unused[batch.lines[row]];
+    }
+  }
+
+  std::string text_of(const RowBatch& batch, std::size_t row) override { return text_at(batch, row, batch.lines[row]); }
+
+ private:
+  struct FieldState {
+    ColumnReader reader;
+    Bytes converted_text;
+    /// Read only for a block with a late or rejected row.
+    std::vector<Value> unused;
+  };
+
+  void decode_block(RowBatch& batch) {
+    const std::size_t rows = block_.head.rows;
+    split_columns();
+    has_unused_ = false;
+    misfits_.clear();
+    for (std::size_t i = 0; i < fields_.size(); ++i) {
+      if (reader_.input.used[i]) read_field(i, batch.columns[i], misfits_);
+    }
+    batch.lines.resize(std::max(batch.lines.size(), rows));
+    std::iota(batch.lines.begin(), batch.lines.begin() + static_cast<std::ptrdiff_t>(rows), 0U);
+    batch.rows = rows;
+    if (!misfits_.empty()) set_misfits_aside(batch);
+  }
+
+  void split_columns() try {
+    Cursor cursor(block_.payload.view());
+    columns_.resize(reader_.frames.schema().size());
+    for (std::string_view& column : columns_) column = cursor.take_sized();
+    cursor.expect_end();
+  } catch (const Damage& damage) {
+    throw reader_.frames.damaged(block_.offset, damage.what());
+  }
+
+  void read_field(std::size_t field, std::vector<Value>& to, Misfits& misfits) try {
+    to.resize(std::max<std::size_t>(to.size(), block_.head.rows));
+    const std::span values(to.data(), block_.head.rows);
+    const std::optional<std::size_t> column = reader_.column_of[field];
+    if (!column) return;
+    const Field& declared = reader_.input.fields[field];
+    const FieldType stored = reader_.frames.schema()[*column].type;
+    const Converter& converter = reader_.converter;
+    const Content content =
+        fields_[field].reader.read(columns_[*column], stored, converter.wish(declared.type), values);
+    if (content == Content::doubtful || (content == Content::stored && converter.changes(stored, declared.type))) {
+      converter.convert(values, declared, fields_[field].converted_text, misfits);
+    }
+  } catch (const Damage& damage) {
+    throw reader_.frames.damaged(block_.offset, damage.what());
+  }
+
+  void read_unused() {
+    if (std::exchange(has_unused_, true)) return;
+    Misfits unchecked;
+    for (std::size_t i = 0; i < fields_.size(); ++i) {
+      if (!reader_.input.used[i]) read_field(i, fields_[i].unused, unchecked);
+    }
+  }
+
+  /// The declared fields between commas.
+  std::string text_at(const RowBatch& batch, std::size_t in_batch, std::size_t in_block) {
+    read_unused();
+    std::vector<std::string> cells;
+    for (std::size_t i = 0; i < fields_.size(); ++i) {
+      cells.push_back((reader_.input.used[i] ? batch.columns[i][in_batch] : fields_[i].unused[in_block]).to_string());
+    }
+    return fmt::format("{}", fmt::join(cells, ","));
+  }
+
+  void set_misfits_aside(RowBatch& batch) {
+    std::size_t kept = 0;
+    for (std::uint32_t row = 0; row < batch.rows; ++row) {
+      if (const auto misfit = misfits_.find(row); misfit != misfits_.end()) {
+        batch.bad_rows.push_back({kept, row, std::move(misfit->second), text_at(batch, row, row)});
+        continue;
+      }
+      for (std::size_t i = 0; i < fields_.size(); ++i) {
+        if (reader_.input.used[i]) batch.columns[i][kept] = batch.columns[i][row];
+      }
+      batch.lines[kept++] = row;
+    }
+    batch.rows = kept;
+  }
+
+  WeirReader& reader_;
+  Block block_;
+  std::optional<Error> error_;
+  /// The bytes of each stored column.
+  std::vector<std::string_view> columns_;
+  std::vector<FieldState> fields_;
+  bool has_unused_ = false;
+  Misfits misfits_;
+};
+
+std::unique_ptr<Decoder> WeirReader::make_decoder() { return std::make_unique<WeirDecoder>(*this); }
+
+}  // namespace
+}  // namespace weir::binary
+
+std::unique_ptr<weir::Reader> weir::open_weir_reader(const InputPlan& input, const ReaderOptions& /*options*/) {
+  return std::make_unique<binary::WeirReader>(input);
+}
