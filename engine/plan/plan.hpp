@@ -206,4 +206,7 @@ struct Plan {
 /// Throws `Error` for a mistake.
 [[nodiscard]] Plan make_plan(PipelineSpec spec);
 
+class Pipeline;
+[[nodiscard]] const Plan& plan_of(const Pipeline& pipeline) noexcept;
+
 }  // namespace weir

@@ -1,0 +1,127 @@
+#include <fmt/core.h>
+
+#include <array>
+#include <weir/pipeline.hpp>
+
+#include "plan/place.hpp"
+#include "plan/plan.hpp"
+#include "value/numbers.hpp"
+
+namespace weir {
+namespace {
+
+constexpr std::size_t index_bytes = 32;
+
+std::string joined(const std::vector<std::string>& words) {
+  std::string text;
+  for (const std::string& word : words) text += (text.empty() ? "" : ", ") + word;
+  return text.empty() ? "nothing" : text;
+}
+
+std::string typed(std::span<const Field> fields) {
+  std::vector<std::string> words;
+  for (const Field& field : fields) words.push_back(field.name + ":" + to_string(field.type));
+  return joined(words);
+}
+
+std::string line(std::string_view label, std::string_view text) { return fmt::format("  {:<13}{}\n", label, text); }
+
+std::string describe(const Extent& extent) {
+  const Count* count = std::get_if<Count>(&extent);
+  if (count == nullptr) return format_duration(std::get<Duration>(extent));
+  return fmt::format("{} row{}", count->rows, count->rows == 1 ? "" : "s");
+}
+
+std::string describe(const WindowSpec& window) {
+  std::string text = describe(window.length);
+  text += window.slide && *window.slide != window.length ? ", sliding by " + describe(*window.slide) : ", tumbling";
+  if (window.closed == Closed::right) text += ", closed on the right";
+  if (window.offset != Duration::zero()) text += ", offset " + format_duration(window.offset);
+  return text;
+}
+
+/// A cell is a size byte, then its text or the 1 to 8 bytes that its number needs.
+std::string row_bytes(std::span<const Field> cells, std::size_t least, std::size_t most) {
+  bool has_text = false;
+  for (const Field& cell : cells) {
+    const Type type = cell.type.type;
+    has_text |= type == Type::string;
+    least += type == Type::string ? 1 : 2;
+    most += type == Type::string ? 1 : type == Type::boolean ? 2 : 9;
+  }
+  const std::string range = least == most ? std::to_string(least) : fmt::format("{} to {}", least, most);
+  return has_text ? range + ", plus its text" : range;
+}
+
+std::string explain_pipeline(const Plan& plan, const std::vector<InputLayout>& inputs) {
+  const PipelineSpec& spec = plan.spec;
+  std::string time = plan.event_time ? "event time" : "processing time";
+  time +=
+      ", in ticks of " + format_duration(Duration(powers_of_ten[9 - static_cast<std::size_t>(spec.time.resolution)]));
+  if (spec.time.grace) time += ", grace " + format_duration(*spec.time.grace);
+  std::string key;
+  for (const StreamPlan& stream : plan.streams) {
+    const InputLayout& layout = inputs[stream.source];
+    if (!layout.key.empty()) key += fmt::format("{}{}({})", key.empty() ? "" : " = ", layout.name, joined(layout.key));
+  }
+  return "pipeline\n" + line("time", time) + line("window", spec.window ? describe(*spec.window) : "none") +
+         line("shard key", key.empty() ? "none: any shard takes any row" : key);
+}
+
+std::string explain_input(const Plan& plan, const InputLayout& layout, const FileSpec& file) {
+  std::string text = fmt::format("{} {}\n", layout.is_table ? "table" : "source", layout.name);
+  text += line("from", file.path.empty() ? "the program" : file.path == "-" ? "standard input" : file.path);
+  text += line("fields read", joined(layout.used));
+  if (layout.is_table) {
+    return text + line("key", joined(layout.key)) + line("fields kept", typed(layout.kept)) +
+           line("bytes a row", fmt::format("{}, and about {} in the index", row_bytes(layout.kept, 0, 0), index_bytes));
+  }
+  if (!plan.stores_rows()) return text + line("fields kept", "none") + line("bytes a row", "0: no row is stored");
+  // Before its cells, a row has a size byte, 2 to 4 bytes of time, and in a join a flag byte.
+  const bool is_joined = plan.streams.size() > 1;
+  std::string bytes = row_bytes(layout.kept, is_joined ? 4 : 3, is_joined ? 6 : 5);
+  if (is_joined) bytes += fmt::format(", and about {} more while it is indexed", index_bytes);
+  return text + line("fields kept", typed(layout.kept)) + line("bytes a row", bytes);
+}
+
+std::string explain_join(const JoinSpec& join) {
+  constexpr std::array<std::string_view, 4> kinds{"inner", "left", "right", "full"};
+  std::string text =
+      fmt::format("{} join {}\n", kinds[static_cast<std::size_t>(join.kind)], join.with) + line("on", join.on);
+  if (join.within) {
+    text += line("within", format_duration(join.within->lower) + " to " + format_duration(join.within->upper));
+  }
+  return join.wait ? text + line("wait", format_duration(*join.wait)) : text;
+}
+
+std::string explain_output(const OutputSpec& spec, const OutputPlan& output) {
+  std::string text = fmt::format("output {}\n", output.name);
+  text += line("to", spec.on_row || spec.on_window ? "a callback" : spec.path == "-" ? "standard output" : spec.path);
+  text += line("columns", typed(output.columns));
+  if (!spec.where.empty()) text += line("where", spec.where + (output.where ? "" : " (tested as rows are read)"));
+  return text + line("written", output.shape == Shape::at_once ? "as rows are found" : "as each window closes");
+}
+
+}  // namespace
+
+std::string Pipeline::explain() const {
+  const Plan& plan = *plan_;
+  const PipelineSpec& spec = plan.spec;
+  const std::vector<InputLayout> layouts = inputs();
+  std::string text = explain_pipeline(plan, layouts);
+  for (std::size_t i = 0; i < spec.sources.size(); ++i) {
+    const SourceSpec& source = spec.sources[i];
+    text += explain_input(plan, layouts[i], source.file);
+    if (plan.event_time && plan.judges_lateness)
+      text += line("lag", format_duration(source.lag.value_or(spec.time.lag)));
+    if (source.dedup) text += line("dedup", joined(source.dedup->key) + " for " + format_duration(source.dedup->ttl));
+  }
+  for (std::size_t i = 0; i < spec.tables.size(); ++i) {
+    text += explain_input(plan, layouts[spec.sources.size() + i], spec.tables[i].file);
+  }
+  for (const JoinSpec& join : spec.joins) text += explain_join(join);
+  for (std::size_t i = 0; i < spec.outputs.size(); ++i) text += explain_output(spec.outputs[i], plan.outputs[i]);
+  return text;
+}
+
+}  // namespace weir

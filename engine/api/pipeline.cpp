@@ -1,0 +1,68 @@
+#include <fmt/core.h>
+
+#include <utility>
+#include <weir/error.hpp>
+#include <weir/pipeline.hpp>
+
+#include "plan/place.hpp"
+#include "plan/plan.hpp"
+
+namespace weir {
+namespace {
+
+template <typename Packed>
+InputLayout layout_of(const Plan& plan, const Packed& packed, bool is_stored) {
+  const InputPlan& input = packed.input;
+  InputLayout layout;
+  layout.name = input.name;
+  layout.fields = input.fields;
+  for (std::size_t field = 0; field < input.fields.size(); ++field) {
+    if (input.used[field]) layout.used.push_back(input.fields[field].name);
+  }
+  for (std::size_t cell = 0; is_stored && cell < packed.cells.size(); ++cell) {
+    layout.kept.push_back({packed.cell_names[cell], plan.nodes[packed.cells[cell]].type});
+  }
+  return layout;
+}
+
+}  // namespace
+
+Pipeline::Pipeline(PipelineSpec spec) : plan_(std::make_shared<const Plan>(make_plan(std::move(spec)))) {}
+
+const Plan& plan_of(const Pipeline& pipeline) noexcept { return *pipeline.plan_; }
+
+const PipelineSpec& Pipeline::spec() const noexcept { return plan_->spec; }
+
+std::span<const std::string> Pipeline::notes() const noexcept { return plan_->notes; }
+
+std::vector<InputLayout> Pipeline::inputs() const {
+  const Plan& plan = *plan_;
+  std::vector<InputLayout> inputs(plan.streams.size());
+  for (const StreamPlan& stream : plan.streams) {
+    InputLayout& layout = inputs[stream.source] = layout_of(plan, stream, plan.stores_rows());
+    layout.key.assign(stream.cell_names.begin(),
+                      stream.cell_names.begin() + static_cast<std::ptrdiff_t>(plan.key_cells));
+  }
+  for (const TablePlan& table : plan.tables) {
+    InputLayout& layout = inputs.emplace_back(layout_of(plan, table, true));
+    layout.is_table = true;
+    std::vector<Field> key;
+    for (const std::size_t field : table.key_fields) {
+      key.push_back(table.input.fields[field]);
+      layout.key.push_back(key.back().name);
+    }
+    layout.kept.insert(layout.kept.begin(), key.begin(), key.end());
+  }
+  return inputs;
+}
+
+std::span<const Field> Pipeline::columns(std::string_view output) const {
+  std::vector<std::string> names;
+  for (const OutputPlan& candidate : plan_->outputs) {
+    if (candidate.name == output) return candidate.columns;
+    names.push_back(candidate.name);
+  }
+  throw Error(ErrorKind::usage, fmt::format("No output is named {}. {}", in_quotes(output), suggest(output, names)));
+}
+
+}  // namespace weir

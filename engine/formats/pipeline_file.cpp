@@ -1,0 +1,276 @@
+#include <fmt/core.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+#include <weir/error.hpp>
+#include <weir/pipeline.hpp>
+
+#include "formats/pipeline_file_section.hpp"
+#include "value/limits.hpp"
+
+namespace weir {
+namespace {
+
+using Keys = std::vector<SectionKey>;
+
+template <typename Target, typename Result>
+auto into(Target& target, Result (Setting::*reading)() const) {
+  return [&target, reading](const Setting& setting) { target = (setting.*reading)(); };
+}
+
+SectionKey unsupported(std::string_view name) { return {name, nullptr}; }
+
+Format format_of(const Setting& setting) {
+  return std::array{Format::csv, Format::tsv, Format::jsonl,
+                    Format::weir}[setting.choice({"csv", "tsv", "jsonl", "weir"})];
+}
+
+TimeUnit unit_of(const Setting& setting) {
+  return std::array{TimeUnit::s, TimeUnit::ms, TimeUnit::us, TimeUnit::ns}[setting.choice({"s", "ms", "us", "ns"})];
+}
+
+Within within_of(const Setting& setting) {
+  const toml::array* bounds = setting.node().as_array();
+  if (bounds == nullptr || bounds->size() != 2)
+    setting.place().refuse("this is a range. Write it as [\"-5s\", \"10s\"].");
+  return {Setting((*bounds)[0], setting.place()).duration(), Setting((*bounds)[1], setting.place()).duration()};
+}
+
+/// A table within the defaults is a nested field: TOML reads `buyer.id = 1` so.
+void read_defaults(const Setting& setting, const std::string& prefix, std::map<std::string, std::string>& defaults) {
+  const toml::table* table = setting.node().as_table();
+  if (table == nullptr) setting.place().refuse("this gives fields their values. Write it as { level = \"unknown\" }.");
+  for (const auto& [key, node] : *table) {
+    const Setting value(node, setting.place().at(key.str()));
+    const std::string name = prefix + std::string(key.str());
+    if (node.is_table()) {
+      read_defaults(value, name + ".", defaults);
+    } else {
+      defaults[name] = value.spelling();
+    }
+  }
+}
+
+/// Fills a spec from the tables of a file.
+class SpecReader {
+ public:
+  explicit SpecReader(PipelineSpec& spec) : spec_(spec) {}
+
+  void read(const toml::table& root) {
+    read_section(Setting(root, Place(spec_)),
+                 {{"source", [&](const Setting& list) { read_list(list, spec_.sources); }},
+                  {"table", [&](const Setting& list) { read_list(list, spec_.tables); }},
+                  {"join", [&](const Setting& list) { read_list(list, spec_.joins); }},
+                  {"window", [&](const Setting& part) { read_section(part, keys_of(spec_.window.emplace())); }},
+                  {"time", [&](const Setting& part) { read_section(part, keys_of(spec_.time)); }},
+                  {"output", [&](const Setting& list) { read_list(list, spec_.outputs); }},
+                  {"late", [&](const Setting& part) { read_section(part, aside_keys(spec_.late.path)); }},
+                  {"rejects", [&](const Setting& part) { read_section(part, aside_keys(spec_.rejects.path)); }},
+                  {"engine", [&](const Setting& part) { read_section(part, keys_of(spec_.engine)); }},
+                  unsupported("checkpoint")});
+  }
+
+ private:
+  template <typename Entry>
+  void read_list(const Setting& list, std::vector<Entry>& entries) {
+    const toml::array* tables = list.node().as_array();
+    if (tables == nullptr) {
+      list.place().refuse(fmt::format("there can be several. Write [[{}]], with double brackets.", list.place().key()));
+    }
+    for (const toml::node& table : *tables) {
+      const Setting entry(table, list.place().entry(entries.size(), entry_name(table)));
+      read_section(entry, keys_of(entries.emplace_back()));
+    }
+  }
+
+  /// A path in the file is relative to the file, and one on the command line to the working directory.
+  std::function<void(const Setting&)> path_into(std::string& path) const {
+    return [this, &path](const Setting& setting) {
+      path = setting.text();
+      if (path.empty()) setting.place().refuse("this is empty. Name a file, or \"-\" for a standard stream.");
+      const bool is_in_file = setting.node().source().path != nullptr;
+      if (is_in_file && path != "-" && !path.starts_with('/')) path.insert(0, spec_.file, 0, spec_.file.rfind('/') + 1);
+    };
+  }
+
+  template <typename Input>
+  Keys input_keys(Input& input, const Keys& own) const {
+    FileSpec& file = input.file;
+    Keys keys{{"name", into(input.name, &Setting::text), "\"orders\""},
+              {"path", path_into(file.path)},
+              {"fields", into(input.fields, &Setting::texts), "[\"id:string\", \"time:timestamp\"]"},
+              {"time", into(input.time, &Setting::text)},
+              {"format", [&](const Setting& setting) { file.format = format_of(setting); }},
+              {"header", into(file.header, &Setting::flag)},
+              {"null", into(file.null, &Setting::texts)},
+              {"epoch_unit", [&](const Setting& setting) { file.epoch_unit = unit_of(setting); }},
+              {"separator", into(file.separator, &Setting::character)},
+              {"decimal_mark", into(file.decimal_mark, &Setting::character)},
+              {"thousands_mark", into(file.thousands_mark, &Setting::character)},
+              {"encoding", into(file.encoding, &Setting::text)},
+              {"time_format", into(file.time_format, &Setting::text)},
+              {"time_zone", into(file.time_zone, &Setting::text)},
+              unsupported("kafka")};
+    keys.insert(keys.end(), own.begin(), own.end());
+    return keys;
+  }
+
+  Keys keys_of(SourceSpec& source) const {
+    return input_keys(source,
+                      {{"lag", into(source.lag, &Setting::duration)},
+                       {"dedup", [&](const Setting& part) { read_section(part, keys_of(source.dedup.emplace())); }},
+                       {"producers", into(source.producers, &Setting::count)}});
+  }
+
+  static Keys keys_of(DedupSpec& dedup) {
+    return {{"key", into(dedup.key, &Setting::texts), "[\"id\"]"},
+            {"ttl", into(dedup.ttl, &Setting::duration), "\"24h\""},
+            unsupported("url")};
+  }
+
+  Keys keys_of(TableSpec& table) const {
+    return input_keys(table, {{"key", into(table.key, &Setting::texts), "[\"id\"]"},
+                              {"default", [&](const Setting& part) { read_defaults(part, "", table.defaults); }},
+                              {"live", into(table.live, &Setting::flag)},
+                              unsupported("lookup"),
+                              unsupported("cache")});
+  }
+
+  static Keys keys_of(JoinSpec& join) {
+    return {{"with", into(join.with, &Setting::text), "\"payments\""},
+            {"on", into(join.on, &Setting::text), "\"orders.id = payments.id\""},
+            {"kind",
+             [&](const Setting& setting) {
+               join.kind = static_cast<JoinKind>(setting.choice({"inner", "left", "right", "full"}));
+             }},
+            {"within", [&](const Setting& setting) { join.within = within_of(setting); }},
+            {"wait", into(join.wait, &Setting::duration)}};
+  }
+
+  static Keys keys_of(WindowSpec& window) {
+    return {{"length", into(window.length, &Setting::extent), "\"10s\""},
+            {"slide", into(window.slide, &Setting::extent)},
+            {"closed",
+             [&](const Setting& setting) { window.closed = static_cast<Closed>(setting.choice({"left", "right"})); }},
+            {"offset", into(window.offset, &Setting::duration)}};
+  }
+
+  static Keys keys_of(TimeSpec& time) {
+    return {{"lag", into(time.lag, &Setting::duration)},
+            {"grace", into(time.grace, &Setting::duration)},
+            {"idle", into(time.idle, &Setting::duration)},
+            {"max_ahead", into(time.max_ahead, &Setting::duration)},
+            {"resolution", [&](const Setting& setting) { time.resolution = unit_of(setting); }}};
+  }
+
+  Keys keys_of(OutputSpec& output) const {
+    output.path = "-";
+    return {{"name", into(output.name, &Setting::text), "\"result\""},
+            {"select", into(output.select, &Setting::texts)},
+            {"group_by", into(output.group_by, &Setting::texts)},
+            {"aggregate", into(output.aggregate, &Setting::texts)},
+            {"where", into(output.where, &Setting::text)},
+            {"having", into(output.having, &Setting::text)},
+            {"dedup", into(output.dedup, &Setting::texts)},
+            {"emit",
+             [&](const Setting& setting) { output.emit = static_cast<Emit>(setting.choice({"per_window", "once"})); }},
+            {"empty_windows", into(output.empty_windows, &Setting::flag)},
+            {"distinct", into(output.distinct, &Setting::flag)},
+            {"top", [&](const Setting& part) { read_section(part, keys_of(output.top.emplace())); }},
+            {"path", path_into(output.path)},
+            {"format", [&](const Setting& setting) { output.format = format_of(setting); }},
+            {"times",
+             [&](const Setting& setting) {
+               output.times = static_cast<TimeStyle>(setting.choice({"auto", "epoch", "iso"}));
+             }},
+            unsupported("kafka"),
+            unsupported("database")};
+  }
+
+  static Keys keys_of(TopSpec& top) {
+    return {{"n", into(top.n, &Setting::integer)},
+            {"by", into(top.by, &Setting::text), "\"price\""},
+            {"ascending", into(top.ascending, &Setting::flag)}};
+  }
+
+  Keys aside_keys(std::string& path) const {
+    return {{"path", path_into(path), "\"aside.jsonl\""}, unsupported("kafka")};
+  }
+
+  static Keys keys_of(EngineSpec& engine) {
+    return {{"shards", into(engine.shards, &Setting::count)},
+            {"memory_limit", into(engine.memory_limit, &Setting::size_bytes)},
+            {"max_pending", into(engine.max_pending, &Setting::count)},
+            {"pin", into(engine.pin, &Setting::flag)}};
+  }
+
+  PipelineSpec& spec_;
+};
+
+std::string read_pipeline_text(const std::string& path) {
+  const auto close = [](std::FILE* file) { std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"), close);
+  std::string text;
+  std::array<char, 4096> block{};
+  while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0 &&
+         text.size() <= limits::pipeline_file_bytes) {
+    text.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
+  }
+  std::string problem;
+  if (!file || std::ferror(file.get()) != 0) {
+    problem = fmt::format("cannot read the pipeline file: {}. Check its path.", std::generic_category().message(errno));
+  } else if (text.size() > limits::pipeline_file_bytes) {
+    problem = fmt::format("this is past the limit of {} for a pipeline file. Name the .toml file, not the data.",
+                          format_size(limits::pipeline_file_bytes));
+  } else if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    problem = "the pipeline file is in UTF-16. Save it as UTF-8.";
+  }
+  if (!problem.empty()) throw Error(ErrorKind::pipeline, fmt::format("{}: {}", path, problem));
+  return text;
+}
+
+toml::table parse_file(const std::string& path) {
+  try {
+    return toml::parse(read_pipeline_text(path), std::string_view(path));
+  } catch (const toml::parse_error& error) {
+    throw Error(ErrorKind::pipeline,
+                fmt::format("{}:{}: this is not valid TOML. {}. Text and durations go in \"quotes\".", path,
+                            error.source().begin.line, error.description()));
+  }
+}
+
+void record_places(const toml::node& node, const std::string& key, PipelineSpec& spec) {
+  const std::string prefix = key.empty() ? key : key + ".";
+  if (!key.empty()) spec.places[key] = fmt::format("{}:{}", spec.file, node.source().begin.line);
+  if (const toml::table* table = node.as_table()) {
+    for (const auto& [name, value] : *table) record_places(value, prefix + std::string(name.str()), spec);
+  } else if (const toml::array* list = node.as_array()) {
+    for (std::size_t i = 0; i < list->size(); ++i) record_places((*list)[i], prefix + std::to_string(i), spec);
+  }
+}
+
+void record_override(const std::string& key, const std::string& assignment, PipelineSpec& spec) {
+  const std::string place = "--set " + assignment;
+  std::erase_if(spec.places, [&](const auto& entry) { return entry.first.starts_with(key + "."); });
+  spec.places[key] = place;
+  for (std::size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1)) {
+    spec.places.try_emplace(key.substr(0, dot), place);
+  }
+}
+
+}  // namespace
+
+PipelineSpec load_spec(const std::string& path, std::span<const std::string> overrides) {
+  PipelineSpec spec;
+  spec.file = path;
+  toml::table root = parse_file(path);
+  record_places(root, "", spec);
+  for (const std::string& assignment : overrides) record_override(apply_override(root, assignment), assignment, spec);
+  SpecReader(spec).read(root);
+  return spec;
+}
+
+}  // namespace weir

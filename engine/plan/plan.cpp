@@ -1,0 +1,23 @@
+#include "plan/plan.hpp"
+
+#include <utility>
+
+#include "plan/steps.hpp"
+
+namespace weir {
+
+Plan make_plan(PipelineSpec spec) {
+  Plan plan;
+  plan.spec = std::move(spec);
+  std::vector<StreamPlan> sources = plan_inputs(plan);
+  plan_settings(plan);
+  Query query(plan);
+  order_joins(query, std::move(sources));
+  bind_joins(query);
+  bind_outputs(query);
+  optimize(query);
+  lower(query);
+  return plan;
+}
+
+}  // namespace weir
