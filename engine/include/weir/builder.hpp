@@ -1,0 +1,154 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+#include <weir/pipeline.hpp>
+#include <weir/row.hpp>
+#include <weir/spec.hpp>
+#include <weir/value.hpp>
+
+namespace weir {
+
+/// Describes a pipeline call by call, with the expressions and rules of a pipeline file:
+///
+///     const weir::Pipeline pipeline = weir::PipelineBuilder()
+///         .source("orders", {"orderId:string", "amount:decimal(2)", "time:timestamp"}, "time")
+///         .source("payments", {"orderId:string", "method:string", "time:timestamp"}, "time")
+///         .join("payments", "orders.orderId = payments.orderId")
+///         .with_window(weir::sliding(10s, 5s))
+///         .with_lag(2s)
+///         .select({"orders.orderId", "amount", "method"})
+///         .on_row([](const weir::RowView& row) { /* ... */ })
+///         .build();
+///
+/// A call that refines an input, a join or an output applies to the one named last. Only `load` and `build` throw
+/// `Error`: every mistake is kept until then. One thread at a time may use a builder.
+class PipelineBuilder {
+ public:
+  PipelineBuilder() = default;
+  explicit PipelineBuilder(PipelineSpec spec);
+  /// Starts from a pipeline file, as `load_spec` reads it.
+  [[nodiscard]] static PipelineBuilder load(const std::string& path, std::span<const std::string> overrides = {});
+
+  // Inputs. The program pushes their rows, unless `from_file` follows.
+
+  /// A stream of "name:type" fields. The first is the left side of the joins. Without `time`: processing time.
+  PipelineBuilder& source(std::string name, std::vector<std::string> fields, std::string time = {});
+  /// The latest row for each key. With `time`, every version, joined as of each row's time.
+  PipelineBuilder& table(std::string name, std::vector<std::string> fields, std::vector<std::string> key,
+                         std::string time = {});
+  /// Goes back to a source or table, such as one from a loaded file.
+  PipelineBuilder& input(std::string_view name);
+  PipelineBuilder& from_file(std::string path);
+  /// With its format and spellings: `from_file({.path = "a.csv", .separator = ';'})`.
+  PipelineBuilder& from_file(FileSpec file);
+  /// Takes the input's path away, so that the program pushes its rows.
+  PipelineBuilder& pushed();
+  /// This source's own lag, which wins over `with_lag`.
+  PipelineBuilder& with_source_lag(Duration lag);
+  /// Drops a source's row if one with its key was accepted within `ttl`, whatever the windows.
+  PipelineBuilder& with_source_dedup(std::vector<std::string> key, Duration ttl);
+  /// No window closes before this many producers of the source have been taken.
+  PipelineBuilder& with_producers(std::size_t producers);
+  /// What a left join gives this field of the table where the key is missing. The value is copied.
+  PipelineBuilder& with_default(const std::string& field, const Value& value);
+  /// Whether the table keeps updating while the streams run.
+  PipelineBuilder& live(bool is_live = true);
+
+  // Joins, each of a source or table to the result so far.
+
+  PipelineBuilder& join(std::string with, std::string on, JoinKind kind = JoinKind::inner);
+  PipelineBuilder& left_join(std::string with, std::string on);
+  PipelineBuilder& right_join(std::string with, std::string on);
+  PipelineBuilder& full_join(std::string with, std::string on);
+  /// Makes it an interval join: the new stream's time minus the first's lies in this closed range.
+  PipelineBuilder& within(Duration lower, Duration upper);
+  /// A row that misses in the live table waits this long for its key.
+  PipelineBuilder& with_wait(Duration wait);
+
+  // Windows and time.
+
+  /// `tumbling(10s)`, `sliding(10s, 5s)` or `sliding(Count{100}, Count{1})`.
+  PipelineBuilder& with_window(const WindowSpec& window);
+  /// Follows `with_window`. Storm's windows are `Closed::right`.
+  PipelineBuilder& with_closed(Closed closed);
+  /// Follows `with_window`.
+  PipelineBuilder& with_offset(Duration offset);
+  PipelineBuilder& with_lag(Duration lag);
+  PipelineBuilder& with_grace(Duration grace);
+  PipelineBuilder& with_idle(Duration idle);
+  PipelineBuilder& with_max_ahead(Duration max_ahead);
+  PipelineBuilder& with_resolution(TimeUnit resolution);
+
+  // Outputs. A pipeline with only one need not name it: a new one is called "result".
+
+  /// Starts an output, or goes back to the one of this name.
+  PipelineBuilder& output(std::string name);
+  PipelineBuilder& select(std::vector<std::string> columns);
+  PipelineBuilder& group_by(std::vector<std::string> columns);
+  PipelineBuilder& aggregate(std::vector<std::string> columns);
+  /// Each call adds a condition that must hold as well.
+  PipelineBuilder& where(const std::string& condition);
+  /// Each call adds a condition that must hold as well.
+  PipelineBuilder& having(const std::string& condition);
+  /// Of a window's rows that agree in these fields, the aggregate counts the earliest.
+  PipelineBuilder& dedup(std::vector<std::string> fields);
+  PipelineBuilder& emit(Emit when);
+  PipelineBuilder& empty_windows(bool writes_them = true);
+  PipelineBuilder& distinct(bool is_distinct = true);
+  /// The `n` rows of each window that are highest in a column, and their ties.
+  PipelineBuilder& top(std::int64_t n, std::string by);
+  /// As `top`, but the lowest.
+  PipelineBuilder& bottom(std::int64_t n, std::string by);
+  /// "-" is standard output.
+  PipelineBuilder& to_file(std::string path, Format format = Format::by_extension,
+                           TimeStyle times = TimeStyle::automatic);
+  /// Takes the place of the output's file.
+  PipelineBuilder& on_row(RowCallback callback);
+  /// Takes each window of a `select` whole, as Storm's `execute(TupleWindow)` does.
+  PipelineBuilder& on_window(WindowCallback callback);
+
+  // The whole pipeline.
+
+  PipelineBuilder& on_window_close(WindowCloseCallback callback);
+  PipelineBuilder& with_late_rows(LateCallback callback);
+  PipelineBuilder& with_late_rows(std::string path);
+  /// With either of these, a bad row no longer stops the engine.
+  PipelineBuilder& with_rejected_rows(RejectedCallback callback);
+  PipelineBuilder& with_rejected_rows(std::string path);
+  PipelineBuilder& with_shards(std::size_t shards);
+  PipelineBuilder& with_memory_limit(std::size_t size_bytes);
+  PipelineBuilder& with_max_pending(std::size_t rows);
+  PipelineBuilder& with_pinning(bool pins);
+
+  /// All that has been said so far, unchecked.
+  [[nodiscard]] const PipelineSpec& spec() const noexcept { return spec_; }
+  /// Throws `Error` for the first mistake. The builder can be changed and built again.
+  [[nodiscard]] Pipeline build() const;
+
+ private:
+  // Each notes a mistake and returns null if the call has nothing to apply to.
+  SourceSpec* current_source(std::string_view call);
+  TableSpec* current_table(std::string_view call);
+  FileSpec* current_file(std::string_view call);
+  JoinSpec* current_join(std::string_view call);
+  WindowSpec* current_window(std::string_view call);
+  OutputSpec* current_output(std::string_view call);
+  /// The output, for a call that gives it its columns.
+  OutputSpec* output_to_fill(std::string_view call);
+  std::nullptr_t misplaced(std::string_view call, std::string_view wanted);
+
+  PipelineSpec spec_;
+  std::optional<std::size_t> source_;
+  std::optional<std::size_t> table_;
+  std::optional<std::size_t> output_;
+  bool has_columns_ = false;
+  std::string mistake_;
+};
+
+}  // namespace weir
