@@ -33,6 +33,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return previous[b.size()];
 }
 
+}  // namespace
+
 const std::string* closest(std::string_view word, std::span<const std::string> known) {
   if (word.size() > longest_quote) return nullptr;
   const std::string wanted = lower_case(word);
@@ -48,8 +50,6 @@ const std::string* closest(std::string_view word, std::span<const std::string> k
   }
   return best;
 }
-
-}  // namespace
 
 Place Place::at(std::string_view key) const {
   Place part = *this;

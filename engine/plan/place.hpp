@@ -35,6 +35,8 @@ class Place {
 [[nodiscard]] std::string in_quotes(std::string_view text);
 /// "a, b or c", cut if it is long.
 [[nodiscard]] std::string list_of(std::span<const std::string> words, std::string_view last_link);
+/// The known word that this may be a misspelling of, or null.
+[[nodiscard]] const std::string* closest(std::string_view word, std::span<const std::string> known);
 /// A sentence that offers the closest of the known words, or else all of them.
 [[nodiscard]] std::string suggest(std::string_view word, std::span<const std::string> known);
 

@@ -34,6 +34,9 @@ class Bytes {
     commit(store(room(sizeof plain), plain));
   }
   void truncate(std::size_t size) noexcept { size_ = size; }
+  void drop_front(std::size_t size) noexcept {
+    if (size > 0) commit(std::copy(data() + size, data() + size_, data()));
+  }
   void clear() noexcept { size_ = 0; }
 
  private:

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <weir/value.hpp>
+
+#include "formats/batch_filler.hpp"
+#include "formats/csv_row.hpp"
+#include "formats/quick_reader.hpp"
+#include "value/bytes.hpp"
+#include "value/parse.hpp"
+#include "value/text.hpp"
+
+namespace weir {
+
+/// The cells of some rows. Cell c of row r lies between the offsets `bounds[r * stride + c]` and the next, both left
+/// out. The first bound of a text is -1, which wraps.
+struct CellTable {
+  std::string_view text;
+  const std::uint32_t* bounds = nullptr;
+  std::size_t stride = 0;
+  std::size_t rows = 0;
+  /// In each row.
+  std::size_t cells = 0;
+  /// 1 if a CR stands before each row's last bound.
+  std::uint32_t return_bytes = 0;
+  bool is_utf8 = false;
+};
+
+/// Converts the cells of one field. Owned by one decoder.
+class CsvColumn {
+ public:
+  CsvColumn(const InputPlan& input, std::size_t field, std::size_t column, const ValueParser& parser)
+      : name_(input.fields[field].name),
+        field_(field),
+        column_(column),
+        parser_(parser),
+        quick_(parser, input.fields[field].type) {}
+
+  /// Writes the filler's next values, and rejects the rows whose cell is bad. `unescaped` keeps the text of cells with
+  /// doubled quotes, and is emptied with each new `table.text`.
+  void convert(const CellTable& table, BatchFiller& filler, Bytes& unescaped) const;
+
+ private:
+  template <Type type, bool has_null_spellings>
+  void convert_as(const CellTable& table, BatchFiller& filler, Bytes& unescaped) const;
+  template <Type type>
+  void convert_as(const CellTable& table, BatchFiller& filler, Bytes& unescaped) const;
+  void convert_rare(const CellTable& table, std::size_t row, std::string_view cell, BatchFiller& filler,
+                    Bytes& unescaped) const;
+
+  const std::string& name_;
+  std::size_t field_;
+  std::size_t column_;
+  const ValueParser& parser_;
+  QuickReader quick_;
+};
+
+/// Whether a cell has no value. A quoted empty cell is an empty string.
+[[nodiscard]] inline bool means_null(CsvCell cell, FieldType type, const ValueParser& parser) noexcept {
+  const std::string_view text = type.type == Type::string ? cell.text : trimmed(cell.text);
+  return (text.empty() && !(cell.is_quoted && type.type == Type::string)) || parser.spells_null(text);
+}
+
+}  // namespace weir

@@ -1,0 +1,75 @@
+#include "formats/csv_format.hpp"
+
+#include "formats/csv_parser.hpp"
+#include "formats/lines.hpp"
+
+namespace weir {
+namespace {
+
+class CsvFormat final : public TextFormat {
+ public:
+  CsvFormat(const InputPlan& input, const InputFile& file, ValueParser values, CsvScanner scanner)
+      : input_(input), file_(file), values_(std::move(values)), scanner_(scanner) {}
+
+  std::optional<Progress> read_preamble(Lines lines) override {
+    std::optional<CsvLayout> layout = find_csv_layout(input_, file_, lines);
+    if (!layout) return std::nullopt;
+    layout_ = std::move(*layout);
+    cell_ends_.resize(layout_.cells);
+    lines.text.remove_prefix(layout_.preamble.bytes);
+    // How much of a pipe has arrived must not change how its rows are read.
+    if (layout_.separator != ',') values_.allow_decimal_commas(!file_.is_live() && shows_decimal_commas(lines));
+    return layout_.preamble;
+  }
+
+  std::size_t complete_rows_size(std::string_view lines) override {
+    // Only a line with a quote can be less than a row.
+    std::size_t size = 0;
+    for (std::size_t quote = 0; (quote = lines.find('"', size)) != std::string_view::npos;) {
+      size += whole_lines_size(lines.substr(size, quote - size));
+      const CsvRow row = split_row({lines.substr(size), true}, layout_.separator, cell_ends_);
+      if (row.fault == RowFault::incomplete) return size;
+      size += row.extent.bytes;
+    }
+    return lines.size();
+  }
+
+  std::unique_ptr<RowParser> make_parser() const override {
+    return std::make_unique<CsvParser>(input_, layout_, values_, scanner_);
+  }
+
+ private:
+  /// Whether a used number in these rows has a comma that can only be a decimal mark.
+  [[nodiscard]] bool shows_decimal_commas(Lines lines) {
+    Bytes unescaped;
+    while (!lines.text.empty()) {
+      const CsvRow row = split_row(lines, layout_.separator, cell_ends_);
+      lines.text.remove_prefix(row.extent.bytes);
+      if (row.cells != layout_.cells) continue;
+      for (std::size_t field = 0; field < input_.fields.size(); ++field) {
+        const Type type = input_.fields[field].type.type;
+        if (!input_.used[field] || (type != Type::decimal && type != Type::floating)) continue;
+        const CsvCell cell = read_cell_text(cell_at(row.text, cell_ends_, layout_.columns[field].value()), unescaped);
+        if (cell.text.find(',') == std::string_view::npos) continue;
+        if (parse_float(cell.text, {.allows_comma = true}).ok()) return true;
+      }
+    }
+    return false;
+  }
+
+  const InputPlan& input_;
+  const InputFile& file_;
+  ValueParser values_;
+  CsvScanner scanner_;
+  CsvLayout layout_;
+  std::vector<std::uint32_t> cell_ends_;
+};
+
+}  // namespace
+
+std::unique_ptr<TextFormat> make_csv_format(const InputPlan& input, const InputFile& file, ValueParser values,
+                                            CsvScanner scanner) {
+  return std::make_unique<CsvFormat>(input, file, std::move(values), scanner);
+}
+
+}  // namespace weir

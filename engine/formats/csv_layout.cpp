@@ -1,0 +1,147 @@
+#include "formats/csv_layout.hpp"
+
+#include <algorithm>
+#include <weir/error.hpp>
+
+#include "formats/csv_header.hpp"
+#include "formats/csv_row.hpp"
+#include "formats/format.hpp"
+#include "formats/lines.hpp"
+#include "value/text.hpp"
+
+namespace weir {
+namespace {
+
+/// How far down the header may stand, and how many rows vote on the separator where there is none.
+constexpr std::size_t searched_lines = 100;
+
+class LayoutSearch {
+ public:
+  LayoutSearch(const InputPlan& input, const InputFile& file, Lines head)
+      : input_(input), file_(file), head_(head), cell_ends_(limits::fields) {
+    const bool is_tsv = format_of(input.file.path, input.file.format) == Format::tsv;
+    separators_ = input.file.separator ? std::string(1, *input.file.separator) : is_tsv ? "\t,;|" : ",;\t|";
+  }
+
+  std::optional<CsvLayout> run() {
+    read_separator_line();
+    skip_empty_rows();
+    if (!rest().text.empty()) return input_.file.header ? find_header() : fit_fields();
+    if (!head_.more_follows) return CsvLayout{.columns{}, .preamble = at_};
+    if (head_.text.size() > limits::row_bytes)
+      refuse("there are only empty rows in the first " + row_limit_text() + ".");
+    return std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] Lines rest() const { return {head_.text.substr(at_.bytes), head_.more_follows}; }
+  [[nodiscard]] std::string_view line() const { return rest().text.substr(0, find_line_end(rest().text, 0)); }
+  void skip_line() { at_ = {next_line(head_.text, at_.bytes), at_.lines + 1}; }
+  [[nodiscard]] std::string place() const { return file_.place() + ":" + std::to_string(at_.lines + 1) + ": "; }
+  [[noreturn]] void refuse(const std::string& reason) const { throw Error(ErrorKind::data, place() + reason); }
+
+  void skip_empty_rows() {
+    const auto is_empty_with = [&](char separator) { return is_empty_row(line(), separator); };
+    while (!rest().text.empty() && std::ranges::any_of(separators_, is_empty_with)) skip_line();
+  }
+
+  /// Excel's way to name the separator.
+  void read_separator_line() {
+    std::string_view text = line();
+    if (text.size() == 7 && text.starts_with('"') && text.ends_with('"')) text = text.substr(1, 5);
+    if (text.size() != 5 || !equal_in_any_case(text.substr(0, 4), "sep=") || text.back() == '"') return;
+    if (!input_.file.separator) separators_ = text.substr(4);
+    skip_line();
+  }
+
+  /// The header is the first row that names every used field. What stands above it is a title.
+  std::optional<CsvLayout> find_header() {
+    std::optional<CsvHeader> closest;
+    const Progress first = at_;
+    std::size_t tried = 0;
+    for (; tried < searched_lines && !rest().text.empty(); ++tried, skip_line(), skip_empty_rows()) {
+      bool is_open = false;
+      std::optional<CsvHeader> best = read_as_header(is_open);
+      if (best && best->names_used_fields()) return best->layout(file_.place());
+      if (is_open) return std::nullopt;
+      if (best && (!closest || best->fits_better_than(*closest))) closest = std::move(best);
+      // Whoever feeds a pipe should hear of a misspelt name at once.
+      if (file_.is_live() && closest && closest->is_surely_the_header()) return closest->layout(file_.place());
+    }
+    if (head_.more_follows && tried < searched_lines && head_.text.size() <= limits::row_bytes) return std::nullopt;
+    at_ = first;
+    if (!closest) refuse("a quote in the header is not closed, or has text after it. Mend the header.");
+    return closest->layout(file_.place());
+  }
+
+  /// Tries each separator on the next row. Sets `is_open` if one of them leaves it waiting for a quote to close.
+  std::optional<CsvHeader> read_as_header(bool& is_open) {
+    std::optional<CsvHeader> best;
+    for (const char separator : separators_) {
+      const CsvRow row = split_row(rest(), separator, cell_ends_);
+      if (row.fault == RowFault::too_long) refuse("the row is longer than the limit of " + row_limit_text() + ".");
+      if (row.cells > limits::fields) {
+        refuse("the row has " + std::to_string(row.cells) + " cells, and the limit is " +
+               std::to_string(limits::fields) + ". Export fewer columns.");
+      }
+      is_open |= row.fault == RowFault::incomplete;
+      if (row.fault != RowFault::none) continue;
+      CsvHeader header(input_, row, cell_ends_, separator, at_);
+      if (!best || header.fits_better_than(*best)) best = std::move(header);
+    }
+    return best;
+  }
+
+  /// With no header, the separator is the one that gives the most rows a cell for each field.
+  std::optional<CsvLayout> fit_fields() {
+    CsvLayout layout{.separator = separators_.front(), .cells = input_.fields.size(), .columns{}, .preamble = at_};
+    for (std::size_t field = 0; field < layout.cells; ++field) layout.columns.emplace_back(field);
+    if (layout.cells == 1 || separators_.size() == 1) return layout;
+
+    std::vector<std::size_t> votes;
+    for (const char separator : separators_) votes.push_back(count_fitting_rows(separator));
+    const auto winner = std::ranges::max_element(votes);
+    if (*winner == 0) {
+      const bool is_open = split_row(rest(), layout.separator, cell_ends_).fault == RowFault::incomplete;
+      return is_open ? std::nullopt : std::optional(layout);
+    }
+    layout.separator = separators_[winner - votes.begin()];
+    // Such rows as `a;1,5` fit both ways.
+    if (layout.separator == ',' && votes[separators_.find(';')] == *winner) {
+      refuse("the cells could be split at commas or at semicolons. Set separator = \",\" or separator = \";\".");
+    }
+    if (layout.separator == ',' && votes[separators_.find('\t')] == *winner) {
+      refuse("the cells could be split at commas or at tabs. Set separator = \",\" or separator = \"\\t\".");
+    }
+    return layout;
+  }
+
+  std::size_t count_fitting_rows(char separator) {
+    Lines lines = rest();
+    std::size_t fitting = 0;
+    // How much of a pipe has arrived must not matter.
+    for (std::size_t left = file_.is_live() ? 1 : searched_lines; left > 0 && !lines.text.empty(); --left) {
+      const CsvRow row = split_row(lines, separator, std::span(cell_ends_).first(input_.fields.size()));
+      if (row.fault == RowFault::incomplete) break;
+      if (row.cells == input_.fields.size()) ++fitting;
+      lines.text.remove_prefix(row.extent.bytes);
+    }
+    return fitting;
+  }
+
+  const InputPlan& input_;
+  const InputFile& file_;
+  Lines head_;
+  /// The candidates, the likeliest first.
+  std::string separators_;
+  Progress at_;
+  std::vector<std::uint32_t> cell_ends_;
+};
+
+}  // namespace
+
+std::optional<CsvLayout> find_csv_layout(const InputPlan& input, const InputFile& file, Lines head) {
+  return LayoutSearch(input, file, head).run();
+}
+
+}  // namespace weir

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "formats/input_file.hpp"
+#include "formats/text_format.hpp"
+#include "plan/plan.hpp"
+
+namespace weir {
+
+/// How a CSV input's rows are laid out.
+struct CsvLayout {
+  char separator = ',';
+  /// In each row.
+  std::size_t cells = 1;
+  /// By field. An unused field may have no column.
+  std::vector<std::optional<std::size_t>> columns;
+  /// What stands before the first row: a `sep=` line, titles and the header.
+  Progress preamble;
+};
+
+/// Finds the separator and the header in an input's first lines. Empty if it takes more lines. Throws `Error`.
+[[nodiscard]] std::optional<CsvLayout> find_csv_layout(const InputPlan& input, const InputFile& file, Lines head);
+
+}  // namespace weir

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "formats/text_format.hpp"
+#include "value/bytes.hpp"
+
+// The CSV grammar, a row at a time. A cell is quoted if its first character after any blanks is a quote; elsewhere a
+// quote is a character like any other.
+
+namespace weir {
+
+enum class RowFault : std::uint8_t {
+  none,
+  /// A quote is open at the end of the lines, and more follow.
+  incomplete,
+  // A row with one of these is one line long, so that it cannot swallow the rows after it.
+  unclosed_quote,
+  text_after_quote,
+  too_long,
+};
+
+struct CsvRow {
+  RowFault fault = RowFault::none;
+  /// Without its line end.
+  std::string_view text;
+  /// With its line end.
+  Progress extent;
+  std::size_t cells = 0;
+};
+
+/// Splits the first row of the lines, which should have `cell_ends.size()` cells. Sets as many of those as it has.
+[[nodiscard]] CsvRow split_row(Lines lines, char separator, std::span<std::uint32_t> cell_ends) noexcept;
+
+/// Whether the row holds only separators and blanks.
+[[nodiscard]] bool is_empty_row(std::string_view row, char separator) noexcept;
+
+struct CsvCell {
+  std::string_view text;
+  bool is_quoted = false;
+};
+
+/// What a cell of a faultless row says. Text with doubled quotes is appended to `unescaped`, which must already have
+/// the room if earlier cells are to stay in place.
+[[nodiscard]] CsvCell read_cell_text(std::string_view cell, Bytes& unescaped);
+
+/// The cell with this index, as it stands in the row.
+[[nodiscard]] inline std::string_view cell_at(std::string_view row, std::span<const std::uint32_t> cell_ends,
+                                              std::size_t index) noexcept {
+  const std::size_t begin = index == 0 ? 0 : cell_ends[index - 1] + 1;
+  return row.substr(begin, cell_ends[index] - begin);
+}
+
+}  // namespace weir

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "value/parse_quickly.hpp"
+
+// Finds and checks JSON's scalars in a padded line that ends in a line end.
+
+namespace weir {
+
+enum class JsonKind : std::uint8_t {
+  null,
+  boolean,
+  number,
+  /// ASCII with no escapes.
+  string,
+  /// No escapes, but bytes that are yet to be checked as UTF-8.
+  wide_string,
+  escaped_string,
+};
+
+struct JsonToken {
+  /// A string's text is without its quotes.
+  const char* begin = nullptr;
+  std::uint32_t size = 0;
+  JsonKind kind = JsonKind::null;
+
+  [[nodiscard]] std::string_view text() const noexcept { return {begin, size}; }
+};
+
+/// The rest of a string that is more than plain ASCII, from `at` on. Returns as `scan_json_scalar` does.
+[[nodiscard]] const char* scan_rare_json_string(const char* at, JsonToken& token) noexcept;
+
+[[nodiscard, gnu::always_inline]] inline const char* skip_digits(const char* at) noexcept {
+  for (;; at += 8) {
+    const std::uint64_t strays = digits::strays(digits::word_of(at, 8));
+    if (strays != 0) return at + (std::countr_zero(strays) / 8);
+  }
+}
+
+/// Stops at a quote, a backslash, a control character or a byte outside ASCII.
+[[nodiscard, gnu::always_inline]] inline const char* skip_plain_text(const char* at) noexcept {
+  using digits::each_byte;
+  for (;; at += 8) {
+    // A byte borrows only from the bytes after it, so the first one that is flagged is right.
+    const auto word = load<std::uint64_t>(at);
+    const std::uint64_t quotes = (word ^ (each_byte * '"')) - each_byte;
+    const std::uint64_t backslashes = (word ^ (each_byte * '\\')) - each_byte;
+    const std::uint64_t stops = (quotes | backslashes | (word - (each_byte * ' ')) | word) & (each_byte * 0x80);
+    if (stops != 0) return at + (std::countr_zero(stops) / 8);
+  }
+}
+
+[[nodiscard, gnu::always_inline]] inline const char* skip_json_number(const char* at) noexcept {
+  if (*at == '-') ++at;
+  const char* end = skip_digits(at);
+  if (end == at || (*at == '0' && end != at + 1)) return nullptr;
+  if (*end == '.') {
+    at = end + 1;
+    end = skip_digits(at);
+  }
+  if (end != at && (*end | 0x20) == 'e') [[unlikely]] {
+    at = end + (end[1] == '+' || end[1] == '-' ? 2 : 1);
+    end = skip_digits(at);
+  }
+  return end == at ? nullptr : end;
+}
+
+/// Returns the end of the scalar that starts here, or null if none does.
+[[nodiscard, gnu::always_inline]] inline const char* scan_json_scalar(const char* at, JsonToken& token) noexcept {
+  if (*at == '"') {
+    const char* const end = skip_plain_text(at + 1);
+    token = {at + 1, static_cast<std::uint32_t>(end - at - 1), JsonKind::string};
+    return *end == '"' ? end + 1 : scan_rare_json_string(end, token);
+  }
+  if (*at <= '9') {
+    const char* const end = skip_json_number(at);
+    if (end != nullptr) token = {at, static_cast<std::uint32_t>(end - at), JsonKind::number};
+    return end;
+  }
+  const std::string_view word(at, *at == 'f' ? 5 : 4);
+  if (word != "null" && word != "true" && word != "false") return nullptr;
+  token = {at, static_cast<std::uint32_t>(word.size()), *at == 'n' ? JsonKind::null : JsonKind::boolean};
+  return at + word.size();
+}
+
+}  // namespace weir

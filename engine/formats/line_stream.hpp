@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "formats/encoding.hpp"
+#include "formats/input_file.hpp"
+#include "formats/text_format.hpp"
+#include "value/bytes.hpp"
+
+namespace weir {
+
+/// Reads an input from front to back and holds its whole lines, in UTF-8, until they are taken. Not thread-safe.
+class LineStream {
+ public:
+  /// `file` outlives it. A byte-order mark wins over `encoding`.
+  LineStream(InputFile& file, const std::string& encoding);
+
+  /// Reads once, about `size` bytes. False if the writer is quiet.
+  [[nodiscard]] bool fill(std::size_t size);
+  [[nodiscard]] Lines lines() const noexcept { return {text_.view().substr(0, whole_), !ended_}; }
+  /// Drops the first lines.
+  void consume(std::size_t size) noexcept;
+
+  [[nodiscard]] std::uint64_t bytes_read() const noexcept { return bytes_read_; }
+  /// Where `lines()` starts in the file, if they are the file's own bytes.
+  [[nodiscard]] std::optional<std::uint64_t> file_offset() const noexcept;
+
+ private:
+  void settle_encoding();
+  void take_in(std::size_t from);
+
+  InputFile& file_;
+  std::optional<Transcoder> transcoder_;
+  bool knows_encoding_ = false;
+  /// Not yet converted.
+  Bytes raw_;
+  Bytes text_;
+  /// The size of the whole lines in `text_`.
+  std::size_t whole_ = 0;
+  std::uint64_t bytes_read_ = 0;
+  std::uint64_t bytes_consumed_ = 0;
+  bool ended_ = false;
+  /// The last line taken ended in a CR, and its LF may be yet to come.
+  bool owes_line_feed_ = false;
+  /// The rest of an overlong line is being dropped.
+  bool skipping_ = false;
+  bool has_cut_ = false;
+};
+
+}  // namespace weir

@@ -1,0 +1,38 @@
+#include <weir/error.hpp>
+
+#include "formats/csv_format.hpp"
+#include "formats/format.hpp"
+#include "formats/json_format.hpp"
+#include "formats/open.hpp"
+#include "formats/open_text.hpp"
+#include "formats/text_reader.hpp"
+#include "formats/weir_reader.hpp"
+
+namespace weir {
+namespace {
+
+ValueParser make_value_parser(const InputPlan& input) {
+  try {
+    return ValueParser(input.file);
+  } catch (const Error& error) {
+    throw Error(error.kind(), input.name + ": " + error.what());
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Reader> open_text_reader(const InputPlan& input, const ReaderOptions& options, CsvScanner scanner) {
+  ValueParser values = make_value_parser(input);
+  auto file = std::make_unique<InputFile>(input.file.path);
+  auto format = format_of(input.file.path, input.file.format) == Format::jsonl
+                    ? make_json_format(input, *file, std::move(values), options)
+                    : make_csv_format(input, *file, std::move(values), scanner);
+  return make_text_reader(input, options, std::move(file), std::move(format));
+}
+
+std::unique_ptr<Reader> open_reader(const InputPlan& input, const ReaderOptions& options) {
+  if (format_of(input.file.path, input.file.format) == Format::weir) return open_weir_reader(input, options);
+  return open_text_reader(input, options, best_csv_scanner());
+}
+
+}  // namespace weir

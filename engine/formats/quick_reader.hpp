@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <weir/value.hpp>
+
+#include "value/parse.hpp"
+#include "value/parse_quickly.hpp"
+
+namespace weir {
+
+/// Reads one field's values in their commonest spellings, from padded text. What it declines goes to the
+/// `ValueParser` that it was made from, which would give the same value for all that it accepts.
+class QuickReader {
+ public:
+  QuickReader(const ValueParser& parser, FieldType type) noexcept
+      : type_(type),
+        style_(parser.number_style()),
+        mark_(style_.doubts_point ? ',' : style_.decimal_mark),
+        epoch_factor_(type.type == Type::timestamp ? parser.epoch_factor(type).value_or(0) : 0) {
+    for (const std::string& spelling : parser.null_spellings()) null_sizes_ |= size_bit(spelling.size());
+  }
+
+  [[nodiscard]] FieldType type() const noexcept { return type_; }
+  [[nodiscard]] bool has_null_spellings() const noexcept { return null_sizes_ != 0; }
+  [[nodiscard]] bool could_spell_null(std::size_t size) const noexcept { return (null_sizes_ & size_bit(size)) != 0; }
+
+  /// For any type but string.
+  template <Type type>
+  [[nodiscard, gnu::always_inline]] bool try_read(const char* text, std::size_t size, Value& value) const noexcept {
+    std::int64_t bits = 0;
+    if constexpr (type == Type::integer) {
+      if (!try_int(text, size, bits)) return false;
+    } else if constexpr (type == Type::decimal) {
+      if (is_doubtful_ || !try_decimal(text, size, type_.scale, mark_, bits)) return false;
+    } else if constexpr (type == Type::timestamp) {
+      if (epoch_factor_ == 0 || !try_digits(text, size, bits)) return false;
+      if (__builtin_mul_overflow(bits, epoch_factor_, &bits)) return false;
+    } else {
+      const Parsed parsed = type == Type::floating ? parse_float({text, size}, style_) : parse_bool({text, size});
+      if (!parsed.ok()) return false;
+      bits = parsed.bits;
+    }
+    value = Value::from_bits({type, type_.scale}, bits);
+    return true;
+  }
+
+  /// The same, for a caller that does not know the type. It declines strings.
+  [[nodiscard, gnu::always_inline]] bool try_read_any(std::string_view text, Value& value) const noexcept {
+    switch (type_.type) {
+      case Type::integer: return try_read<Type::integer>(text.data(), text.size(), value);
+      case Type::decimal: return try_read<Type::decimal>(text.data(), text.size(), value);
+      case Type::timestamp: return try_read<Type::timestamp>(text.data(), text.size(), value);
+      case Type::floating: return try_read<Type::floating>(text.data(), text.size(), value);
+      case Type::boolean: return try_read<Type::boolean>(text.data(), text.size(), value);
+      default: return false;
+    }
+  }
+
+ private:
+  static std::uint64_t size_bit(std::size_t size) noexcept { return std::uint64_t{1} << (size % 64); }
+
+  FieldType type_;
+  NumberStyle style_;
+  char mark_;
+  /// Three digits after either mark may be ambiguous, which only the full parser knows.
+  bool is_doubtful_ = style_.doubts_point && type_.scale >= 3;
+  /// 0: timestamps need the full parser.
+  std::int64_t epoch_factor_;
+  std::uint64_t null_sizes_ = 0;
+};
+
+}  // namespace weir

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "formats/batch_filler.hpp"
+#include "formats/text_format.hpp"
+#include "runtime/reader.hpp"
+
+namespace weir {
+
+/// The part of a decoder of text that does not depend on where its chunks come from.
+class TextDecoder : public Decoder {
+ public:
+  TextDecoder(const InputPlan& input, const TextFormat& format) : format_(format), filler_(input) {}
+
+  void whole_row(const RowBatch& /*batch*/, std::size_t row, std::span<Value> values) final {
+    parser_->whole_row(text_.substr(filler_.start_of(row)), values);
+  }
+  [[nodiscard]] std::string text_of(const RowBatch& /*batch*/, std::size_t row) final {
+    return std::string(parser_->first_row(text_.substr(filler_.start_of(row))));
+  }
+
+ protected:
+  /// Replaces the batch's rows with those that start before `stop`. Empty if the last of them needs more lines.
+  [[nodiscard]] std::optional<Progress> parse(Lines lines, std::size_t stop, RowBatch& batch) {
+    filler_.start(batch);
+    if (stop == 0) return Progress{};
+    // A pipe's header is not known before its first chunk.
+    if (!parser_) parser_ = format_.make_parser();
+    text_ = lines.text;
+    const std::optional<Progress> progress = parser_->parse(lines, stop, filler_);
+    if (progress) filler_.finish();
+    return progress;
+  }
+  void clear(RowBatch& batch) { filler_.start(batch); }
+
+ private:
+  const TextFormat& format_;
+  BatchFiller filler_;
+  std::unique_ptr<RowParser> parser_;
+  std::string_view text_;
+};
+
+}  // namespace weir

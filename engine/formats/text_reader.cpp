@@ -1,0 +1,122 @@
+#include "formats/text_reader.hpp"
+
+#include <algorithm>
+
+#include "formats/line_stream.hpp"
+#include "formats/range_decoder.hpp"
+#include "formats/text_decoder.hpp"
+#include "value/limits.hpp"
+
+namespace weir {
+namespace {
+
+/// What a regular file's preamble gets to see, whatever the size of a chunk.
+constexpr std::size_t head_bytes = std::size_t{64} * 1024;
+/// Keeps offsets within a chunk far below 32 bits.
+constexpr std::size_t largest_chunk_bytes = std::size_t{64} << 20U;
+
+class TextReader final : public Reader {
+ public:
+  TextReader(const InputPlan& input, const ReaderOptions& options, std::unique_ptr<InputFile> file,
+             std::unique_ptr<TextFormat> format)
+      : input_(input), file_(std::move(file)), format_(std::move(format)) {
+    cursor_.chunk_bytes = std::clamp<std::size_t>(options.chunk_bytes, 1, largest_chunk_bytes);
+    stream_.emplace(*file_, input.file.encoding);
+    if (file_->is_live()) return;
+    while (!past_preamble_ && stream_->fill(head_bytes)) read_preamble();
+    // Files such as those in /proc state no size, and yet have content.
+    if (const auto offset = stream_->file_offset(); offset && file_->size_bytes() > 0) {
+      cursor_.claimed = cursor_.next_row = *offset;
+      stream_.reset();
+    }
+  }
+
+  std::unique_ptr<Decoder> make_decoder() override {
+    if (stream_) return std::make_unique<StreamDecoder>(*this);
+    return std::make_unique<RangeDecoder>(input_, *format_, *file_, cursor_);
+  }
+  bool is_live() const override { return file_->is_live(); }
+  std::string place() const override { return file_->place(); }
+  std::optional<std::uint64_t> size_bytes() const override { return file_->size_bytes(); }
+  std::optional<int> descriptor() const override {
+    return is_live() ? std::optional(file_->descriptor()) : std::nullopt;
+  }
+
+ private:
+  /// Its `claim` takes whole rows, so it never guesses.
+  class StreamDecoder final : public TextDecoder {
+   public:
+    explicit StreamDecoder(TextReader& reader) : TextDecoder(reader.input_, *reader.format_), reader_(reader) {}
+
+    Claim claim() override {
+      const Claim claim = reader_.take_rows(text_);
+      read_until_ = reader_.stream_->bytes_read();
+      return claim;
+    }
+    void decode(RowBatch& batch) override { lines_ = parse({text_.view()}, text_.size(), batch).value().lines; }
+    void settle(RowBatch& batch) override {
+      FileCursor& cursor = reader_.cursor_;
+      batch.first_line = cursor.next_line;
+      batch.input_bytes = read_until_ - cursor.accounted;
+      cursor.next_line += lines_;
+      cursor.accounted = read_until_;
+    }
+
+   private:
+    TextReader& reader_;
+    Bytes text_;
+    std::uint64_t read_until_ = 0;
+    std::uint32_t lines_ = 0;
+  };
+
+  void read_preamble() {
+    const std::optional<Progress> preamble = format_->read_preamble(stream_->lines());
+    if (!preamble) return;
+    stream_->consume(preamble->bytes);
+    cursor_.next_line = preamble->lines + 1;
+    past_preamble_ = true;
+  }
+
+  [[nodiscard]] std::size_t complete_rows_size() const {
+    if (!past_preamble_) return 0;
+    const Lines lines = stream_->lines();
+    return lines.more_follows ? format_->complete_rows_size(lines.text) : lines.text.size();
+  }
+
+  /// Takes every complete row, since the descriptor will not turn readable for one that is left behind.
+  Claim take_rows(Bytes& to) {
+    const std::uint64_t enough = stream_->bytes_read() + (2 * limits::row_bytes);
+    std::size_t size = 0;
+    do {
+      if (!stream_->lines().more_follows) {
+        if (stream_->lines().text.empty()) return Claim::ended;
+      } else if (!stream_->fill(cursor_.chunk_bytes)) {
+        return Claim::nothing_yet;
+      }
+      if (!past_preamble_) read_preamble();
+      size = complete_rows_size();
+      // An endless line yields empty chunks, so that the worker is not held here.
+    } while (size == 0 && !(past_preamble_ && stream_->bytes_read() > enough));
+    to.clear();
+    to.append(stream_->lines().text.substr(0, size));
+    stream_->consume(size);
+    return Claim::chunk;
+  }
+
+  const InputPlan& input_;
+  std::unique_ptr<InputFile> file_;
+  std::unique_ptr<TextFormat> format_;
+  /// Empty while the file is read by ranges.
+  std::optional<LineStream> stream_;
+  bool past_preamble_ = false;
+  FileCursor cursor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> make_text_reader(const InputPlan& input, const ReaderOptions& options,
+                                         std::unique_ptr<InputFile> file, std::unique_ptr<TextFormat> format) {
+  return std::make_unique<TextReader>(input, options, std::move(file), std::move(format));
+}
+
+}  // namespace weir
