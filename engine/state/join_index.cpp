@@ -1,0 +1,190 @@
+#include "state/join_index.hpp"
+
+#include <algorithm>
+#include <cassert>
+#include <new>
+#include <utility>
+#include <weir/error.hpp>
+
+namespace weir {
+namespace {
+
+constexpr std::size_t page_bytes = JoinIndex::entries_in_page * sizeof(JoinIndex::Entry);
+/// With at most 2^16 segments, each is scrubbed within 2^30 inserts.
+constexpr std::uint32_t scrub_interval = 1U << 14U;
+constexpr std::uint32_t most_live_entries = 1U << 30U;
+constexpr std::size_t fewest_keys_between_counts = 128;
+
+}  // namespace
+
+JoinIndex::JoinIndex(Account& account, std::uint32_t first_number)
+    : account_(account), live_{first_number, 0}, pages_(1, nullptr, &account), directory_(account) {
+  assert(first_number % entries_in_page == 0);
+  directory_.make_room(nullptr);
+  directory_.start(new_segment());
+}
+
+JoinIndex::~JoinIndex() {
+  for (Entry* page : pages_) {
+    if (page != nullptr) account_.give(page, page_bytes);
+  }
+  directory_.clear([this](Segment* segment) { account_.give(segment, sizeof(Segment)); });
+}
+
+void JoinIndex::add_page(std::uint32_t number) {
+  if (live_.count >= most_live_entries) {
+    throw Error(ErrorKind::memory, "One shard holds too many rows to join. Use more shards, or a shorter window.");
+  }
+  if (page_count_ == pages_.size()) {
+    std::pmr::vector<Entry*> larger(page_count_ * 2, nullptr, &account_);
+    for (std::size_t i = 0; i < page_count_; ++i) {
+      const std::size_t page = (live_.first / entries_in_page) + i;
+      larger[page & (larger.size() - 1)] = pages_[page & page_mask_];
+    }
+    pages_.swap(larger);
+    page_mask_ = pages_.size() - 1;
+  }
+  pages_[(number / entries_in_page) & page_mask_] = static_cast<Entry*>(account_.take(page_bytes));
+  ++page_count_;
+  most_entries_ = std::max(most_entries_, size());
+  if (number % scrub_interval == 0) scrub(directory_.in_turn(scrub_turn_++));
+}
+
+void JoinIndex::insert_slowly(std::uint32_t hash, StoredRow row) {
+  const std::uint32_t number = live_.first + live_.count;
+  std::uint32_t previous = live_.dead_number();
+  if (std::uint32_t* slot = find_slot(directory_.find(hash), hash)) {
+    // Its slot is given up and taken anew, which renews the marks on the groups before it.
+    previous = std::exchange(*slot, previous);
+  } else {
+    split_if_full(hash);
+    --directory_.find(hash).keys_until_count;
+  }
+  entry(number) = {row, previous, hash};
+  ++live_.count;
+  place(hash, number);
+}
+
+void JoinIndex::place(std::uint32_t hash, std::uint32_t number) noexcept {
+  Segment& segment = directory_.find(hash);
+  for (std::size_t position = home_position(hash);; position = after(position)) {
+    SlotGroup& group = segment.groups[position];
+    const auto slot = static_cast<unsigned>(std::countr_one(group.live(live_)));
+    if (slot < SlotGroup::slots) {
+      group.tags[slot] = static_cast<std::uint8_t>(hash);
+      group.entries[slot] = number;
+      return;
+    }
+    if (!live_.holds(group.passed_by) || group.passed_by - live_.first < number - live_.first) group.passed_by = number;
+  }
+}
+
+JoinIndex::Segment& JoinIndex::new_segment() {
+  auto* segment = new (account_.take(sizeof(Segment))) Segment;
+  wipe(*segment);
+  return *segment;
+}
+
+void JoinIndex::wipe(Segment& segment) const noexcept {
+  SlotGroup empty{{}, live_.dead_number(), {}};
+  empty.entries.fill(live_.dead_number());
+  segment.groups.fill(empty);
+  segment.keys_until_count = 0;
+}
+
+/// Numbers wrap around, so a dead one that is left alone for long enough would come back to life.
+void JoinIndex::scrub(Segment& segment) const noexcept {
+  const LiveRange live = live_;
+  for (SlotGroup& group : segment.groups) {
+    if (!live.holds(group.passed_by)) group.passed_by = live.dead_number();
+    for (std::uint32_t& number : group.entries) number = live.holds(number) ? number : live.dead_number();
+  }
+}
+
+std::size_t JoinIndex::count_keys(const Segment& segment) const noexcept {
+  std::size_t keys = 0;
+  for (const SlotGroup& group : segment.groups) {
+    for (const std::uint32_t number : group.entries) keys += live_.holds(number) ? 1 : 0;
+  }
+  return keys;
+}
+
+void JoinIndex::split_if_full(std::uint32_t hash) {
+  while (directory_.find(hash).keys_until_count == 0) {
+    Segment& segment = directory_.find(hash);
+    const std::size_t keys = count_keys(segment);
+    if (keys < keys_in_segment) {
+      segment.keys_until_count =
+          static_cast<std::uint32_t>(std::max(keys_in_segment - keys, fewest_keys_between_counts));
+      return;
+    }
+    directory_.make_room(&segment);
+    directory_.split(segment, new_segment());
+    move_out_of(segment);
+  }
+}
+
+/// Puts each live slot where the directory now says it belongs, which may be the same segment.
+void JoinIndex::move_out_of(Segment& segment) noexcept {
+  std::array<std::uint32_t, groups_in_segment * SlotGroup::slots> numbers;
+  std::array<std::uint32_t, numbers.size()> hashes;
+  std::size_t count = 0;
+  for (const SlotGroup& group : segment.groups) {
+    for (unsigned live = group.live(live_); live != 0; live &= live - 1) {
+      numbers[count++] = group.entries[std::countr_zero(live)];
+    }
+  }
+  // A loop of its own, so that the cache misses overlap.
+  for (std::size_t i = 0; i < count; ++i) hashes[i] = entry(numbers[i]).hash;
+  wipe(segment);
+  for (std::size_t i = 0; i < count; ++i) place(hashes[i], numbers[i]);
+}
+
+void JoinIndex::drop_first() noexcept {
+  --live_.count;
+  if (++live_.first % entries_in_page != 0) return;
+  Entry*& page = pages_[((live_.first - 1) / entries_in_page) & page_mask_];
+  account_.give(std::exchange(page, nullptr), page_bytes);
+  --page_count_;
+}
+
+bool JoinIndex::expire(std::int64_t time, std::uint64_t rows_held, Work& budget) {
+  constexpr int entries_for_one_work = 8;
+  for (; budget > 0; --budget) {
+    int dropped = 0;
+    for (; dropped < entries_for_one_work && size() > 0 && entry(live_.first).row.time < time; ++dropped) drop_first();
+    if (dropped > 0) continue;
+    if (size() <= (2 * rows_held) + (8 * entries_in_page)) {
+      shrink(budget);
+      return merges_to_try_ == 0;
+    }
+    const Entry blocker = entry(live_.first);
+    drop_first();
+    insert(blocker.hash, blocker.row);
+  }
+  return false;
+}
+
+void JoinIndex::reach_era(std::int64_t era) noexcept {
+  if (era == era_) return;
+  const std::size_t needed = era - 1 == era_ ? std::max(most_entries_, size()) : size();
+  const bool is_oversized = directory_.segments() > 1 && needed * 8 < directory_.segments() * keys_in_segment;
+  merges_to_try_ = is_oversized ? directory_.segments() * 4 : 0;
+  most_entries_ = size();
+  era_ = era;
+}
+
+void JoinIndex::shrink(Work& budget) noexcept {
+  constexpr Work merge_cost = 256;
+  for (; merges_to_try_ > 0 && budget > 0; --merges_to_try_, budget -= merge_cost) {
+    Segment& segment = directory_.in_turn(merge_turn_++);
+    Segment* sibling = directory_.sibling_of(segment);
+    if (sibling == nullptr || count_keys(segment) + count_keys(*sibling) > keys_in_segment / 2) continue;
+    directory_.merge(segment);
+    move_out_of(*sibling);
+    segment.keys_until_count = 0;
+    account_.give(sibling, sizeof(Segment));
+  }
+}
+
+}  // namespace weir

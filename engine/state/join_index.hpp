@@ -1,0 +1,157 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <memory_resource>
+#include <vector>
+
+#include "state/directory.hpp"
+#include "state/pane_store.hpp"
+#include "state/pool.hpp"
+#include "state/slot_group.hpp"
+#include "state/work.hpp"
+
+namespace weir {
+
+/// The open-addressing join table of one stream in one shard. Not thread-safe.
+///
+/// Entries are numbered as they come and leave in the same order. A slot holds the number of the newest entry with its
+/// hash, and each entry that of the one before it, so a hot key costs the same to insert as any other. Expiry only
+/// moves the first live number: slots and links below it are dead without being touched.
+///
+/// An old row can wait behind a newer one and outlive its slab. Check an entry's time before reading its row.
+class JoinIndex {
+ public:
+  struct Entry {
+    StoredRow row;
+    std::uint32_t previous;
+    std::uint32_t hash;
+  };
+
+  static constexpr std::size_t groups_in_segment = (Pool::whole_block / sizeof(SlotGroup)) - 1;
+  /// A segment splits when it has this many distinct hashes.
+  static constexpr std::size_t keys_in_segment = groups_in_segment * SlotGroup::slots * 2 / 3;
+  static constexpr std::size_t entries_in_page = 128;
+
+  /// Tests choose `first_number` to meet the wrap-around.
+  explicit JoinIndex(Account& account, std::uint32_t first_number = 0);
+  JoinIndex(const JoinIndex&) = delete;
+  JoinIndex& operator=(const JoinIndex&) = delete;
+  ~JoinIndex();
+
+  [[nodiscard]] std::size_t size() const noexcept { return live_.count; }
+
+  /// Where a hash's search begins. It is good until the next insert or expiry.
+  [[nodiscard]] const SlotGroup& home(std::uint32_t hash) const noexcept {
+    return directory_.find(hash).groups[home_position(hash)];
+  }
+  void prefetch(std::uint32_t hash) const noexcept { __builtin_prefetch(&home(hash)); }
+
+  /// Most likely what `newest` will return, found without reading an entry. Null means that there is none for certain.
+  [[nodiscard]] const Entry* guess(std::uint32_t hash) const noexcept {
+    const SlotGroup& group = home(hash);
+    const unsigned found = group.tagged(static_cast<std::uint8_t>(hash)) & group.live(live_);
+    if (found != 0) return &entry(group.entries[std::countr_zero(found)]);
+    return live_.holds(group.passed_by) ? newest(hash) : nullptr;
+  }
+
+  /// The newest entry with this hash, or null. Different keys may share a hash.
+  [[nodiscard]] const Entry* newest(std::uint32_t hash) const noexcept {
+    Segment& segment = directory_.find(hash);
+    const std::uint32_t* slot = find_slot(segment, hash);
+    return slot != nullptr ? &entry(*slot) : nullptr;
+  }
+  [[nodiscard]] const Entry* older(const Entry& newer) const noexcept {
+    return live_.holds(newer.previous) ? &entry(newer.previous) : nullptr;
+  }
+
+  /// Entries stay in place.
+  void insert(std::uint32_t hash, StoredRow row) {
+    const std::uint32_t number = live_.first + live_.count;
+    if (number % entries_in_page == 0) [[unlikely]] {
+      add_page(number);
+    }
+    Segment& segment = directory_.find(hash);
+    SlotGroup& group = segment.groups[home_position(hash)];
+    const unsigned live = group.live(live_);
+    const auto tag = static_cast<std::uint8_t>(hash);
+    const bool is_new = (group.tagged(tag) & live) == 0 && !live_.holds(group.passed_by);
+    if (!is_new || live == SlotGroup::all_slots || segment.keys_until_count == 0) {
+      insert_slowly(hash, row);
+      return;
+    }
+    const auto slot = static_cast<unsigned>(std::countr_one(live));
+    group.tags[slot] = tag;
+    group.entries[slot] = number;
+    --segment.keys_until_count;
+    entry(number) = {row, live_.dead_number(), hash};
+    ++live_.count;
+  }
+
+  /// Drops entries whose time is below `time`, and returns whether it got to the end. `rows_held` tells it when one
+  /// far newer entry is keeping many old ones. No search may be under way.
+  bool expire(std::int64_t time, std::uint64_t rows_held, Work& budget);
+  /// Like `Pool::reach_era`: from now on `expire` merges the segments that the last era did not need.
+  void reach_era(std::int64_t era) noexcept;
+
+ private:
+  struct Segment {
+    SegmentRange range;
+    /// Keys die unseen, so they are counted only when this many new ones could have filled the segment.
+    std::uint32_t keys_until_count;
+    std::array<SlotGroup, groups_in_segment> groups;
+  };
+
+  [[nodiscard]] static std::size_t home_position(std::uint32_t hash) noexcept {
+    return ((hash & 0xFFFFU) * groups_in_segment) >> 16U;
+  }
+  [[nodiscard]] static std::size_t after(std::size_t position) noexcept {
+    return position + 1 == groups_in_segment ? 0 : position + 1;
+  }
+  [[nodiscard]] Entry& entry(std::uint32_t number) const noexcept {
+    return pages_[(number / entries_in_page) & page_mask_][number % entries_in_page];
+  }
+
+  [[nodiscard]] std::uint32_t* find_slot(Segment& segment, std::uint32_t hash) const noexcept {
+    std::size_t position = home_position(hash);
+    for (std::size_t tried = 0; tried < groups_in_segment; ++tried, position = after(position)) {
+      SlotGroup& group = segment.groups[position];
+      unsigned found = group.tagged(static_cast<std::uint8_t>(hash)) & group.live(live_);
+      for (; found != 0; found &= found - 1) {
+        std::uint32_t& slot = group.entries[std::countr_zero(found)];
+        if (entry(slot).hash == hash) return &slot;
+      }
+      if (!live_.holds(group.passed_by)) break;
+    }
+    return nullptr;
+  }
+
+  void insert_slowly(std::uint32_t hash, StoredRow row);
+  void add_page(std::uint32_t number);
+  void drop_first() noexcept;
+  void place(std::uint32_t hash, std::uint32_t number) noexcept;
+  Segment& new_segment();
+  void wipe(Segment& segment) const noexcept;
+  void scrub(Segment& segment) const noexcept;
+  [[nodiscard]] std::size_t count_keys(const Segment& segment) const noexcept;
+  void split_if_full(std::uint32_t hash);
+  void move_out_of(Segment& segment) noexcept;
+  void shrink(Work& budget) noexcept;
+
+  Account& account_;
+  LiveRange live_;
+  /// A ring, by entry number.
+  std::pmr::vector<Entry*> pages_;
+  std::size_t page_mask_ = 0;
+  std::size_t page_count_ = 0;
+  Directory<Segment, 16> directory_;
+  std::size_t scrub_turn_ = 0;
+  std::size_t merge_turn_ = 0;
+  std::size_t merges_to_try_ = 0;
+  std::size_t most_entries_ = 0;
+  std::int64_t era_ = 0;
+};
+
+}  // namespace weir

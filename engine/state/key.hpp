@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "state/cell.hpp"
+#include "value/numbers.hpp"
+
+// A key is a run of cells, so it has `cell_padding` readable bytes behind it.
+
+namespace weir {
+
+[[nodiscard]] std::uint64_t hash_long_key(std::string_view key) noexcept;
+
+/// Folds the two halves of a full product, which spreads every bit of each factor over the result.
+[[nodiscard]] inline std::uint64_t mix(std::uint64_t left, std::uint64_t right) noexcept {
+  __extension__ const auto product = static_cast<unsigned __int128>(left) * right;
+  return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U);
+}
+
+/// Up to eight bytes as a number.
+[[nodiscard]] inline std::uint64_t short_word(const char* bytes, std::size_t size) noexcept {
+  return size == 0 ? 0 : load<std::uint64_t>(bytes) << (64 - (8 * size));
+}
+
+/// The high half chooses the shard and the low half the place in a table.
+[[nodiscard]] inline std::uint64_t hash_key(std::string_view key) noexcept {
+  if (key.size() > 16) return hash_long_key(key);
+  const bool is_short = key.size() <= 8;
+  const std::uint64_t head = is_short ? short_word(key.data(), key.size()) : load<std::uint64_t>(key.data());
+  const std::uint64_t tail = is_short ? 0 : load<std::uint64_t>(key.data() + key.size() - 8);
+  return mix(mix(head ^ 0x9E37'79B9'7F4A'7C15U, tail ^ 0xD6E8'FEB8'6659'FD93U) ^ key.size(), 0xCA5A'8263'9512'1157U);
+}
+
+[[nodiscard]] inline std::size_t shard_of(std::uint64_t hash, std::size_t shards) noexcept {
+  return ((hash >> 32U) * shards) >> 32U;
+}
+
+/// Whether `cells` begins with `key`. Cells say where they end, so a shorter run differs within its own bytes, and this
+/// stops before it has read past its padding.
+[[nodiscard]] inline bool starts_with_key(const char* cells, std::string_view key) noexcept {
+  std::size_t at = 0;
+  for (; at + 8 < key.size(); at += 8) {
+    if (load<std::uint64_t>(cells + at) != load<std::uint64_t>(key.data() + at)) return false;
+  }
+  return short_word(cells + at, key.size() - at) == short_word(key.data() + at, key.size() - at);
+}
+
+[[nodiscard]] inline bool has_null_cell(std::string_view key) noexcept {
+  for (const char* cell = key.data(); cell != key.data() + key.size(); cell = skip_cell(cell)) {
+    if (is_null_cell(cell)) return true;
+  }
+  return false;
+}
+
+}  // namespace weir

@@ -1,0 +1,157 @@
+#include "state/key_map.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <new>
+#include <utility>
+
+namespace weir {
+namespace {
+
+constexpr std::size_t first_segment_bytes = 192;
+
+std::size_t item_bytes(std::size_t content_bytes) noexcept {
+  return sizeof(KeyMap::Item) + content_bytes + cell_padding;
+}
+
+}  // namespace
+
+KeyMap::Item* KeyMap::insert(std::string_view key, std::uint64_t hash, std::string_view tail) {
+  const auto low = static_cast<std::uint32_t>(hash);
+  if (directory_.segments() == 0) {
+    directory_.make_room(nullptr);
+    directory_.start(new_segment(first_segment_bytes));
+  }
+  while (directory_.find(low).size * 8 >= directory_.find(low).capacity * 5) grow(directory_.find(low));
+
+  auto* item = new (account_.take(item_bytes(payload_size_ + key.size() + tail.size())))
+      Item{nullptr,       nullptr,
+           low,           static_cast<std::uint32_t>(key.size()),
+           payload_size_, static_cast<std::uint32_t>(tail.size())};
+  char* content = std::fill_n(&item->payload<char>(), payload_size_, 0);
+  copy_bytes(copy_bytes(content, key.data(), key.size()), tail.data(), tail.size());
+  place({item, low});
+  link(item);
+  ++size_;
+  return item;
+}
+
+void KeyMap::erase(Item* item) noexcept {
+  Segment& segment = directory_.find(item->hash);
+  Slot* slots = segment.slots();
+  std::uint32_t hole = segment.home(item->hash);
+  while (slots[hole].item != item) hole = segment.after(hole);
+  // Later slots move back into the hole unless that would put them before their home, so there are no tombstones.
+  for (std::uint32_t at = segment.after(hole); slots[at].item != nullptr; at = segment.after(at)) {
+    const std::uint32_t home = segment.home(slots[at].hash);
+    const bool stays = hole < at ? hole < home && home <= at : hole < home || home <= at;
+    if (stays) continue;
+    slots[hole] = slots[at];
+    hole = at;
+  }
+  slots[hole] = {};
+  --segment.size;
+  --size_;
+  unlink(item);
+  free(item);
+  if (segment.size * 16 < segment.capacity) merge_with_sibling(segment);
+}
+
+void KeyMap::make_newest(Item* item) noexcept {
+  unlink(item);
+  link(item);
+}
+
+bool KeyMap::clear(Work& budget) noexcept {
+  if (static_cast<Work>(size_) <= budget * 4) {
+    budget -= static_cast<Work>(size_ / 4);
+    clear();
+  }
+  for (; budget > 0 && !empty(); --budget) erase(oldest_);
+  return empty();
+}
+
+void KeyMap::clear() noexcept {
+  while (oldest_ != nullptr) free(std::exchange(oldest_, oldest_->newer));
+  newest_ = nullptr;
+  size_ = 0;
+  directory_.clear([this](Segment* segment) { account_.give(segment, segment->bytes()); });
+}
+
+void KeyMap::prefetch_item(std::uint64_t hash) const noexcept {
+  const auto low = static_cast<std::uint32_t>(hash);
+  Segment& segment = directory_.find(low);
+  std::uint32_t at = segment.home(low);
+  while (segment.slots()[at].item != nullptr && segment.slots()[at].hash != low) at = segment.after(at);
+  const auto address = reinterpret_cast<std::uintptr_t>(segment.slots()[at].item);
+  __builtin_prefetch(reinterpret_cast<const void*>(address));
+  __builtin_prefetch(reinterpret_cast<const void*>(address + cache_line - 1));
+}
+
+KeyMap::Segment& KeyMap::new_segment(std::size_t size_bytes) {
+  const auto capacity = static_cast<std::uint32_t>((size_bytes - sizeof(Segment)) / sizeof(Slot));
+  const Segment header{{}, capacity, 0};
+  auto* segment = new (account_.take(header.bytes())) Segment(header);
+  std::fill_n(segment->slots(), capacity, Slot{});
+  return *segment;
+}
+
+void KeyMap::grow(Segment& segment) {
+  if (segment.bytes() + sizeof(Slot) <= Pool::whole_block) {
+    directory_.start(new_segment(std::min(Pool::piece_bytes(segment.bytes() * 4), Pool::whole_block)));
+    move_out_of(segment);
+    account_.give(&segment, segment.bytes());
+    return;
+  }
+  directory_.make_room(&segment);
+  directory_.split(segment, new_segment(Pool::whole_block));
+  move_out_of(segment);
+}
+
+void KeyMap::merge_with_sibling(Segment& segment) noexcept {
+  Segment* sibling = directory_.sibling_of(segment);
+  if (sibling == nullptr || sibling->size * 4 > sibling->capacity) return;
+  directory_.merge(segment);
+  move_out_of(*sibling);
+  account_.give(sibling, sibling->bytes());
+}
+
+/// Puts each slot where the directory now says it belongs, which may be the same segment.
+void KeyMap::move_out_of(Segment& segment) noexcept {
+  std::array<Slot, Pool::whole_block / sizeof(Slot)> moving;
+  std::size_t count = 0;
+  for (std::uint32_t at = 0; at < segment.capacity; ++at) {
+    moving[count] = segment.slots()[at];
+    count += moving[count].item != nullptr ? 1 : 0;
+  }
+  std::fill_n(segment.slots(), segment.capacity, Slot{});
+  segment.size = 0;
+  for (std::size_t i = 0; i < count; ++i) place(moving[i]);
+}
+
+void KeyMap::place(Slot slot) noexcept {
+  Segment& segment = directory_.find(slot.hash);
+  std::uint32_t at = segment.home(slot.hash);
+  while (segment.slots()[at].item != nullptr) at = segment.after(at);
+  segment.slots()[at] = slot;
+  ++segment.size;
+}
+
+void KeyMap::link(Item* item) noexcept {
+  item->older = newest_;
+  item->newer = nullptr;
+  (newest_ != nullptr ? newest_->newer : oldest_) = item;
+  newest_ = item;
+}
+
+void KeyMap::unlink(Item* item) noexcept {
+  (item->older != nullptr ? item->older->newer : oldest_) = item->newer;
+  (item->newer != nullptr ? item->newer->older : newest_) = item->older;
+}
+
+void KeyMap::free(Item* item) noexcept {
+  account_.give(item, item_bytes(std::size_t{item->payload_size} + item->key_size + item->tail_size));
+}
+
+}  // namespace weir

@@ -1,0 +1,124 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "state/directory.hpp"
+#include "state/key.hpp"
+#include "state/pool.hpp"
+#include "state/work.hpp"
+
+namespace weir {
+
+/// An open-addressing map from keys to plain bytes, for groups, tables and dedup keys. Items stay in place and keep
+/// the order in which they came. One thread at a time may change it.
+class KeyMap {
+ public:
+  /// Followed in memory by its payload, its key and its tail.
+  struct Item {
+    Item* older;
+    Item* newer;
+    std::uint32_t hash;
+    std::uint32_t key_size;
+    std::uint32_t payload_size;
+    std::uint32_t tail_size;
+
+    /// Zero at first. Aligned to 16 bytes.
+    template <typename Payload>
+    [[nodiscard]] Payload& payload() noexcept {
+      return *reinterpret_cast<Payload*>(this + 1);
+    }
+    [[nodiscard]] std::string_view key() const noexcept {
+      return {reinterpret_cast<const char*>(this + 1) + payload_size, key_size};
+    }
+    /// Further cells that are no part of the key.
+    [[nodiscard]] std::string_view tail() const noexcept { return {key().data() + key_size, tail_size}; }
+  };
+
+  KeyMap(Account& account, std::size_t payload_bytes)
+      : account_(account), payload_size_(static_cast<std::uint32_t>(payload_bytes)), directory_(account) {}
+  KeyMap(const KeyMap&) = delete;
+  KeyMap& operator=(const KeyMap&) = delete;
+  ~KeyMap() { clear(); }
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  [[nodiscard]] Item* oldest() const noexcept { return oldest_; }
+
+  [[nodiscard]] Item* find(std::string_view key, std::uint64_t hash) const noexcept {
+    if (size_ == 0) return nullptr;
+    const auto low = static_cast<std::uint32_t>(hash);
+    Segment& segment = directory_.find(low);
+    for (std::uint32_t at = segment.home(low);; at = segment.after(at)) {
+      const Slot& slot = segment.slots()[at];
+      Item* item = slot.item;
+      if (item == nullptr) return nullptr;
+      if (slot.hash == low && item->key_size == key.size() && starts_with_key(item->key().data(), key)) return item;
+    }
+  }
+  [[nodiscard]] Item* find(std::string_view key) const noexcept { return find(key, hash_key(key)); }
+
+  /// The key is not in the map.
+  Item* insert(std::string_view key, std::uint64_t hash, std::string_view tail = {});
+  Item* find_or_insert(std::string_view key, std::uint64_t hash) {
+    Item* item = find(key, hash);
+    return item != nullptr ? item : insert(key, hash);
+  }
+  Item* find_or_insert(std::string_view key) { return find_or_insert(key, hash_key(key)); }
+
+  void erase(Item* item) noexcept;
+  void make_newest(Item* item) noexcept;
+  /// Returns whether it is empty.
+  bool clear(Work& budget) noexcept;
+  void clear() noexcept;
+
+  // A lookup misses the cache twice. A batch calls the first of these for all its keys, then the second.
+  void prefetch_slot(std::uint64_t hash) const noexcept { __builtin_prefetch(home_slot(hash)); }
+  void prefetch_item(std::uint64_t hash) const noexcept;
+  /// Whether prefetching pays.
+  [[nodiscard]] bool is_large() const noexcept { return directory_.segments() > 2; }
+
+ private:
+  struct [[gnu::packed, gnu::aligned(4)]] Slot {
+    Item* item;
+    std::uint32_t hash;
+  };
+
+  static constexpr unsigned position_bits = 12;
+
+  struct Segment {
+    SegmentRange range;
+    std::uint32_t capacity;
+    std::uint32_t size;
+
+    [[nodiscard]] Slot* slots() noexcept { return reinterpret_cast<Slot*>(this + 1); }
+    [[nodiscard]] std::uint32_t home(std::uint32_t hash) const noexcept {
+      return ((hash & ((1U << position_bits) - 1)) * capacity) >> position_bits;
+    }
+    [[nodiscard]] std::uint32_t after(std::uint32_t at) const noexcept { return at + 1 == capacity ? 0 : at + 1; }
+    [[nodiscard]] std::size_t bytes() const noexcept { return sizeof(Segment) + (capacity * sizeof(Slot)); }
+  };
+
+  [[nodiscard]] const Slot* home_slot(std::uint64_t hash) const noexcept {
+    Segment& segment = directory_.find(static_cast<std::uint32_t>(hash));
+    return segment.slots() + segment.home(static_cast<std::uint32_t>(hash));
+  }
+  Segment& new_segment(std::size_t size_bytes);
+  void grow(Segment& segment);
+  void merge_with_sibling(Segment& segment) noexcept;
+  void move_out_of(Segment& segment) noexcept;
+  void place(Slot slot) noexcept;
+  void link(Item* item) noexcept;
+  void unlink(Item* item) noexcept;
+  void free(Item* item) noexcept;
+
+  Account& account_;
+  std::uint32_t payload_size_;
+  Directory<Segment, position_bits> directory_;
+  std::size_t size_ = 0;
+  Item* oldest_ = nullptr;
+  Item* newest_ = nullptr;
+};
+
+}  // namespace weir
