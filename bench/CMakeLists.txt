@@ -1,0 +1,27 @@
+find_package(absl REQUIRED)
+find_package(benchmark REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(Threads REQUIRED)
+find_path(CONCURRENTQUEUE_INCLUDE_DIR concurrentqueue.h
+  PATH_SUFFIXES concurrentqueue concurrentqueue/moodycamel REQUIRED)
+
+function(weir_add_benchmark name)
+  add_executable(${name} ${ARGN})
+  weir_configure(${name})
+  weir_use_jemalloc(${name})
+  target_link_libraries(${name} PRIVATE weir::weir Threads::Threads)
+endfunction()
+
+# These two use the public API only.
+find_package(Boost 1.74 CONFIG REQUIRED)
+find_package(fmt REQUIRED)
+weir_add_benchmark(weir_bench_memory from_memory.cpp)
+weir_add_benchmark(weir_bench_latency latency.cpp)
+target_link_libraries(weir_bench_memory PRIVATE fmt::fmt)
+target_link_libraries(weir_bench_latency PRIVATE fmt::fmt Boost::headers)
+
+file(GLOB micro_sources CONFIGURE_DEPENDS micro/*.cpp)
+weir_add_benchmark(weir_bench_micro ${micro_sources})
+weir_use_internals(weir_bench_micro)
+target_include_directories(weir_bench_micro SYSTEM PRIVATE ${CONCURRENTQUEUE_INCLUDE_DIR})
+target_link_libraries(weir_bench_micro PRIVATE benchmark::benchmark_main absl::flat_hash_map simdjson::simdjson)

@@ -1,0 +1,107 @@
+// A join table in a sliding window. An item is one key inserted, one found and one expired. All tables get the same
+// hash function and keep their keys outside, and those that can prefetch do.
+
+#include <absl/container/flat_hash_map.h>
+#include <benchmark/benchmark.h>
+
+#include <string>
+#include <unordered_map>
+
+#include "state/join_index.hpp"
+#include "state/key.hpp"
+
+namespace weir {
+namespace {
+
+constexpr std::int64_t held_keys = 1 << 18;
+constexpr std::int64_t batch = 32;
+
+/// The row of a time, which holds only its key. Keys come round again after they have expired.
+StoredRow row_at(std::int64_t time) {
+  constexpr std::int64_t keys = 2 * held_keys;
+  constexpr std::int64_t cell_bytes = 10;
+  static Bytes cells = [] {
+    Bytes all;
+    for (std::int64_t key = 0; key < keys; ++key) append_cell(all, "O" + std::to_string(10'000'000 + key));
+    return all;
+  }();
+  return {cells.data() + (time % keys * cell_bytes), time};
+}
+
+std::string_view key_at(std::int64_t time) { return leading_cells(row_at(time).cells, 1); }
+
+class WeirTable {
+ public:
+  void prefetch(std::string_view key) const { index_.prefetch(hash(key)); }
+  void insert(std::string_view key, StoredRow row) { index_.insert(hash(key), row); }
+  [[nodiscard]] bool contains(std::string_view key) const {
+    const JoinIndex::Entry* entry = index_.newest(hash(key));
+    while (entry != nullptr && !starts_with_key(entry->row.cells, key)) entry = index_.older(*entry);
+    return entry != nullptr;
+  }
+  void expire_batch(std::int64_t first) {
+    Work budget = unlimited_work;
+    index_.expire(first + batch, held_keys, budget);
+  }
+
+ private:
+  static std::uint32_t hash(std::string_view key) { return static_cast<std::uint32_t>(hash_key(key)); }
+
+  Ledger ledger_;
+  Pool pool_{ledger_};
+  Account account_{pool_};
+  JoinIndex index_{account_};
+};
+
+struct KeyHash {
+  std::size_t operator()(std::string_view key) const noexcept { return hash_key(key); }
+};
+
+template <typename Map>
+class GeneralTable {
+ public:
+  void prefetch([[maybe_unused]] std::string_view key) const {
+    if constexpr (requires { map_.prefetch(key); }) map_.prefetch(key);
+  }
+  void insert(std::string_view key, StoredRow row) { map_.emplace(key, row.time); }
+  [[nodiscard]] bool contains(std::string_view key) const { return map_.contains(key); }
+  void expire_batch(std::int64_t first) {
+    for (std::int64_t time = first; time < first + batch; ++time) prefetch(key_at(time));
+    for (std::int64_t time = first; time < first + batch; ++time) map_.erase(key_at(time));
+  }
+
+ private:
+  Map map_;
+};
+
+using StandardTable = GeneralTable<std::unordered_map<std::string_view, std::int64_t, KeyHash>>;
+using AbseilTable = GeneralTable<absl::flat_hash_map<std::string_view, std::int64_t, KeyHash>>;
+
+template <typename Table>
+void slide_window(benchmark::State& state) {
+  Table table;
+  std::int64_t now = 0;
+  for (; now < held_keys; ++now) table.insert(key_at(now), row_at(now));
+  std::int64_t found = 0;
+  for ([[maybe_unused]] auto iteration : state) {
+    for (std::int64_t time = now; time < now + batch; ++time) {
+      table.prefetch(key_at(time));
+      table.prefetch(key_at(time - (held_keys / 2)));
+    }
+    for (std::int64_t time = now; time < now + batch; ++time) {
+      table.insert(key_at(time), row_at(time));
+      found += table.contains(key_at(time - (held_keys / 2))) ? 1 : 0;
+    }
+    table.expire_batch(now - held_keys);
+    now += batch;
+  }
+  if (found != now - held_keys) state.SkipWithError("A key was not found.");
+  state.SetItemsProcessed(found);
+}
+
+BENCHMARK(slide_window<WeirTable>)->Name("Table, insert + find + expire/weir's join index");
+BENCHMARK(slide_window<AbseilTable>)->Name("Table, insert + find + expire/absl::flat_hash_map");
+BENCHMARK(slide_window<StandardTable>)->Name("Table, insert + find + expire/std::unordered_map");
+
+}  // namespace
+}  // namespace weir

@@ -1,0 +1,59 @@
+"""DuckDB: a peer to time, and the judge of every answer."""
+
+import os
+import shutil
+from pathlib import Path
+
+from .data import Input, inputs_of
+from .process import ROOT, Command, Cost, SuiteError, call, measure
+from .queries import Query
+
+_TYPES = {"string": "VARCHAR", "int": "BIGINT", "timestamp": "BIGINT", "decimal(2)": "DECIMAL(9, 2)"}
+
+
+def find_duckdb() -> Path | None:
+    named = os.environ.get("DUCKDB")
+    installed = shutil.which(f"{ROOT}/build/peers/duckdb/bin/duckdb")
+    found = shutil.which(named) if named else installed or shutil.which("duckdb")
+    if named and not found:
+        raise SuiteError(f"$DUCKDB is {named}, which is not a program.")
+    return Path(found) if found else None
+
+
+def _quoted(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"
+
+
+def _view(entry: Input) -> str:
+    columns = ", ".join(f"'{name}': '{_TYPES[kind]}'" for name, kind in entry.types.items())
+    if entry.path.suffix == ".jsonl":
+        reader = f"read_json({_quoted(entry.path)}, format = 'newline_delimited', columns = {{{columns}}})"
+    else:
+        reader = f"read_csv({_quoted(entry.path)}, auto_detect = false, header = true, columns = {{{columns}}})"
+    return f"CREATE VIEW {entry.name} AS FROM {reader};"
+
+
+class DuckDb:
+    def __init__(self, program: Path, cores: int) -> None:
+        self._program = program
+        self._settings = f"SET threads = {cores}; SET preserve_insertion_order = false;"
+
+    def version(self) -> str:
+        return "DuckDB " + call([self._program, "--version"]).split()[0].lstrip("v")
+
+    def run(self, folder: Path, query: Query, answer: Path) -> Cost:
+        """Writes the answer over the folder's files, as CSV."""
+        views = "".join(_view(entry) for entry in inputs_of(folder / "pipeline.toml"))
+        preparation, _, select = query.sql.rpartition(";")
+        answer.unlink(missing_ok=True)
+        script = f"{views} {preparation}; COPY ({select}) TO {_quoted(answer)} (FORMAT csv, HEADER);"
+        return measure(self._command(script), answer.with_suffix(".log"))
+
+    def digest(self, answer: Path, query: Query) -> str:
+        """The count of a CSV file's rows and the sum of their hashes: equal for the same rows in any order."""
+        rows = f"read_csv({_quoted(answer)}, all_varchar = true, header = true, delim = ',')"
+        script = f"SELECT count(*), sum(hash(line)) FROM (SELECT {query.comparable} FROM {rows}) line;"
+        return call(self._command(script)).strip()
+
+    def _command(self, script: str) -> Command:
+        return [self._program, "-no-init", "-bail", "-csv", "-noheader", "-c", self._settings + script]

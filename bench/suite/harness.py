@@ -1,0 +1,47 @@
+"""What every group of measurements works with."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .data import Store
+from .duckdb import DuckDb
+from .process import Cost, say
+from .queries import Query
+from .results import Results
+
+
+@dataclass
+class Harness:
+    weir: Path
+    duckdb: DuckDb | None
+    store: Store
+    #: For answers and reports, which are overwritten from run to run.
+    scratch: Path
+    cores: int
+    rounds: int
+    scale: float
+    _expected: dict[tuple[Path, Query], str] = field(default_factory=dict)
+
+    def run_duckdb(self, folder: Path, query: Query) -> Cost:
+        """Times it, and remembers its answer."""
+        assert self.duckdb is not None
+        answer = self.scratch / "expected.csv"
+        cost = self.duckdb.run(folder, query, answer)
+        if (folder, query) not in self._expected:
+            self._expected[folder, query] = self.duckdb.digest(answer, query)
+        # Left there, a large file would be written to disk during the next run.
+        answer.unlink()
+        return cost
+
+    def check(self, results: Results, name: str, answer: Path, folder: Path, query: Query) -> None:
+        """Records whether `answer` has the rows that DuckDB gets from `folder`. A wrong one is kept to look at."""
+        if self.duckdb is None:
+            return
+        found = self.duckdb.digest(answer, query)
+        if (folder, query) not in self._expected:
+            self.run_duckdb(folder, query)
+        expected = self._expected[folder, query]
+        results.add_verdict(name, found == expected)
+        if found != expected:
+            kept = answer.replace(self.scratch / f"wrong-{name.replace('/', '-')}.csv")
+            say(f"  WRONG ANSWER from {name}, kept in {kept}. Rows and hash: {found}; DuckDB has {expected}.")

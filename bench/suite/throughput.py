@@ -1,0 +1,50 @@
+"""Times the weir program from start to exit, in turn with DuckDB."""
+
+import json
+from pathlib import Path
+
+from .cases import GROUPS, Case
+from .data import inputs_of, pipeline_for
+from .harness import Harness
+from .process import measure
+from .results import Results
+
+#: An answer larger than this takes longer to check than to make, so it is checked in the first round only.
+_LARGE_ANSWER_BYTES = 16 << 20
+
+
+def run_weir(harness: Harness, results: Results, name: str, case: Case, folder: Path, text_folder: Path) -> None:
+    """Adds one round to the series `name`."""
+    pipeline = pipeline_for(folder, case.query)
+    answer = harness.scratch / "answer.csv"
+    report_path = harness.scratch / "report.json"
+    options = [word for setting in case.settings for word in ("--set", setting)]
+    options += ["--shards", str(case.shards or harness.cores), "--report", str(report_path)]
+    cost = measure([harness.weir, "run", pipeline, *options], answer)
+
+    report = json.loads(report_path.read_text())
+    if name not in results.series or answer.stat().st_size < _LARGE_ANSWER_BYTES:
+        harness.check(results, name, answer, text_folder, case.query)
+    answer.unlink(missing_ok=True)
+    measures = {
+        "seconds": round(cost.seconds, 4),
+        "rss_bytes": cost.rss_bytes,
+        "state_bytes": report["state"]["peak_bytes"],
+        "state_rows": report["state"]["peak_rows"],
+        "rows": sum(source["read"] for source in report["sources"].values()),
+        "input_bytes": sum(entry.path.stat().st_size for entry in inputs_of(pipeline)),
+    }
+    results.add(name, measures)
+
+
+def measure_group(harness: Harness, results: Results, group: str) -> None:
+    cases = GROUPS[group]
+    needed = dict.fromkeys(data for case in cases for data in (case.data, case.text_data))
+    folders = {data: harness.store.folder(data) for data in needed}
+    for _ in range(harness.rounds):
+        for case in cases:
+            name = f"{group}/{case.name}"
+            if case.races and harness.duckdb:
+                cost = harness.run_duckdb(folders[case.data], case.query)
+                results.add(f"{name}/duckdb", {"seconds": round(cost.seconds, 4), "rss_bytes": cost.rss_bytes})
+            run_weir(harness, results, name, case, folders[case.data], folders[case.text_data])

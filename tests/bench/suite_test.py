@@ -1,0 +1,73 @@
+"""How the benchmark suite judges its measurements. Run it with bench/ on PYTHONPATH."""
+
+import tempfile
+import unittest
+from pathlib import Path
+
+from suite.compare import compare
+from suite.goals import goals_table
+from suite.process import SuiteError, measure
+from suite.results import Results
+
+
+def paid_orders(weir: list[float], duckdb: list[float], is_right: bool = True, scale: str = "1") -> Results:
+    series = {"paid-orders/csv": {"seconds": weir}, "paid-orders/csv/duckdb": {"seconds": duckdb}}
+    return Results({"processor": "A"}, {"paid-orders": {"scale": scale}}, series, {"paid-orders/csv": is_right})
+
+
+class Goals(unittest.TestCase):
+    def test_the_verdict_goes_by_the_median_of_the_ratios_of_each_round(self) -> None:
+        for results, ending in (
+            (paid_orders([1, 2, 1], [7, 14, 8]), "| 7.00× (7.00–8.00) | met |"),
+            (paid_orders([1, 1, 1], [7, 5, 8]), "| met, not in every round |"),
+            (paid_orders([1, 1, 1], [5, 5, 9]), "| **missed**, floor met |"),
+            (paid_orders([1], [2]), "| 2.00× | **missed** |"),
+            (paid_orders([1], [9], is_right=False), "| **wrong answer** |"),
+            (Results({}), "| not measured |"),
+        ):
+            with self.subTest(ending):
+                self.assertTrue(goals_table(results).splitlines()[2].endswith(ending))
+
+
+class Comparing(unittest.TestCase):
+    def test_only_a_change_of_weirs_beyond_the_noise_is_worse(self) -> None:
+        before = paid_orders([1.0, 1.01, 1.02], [5])
+        for after, is_worse in (
+            (paid_orders([1.2, 1.21, 1.22], [5]), True),
+            (paid_orders([1.0, 1.2, 1.5], [5]), False),
+            (paid_orders([1.04, 1.04, 1.04], [5]), False),
+            (paid_orders([0.5, 0.5, 0.5], [5]), False),
+            (paid_orders([1.0, 1.01, 1.02], [9]), False),
+            (paid_orders([2, 2, 2], [10], scale="2"), False),
+            (paid_orders([1.0, 1.01, 1.02], [5], is_right=False), True),
+        ):
+            with self.subTest(after):
+                self.assertEqual(compare(before, after)[1], is_worse)
+
+
+class Storing(unittest.TestCase):
+    def test_results_read_back_the_same(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            paid_orders([1.5], [2]).save(Path(folder, "a.json"))
+            self.assertEqual(Results.load(Path(folder, "a.json")), paid_orders([1.5], [2]))
+
+    def test_a_merge_replaces_whole_groups_and_keeps_the_others(self) -> None:
+        results = paid_orders([1], [2])
+        results.merge(Results(results.machine, {"flink": {}}, {"flink/old": {}}))
+        results.merge(Results(results.machine, {"flink": {}}, {"flink/new": {}}))
+        self.assertEqual(list(results.series), ["paid-orders/csv", "paid-orders/csv/duckdb", "flink/new"])
+
+    def test_two_machines_are_not_merged(self) -> None:
+        with self.assertRaises(SuiteError):
+            paid_orders([1], [2]).merge(Results({"processor": "B"}))
+
+
+class Measuring(unittest.TestCase):
+    def test_resident_memory_is_the_programs_own(self) -> None:
+        ballast = b"x" * (64 << 20)
+        with tempfile.TemporaryDirectory() as folder:
+            self.assertLess(measure(["true"], Path(folder, "out")).rss_bytes, len(ballast) / 8)
+
+
+if __name__ == "__main__":
+    unittest.main()
