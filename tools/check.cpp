@@ -1,3 +1,10 @@
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <weir/files.hpp>
 #include <weir/pipeline.hpp>
 
 #include "commands.hpp"
@@ -6,6 +13,21 @@
 
 namespace weir::cli {
 namespace {
+
+/// Only a warning: a pipeline may well be checked before its data is there. Opening a pipe would disturb its writer.
+template <typename Input>
+void warn_of_unreadable(std::string_view section, const std::vector<Input>& inputs) {
+  for (const Input& input : inputs) {
+    const std::string& path = input.file.path;
+    if (path == "-") continue;
+    struct stat status{};
+    int code = access(path.c_str(), R_OK) == 0 && stat(path.c_str(), &status) == 0 ? 0 : errno;
+    if (S_ISDIR(status.st_mode)) code = EISDIR;
+    if (code == 0) continue;
+    log(LogLevel::warning, fmt::format(R"({} "{}": cannot read {}: {}. A run would fail.)", section, input.name, path,
+                                       std::generic_category().message(code)));
+  }
+}
 
 class Check final : public Command {
  public:
@@ -18,7 +40,11 @@ class Check final : public Command {
 
   int run() override {
     const Pipeline pipeline(pipeline_.load());
+    refuse_overwrites(pipeline.spec());
     print(pipeline.explain());
+    for (const std::string& note : pipeline.notes()) log(LogLevel::info, note);
+    warn_of_unreadable("source", pipeline.spec().sources);
+    warn_of_unreadable("table", pipeline.spec().tables);
     return status_done;
   }
 

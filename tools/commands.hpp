@@ -8,6 +8,7 @@
 
 namespace weir::cli {
 
+[[nodiscard]] std::unique_ptr<Command> make_run();
 [[nodiscard]] std::unique_ptr<Command> make_check();
 [[nodiscard]] std::unique_ptr<Command> make_gen();
 

@@ -10,6 +10,7 @@ namespace {
 
 int run_program(int count, const char* const* arguments) {
   const std::unique_ptr<Command> commands[] = {
+      make_run(),
       make_check(),
       make_gen(),
   };

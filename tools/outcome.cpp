@@ -1,0 +1,58 @@
+#include "outcome.hpp"
+
+#include <chrono>
+#include <optional>
+#include <weir/engine.hpp>
+#include <weir/error.hpp>
+
+#include "command.hpp"
+#include "console.hpp"
+#include "progress.hpp"
+#include "signal_watch.hpp"
+
+namespace weir::cli {
+namespace {
+
+/// For a run that never started: every name, and no rows.
+Stats zero_stats(const PipelineSpec& spec) {
+  Stats stats;
+  for (const SourceSpec& source : spec.sources) stats.sources.emplace_back().name = source.name;
+  for (const TableSpec& table : spec.tables) stats.tables.emplace_back().name = table.name;
+  for (const JoinSpec& join : spec.joins) stats.joins.emplace_back().name = join.with;
+  for (const OutputSpec& output : spec.outputs) stats.outputs.emplace_back().name = output.name;
+  return stats;
+}
+
+}  // namespace
+
+int Outcome::status() const {
+  if (ending == Ending::failed) std::rethrow_exception(error);
+  return ending == Ending::stopped ? status_for_signal(signal) : status_done;
+}
+
+Outcome run_to_end(const Pipeline& pipeline, Mode mode) {
+  const auto start = std::chrono::steady_clock::now();
+  Outcome outcome;
+  std::optional<Engine> engine;
+  SignalWatch signals;
+  try {
+    signals.watch(engine.emplace(pipeline, Options{.mode = mode, .log = log}));
+    run_with_progress(*engine, pipeline.spec());
+  } catch (const std::exception& failure) {
+    const auto* error = dynamic_cast<const Error*>(&failure);
+    const bool is_closed = error != nullptr && error->kind() == ErrorKind::output_closed;
+    outcome.ending = is_closed ? Ending::output_closed : Ending::failed;
+    outcome.error = std::current_exception();
+    outcome.error_message = failure.what();
+    show_status("");
+  }
+  outcome.signal = signals.received();
+  // Ctrl-C reaches every program of a shell pipeline, so it may have closed the output too.
+  if (outcome.signal != 0 && outcome.ending != Ending::failed) outcome.ending = Ending::stopped;
+  outcome.has_started = engine.has_value();
+  outcome.stats = engine ? engine->stats() : zero_stats(pipeline.spec());
+  outcome.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return outcome;
+}
+
+}  // namespace weir::cli

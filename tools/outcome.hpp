@@ -1,0 +1,31 @@
+#pragma once
+
+#include <exception>
+#include <string>
+#include <weir/options.hpp>
+#include <weir/pipeline.hpp>
+#include <weir/stats.hpp>
+
+namespace weir::cli {
+
+enum class Ending : std::uint8_t { done, stopped, output_closed, failed };
+
+/// How a run went.
+struct Outcome {
+  Ending ending = Ending::done;
+  /// The pipeline's files were opened, and its outputs emptied.
+  bool has_started = false;
+  Stats stats;
+  double seconds = 0;
+  int signal = 0;
+  std::exception_ptr error;
+  std::string error_message;
+
+  /// The exit status. Throws the error of a failed run.
+  [[nodiscard]] int status() const;
+};
+
+/// Runs a pipeline until it ends, fails or is stopped by a signal. What goes wrong is in the outcome.
+[[nodiscard]] Outcome run_to_end(const Pipeline& pipeline, Mode mode);
+
+}  // namespace weir::cli

@@ -1,0 +1,71 @@
+#include "progress.hpp"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+
+#include "console.hpp"
+#include "wording.hpp"
+
+namespace weir::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+bool may_show_progress(const PipelineSpec& spec) {
+  const char* terminal = std::getenv("TERM");
+  if (isatty(STDERR_FILENO) == 0 || !logs(LogLevel::info)) return false;
+  if (terminal != nullptr && std::string_view(terminal) == "dumb") return false;
+  // Results, or rows that someone types, would run into the bar.
+  const auto is_shown = [](const OutputSpec& output) { return output.path.empty() || output.path == "-"; };
+  const auto is_typed = [](const SourceSpec& source) { return source.file.path == "-"; };
+  return !(isatty(STDOUT_FILENO) == 1 && std::ranges::any_of(spec.outputs, is_shown)) &&
+         !(isatty(STDIN_FILENO) == 1 && std::ranges::any_of(spec.sources, is_typed));
+}
+
+std::size_t terminal_columns() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+std::string progress_line(const Stats& stats, double seconds) {
+  constexpr std::size_t bar_width = 20;
+  std::uint64_t rows = 0;
+  std::uint64_t bytes_read = 0;
+  std::uint64_t bytes_total = 0;
+  bool has_total = true;
+  for (const SourceStats& source : stats.sources) {
+    rows += source.read;
+    bytes_read += source.bytes_read;
+    bytes_total += source.bytes_total.value_or(0);
+    has_total = has_total && source.bytes_total;
+  }
+  std::string line = fmt::format("{} rows  {}/s  state {}", rounded_count(static_cast<double>(rows)),
+                                 rounded_count(static_cast<double>(rows) / seconds), format_size(stats.state.bytes));
+  if (!has_total || bytes_total == 0) return fmt::format("{}  {:.0f} s", line, seconds);
+
+  const double share = std::min(1.0, static_cast<double>(bytes_read) / static_cast<double>(bytes_total));
+  if (share > 0) line += fmt::format("  {:.0f} s left", seconds * (1 - share) / share);
+  const std::string done(static_cast<std::size_t>(share * bar_width), '#');
+  return fmt::format("[{:-<{}}] {:3}%  {}", done, bar_width, static_cast<int>(share * 100), line);
+}
+
+}  // namespace
+
+void run_with_progress(Engine& engine, const PipelineSpec& spec) {
+  const bool shows_progress = may_show_progress(spec);
+  const auto start = std::chrono::steady_clock::now();
+  while (!engine.wait_for(shows_progress ? 100ms : 10'000ms)) {
+    if (!shows_progress) continue;
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    // A line that wrapped could not be drawn over.
+    show_status(progress_line(engine.stats(), elapsed.count()).substr(0, terminal_columns() - 1));
+  }
+  show_status("");
+}
+
+}  // namespace weir::cli

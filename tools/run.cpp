@@ -1,0 +1,73 @@
+#include <weir/error.hpp>
+#include <weir/files.hpp>
+
+#include "commands.hpp"
+#include "console.hpp"
+#include "outcome.hpp"
+#include "pipeline_argument.hpp"
+#include "run_summary.hpp"
+#include "text_file.hpp"
+
+namespace weir::cli {
+namespace {
+
+class Run final : public Command {
+ public:
+  Usage usage() override {
+    return {
+        .name = "run",
+        .summary = "Run a pipeline",
+        .options = {pipeline_.path_option(),
+                    {"--shards", "N", "Worker threads (default: the cores this process may use)", &shards_},
+                    pipeline_.set_option(),
+                    {"--report", "FILE", "Write the run's counts as JSON, also if it fails", &report_path_},
+                    {"--log-level",
+                     "LEVEL",
+                     "What to say on standard error",
+                     &log_level_,
+                     {"debug", "info", "warning", "error"}}},
+        .examples = {"weir run pipeline.toml", "weir run pipeline.toml --shards 4 --set time.lag=60s --report run.json",
+                     "tail -n +1 -f orders.csv | weir run pipeline.toml --set source.orders.path=-"}};
+  }
+
+  int run() override {
+    set_log_level(log_level_);
+    const Pipeline pipeline(load());
+    refuse_overwrites(pipeline.spec(), {&report_path_, 1});
+    std::optional<TextFile> report;
+    if (!report_path_.empty()) report.emplace(report_path_);
+    for (const std::string& note : pipeline.notes()) log(LogLevel::info, note);
+
+    const Outcome outcome = run_to_end(pipeline, Mode::sharded);
+    tell_summary(pipeline.spec(), outcome);
+    try {
+      if (report) report->write(report_of(outcome));
+    } catch (const Error& error) {
+      // The run's own error is the one to end with.
+      if (outcome.ending != Ending::failed) throw;
+      log_error(error.what());
+    }
+    return outcome.status();
+  }
+
+ private:
+  [[nodiscard]] PipelineSpec load() const {
+    PipelineSpec spec = pipeline_.load();
+    if (shards_) {
+      spec.engine.shards = *shards_;
+      spec.places["engine.shards"] = "--shards";
+    }
+    return spec;
+  }
+
+  PipelineArgument pipeline_;
+  std::optional<std::uint64_t> shards_;
+  std::string report_path_;
+  std::string log_level_ = "info";
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_run() { return std::make_unique<Run>(); }
+
+}  // namespace weir::cli

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+#include <thread>
+#include <weir/engine.hpp>
+
+namespace weir::cli {
+
+/// The exit status of a run that this signal has stopped.
+[[nodiscard]] constexpr int status_for_signal(int number) noexcept { return 128 + number; }
+
+/// Turns Ctrl-C and SIGTERM into `Engine::stop()`, and a second one into the end of the process.
+/// Make it before any other thread: they inherit its signal mask.
+class SignalWatch {
+ public:
+  SignalWatch();
+  SignalWatch(const SignalWatch&) = delete;
+  SignalWatch& operator=(const SignalWatch&) = delete;
+  ~SignalWatch();
+
+  /// The engine to stop. It outlives this object.
+  void watch(Engine& engine);
+  /// The first signal, or 0.
+  [[nodiscard]] int received() const noexcept { return received_; }
+
+ private:
+  void serve();
+
+  sigset_t signals_{};
+  std::atomic<int> received_ = 0;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Engine* engine_ = nullptr;
+  bool is_ending_ = false;
+  std::thread thread_;
+};
+
+}  // namespace weir::cli

@@ -1,0 +1,42 @@
+#include "wording.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <ctime>
+
+namespace weir::cli {
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string rounded_count(double count) {
+  if (count < 999.5) return fmt::format("{:.0f}", count);
+  if (count < 999'950) return fmt::format("{:.1f}k", count / 1e3);
+  return count < 999'950'000 ? fmt::format("{:.1f}M", count / 1e6) : fmt::format("{:.1f}G", count / 1e9);
+}
+
+std::string readable_time(Timestamp time) {
+  std::time_t seconds = time.ticks;
+  for (int digit = 0; digit < static_cast<int>(time.unit); ++digit)
+    seconds = (seconds / 10) - (seconds % 10 < 0 ? 1 : 0);
+  std::tm parts{};
+  std::array<char, 40> text{};
+  if (gmtime_r(&seconds, &parts) == nullptr || std::strftime(text.data(), text.size(), "%F %T UTC", &parts) == 0) {
+    return std::to_string(time.ticks);
+  }
+  return fmt::format("{} ({})", time.ticks, text.data());
+}
+
+std::string json_string(std::string_view text) {
+  std::string json = "\"";
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\') json += '\\';
+    const auto code = static_cast<unsigned char>(letter);
+    json += code < ' ' ? fmt::format("\\u{:04x}", code) : std::string(1, letter);
+  }
+  return json + '"';
+}
+
+}  // namespace weir::cli
