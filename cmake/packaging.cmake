@@ -1,0 +1,27 @@
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/weir)
+install(TARGETS weir EXPORT weirTargets)
+install(DIRECTORY engine/include/weir DESTINATION include)
+install(EXPORT weirTargets NAMESPACE weir:: DESTINATION ${config_folder})
+# No release breaks the API, so any later one serves.
+write_basic_package_version_file(weirConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/weirConfig.cmake ${PROJECT_BINARY_DIR}/weirConfigVersion.cmake DESTINATION ${config_folder})
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+if(TARGET weir_cli)
+  install(TARGETS weir_cli)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_CONTACT "The weir authors")
+  set(CPACK_PACKAGE_DESCRIPTION "The weir program, and the C++20 library with its headers and CMake package.")
+  set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS
+    "libfmt-dev, libsimdjson-dev, libtomlplusplus-dev, libhowardhinnant-date-dev, tzdata")
+  include(CPack)
+endif()
