@@ -32,4 +32,6 @@ endforeach()
 # The tests that run the program are all in tests/tools.
 if(TARGET tools_tests)
   add_dependencies(tools_tests weir_cli)
+  find_package(simdjson REQUIRED)
+  target_link_libraries(tools_tests PRIVATE simdjson::simdjson)
 endif()

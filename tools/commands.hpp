@@ -11,5 +11,6 @@ namespace weir::cli {
 [[nodiscard]] std::unique_ptr<Command> make_run();
 [[nodiscard]] std::unique_ptr<Command> make_check();
 [[nodiscard]] std::unique_ptr<Command> make_gen();
+[[nodiscard]] std::unique_ptr<Command> make_convert();
 
 }  // namespace weir::cli

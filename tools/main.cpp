@@ -13,6 +13,7 @@ int run_program(int count, const char* const* arguments) {
       make_run(),
       make_check(),
       make_gen(),
+      make_convert(),
   };
   const auto parsed = parse_command_line(commands, count, arguments);
   return std::holds_alternative<int>(parsed) ? std::get<int>(parsed) : std::get<Command*>(parsed)->run();

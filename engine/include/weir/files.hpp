@@ -14,4 +14,12 @@ namespace weir {
 /// any name. `also_written` are the caller's own outputs, such as a report. An `Engine` makes this check itself.
 void refuse_overwrites(const PipelineSpec& spec, std::span<const std::string> also_written = {});
 
+/// The format that is set, else the one that the extension names, else CSV.
+[[nodiscard]] Format format_of(const FileSpec& file) noexcept;
+
+/// The columns of a regular file: a .weir file's schema, a CSV header's names as strings, or every member of a JSON
+/// Lines file, which is read whole, each in a type that holds all its values exactly. None for an empty file.
+/// Throws `Error`, also for a pipe, whose rows this would use up.
+[[nodiscard]] std::vector<Field> read_fields(const FileSpec& file);
+
 }  // namespace weir

@@ -1,0 +1,150 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <weir/error.hpp>
+#include <weir/files.hpp>
+
+#include "commands.hpp"
+#include "console.hpp"
+#include "convert_files.hpp"
+#include "outcome.hpp"
+#include "wording.hpp"
+
+namespace weir::cli {
+namespace {
+
+const std::vector<std::string> format_names{"csv", "tsv", "jsonl", "weir"};
+const std::vector<std::string> unit_names{"s", "ms", "us", "ns"};
+
+/// Counts from 1, and is 0 for an option that was left out.
+int rank_of(const std::vector<std::string>& names, const std::string& name) {
+  return name.empty() ? 0 : static_cast<int>(std::ranges::find(names, name) - names.begin()) + 1;
+}
+
+Format format_named(const std::string& name) { return static_cast<Format>(rank_of(format_names, name)); }
+TimeUnit unit_named(const std::string& name) { return static_cast<TimeUnit>(3 * (rank_of(unit_names, name) - 1)); }
+
+void set_character(std::optional<char>& key, std::string_view option, const std::string& text) {
+  if (text.empty()) return;
+  if (text.size() > 1 && text != "\\t") throw Error(ErrorKind::usage, fmt::format("{} takes one character.", option));
+  key = text == "\\t" ? '\t' : text.front();
+}
+
+class Convert final : public Command {
+ public:
+  Usage usage() override {
+    return {
+        .name = "convert",
+        .summary = "Convert between CSV, TSV, JSON Lines and .weir",
+        .options =
+            {{"IN", "", "The file to read, or - for standard input", &in_},
+             {"OUT", "", "The file to write, or - for standard output", &out_},
+             {"--from", "FORMAT", "Of IN, where its extension does not say", &from_, format_names},
+             {"--to", "FORMAT", "Of OUT, where its extension does not say", &to_, format_names},
+             {"--fields", "NAME:TYPE,...", "The columns to keep, and their types (default: all)", &fields_, {}, true},
+             {"--pipeline", "FILE", "Read IN with the fields and keys of a source in this pipeline", &pipeline_path_},
+             {"--source", "NAME", "That source or table (default: the one whose path is IN)", &source_name_},
+             {"--times", "STYLE", "How to write timestamps as text", &times_, {"epoch", "iso"}},
+             {"--resolution", "UNIT", "Of the timestamps written", &resolution_, {"ms", "us", "ns"}},
+             {"--rejects", "FILE", "Set bad rows aside here, and go on", &rejects_path_},
+             {"--no-header", "", "IN has no header: --fields lists its columns in order", &has_no_header_},
+             {"--null", "TEXT", "A further spelling of null; may be repeated", &nulls_},
+             {"--epoch-unit", "UNIT", "Of the numbers that are read as timestamps", &epoch_unit_, unit_names},
+             {"--separator", "CHAR", "Between the cells of IN", &separator_},
+             {"--decimal-mark", "CHAR", "In the numbers of IN", &decimal_mark_},
+             {"--thousands-mark", "CHAR", "In the numbers of IN", &thousands_mark_},
+             {"--encoding", "NAME", "Of IN, such as windows-1252", &encoding_},
+             {"--time-format", "PATTERN", "Of the times in IN, such as '%d/%m/%Y %H:%M'", &time_format_},
+             {"--time-zone", "ZONE", "Of the times in IN that have no offset", &time_zone_}},
+        .examples = {"weir convert orders.csv orders.weir",
+                     "weir convert orders.csv orders.weir --pipeline pipeline.toml --source orders",
+                     "weir convert orders.csv - --to jsonl --fields 'id:string,amount:decimal(2),at:timestamp'"}};
+  }
+
+  int run() override {
+    const Pipeline pipeline(make_spec());
+    const Outcome outcome = run_to_end(pipeline, Mode::inlined);
+    if (outcome.ending == Ending::done) tell_summary(pipeline, outcome.stats);
+    // Part of a file would pass for the whole.
+    if (outcome.has_started && outcome.ending != Ending::done && remove_regular_file(out_)) {
+      log(LogLevel::warning, out_ + " is incomplete, and has been removed.");
+    }
+    return outcome.status();
+  }
+
+ private:
+  /// A pipeline with no window, which writes each row at once. Inline, it keeps their order.
+  [[nodiscard]] PipelineSpec make_spec() const {
+    if (in_.empty() || out_.empty()) throw Error(ErrorKind::usage, "IN or OUT is empty. Name a file, or -.");
+    PipelineSpec spec{.sources = {{.name = "IN"}}, .rejects = {.path = rejects_path_}};
+    SourceSpec& source = spec.sources.front();
+    if (!pipeline_path_.empty()) {
+      const PipelineSpec model = load_spec(pipeline_path_);
+      copy_reading_keys(model, source_name_, in_, source);
+      spec.time.resolution = model.time.resolution;
+      spec.file = pipeline_path_;
+    } else if (!source_name_.empty()) {
+      throw Error(ErrorKind::usage, "--source names a source of a pipeline file. Add --pipeline FILE.");
+    }
+    apply_reading_options(source.file);
+    const TimeStyle times = times_.empty() ? TimeStyle::automatic : times_ == "iso" ? TimeStyle::iso : TimeStyle::epoch;
+    spec.outputs = {{.name = "OUT", .select = {"*"}, .path = out_, .format = format_named(to_), .times = times}};
+    refuse_overwrites(spec);
+
+    if (!fields_.empty()) source.fields = fields_;
+    if (source.fields.empty()) take_own_fields(spec);
+    if (!resolution_.empty()) spec.time.resolution = unit_named(resolution_);
+    return spec;
+  }
+
+  void apply_reading_options(FileSpec& file) const {
+    file.path = in_;
+    if (!from_.empty()) file.format = format_named(from_);
+    if (has_no_header_) file.header = false;
+    if (!nulls_.empty()) file.null = nulls_;
+    if (!epoch_unit_.empty()) file.epoch_unit = unit_named(epoch_unit_);
+    set_character(file.separator, "--separator", separator_);
+    set_character(file.decimal_mark, "--decimal-mark", decimal_mark_);
+    set_character(file.thousands_mark, "--thousands-mark", thousands_mark_);
+    if (!encoding_.empty()) file.encoding = encoding_;
+    if (!time_format_.empty()) file.time_format = time_format_;
+    if (!time_zone_.empty()) file.time_zone = time_zone_;
+  }
+
+  static void take_own_fields(PipelineSpec& spec) {
+    SourceSpec& source = spec.sources.front();
+    const std::string place = source.file.path == "-" ? "standard input" : source.file.path;
+    make_readable_twice(source.file);
+    for (const Field& field : read_fields(source.file)) {
+      source.fields.push_back(fmt::format("{}:{}", field.name, to_string(field.type)));
+      if (field.type.type != Type::timestamp) continue;
+      spec.time.resolution = std::max(spec.time.resolution, static_cast<TimeUnit>(field.type.scale));
+    }
+    if (source.fields.empty())
+      throw Error(ErrorKind::data, place + ": it is empty, so its columns are unknown. Give --fields.");
+  }
+
+  void tell_summary(const Pipeline& pipeline, const Stats& stats) const {
+    constexpr std::size_t most_listed = 12;
+    const std::vector<std::string>& fields = pipeline.spec().sources.front().fields;
+    tell(fmt::format("{} to {}, with {}: {}{}\n", counted(stats.outputs.front().rows, "row"),
+                     out_ == "-" ? "standard output" : out_, counted(fields.size(), "column"),
+                     fmt::join(std::span(fields).first(std::min(fields.size(), most_listed)), ", "),
+                     fields.size() > most_listed ? ", ..." : ""));
+    if (const std::uint64_t rejected = stats.sources.front().rejected; rejected > 0) {
+      log(LogLevel::warning, fmt::format("{} went to {}.", counted(rejected, "rejected row"), rejects_path_));
+    }
+  }
+
+  std::string in_, out_, from_, to_;
+  std::vector<std::string> fields_, nulls_;
+  std::string pipeline_path_, source_name_, times_, resolution_, rejects_path_;
+  bool has_no_header_ = false;
+  std::string epoch_unit_, separator_, decimal_mark_, thousands_mark_, encoding_, time_format_, time_zone_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_convert() { return std::make_unique<Convert>(); }
+
+}  // namespace weir::cli
