@@ -87,10 +87,38 @@ void write_text(const Input& input, const Settings& settings, const std::string&
   file.close();
 }
 
+/// Pushes the rows through a pipeline that selects them all.
+void write_binary(const Input& input, const Settings& settings, const std::string& path) {
+  Engine engine(Pipeline({.sources = {{.name = input.name, .fields = input.fields}},
+                          .outputs = {{.name = "rows", .select = {"*"}, .path = path}}}));
+  Producer producer = engine.producer(input.name);
+  // An output is flushed when the engine runs out of work, so large batches make for large blocks.
+  const std::size_t batch_values = 8192 * input.fields.size();
+  std::vector<Value> batch;
+  std::deque<std::string> texts;
+  const auto push = [&] {
+    producer.push_batch(batch);
+    batch.clear();
+    texts.clear();
+  };
+  input.generate(settings, [&](std::initializer_list<Value> row) {
+    for (const Value& value : row) {
+      batch.push_back(value.type() == Type::string ? Value(texts.emplace_back(value.raw_text())) : value);
+    }
+    if (batch.size() == batch_values) push();
+  });
+  push();
+  engine.finish();
+}
+
 }  // namespace
 
 void write_input(const Input& input, const Settings& settings, const std::string& path) {
-  write_text(input, settings, path, path.ends_with(".jsonl"));
+  if (path.ends_with(".weir")) {
+    write_binary(input, settings, path);
+  } else {
+    write_text(input, settings, path, path.ends_with(".jsonl"));
+  }
 }
 
 void write_pipeline(const Workload& workload, const Settings& settings, const std::string& extension,
