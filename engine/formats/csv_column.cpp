@@ -1,5 +1,8 @@
 #include "formats/csv_column.hpp"
 
+#include <algorithm>
+#include <functional>
+
 namespace weir {
 namespace {
 
@@ -11,43 +14,69 @@ namespace {
 
 }  // namespace
 
-template <Type type, bool has_null_spellings>
-void CsvColumn::convert_as(const CellTable& table, BatchFiller& filler, Bytes& unescaped) const {
+CsvColumn::CsvColumn(const InputPlan& input, std::size_t field, std::size_t column, const ValueParser& parser,
+                     NumberConverter convert_numbers)
+    : name_(input.fields[field].name),
+      field_(field),
+      column_(column),
+      parser_(parser),
+      quick_(parser, input.fields[field].type),
+      convert_numbers_(convert_numbers) {
+  const auto has_digit = [](const std::string& spelling) { return std::ranges::any_of(spelling, is_digit); };
+  if (!quick_.places() || *quick_.places() > most_number_places ||
+      std::ranges::any_of(parser.null_spellings(), has_digit)) {
+    convert_numbers_ = nullptr;
+  }
+}
+
+template <Type type, typename RowAt>
+void CsvColumn::convert_rows(const CellTable& table, std::size_t count, RowAt row_at, BatchFiller& filler,
+                             Bytes& unescaped) const {
   // Copies, which the compiler can keep in registers across the stores of values.
   const QuickReader quick = quick_;
-  const char* const text = table.text.data();
-  const std::size_t stride = table.stride;
-  const std::size_t rows = table.rows;
-  const bool is_utf8 = table.is_utf8;
-  const std::uint32_t return_bytes = column_ + 1 == table.cells ? table.return_bytes : 0;
-  const std::uint32_t* bounds = table.bounds + column_;
+  const CellTable cells = table;
+  const std::uint32_t cut = return_bytes(table);
   Value* const values = filler.next_values(field_);
 
-  for (std::size_t row = 0; row < rows; ++row, bounds += stride) {
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::size_t row = row_at(i);
+    const std::uint32_t* const bounds = cells.bounds + column_ + (row * cells.stride);
     const std::uint32_t begin = bounds[0] + 1;
-    const std::size_t size = bounds[1] - return_bytes - begin;
-    const char* const cell = text + begin;
-    if (!has_null_spellings || !quick.could_spell_null(size)) [[likely]] {
+    const std::string_view cell(cells.text.data() + begin, bounds[1] - cut - begin);
+    const bool is_quoted = *cell.data() == '"' && cells.has_plain_quotes;
+    const std::string_view text = is_quoted ? std::string_view(cell.data() + 1, cell.size() - 2) : cell;
+    if (!quick.has_null_spellings() || !quick.could_spell_null(text.size())) [[likely]] {
       if constexpr (type == Type::string) {
-        if (is_utf8 && is_bare(cell, size)) [[likely]] {
-          values[row] = std::string_view(cell, size);
+        if (cells.is_utf8 && (is_quoted || is_bare(text.data(), text.size()))) [[likely]] {
+          values[row] = text;
           continue;
         }
-      } else if (quick.try_read<type>(cell, size, values[row])) [[likely]] {
+      } else if (quick.try_read<type>(text.data(), text.size(), values[row])) [[likely]] {
         continue;
       }
     }
-    convert_rare(table, row, {cell, size}, filler, unescaped);
+    convert_rare(table, row, cell, filler, unescaped);
   }
 }
 
 template <Type type>
-void CsvColumn::convert_as(const CellTable& table, BatchFiller& filler, Bytes& unescaped) const {
-  if (quick_.has_null_spellings()) return convert_as<type, true>(table, filler, unescaped);
-  convert_as<type, false>(table, filler, unescaped);
+void CsvColumn::convert_as(const CellTable& table, BatchFiller& filler, Bytes& unescaped) {
+  if constexpr (type == Type::integer || type == Type::decimal || type == Type::timestamp) {
+    if (convert_numbers_ != nullptr) {
+      if (declined_.size() < table.rows) declined_.resize(2 * table.rows);
+      const NumberCells cells{table.text.data(),   table.bounds + column_,
+                              table.stride,        table.rows,
+                              return_bytes(table), quick_.type(),
+                              *quick_.places(),    type == Type::decimal ? quick_.decimal_mark() : '\0'};
+      const std::size_t left = convert_numbers_(cells, filler.next_values(field_), declined_.data());
+      const auto declined_row = [rows = declined_.data()](std::size_t i) { return rows[i]; };
+      return convert_rows<type>(table, left, declined_row, filler, unescaped);
+    }
+  }
+  convert_rows<type>(table, table.rows, std::identity(), filler, unescaped);
 }
 
-void CsvColumn::convert(const CellTable& table, BatchFiller& filler, Bytes& unescaped) const {
+void CsvColumn::convert(const CellTable& table, BatchFiller& filler, Bytes& unescaped) {
   switch (quick_.type().type) {
     case Type::string: return convert_as<Type::string>(table, filler, unescaped);
     case Type::integer: return convert_as<Type::integer>(table, filler, unescaped);

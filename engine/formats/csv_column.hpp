@@ -3,9 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 #include <weir/value.hpp>
 
 #include "formats/batch_filler.hpp"
+#include "formats/csv_numbers.hpp"
 #include "formats/csv_row.hpp"
 #include "formats/quick_reader.hpp"
 #include "value/bytes.hpp"
@@ -26,35 +28,41 @@ struct CellTable {
   /// 1 if a CR stands before each row's last bound.
   std::uint32_t return_bytes = 0;
   bool is_utf8 = false;
+  /// A cell that starts with a quote ends with one, and has none between them.
+  bool has_plain_quotes = false;
 };
 
 /// Converts the cells of one field. Owned by one decoder.
 class CsvColumn {
  public:
-  CsvColumn(const InputPlan& input, std::size_t field, std::size_t column, const ValueParser& parser)
-      : name_(input.fields[field].name),
-        field_(field),
-        column_(column),
-        parser_(parser),
-        quick_(parser, input.fields[field].type) {}
+  CsvColumn(const InputPlan& input, std::size_t field, std::size_t column, const ValueParser& parser,
+            NumberConverter convert_numbers);
 
   /// Writes the filler's next values, and rejects the rows whose cell is bad. `unescaped` keeps the text of cells with
   /// doubled quotes, and is emptied with each new `table.text`.
-  void convert(const CellTable& table, BatchFiller& filler, Bytes& unescaped) const;
+  void convert(const CellTable& table, BatchFiller& filler, Bytes& unescaped);
 
  private:
-  template <Type type, bool has_null_spellings>
-  void convert_as(const CellTable& table, BatchFiller& filler, Bytes& unescaped) const;
   template <Type type>
-  void convert_as(const CellTable& table, BatchFiller& filler, Bytes& unescaped) const;
+  void convert_as(const CellTable& table, BatchFiller& filler, Bytes& unescaped);
+  /// Converts the rows `row_at(0)` to `row_at(count - 1)`.
+  template <Type type, typename RowAt>
+  void convert_rows(const CellTable& table, std::size_t count, RowAt row_at, BatchFiller& filler,
+                    Bytes& unescaped) const;
   void convert_rare(const CellTable& table, std::size_t row, std::string_view cell, BatchFiller& filler,
                     Bytes& unescaped) const;
+  [[nodiscard]] std::uint32_t return_bytes(const CellTable& table) const noexcept {
+    return column_ + 1 == table.cells ? table.return_bytes : 0;
+  }
 
   const std::string& name_;
   std::size_t field_;
   std::size_t column_;
   const ValueParser& parser_;
   QuickReader quick_;
+  /// Null where it is of no use.
+  NumberConverter convert_numbers_;
+  std::vector<std::uint32_t> declined_;
 };
 
 /// Whether a cell has no value. A quoted empty cell is an empty string.

@@ -12,19 +12,15 @@
 namespace weir {
 namespace {
 
-/// How far down the header may stand, and how many rows vote on the separator where there is none.
-constexpr std::size_t searched_lines = 100;
-
 class LayoutSearch {
  public:
   LayoutSearch(const InputPlan& input, const InputFile& file, Lines head)
       : input_(input), file_(file), head_(head), cell_ends_(limits::fields) {
-    const bool is_tsv = format_of(input.file.path, input.file.format) == Format::tsv;
-    separators_ = input.file.separator ? std::string(1, *input.file.separator) : is_tsv ? "\t,;|" : ",;\t|";
+    separators_ = take_separators(input.file, head.text);
+    if (head.text.size() < head_.text.size()) skip_line();
   }
 
   std::optional<CsvLayout> run() {
-    read_separator_line();
     skip_empty_rows();
     if (!rest().text.empty()) return input_.file.header ? find_header() : fit_fields();
     if (!head_.more_follows) return CsvLayout{.columns{}, .preamble = at_};
@@ -45,21 +41,12 @@ class LayoutSearch {
     while (!rest().text.empty() && std::ranges::any_of(separators_, is_empty_with)) skip_line();
   }
 
-  /// Excel's way to name the separator.
-  void read_separator_line() {
-    std::string_view text = line();
-    if (text.size() == 7 && text.starts_with('"') && text.ends_with('"')) text = text.substr(1, 5);
-    if (text.size() != 5 || !equal_in_any_case(text.substr(0, 4), "sep=") || text.back() == '"') return;
-    if (!input_.file.separator) separators_ = text.substr(4);
-    skip_line();
-  }
-
   /// The header is the first row that names every used field. What stands above it is a title.
   std::optional<CsvLayout> find_header() {
     std::optional<CsvHeader> closest;
     const Progress first = at_;
     std::size_t tried = 0;
-    for (; tried < searched_lines && !rest().text.empty(); ++tried, skip_line(), skip_empty_rows()) {
+    for (; tried < searched_csv_rows && !rest().text.empty(); ++tried, skip_line(), skip_empty_rows()) {
       bool is_open = false;
       std::optional<CsvHeader> best = read_as_header(is_open);
       if (best && best->names_used_fields()) return best->layout(file_.place());
@@ -68,7 +55,7 @@ class LayoutSearch {
       // Whoever feeds a pipe should hear of a misspelt name at once.
       if (file_.is_live() && closest && closest->is_surely_the_header()) return closest->layout(file_.place());
     }
-    if (head_.more_follows && tried < searched_lines && head_.text.size() <= limits::row_bytes) return std::nullopt;
+    if (head_.more_follows && tried < searched_csv_rows && head_.text.size() <= limits::row_bytes) return std::nullopt;
     at_ = first;
     if (!closest) refuse("a quote in the header is not closed, or has text after it. Mend the header.");
     return closest->layout(file_.place());
@@ -120,7 +107,7 @@ class LayoutSearch {
     Lines lines = rest();
     std::size_t fitting = 0;
     // How much of a pipe has arrived must not matter.
-    for (std::size_t left = file_.is_live() ? 1 : searched_lines; left > 0 && !lines.text.empty(); --left) {
+    for (std::size_t left = file_.is_live() ? 1 : searched_csv_rows; left > 0 && !lines.text.empty(); --left) {
       const CsvRow row = split_row(lines, separator, std::span(cell_ends_).first(input_.fields.size()));
       if (row.fault == RowFault::incomplete) break;
       if (row.cells == input_.fields.size()) ++fitting;
@@ -139,6 +126,17 @@ class LayoutSearch {
 };
 
 }  // namespace
+
+std::string take_separators(const FileSpec& spec, std::string_view& lines) {
+  std::string separators = format_of(spec.path, spec.format) == Format::tsv ? "\t,;|" : ",;\t|";
+  std::string_view line = lines.substr(0, find_line_end(lines, 0));
+  if (line.size() == 7 && line.starts_with('"') && line.ends_with('"')) line = line.substr(1, 5);
+  if (line.size() == 5 && equal_in_any_case(line.substr(0, 4), "sep=") && line.back() != '"') {
+    separators = line.substr(4);
+    lines.remove_prefix(next_line(lines, 0));
+  }
+  return spec.separator ? std::string(1, *spec.separator) : separators;
+}
 
 std::optional<CsvLayout> find_csv_layout(const InputPlan& input, const InputFile& file, Lines head) {
   return LayoutSearch(input, file, head).run();

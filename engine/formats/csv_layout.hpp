@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "formats/input_file.hpp"
@@ -20,6 +22,12 @@ struct CsvLayout {
   /// What stands before the first row: a `sep=` line, titles and the header.
   Progress preamble;
 };
+
+/// How far down the header may stand, and how many rows vote on the separator where there is none.
+inline constexpr std::size_t searched_csv_rows = 100;
+
+/// The separators that an input may have, the likeliest first. Removes a first line that names one, as `sep=;` does.
+[[nodiscard]] std::string take_separators(const FileSpec& spec, std::string_view& lines);
 
 /// Finds the separator and the header in an input's first lines. Empty if it takes more lines. Throws `Error`.
 [[nodiscard]] std::optional<CsvLayout> find_csv_layout(const InputPlan& input, const InputFile& file, Lines head);

@@ -19,7 +19,8 @@ std::string count_of_cells(std::size_t cells) { return std::to_string(cells) + (
 CsvParser::CsvParser(const InputPlan& input, const CsvLayout& layout, const ValueParser& values, CsvScanner scanner)
     : input_(input), layout_(layout), values_(values), scanner_(scanner), cell_ends_(layout.cells) {
   for (std::size_t field = 0; field < input.fields.size(); ++field) {
-    if (input.used[field]) columns_.emplace_back(input, field, layout.columns[field].value(), values);
+    if (input.used[field])
+      columns_.emplace_back(input, field, layout.columns[field].value(), values, scanner.convert_numbers);
   }
 }
 
@@ -41,7 +42,7 @@ bool CsvParser::try_scan(std::string_view text, Progress& at, std::size_t end, B
   const char separator = layout_.separator;
   const std::size_t cells = layout_.cells;
   bounds_[0] = base - 1;
-  const CsvScan scan = scanner_(segment, separator, base, bounds_.data() + 1);
+  const CsvScan scan = scanner_.scan(segment, separator, base, bounds_.data() + 1);
   if (!scan.is_regular || scan.marks != scan.lines * cells) return false;
 
   // With as many marks as the lines should have, all rows are of the right width if each one's last mark is an LF.
@@ -63,7 +64,9 @@ bool CsvParser::try_scan(std::string_view text, Progress& at, std::size_t end, B
     starts[row] = start;
     start = row_end + 1;
   }
-  convert({text, bounds_.data(), cells, scan.lines, cells, return_bytes, scan.is_ascii || is_utf8(segment)}, filler);
+  convert({text, bounds_.data(), cells, scan.lines, cells, return_bytes, scan.is_ascii || is_utf8(segment),
+           !scan.has_doubled_quotes},
+          filler);
   at = {end, first_line + static_cast<std::uint32_t>(scan.lines)};
   return true;
 }
@@ -98,7 +101,7 @@ bool CsvParser::split_rows(Lines lines, Progress& at, std::size_t end, BatchFill
 
 void CsvParser::convert(const CellTable& table, BatchFiller& filler) {
   if (table.rows == 0) return;
-  for (const CsvColumn& column : columns_) column.convert(table, filler, unescaped_);
+  for (CsvColumn& column : columns_) column.convert(table, filler, unescaped_);
   filler.commit(table.rows);
 }
 

@@ -20,6 +20,7 @@ struct Block {
   std::uint64_t line_feeds = 0;
   std::uint64_t returns = 0;
   std::uint64_t quotes = 0;
+  /// Not by position: 0 if all bytes are ASCII.
   std::uint64_t non_ascii = 0;
 };
 
@@ -45,6 +46,7 @@ class Grammar {
     return (flaws_ | return_carry_) == 0 && (returns_ == 0 || returns_ == lines);
   }
   [[nodiscard]] bool has_returns() const noexcept { return returns_ != 0; }
+  [[nodiscard]] bool has_doubled_quotes() const noexcept { return doubled_quotes_ != 0; }
 
  private:
   void read_returns(const Block& block) noexcept {
@@ -61,12 +63,14 @@ class Grammar {
     flaws_ |= block.quotes & inside & ~((marks << 1U) | mark_carry_ | after_closing);
     flaws_ |= after_closing & ~(marks | block.returns | block.quotes);
     flaws_ |= inside & block.line_feeds;
+    doubled_quotes_ |= block.quotes & after_closing;
     inside_carry_ = inside >> 63U;
     closed_carry_ = closing >> 63U;
     return inside;
   }
 
   std::uint64_t flaws_ = 0;
+  std::uint64_t doubled_quotes_ = 0;
   std::size_t returns_ = 0;
   std::uint64_t mark_carry_ = 1;
   std::uint64_t return_carry_ = 0;
@@ -86,7 +90,7 @@ template <typename Processor>
     if (text.size() - at < block_bytes) [[unlikely]] {
       const std::uint64_t kept = (std::uint64_t{1} << (text.size() - at)) - 1;
       block = {block.separators & kept, block.line_feeds & kept, block.returns & kept, block.quotes & kept,
-               block.non_ascii & kept};
+               block.non_ascii};
     }
     non_ascii |= block.non_ascii;
     lines += std::popcount(block.line_feeds);
@@ -94,6 +98,7 @@ template <typename Processor>
   }
   return {.is_regular = grammar.is_regular(lines),
           .has_crlf = grammar.has_returns(),
+          .has_doubled_quotes = grammar.has_doubled_quotes(),
           .is_ascii = non_ascii == 0,
           .lines = lines,
           .marks = static_cast<std::size_t>(to - marks)};
@@ -119,7 +124,7 @@ struct Portable {
       block.line_feeds |= equal_bytes(word, '\n') << at;
       block.returns |= equal_bytes(word, '\r') << at;
       block.quotes |= equal_bytes(word, '"') << at;
-      block.non_ascii |= top_bits(word) << at;
+      block.non_ascii |= word & (each_byte * 0x80);
     }
     return block;
   }
@@ -156,12 +161,23 @@ struct Avx2 {
     const __m256i all = _mm256_set1_epi8(wanted);
     return top_bits(_mm256_cmpeq_epi8(low, all), _mm256_cmpeq_epi8(high, all));
   }
+  [[gnu::target("avx2")]] static __m256i either_equals(__m256i low, __m256i high, char wanted) noexcept {
+    const __m256i all = _mm256_set1_epi8(wanted);
+    return _mm256_or_si256(_mm256_cmpeq_epi8(low, all), _mm256_cmpeq_epi8(high, all));
+  }
 
   [[gnu::target("avx2")]] static Block classify(const char* text, char separator) noexcept {
     const __m256i low = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(text));
     const __m256i high = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(text + 32));
-    return {equal_bytes(low, high, separator), equal_bytes(low, high, '\n'), equal_bytes(low, high, '\r'),
-            equal_bytes(low, high, '"'), top_bits(low, high)};
+    Block block{.separators = equal_bytes(low, high, separator),
+                .line_feeds = equal_bytes(low, high, '\n'),
+                .non_ascii = static_cast<std::uint32_t>(_mm256_movemask_epi8(_mm256_or_si256(low, high)))};
+    // Moving a mask out of a vector costs more than comparing, and most files have neither of these.
+    if (_mm256_movemask_epi8(_mm256_or_si256(either_equals(low, high, '\r'), either_equals(low, high, '"'))) != 0) {
+      block.returns = equal_bytes(low, high, '\r');
+      block.quotes = equal_bytes(low, high, '"');
+    }
+    return block;
   }
 
   /// A table in place of a loop over the bits, whose end the processor could not predict.
@@ -189,13 +205,13 @@ struct Avx2 {
 
 }  // namespace
 
-CsvScanner portable_csv_scanner() noexcept { return scan_portable; }
+CsvScanner portable_csv_scanner() noexcept { return {scan_portable}; }
 
 CsvScanner best_csv_scanner() noexcept {
 #if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2")) return scan_avx2;
+  if (__builtin_cpu_supports("avx2")) return {scan_avx2, vector_number_converter()};
 #endif
-  return scan_portable;
+  return portable_csv_scanner();
 }
 
 }  // namespace weir

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "formats/csv_numbers.hpp"
+
 namespace weir {
 
 /// What one pass of vector code finds in a run of lines.
@@ -12,6 +14,8 @@ struct CsvScan {
   /// Otherwise the rest says nothing, and `split_row` must read the lines.
   bool is_regular = false;
   bool has_crlf = false;
+  bool has_doubled_quotes = false;
+  /// It may be false for ASCII too.
   bool is_ascii = false;
   std::size_t lines = 0;
   std::size_t marks = 0;
@@ -20,9 +24,14 @@ struct CsvScan {
 /// How many entries a scanner may write past the marks that it counts.
 inline constexpr std::size_t spare_marks = 8;
 
-/// Writes `base` plus the offset of each LF, and of each separator outside quotes, to `marks`. The text is whole lines,
-/// with 64 readable bytes behind them.
-using CsvScanner = CsvScan (*)(std::string_view text, char separator, std::uint32_t base, std::uint32_t* marks);
+/// The code for one kind of processor.
+struct CsvScanner {
+  /// Writes `base` plus the offset of each LF, and of each separator outside quotes, to `marks`. The text is whole
+  /// lines, with 64 readable bytes behind them.
+  CsvScan (*scan)(std::string_view text, char separator, std::uint32_t base, std::uint32_t* marks) = nullptr;
+  /// May be null.
+  NumberConverter convert_numbers = nullptr;
+};
 
 [[nodiscard]] CsvScanner portable_csv_scanner() noexcept;
 /// The fastest that this processor runs.

@@ -23,7 +23,11 @@ FileSpec without_marks(FileSpec file) {
 }  // namespace
 
 JsonParser::JsonParser(const InputPlan& input, const ValueParser& values)
-    : input_(input), texts_(values), numbers_(without_marks(input.file)), shapes_(input) {
+    : input_(input),
+      texts_(values),
+      numbers_(without_marks(input.file)),
+      has_marks_(input.file.decimal_mark || input.file.thousands_mark),
+      shapes_(input) {
   late_numbers_.emplace_back(FileSpec{.epoch_unit = input.file.epoch_unit});
   for (const auto& [name, unit] : epoch_units) late_numbers_.emplace_back(FileSpec{.epoch_unit = unit});
   for (const Field& field : input.fields) quick_.emplace_back(numbers_, field.type);
@@ -37,7 +41,8 @@ JsonParser::JsonParser(const InputPlan& input, const ValueParser& values)
     if (place.kind == JsonPlace::Kind::scalar && !row.places.is_envelope) [[likely]] {
       const JsonToken& token = shapes_.tokens()[place.index];
       const bool is_text = quick.type().type == Type::string;
-      if (token.kind == (is_text ? JsonKind::string : JsonKind::number) && !quick.could_spell_null(token.size)) {
+      const bool is_plain = token.kind == JsonKind::string ? is_text || !has_marks_ : token.kind == JsonKind::number;
+      if (is_plain && !quick.could_spell_null(token.size)) {
         if (is_text) value = token.text();
         if (is_text || quick.try_read_any(token.text(), value)) continue;
       }
@@ -85,7 +90,7 @@ const ValueParser& JsonParser::parser_for(const JsonPlaces& places, JsonKind kin
 }
 
 bool JsonParser::read_value(const Row& row, std::size_t field, Bytes& unescaped, Value& value) {
-  const auto& [name, type] = input_.fields[field];
+  const FieldType type = input_.fields[field].type;
   const auto refuse = [&](std::string_view text, const std::string& reason) {
     fault_ = input_.fields[field].name + ": " + reason;
     value = text;
@@ -96,9 +101,8 @@ bool JsonParser::read_value(const Row& row, std::size_t field, Bytes& unescaped,
   if (place.kind == JsonPlace::Kind::missing) return true;
   if (place.kind == JsonPlace::Kind::container) {
     const std::string_view text = container_text(row.text, place.index);
-    const std::string what = text.starts_with('[') ? " is an array, not a single value"
-                                                   : " is an object: name one of its members, as in " + name + ".id";
-    return refuse(text, quoted_excerpt(text) + what);
+    const Flaw flaw = texts_.parse(text, type, value);
+    return flaw == Flaw::none || refuse(text, texts_.explain(flaw, text, type));
   }
 
   const JsonToken& token = shapes_.tokens()[place.index];

@@ -37,6 +37,8 @@ class JsonParser final : public RowParser {
   const ValueParser& texts_;
   /// For JSON's own numbers, which always have a decimal point.
   ValueParser numbers_;
+  /// The two differ.
+  bool has_marks_;
   /// For the numbers of late rows: by the source's `epoch_unit`, then by each that an envelope may name.
   std::vector<ValueParser> late_numbers_;
   /// By field, for `numbers_`.

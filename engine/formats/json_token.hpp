@@ -1,11 +1,16 @@
 #pragma once
 
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 
-#include "value/parse_quickly.hpp"
+#include "value/numbers.hpp"
 
 // Finds and checks JSON's scalars in a padded line that ends in a line end.
 
@@ -34,23 +39,34 @@ struct JsonToken {
 /// The rest of a string that is more than plain ASCII, from `at` on. Returns as `scan_json_scalar` does.
 [[nodiscard]] const char* scan_rare_json_string(const char* at, JsonToken& token) noexcept;
 
+/// The compiler turns these into the vectors that every processor of its target has.
+using Bytes16 [[gnu::vector_size(16)]] = signed char;
+
+/// The first lane of a comparison that is true, or 16.
+template <typename Lanes>
+[[nodiscard, gnu::always_inline]] inline unsigned first_true(Lanes lanes) noexcept {
+#if defined(__SSE2__)
+  return std::countr_zero(static_cast<unsigned>(_mm_movemask_epi8(std::bit_cast<__m128i>(lanes))) | 0x10000U);
+#else
+  const auto halves = std::bit_cast<std::array<std::uint64_t, 2> >(lanes);
+  return halves[0] != 0 ? std::countr_zero(halves[0]) / 8 : 8 + (std::countr_zero(halves[1]) / 8);
+#endif
+}
+
 [[nodiscard, gnu::always_inline]] inline const char* skip_digits(const char* at) noexcept {
-  for (;; at += 8) {
-    const std::uint64_t strays = digits::strays(digits::word_of(at, 8));
-    if (strays != 0) return at + (std::countr_zero(strays) / 8);
+  for (;; at += sizeof(Bytes16)) {
+    const auto bytes = load<Bytes16>(at);
+    const unsigned size = first_true((bytes < '0') | (bytes > '9'));
+    if (size < sizeof(Bytes16)) return at + size;
   }
 }
 
-/// Stops at a quote, a backslash, a control character or a byte outside ASCII.
+/// Stops at a quote, a backslash, a control character or a byte outside ASCII, which is negative here.
 [[nodiscard, gnu::always_inline]] inline const char* skip_plain_text(const char* at) noexcept {
-  using digits::each_byte;
-  for (;; at += 8) {
-    // A byte borrows only from the bytes after it, so the first one that is flagged is right.
-    const auto word = load<std::uint64_t>(at);
-    const std::uint64_t quotes = (word ^ (each_byte * '"')) - each_byte;
-    const std::uint64_t backslashes = (word ^ (each_byte * '\\')) - each_byte;
-    const std::uint64_t stops = (quotes | backslashes | (word - (each_byte * ' ')) | word) & (each_byte * 0x80);
-    if (stops != 0) return at + (std::countr_zero(stops) / 8);
+  for (;; at += sizeof(Bytes16)) {
+    const auto bytes = load<Bytes16>(at);
+    const unsigned size = first_true((bytes == '"') | (bytes == '\\') | (bytes < ' '));
+    if (size < sizeof(Bytes16)) return at + size;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <weir/value.hpp>
 
 #include "value/parse.hpp"
@@ -14,28 +15,40 @@ namespace weir {
 class QuickReader {
  public:
   QuickReader(const ValueParser& parser, FieldType type) noexcept
-      : type_(type),
+      : parser_(&parser),
+        type_(type),
         style_(parser.number_style()),
-        mark_(style_.doubts_point ? ',' : style_.decimal_mark),
-        epoch_factor_(type.type == Type::timestamp ? parser.epoch_factor(type).value_or(0) : 0) {
+        mark_(style_.doubts_point ? ',' : style_.decimal_mark) {
+    if (type.type == Type::integer) places_ = 0;
+    if (type.type == Type::timestamp) places_ = parser.epoch_places(type);
+    // Three digits after either mark may be ambiguous, which only the full parser knows.
+    if (type.type == Type::decimal && !(style_.doubts_point && type.scale >= 3)) places_ = type.scale;
     for (const std::string& spelling : parser.null_spellings()) null_sizes_ |= size_bit(spelling.size());
   }
 
   [[nodiscard]] FieldType type() const noexcept { return type_; }
+  /// The power of ten by which plain digits become a value. Empty where it takes more than that.
+  [[nodiscard]] std::optional<unsigned> places() const noexcept { return places_; }
+  [[nodiscard]] char decimal_mark() const noexcept { return mark_; }
   [[nodiscard]] bool has_null_spellings() const noexcept { return null_sizes_ != 0; }
   [[nodiscard]] bool could_spell_null(std::size_t size) const noexcept { return (null_sizes_ & size_bit(size)) != 0; }
 
   /// For any type but string.
   template <Type type>
-  [[nodiscard, gnu::always_inline]] bool try_read(const char* text, std::size_t size, Value& value) const noexcept {
+  [[nodiscard, gnu::always_inline]] bool try_read(const char* text, std::size_t size, Value& value) const {
     std::int64_t bits = 0;
     if constexpr (type == Type::integer) {
       if (!try_int(text, size, bits)) return false;
     } else if constexpr (type == Type::decimal) {
-      if (is_doubtful_ || !try_decimal(text, size, type_.scale, mark_, bits)) return false;
+      if (!places_ || !try_decimal(text, size, type_.scale, mark_, bits)) return false;
     } else if constexpr (type == Type::timestamp) {
-      if (epoch_factor_ == 0 || !try_digits(text, size, bits)) return false;
-      if (__builtin_mul_overflow(bits, epoch_factor_, &bits)) return false;
+      if (!places_ || !try_digits(text, size, bits)) {
+        const Parsed parsed = parser_->parse_time({text, size}, static_cast<TimeUnit>(type_.scale));
+        if (!parsed.ok()) return false;
+        bits = parsed.bits;
+      } else if (__builtin_mul_overflow(bits, powers_of_ten[*places_], &bits)) {
+        return false;
+      }
     } else {
       const Parsed parsed = type == Type::floating ? parse_float({text, size}, style_) : parse_bool({text, size});
       if (!parsed.ok()) return false;
@@ -46,7 +59,7 @@ class QuickReader {
   }
 
   /// The same, for a caller that does not know the type. It declines strings.
-  [[nodiscard, gnu::always_inline]] bool try_read_any(std::string_view text, Value& value) const noexcept {
+  [[nodiscard, gnu::always_inline]] bool try_read_any(std::string_view text, Value& value) const {
     switch (type_.type) {
       case Type::integer: return try_read<Type::integer>(text.data(), text.size(), value);
       case Type::decimal: return try_read<Type::decimal>(text.data(), text.size(), value);
@@ -60,13 +73,11 @@ class QuickReader {
  private:
   static std::uint64_t size_bit(std::size_t size) noexcept { return std::uint64_t{1} << (size % 64); }
 
+  const ValueParser* parser_;
   FieldType type_;
   NumberStyle style_;
   char mark_;
-  /// Three digits after either mark may be ambiguous, which only the full parser knows.
-  bool is_doubtful_ = style_.doubts_point && type_.scale >= 3;
-  /// 0: timestamps need the full parser.
-  std::int64_t epoch_factor_;
+  std::optional<unsigned> places_;
   std::uint64_t null_sizes_ = 0;
 };
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <weir/error.hpp>
 
-#include "value/numbers.hpp"
 #include "value/text.hpp"
 #include "value/utf8.hpp"
 
@@ -91,10 +90,10 @@ bool ValueParser::spells_null(std::string_view text) const noexcept {
   return std::ranges::find(nulls_, text) != nulls_.end();
 }
 
-std::optional<std::int64_t> ValueParser::epoch_factor(FieldType type) const noexcept {
+std::optional<unsigned> ValueParser::epoch_places(FieldType type) const noexcept {
   const unsigned unit = epoch_unit_ ? static_cast<unsigned>(*epoch_unit_) : type.scale;
   if (pattern_ || unit > type.scale) return std::nullopt;
-  return powers_of_ten[type.scale - unit];
+  return type.scale - unit;
 }
 
 Flaw ValueParser::parse(std::string_view text, FieldType type, Value& value) const {

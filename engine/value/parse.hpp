@@ -30,6 +30,8 @@ class ValueParser {
 
   /// Sets `value` unless there is a flaw. A string points into `text`. Other types may have spaces around them.
   [[nodiscard]] Flaw parse(std::string_view text, FieldType type, Value& value) const;
+  /// `parse` for a timestamp with no spaces around it.
+  [[nodiscard]] Parsed parse_time(std::string_view text, TimeUnit resolution) const;
   /// Such as `"twelve" is not a decimal(2)`, with the key that would settle the matter.
   [[nodiscard]] std::string explain(Flaw flaw, std::string_view text, FieldType type) const;
 
@@ -37,11 +39,10 @@ class ValueParser {
   [[nodiscard]] bool spells_null(std::string_view text) const noexcept;
   [[nodiscard]] const std::vector<std::string>& null_spellings() const noexcept { return nulls_; }
   [[nodiscard]] NumberStyle number_style() const noexcept { return style_; }
-  /// What a timestamp of plain digits is multiplied by. Empty where it takes more than that.
-  [[nodiscard]] std::optional<std::int64_t> epoch_factor(FieldType type) const noexcept;
+  /// The power of ten by which an epoch number becomes a timestamp. Empty where it takes more than that.
+  [[nodiscard]] std::optional<unsigned> epoch_places(FieldType type) const noexcept;
 
  private:
-  [[nodiscard]] Parsed parse_time(std::string_view text, TimeUnit resolution) const;
   [[nodiscard]] std::string advice_on_malformed(std::string_view text, FieldType type) const;
 
   NumberStyle style_;

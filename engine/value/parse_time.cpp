@@ -9,6 +9,7 @@
 #include <weir/error.hpp>
 
 #include "value/numbers.hpp"
+#include "value/parse_quickly.hpp"
 #include "value/text.hpp"
 
 namespace weir {
@@ -36,6 +37,39 @@ int take_number(std::string_view& text, std::size_t fewest_digits, std::size_t m
   return size < fewest_digits ? -1 : number;
 }
 
+/// The usual `2024-03-01T06:00:00`, with no branch for each character.
+bool take_date_and_clock(std::string_view& text, CivilTime& time) noexcept {
+  constexpr std::string_view layout = "0000-00-00T00:00:00";
+  if (text.size() < layout.size() || (text[10] != 'T' && text[10] != ' ')) return false;
+  // Digits become 0 to 9 and the right marks 0. The three words cover all but the `T`.
+  const auto word_at = [&](std::size_t at) {
+    return load<std::uint64_t>(text.data() + at) ^ load<std::uint64_t>(layout.data() + at);
+  };
+  const std::uint64_t year = word_at(0);
+  const std::uint64_t date = word_at(2);
+  const std::uint64_t clock = word_at(11);
+  constexpr std::uint64_t marks = 0x0000'FF00'00FF'0000;
+  if ((digits::strays(year) | digits::strays(date) | digits::strays(clock) | ((date | clock) & marks)) != 0)
+    return false;
+  const auto pair = [](std::uint64_t word, unsigned at) {
+    return static_cast<int>((((word * 10) + (word >> 8U)) >> (8 * at)) & 0xFFU);
+  };
+  time = {(pair(year, 0) * 100) + pair(date, 0),
+          pair(date, 3),
+          pair(date, 6),
+          pair(clock, 0),
+          pair(clock, 3),
+          pair(clock, 6)};
+  text.remove_prefix(layout.size());
+  return true;
+}
+
+bool take_fraction(std::string_view& text, CivilTime& time) noexcept {
+  if (!take(text, '.') && !take(text, ',')) return true;
+  time.fraction = take_digits(text);
+  return !time.fraction.empty();
+}
+
 bool take_date(std::string_view& text, CivilTime& time) noexcept {
   time.year = take_number(text, 4, 4);
   if (text.empty()) return false;
@@ -55,12 +89,10 @@ bool take_clock(std::string_view& text, CivilTime& time) noexcept {
   time.minute = take_number(text, 2, 2);
   if (!take_part()) return true;
   time.second = take_number(text, 2, 2);
-  if (!take(text, '.') && !take(text, ',')) return true;
-  time.fraction = take_digits(text);
-  return !time.fraction.empty();
+  return take_fraction(text, time);
 }
 
-Parsed to_ticks(const CivilTime& time, TimeUnit resolution, const TimeZone& zone) {
+[[gnu::always_inline]] inline Parsed to_ticks(const CivilTime& time, TimeUnit resolution, const TimeZone& zone) {
   if (std::min({time.year, time.month, time.day, time.hour, time.minute, time.second}) < 0) return Flaw::malformed;
   const date::year_month_day day = date::year(time.year) / time.month / time.day;
   const bool ends_day = time.hour == 24 && time.minute == 0 && time.second == 0 &&
@@ -92,11 +124,16 @@ const char* read_by_pattern(const char* text, const std::string& pattern, std::t
 
 Parsed parse_iso_time(std::string_view text, TimeUnit resolution, const TimeZone& zone) {
   CivilTime time;
-  if (!take_date(text, time)) return Flaw::malformed;
-  if (!text.empty()) {
+  if (take_date_and_clock(text, time)) {
+    if (!take_fraction(text, time)) return Flaw::malformed;
+  } else if (!take_date(text, time)) {
+    return Flaw::malformed;
+  } else if (!text.empty()) {
     if (!(take(text, 'T') || take(text, ' ') || take(text, 't')) || !take_clock(text, time)) return Flaw::malformed;
   }
-  if (!text.empty()) {
+  if (text == "Z") {
+    time.offset_seconds = 0;
+  } else if (!text.empty()) {
     take(text, ' ');
     time.offset_seconds = parse_utc_offset(text);
     if (!time.offset_seconds) return Flaw::malformed;

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "read_checks.hpp"
+#include "value/parse.hpp"
 
 namespace weir::test {
 namespace {
@@ -99,13 +100,40 @@ TEST_CASE("random CSV reads as a naive parser reads it, in any chunks") {
   }
 }
 
+TEST_CASE("random numbers read as the value parser reads them") {
+  const Scratch scratch;
+  std::mt19937 random(1);
+  const std::vector<FieldType> types = {int_type,           cents_type,         time_type,
+                                        {Type::decimal, 0}, {Type::decimal, 9}, {Type::decimal, 12}};
+  for (const FileSpec& keys : {FileSpec{}, FileSpec{.null = {"7"}}, FileSpec{.epoch_unit = TimeUnit::s}}) {
+    for (const FieldType type : types) {
+      InputPlan input = input_of({{"x", type}}, keys);
+      const ValueParser parser(keys);
+      std::string content = "x\r\n";
+      Transcript expected;
+      while (expected.size() < 1000) {
+        std::string text(1 + (random() % 19), '0');
+        for (char& c : text)
+          c = random() % 14 == 0 ? "....-/:"[random() % 7] : static_cast<char>('0' + (random() % 10));
+        content += text + "\r\n";
+        Value value;
+        const bool is_good = parser.spells_null(text) || parser.parse(text, type, value) == Flaw::none;
+        expected.push_back(std::to_string(expected.size() + 2) + (is_good ? ": " + joined({&value, 1}) : "!"));
+      }
+      const std::string path = scratch.write("input", content);
+      CHECK(without_reasons(read_file(input, path)) == expected);
+      CHECK(without_reasons(read_file(input, path, {999, 1, portable_csv_scanner()})) == expected);
+    }
+  }
+}
+
 TEST_CASE("both scanners take plain and quoted rows") {
   for (const CsvScanner scanner : {best_csv_scanner(), portable_csv_scanner()}) {
     for (std::size_t shift = 1; shift < 70; ++shift) {
       const std::string text = std::string(shift, 'x') + ",\"a,\"\"\"\r\n\"\",é\r\n";
       const std::string padded = text + std::string(64, '"');
       std::vector<std::uint32_t> marks(text.size() + spare_marks);
-      const CsvScan scan = scanner({padded.data(), text.size()}, ',', 100, marks.data());
+      const CsvScan scan = scanner.scan({padded.data(), text.size()}, ',', 100, marks.data());
       REQUIRE((scan.is_regular && scan.has_crlf && !scan.is_ascii && scan.lines == 2));
       marks.resize(scan.marks);
       const auto at = static_cast<std::uint32_t>(100 + shift);

@@ -1,5 +1,6 @@
 #include <sys/stat.h>
 
+#include "formats/csv_names.hpp"
 #include "read_checks.hpp"
 #include "value/limits.hpp"
 
@@ -62,6 +63,15 @@ TEST_CASE("CSV with no rows") {
   for (const char* content : {"", "\n\n", "\xEF\xBB\xBF", "shop,amount", "shop,amount\r\n", "shop;amount\n;\n"}) {
     CHECK(read_every_way(sales(), content).empty());
   }
+}
+
+TEST_CASE("a header is found with no fields to go by") {
+  const Scratch scratch;
+  for (const char* content : {"a,b c", "a,b c\n1,2\n", "sep=:\na:b c\n", "Title;\n;\na;\"b c\"\r\n1,5;x\r\n",
+                              "Sales, by shop, March\n\na\tb c\n1\t2\n"}) {
+    CHECK(read_csv_header({.path = scratch.write("input", content)}) == std::vector<std::string>{"a", "b c"});
+  }
+  CHECK(read_csv_header({.path = scratch.write("input", "a\n1\n")}) == std::vector<std::string>{"a"});
 }
 
 TEST_CASE("CSV nulls and quotes") {

@@ -20,6 +20,7 @@ TEST_CASE("JSON lines in any shape") {
       {R"({"x":[{"id":"no"},[]],"big":123456789012345678901234,"\u0069d":"é","buyer":null})", "é|null|null"},
       {R"({"id":"first","id":"last"})", "last|null|null"},
       {"{\"id\":\"a\",\"unused\":\"\xE9\"}", "a|null|null"},
+      {R"({"id":{"a":[1, "}"]}})", R"({"a":[1, "}"]}|null|null)"},
       {"{}", "null|null|null"},
   };
   std::string content = "\xEF\xBB\xBF";
@@ -40,7 +41,7 @@ TEST_CASE("a bad JSON line names its cause, and the next line is read") {
       {R"({"n":1.5,"x":2})", "n: \"1.5\" is not an int"},
       {R"({"n":true,"x":2})", "is not an int"},
       {R"({"n":9223372036854775808,"x":2})", "out of range"},
-      {R"({"n":{"a":1}})", "is an object"},
+      {R"({"n":{"a":1}})", "is not an int"},
       {R"({"n":"\ud83d"})", "surrogate"},
       {"[1]", "not a JSON object"},
       {"{\"x\":" + std::string(limits::json_depth, '[') + std::string(limits::json_depth, ']') + "}", "128"},

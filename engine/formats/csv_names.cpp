@@ -1,0 +1,63 @@
+#include "formats/csv_names.hpp"
+
+#include <algorithm>
+#include <map>
+#include <weir/error.hpp>
+
+#include "formats/csv_layout.hpp"
+#include "formats/csv_row.hpp"
+#include "formats/line_stream.hpp"
+#include "value/limits.hpp"
+#include "value/text.hpp"
+
+namespace weir {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+std::vector<Cells> first_rows(Lines lines, char separator) {
+  std::vector<Cells> rows;
+  std::vector<std::uint32_t> cell_ends(limits::fields);
+  Bytes unescaped;
+  while (!lines.text.empty() && rows.size() < searched_csv_rows) {
+    const CsvRow row = split_row(lines, separator, cell_ends);
+    lines.text.remove_prefix(row.extent.bytes);
+    if (row.cells == 0 || row.cells > limits::fields || is_empty_row(row.text, separator)) continue;
+    Cells& cells = rows.emplace_back();
+    for (std::size_t cell = 0; cell < row.cells; ++cell) {
+      cells.emplace_back(trimmed(read_cell_text(cell_at(row.text, cell_ends, cell), unescaped).text));
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::vector<std::string> read_csv_header(const FileSpec& spec) {
+  InputFile file(spec.path);
+  if (file.is_live()) throw Error(ErrorKind::usage, file.place() + ": a pipe cannot be read twice. Name its fields.");
+  LineStream stream(file, spec.encoding);
+  static_cast<void>(stream.fill(limits::row_bytes));
+  static_cast<void>(stream.fill(1));
+  Lines lines = stream.lines();
+  const std::string separators = take_separators(spec, lines.text);
+
+  // The table is the largest group of rows of one width, and titles above it have at most one cell that is not empty.
+  Cells header;
+  std::size_t most_votes = 0;
+  for (const char separator : separators) {
+    const std::vector<Cells> rows = first_rows(lines, separator);
+    std::map<std::size_t, std::size_t> rows_by_width;
+    for (const Cells& row : rows) ++rows_by_width[row.size()];
+    if (header.empty() && !rows.empty()) header = rows.front();
+    for (const Cells& row : rows) {
+      const bool is_title = std::ssize(row) - std::ranges::count(row, std::string()) <= 1;
+      if (is_title || rows_by_width[row.size()] <= most_votes) continue;
+      most_votes = rows_by_width[row.size()];
+      header = row;
+    }
+  }
+  return header;
+}
+
+}  // namespace weir
