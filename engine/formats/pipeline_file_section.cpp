@@ -146,7 +146,7 @@ Extent Setting::extent() const {
 
 std::size_t Setting::choice(const std::vector<std::string>& words) const {
   const std::string written = text();
-  const auto found = std::ranges::find(words, lower_case(written));
+  const auto found = std::ranges::find(words, in_lower_case(written));
   if (found == words.end())
     place_.refuse(fmt::format("unknown value {}. {}", in_quotes(written), suggest(written, words)));
   return found - words.begin();
@@ -158,12 +158,15 @@ void read_section(const Setting& section, const std::vector<SectionKey>& keys) {
     section.place().refuse(fmt::format(
         "this must be one table. Write it as [name] with single brackets, or as {{ {} = ... }}.", keys.front().name));
   }
+  for (const SectionKey& key : keys) {
+    if (key.read || !table->contains(key.name)) continue;
+    section.place().at(key.name).refuse(
+        "outside systems and checkpoints are not supported by this version of weir. Remove this key.");
+  }
   for (const auto& [name, value] : *table) {
     const Place place = section.place().at(name.str());
     const auto key = std::ranges::find(keys, name.str(), &SectionKey::name);
     if (key != keys.end()) {
-      if (!key->read)
-        place.refuse("outside systems and checkpoints are not supported by this version of weir. Remove this key.");
       key->read(Setting(value, place));
       continue;
     }

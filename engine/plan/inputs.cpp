@@ -4,16 +4,18 @@
 #include <set>
 #include <tuple>
 #include <utility>
+#include <weir/error.hpp>
 
 #include "plan/graph.hpp"
 #include "plan/steps.hpp"
 #include "value/limits.hpp"
+#include "value/parse.hpp"
 
 namespace weir {
 namespace {
 
 FieldType parse_type(std::string_view written, TimeUnit resolution, const Place& place) {
-  std::string name = lower_case(written);
+  std::string name = in_lower_case(written);
   std::erase(name, ' ');
   if (name == "string") return string_type;
   if (name == "int") return int_type;
@@ -54,16 +56,25 @@ std::vector<Field> parse_fields(const std::vector<std::string>& declared, TimeUn
   return fields;
 }
 
-void check_marks(const FileSpec& file, const Place& place) {
+void check_spelling(const FileSpec& keys, const Place& place) {
+  try {
+    const ValueParser parser(keys);
+  } catch (const Error& error) {
+    place.refuse(error.what());
+  }
+}
+
+void check_file(const FileSpec& file, const Place& place) {
   if (file.separator && std::string_view("\"\r\n").find(*file.separator) != std::string_view::npos) {
     place.at("separator").refuse("a quote or a line break cannot part cells. Use \",\", \";\", \"|\" or \"\\t\".");
   }
   if (file.decimal_mark && *file.decimal_mark != '.' && *file.decimal_mark != ',') {
     place.at("decimal_mark").refuse("this is no decimal mark. Use \".\" or \",\".");
   }
-  if (file.thousands_mark && file.thousands_mark == file.decimal_mark) {
-    place.at("thousands_mark").refuse("this is the decimal mark too. Change one of them.");
-  }
+  check_spelling({.decimal_mark = file.decimal_mark, .thousands_mark = file.thousands_mark},
+                 place.at("thousands_mark"));
+  check_spelling({.time_format = file.time_format}, place.at("time_format"));
+  check_spelling({.time_zone = file.time_zone}, place.at("time_zone"));
 }
 
 /// Plans sources and tables, and sees that they do not clash.
@@ -114,7 +125,7 @@ class InputPlanner {
     if (declared.file.path == "-" && std::exchange(reads_standard_input_, true)) {
       place.at("path").refuse("two inputs read standard input. Give one of them a file or a named pipe.");
     }
-    check_marks(declared.file, place);
+    check_file(declared.file, place);
     InputPlan plan;
     plan.name = declared.name;
     plan.file = declared.file;

@@ -7,6 +7,8 @@
 #include <vector>
 #include <weir/error.hpp>
 
+#include "value/text.hpp"
+
 namespace weir {
 namespace {
 
@@ -37,12 +39,12 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 const std::string* closest(std::string_view word, std::span<const std::string> known) {
   if (word.size() > longest_quote) return nullptr;
-  const std::string wanted = lower_case(word);
+  const std::string wanted = in_lower_case(word);
   const std::string* best = nullptr;
   std::size_t best_distance = (word.size() / 3) + 1;
   for (const std::string& candidate : known) {
     if (candidate.size() > 2 * longest_quote) continue;
-    const std::size_t distance = edit_distance(wanted, lower_case(candidate));
+    const std::size_t distance = edit_distance(wanted, in_lower_case(candidate));
     if (distance < best_distance) {
       best = &candidate;
       best_distance = distance;
@@ -103,11 +105,9 @@ std::string suggest(std::string_view word, std::span<const std::string> known) {
   return known.empty() ? "Remove it." : fmt::format("Use {}.", list_of(known, "or"));
 }
 
-std::string lower_case(std::string_view text) {
+std::string in_lower_case(std::string_view text) {
   std::string lower(text);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
+  for (char& letter : lower) letter = lower_case(letter);
   return lower;
 }
 

@@ -40,7 +40,7 @@ class Place {
 /// A sentence that offers the closest of the known words, or else all of them.
 [[nodiscard]] std::string suggest(std::string_view word, std::span<const std::string> known);
 
-[[nodiscard]] std::string lower_case(std::string_view text);
+[[nodiscard]] std::string in_lower_case(std::string_view text);
 [[nodiscard]] std::string_view without_outer_spaces(std::string_view text) noexcept;
 
 }  // namespace weir

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
+#include "value/text.hpp"
+
 namespace weir {
 namespace {
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 bool is_word_byte(char c) {
   const bool is_letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || static_cast<unsigned char>(c) >= 0x80;
@@ -22,7 +22,7 @@ std::size_t skip(std::string_view text, std::size_t from, bool (*wanted)(char)) 
 
 Token word_at(std::string_view rest) {
   const std::string_view written = rest.substr(0, skip(rest, 0, is_word_byte));
-  return {Token::Kind::word, written, lower_case(written)};
+  return {Token::Kind::word, written, in_lower_case(written)};
 }
 
 Token number_at(std::string_view rest) {
