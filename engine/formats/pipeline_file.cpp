@@ -8,6 +8,7 @@
 #include <weir/error.hpp>
 #include <weir/pipeline.hpp>
 
+#include "formats/encoding.hpp"
 #include "formats/pipeline_file_section.hpp"
 #include "value/limits.hpp"
 
@@ -30,6 +31,12 @@ Format format_of(const Setting& setting) {
 
 TimeUnit unit_of(const Setting& setting) {
   return std::array{TimeUnit::s, TimeUnit::ms, TimeUnit::us, TimeUnit::ns}[setting.choice({"s", "ms", "us", "ns"})];
+}
+
+std::string encoding_of(const Setting& setting) {
+  const std::string name = setting.text();
+  if (!names_utf8(name)) const Transcoder known(name, setting.place().where());
+  return name;
 }
 
 Within within_of(const Setting& setting) {
@@ -110,7 +117,7 @@ class SpecReader {
               {"separator", into(file.separator, &Setting::character)},
               {"decimal_mark", into(file.decimal_mark, &Setting::character)},
               {"thousands_mark", into(file.thousands_mark, &Setting::character)},
-              {"encoding", into(file.encoding, &Setting::text)},
+              {"encoding", [&](const Setting& setting) { file.encoding = encoding_of(setting); }},
               {"time_format", into(file.time_format, &Setting::text)},
               {"time_zone", into(file.time_zone, &Setting::text)},
               unsupported("kafka")};

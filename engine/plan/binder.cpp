@@ -92,8 +92,7 @@ NodeId Binder::operation(const Syntax& syntax) {
   if (symbol == "=") return typing.comparison(Op::equal, left, right);
   if (symbol == "!=" || symbol == "<>") return typing.comparison(Op::not_equal, left, right);
   const Op op = symbol.ends_with('=') ? Op::less_equal : Op::less;
-  const auto [lower, higher] = symbol.starts_with('<') ? std::pair(left, right) : std::pair(right, left);
-  return typing.comparison(op, lower, higher);
+  return typing.comparison(op, left, right, symbol.starts_with('>'));
 }
 
 NodeId Binder::coalesce(const Syntax& syntax) {

@@ -67,7 +67,7 @@ Place Place::entry(std::size_t index, std::string_view name) const {
   return part;
 }
 
-std::string Place::describe(std::string_view message) const {
+std::string Place::where() const {
   std::string location = spec_->file;
   // A key that was left out is blamed on the nearest part around it.
   for (std::string key = key_; !key.empty();) {
@@ -78,7 +78,12 @@ std::string Place::describe(std::string_view message) const {
     const std::size_t dot = key.rfind('.');
     key.resize(dot == std::string::npos ? 0 : dot);
   }
-  return fmt::format("{}{}{}{}{}", location, location.empty() ? "" : ": ", label_, label_.empty() ? "" : ": ", message);
+  return location + (location.empty() || label_.empty() ? "" : ": ") + label_;
+}
+
+std::string Place::describe(std::string_view message) const {
+  const std::string part = where();
+  return fmt::format("{}{}{}", part, part.empty() ? "" : ": ", message);
 }
 
 void Place::refuse(std::string_view message) const { throw Error(ErrorKind::pipeline, describe(message)); }

@@ -21,7 +21,9 @@ class Place {
 
   /// As in `PipelineSpec::places`.
   [[nodiscard]] const std::string& key() const noexcept { return key_; }
-  /// The message behind the file, the line and the name of the part.
+  /// The file, the line and the name of the part, as far as they are known.
+  [[nodiscard]] std::string where() const;
+  /// The message behind `where()`.
   [[nodiscard]] std::string describe(std::string_view message) const;
   [[noreturn]] void refuse(std::string_view message) const;
 

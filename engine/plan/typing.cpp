@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <string>
+#include <utility>
 
 #include "value/numbers.hpp"
 #include "value/parse.hpp"
@@ -62,7 +63,7 @@ NodeId Typing::arithmetic(Op op, NodeId left, NodeId right) {
   return graph_.add({.op = op, .type = type, .arguments = {left, right}, .text = std::string(written_)});
 }
 
-NodeId Typing::comparison(Op op, NodeId left, NodeId right) {
+NodeId Typing::comparison(Op op, NodeId left, NodeId right, bool mirrored) {
   adapt_both(left, right);
   const FieldType a = graph_.type(left);
   const FieldType b = graph_.type(right);
@@ -70,6 +71,7 @@ NodeId Typing::comparison(Op op, NodeId left, NodeId right) {
   const bool are_numbers = is_number(a) && is_number(b);
   const bool are_ticks = (is_time(a) && b == int_type) || (a == int_type && is_time(b));
   if (a != b && !are_numbers && !are_ticks) refuse_types("compare", a, b);
+  if (mirrored) std::swap(left, right);
   if (a == float_type || b == float_type) return graph_.add(op, bool_type, {as_float(left), as_float(right)});
   return graph_.add(op, bool_type, {left, right});
 }

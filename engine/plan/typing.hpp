@@ -25,7 +25,8 @@ class Typing {
   NodeId number(std::string_view digits);
   /// `op` is add, subtract, multiply or divide.
   NodeId arithmetic(Op op, NodeId left, NodeId right);
-  NodeId comparison(Op op, NodeId left, NodeId right);
+  /// `mirrored` makes > of <, and >= of <=.
+  NodeId comparison(Op op, NodeId left, NodeId right, bool mirrored = false);
   NodeId coalesce(NodeId left, NodeId right);
   /// The node as a bool.
   NodeId condition(NodeId id);

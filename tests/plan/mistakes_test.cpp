@@ -69,6 +69,7 @@ TEST_CASE("mistakes in keys and values are refused") {
       {"a", {"source.a.fields=['k:strng']"}, {"Did you mean \"string\""}},
       {"a", {"source.a.fields=['k:decimal(10,2)']"}, {"decimal(S)"}},
       {"a", {"source.a.fields=['k:int', 'k:int']"}, {"twice"}},
+      {"a", {"source.a.encoding=runes"}, {"source \"a\", encoding", "runes"}},
       {"a", {"source.a.time=x"}, {"x:timestamp"}},
       {"a", {"source.a.time=AT"}, {"Did you mean \"at\""}},
       {"a", {"source.a.dedup.key=k"}, {"`ttl` is missing"}},
