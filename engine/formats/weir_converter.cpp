@@ -12,7 +12,7 @@ bool Converter::changes(FieldType stored, FieldType declared) const noexcept {
 FieldType Converter::wish(FieldType declared) const noexcept {
   const NumberStyle style = text_parser_.number_style();
   if (!text_parser_.null_spellings().empty() || style.decimal_mark != '.' || style.thousands_mark != 0) return {};
-  const bool is_epoch = declared.type == Type::timestamp && text_parser_.epoch_factor(declared) == 1;
+  const bool is_epoch = declared.type == Type::timestamp && text_parser_.epoch_places(declared) == 0U;
   return is_epoch || declared.type == Type::integer || declared.type == Type::decimal ? declared : FieldType{};
 }
 
