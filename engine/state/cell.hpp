@@ -88,7 +88,7 @@ inline void append_cell(Bytes& to, const Value& value) { to.commit(write_cell(to
   if (size < null_cell) [[likely]] {
     return {cell + 1, size};
   }
-  if (size == null_cell) return {cell + 1, 0};
+  if (size == null_cell) return {cell + 1, cell + 1};
   return {cell + 5, load<std::uint32_t>(cell + 1)};
 }
 
