@@ -101,7 +101,10 @@ PipelineBuilder& PipelineBuilder::with_producers(std::size_t producers) {
 }
 
 PipelineBuilder& PipelineBuilder::with_default(const std::string& field, const Value& value) {
-  if (TableSpec* part = current_table(__func__)) part->defaults[field] = spelling_of(value);
+  if (TableSpec* part = current_table(__func__)) {
+    part->defaults.erase(field);
+    if (!value.is_null()) part->defaults[field] = spelling_of(value);
+  }
   return *this;
 }
 

@@ -58,9 +58,17 @@ NodeId Binder::name(const Syntax& syntax) {
   if (scope_.columns != nullptr) {
     if (const auto column = scope_.columns->find(name); column != scope_.columns->end()) return column->second;
   }
-  const bool is_field = !query_.fields_named(name).empty();
+  const std::vector<FieldRef> fields = query_.fields_named(name);
+  const bool is_field = !fields.empty();
   if (name == "windowStart" || name == "windowEnd") {
-    if (scope_.without_bounds.empty()) return query_.bound(name == "windowStart" ? 0 : 1);
+    if (scope_.without_bounds.empty()) {
+      if (is_field) {
+        query_.plan.notes.push_back(
+            place_.describe(fmt::format("{} is this pipeline's window bound. The field of that name is {}.", name,
+                                        query_.full_name(fields.front()))));
+      }
+      return query_.bound(name == "windowStart" ? 0 : 1);
+    }
     if (!is_field) place_.refuse(fmt::format("{} cannot be used here. {}", name, scope_.without_bounds));
   }
   if (scope_.columns != nullptr && !is_field) {

@@ -23,7 +23,8 @@ std::vector<std::string> sorted_lines(std::istream&& text) {
 TEST_CASE("every example writes its expected.csv") {
   const std::string shards = GENERATE("1", "3");
   int examples = 0;
-  for (const std::filesystem::path folder : std::filesystem::directory_iterator("examples")) {
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator("examples")) {
+    const std::filesystem::path& folder = entry.path();
     if (!exists(folder / "expected.csv")) continue;
     std::string command = "weir run pipeline.toml --shards " + shards;
     if (exists(folder / "second.toml")) command += " | weir run second.toml --shards " + shards;

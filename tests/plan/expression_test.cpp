@@ -127,4 +127,5 @@ TEST_CASE("an input may have fields named as the window bounds") {
                                   "output.select=['windowStart', 'a.windowStart as inner']"});
   CHECK(in_joined(plan, plan.outputs[0].values[0]) == "windowStart");
   CHECK(in_joined(plan, plan.outputs[0].values[1]) == "a.windowStart");
+  CHECK(plan.notes.size() == 1);
 }

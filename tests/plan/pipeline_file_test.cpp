@@ -243,3 +243,7 @@ TEST_CASE("durations and sizes are read exactly") {
   CHECK(format_size(1023) == "1023 B");
   CHECK(format_size(3U << 19U) == "1.5 MiB");
 }
+
+TEST_CASE("a null default takes an earlier one away") {
+  CHECK(every_call().input("t").with_default("rate", nullptr).build().spec().tables[0].defaults.size() == 1);
+}
