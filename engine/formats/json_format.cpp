@@ -29,11 +29,11 @@ class JsonFormat final : public TextFormat {
     std::vector<bool> unseen = input_.used;
     std::vector<std::string> members;
     for (std::size_t at = 0; at < lines.size(); at = next_line(lines, at)) {
-      const JsonShape* shape = shapes.read(lines.substr(at)).shape;
-      if (shape == nullptr) continue;
+      const JsonPlaces* places = shapes.read(lines.substr(at)).places;
+      if (places == nullptr) continue;
       if (members.empty()) members = shapes.outlines().member_names();
       for (std::size_t field = 0; field < unseen.size(); ++field) {
-        if (shape->places.fields[field].kind != JsonPlace::Kind::missing) unseen[field] = false;
+        if (places->fields[field].kind != JsonPlace::Kind::missing) unseen[field] = false;
       }
       if (std::ranges::count(unseen, true) == 0) return;
     }

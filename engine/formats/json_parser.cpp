@@ -66,9 +66,9 @@ std::optional<Progress> JsonParser::parse(Lines lines, std::size_t stop, BatchFi
     filler.reserve(1);
     if (row_text.size() > limits::row_bytes) [[unlikely]] {
       filler.reject_too_long(at.lines, row_text);
-    } else if (line.shape == nullptr) [[unlikely]] {
+    } else if (line.places == nullptr) [[unlikely]] {
       if (!shapes_.fault().empty()) filler.reject(at.lines, shapes_.fault(), row_text);
-    } else if (convert({line.shape->places, row_text}, text.size(), filler)) [[likely]] {
+    } else if (convert({*line.places, row_text}, text.size(), filler)) [[likely]] {
       *filler.next_lines() = at.lines;
       *filler.next_starts() = static_cast<std::uint32_t>(start);
       filler.commit(1);
@@ -126,7 +126,7 @@ std::string_view JsonParser::first_row(std::string_view text) { return text.subs
 
 void JsonParser::whole_row(std::string_view text, std::span<Value> values) {
   const JsonShapes::Line line = shapes_.read(text);
-  const Row row{line.shape->places, {text.data(), line.end}};
+  const Row row{*line.places, {text.data(), line.end}};
   row_unescaped_.clear();
   static_cast<void>(row_unescaped_.room(most_readings * row.text.size()));
   for (std::size_t field = 0; field < input_.fields.size(); ++field) {

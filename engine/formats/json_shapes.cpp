@@ -10,41 +10,24 @@ namespace weir {
 namespace {
 
 // What a decoder remembers. Past either, it starts afresh.
-constexpr std::size_t most_shapes = 1024;
-constexpr std::size_t most_outline_bytes = std::size_t{256} * 1024;
-
-std::vector<JsonShape::Step> steps_of(std::string_view outline) {
-  std::vector<JsonShape::Step> steps;
-  while (!outline.empty()) {
-    const std::string_view part = outline.substr(0, std::min<std::size_t>(outline.substr(0, 8).find(scalar_mark), 8));
-    JsonShape::Step& step = steps.emplace_back();
-    std::memcpy(&step.bytes, part.data(), part.size());
-    std::memset(&step.mask, 0xFF, part.size());
-    step.size = static_cast<std::uint32_t>(part.size());
-    outline.remove_prefix(part.size());
-    step.ends_in_scalar = take(outline, scalar_mark);
-  }
-  return steps;
-}
+constexpr std::size_t most_outlines = 1024;
+constexpr std::size_t most_steps = 32768;
+constexpr std::size_t longest_remembered_bytes = std::size_t{128} * 1024;
 
 }  // namespace
 
-JsonShapes::Line JsonShapes::read_other(std::string_view lines) {
-  for (auto shape = recent_.begin() + 1; shape != recent_.end() && *shape != nullptr; ++shape) {
-    if (const char* end = match(**shape, lines.data())) {
-      std::rotate(recent_.begin(), shape, shape + 1);
-      return {recent_[0], end};
-    }
-  }
+JsonShapes::Line JsonShapes::read_unknown(std::string_view lines) {
   const std::string_view line = lines.substr(0, find_line_end(lines, 0));
+  const char* const end = line.data() + line.size();
   fault_.clear();
-  const bool is_traced = line.size() <= limits::row_bytes && !trimmed(line).empty() && trace_outline(line);
-  const JsonShape* shape = is_traced ? find_shape() : nullptr;
-  if (shape != nullptr && !shape->steps.empty()) {
-    std::shift_right(recent_.begin(), recent_.end(), 1);
-    recent_[0] = shape;
+  JsonPlaces places;
+  if (line.size() > limits::row_bytes || trimmed(line).empty() || !trace_outline(line) ||
+      !outlines_.map(outline_, places, fault_)) {
+    return {nullptr, end};
   }
-  return {shape, line.data() + line.size()};
+  if (outline_.size() <= longest_remembered_bytes) return {remember_outline(std::move(places)), end};
+  passing_places_ = std::move(places);
+  return {&passing_places_, end};
 }
 
 bool JsonShapes::trace_outline(std::string_view line) {
@@ -90,18 +73,35 @@ bool JsonShapes::trace_outline(std::string_view line) {
   return true;
 }
 
-const JsonShape* JsonShapes::find_shape() {
-  if (const auto known = shapes_.find(outline_); known != shapes_.end()) return &known->second;
-  JsonShape shape;
-  if (!outlines_.map(outline_, shape.places, fault_)) return nullptr;
-  if (outline_.size() <= most_outline_bytes) shape.steps = steps_of(outline_);
-  if (shapes_.size() == most_shapes || outline_bytes_ > most_outline_bytes) {
-    shapes_.clear();
-    recent_ = {};
-    outline_bytes_ = 0;
+const JsonPlaces* JsonShapes::remember_outline(JsonPlaces places) {
+  if (++known_outlines_ > most_outlines || steps_.size() > most_steps) {
+    steps_.clear();
+    first_step_ = nullptr;
+    known_outlines_ = 1;
   }
-  outline_bytes_ += outline_.size();
-  return &shapes_.emplace(outline_, std::move(shape)).first->second;
+  std::string_view rest = outline_;
+  for (Step** link = &first_step_;; link = &(*link)->next) {
+    Step step;
+    const std::string_view part = rest.substr(0, std::min(rest.substr(0, 8).find(scalar_mark), sizeof step.bytes));
+    std::memcpy(&step.bytes, part.data(), part.size());
+    std::memset(&step.mask, 0xFF, part.size());
+    step.size = static_cast<std::uint32_t>(part.size());
+    rest.remove_prefix(part.size());
+    // A full word is always followed by another step, so that outlines can part ways there.
+    if (part.size() < sizeof step.bytes) step.then = take(rest, scalar_mark) ? Then::scalar : Then::line_end;
+
+    const auto is_same = [&](const Step& other) {
+      return other.size == step.size && other.bytes == step.bytes && other.then == step.then;
+    };
+    while (*link != nullptr && (*link)->size >= step.size && !is_same(**link)) link = &(*link)->alternative;
+    if (*link == nullptr || !is_same(**link)) {
+      step.alternative = *link;
+      *link = &steps_.emplace_back(std::move(step));
+    }
+    if ((*link)->then != Then::line_end) continue;
+    (*link)->places = std::make_unique<JsonPlaces>(std::move(places));
+    return (*link)->places.get();
+  }
 }
 
 }  // namespace weir

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
+#include <memory>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "formats/json_outline.hpp"
@@ -18,66 +18,73 @@
 
 namespace weir {
 
-struct JsonShape {
-  /// Up to eight bytes of an outline, and whether a scalar follows them.
-  struct Step {
-    std::uint64_t bytes = 0;
-    std::uint64_t mask = 0;
-    std::uint32_t size = 0;
-    bool ends_in_scalar = false;
-  };
-
-  /// Empty for an outline too long to be worth it.
-  std::vector<Step> steps;
-  JsonPlaces places;
-};
-
-/// Splits lines into a shape and its scalars. Owned by one decoder.
+/// Splits lines into their scalars and the places of the fields among them. Owned by one decoder.
 class JsonShapes {
  public:
   explicit JsonShapes(const InputPlan& input) : outlines_(input) {}
 
   struct Line {
     /// Null for a blank or bad line.
-    const JsonShape* shape = nullptr;
+    const JsonPlaces* places = nullptr;
     /// At its line end.
     const char* end = nullptr;
   };
 
-  /// Reads the first of some padded lines. The shape, `tokens` and `fault` hold until the next call.
+  /// Reads the first of some padded lines. The places, `tokens` and `fault` hold until the next call.
   [[nodiscard, gnu::always_inline]] Line read(std::string_view lines) {
-    if (recent_[0] != nullptr) {
-      if (const char* end = match(*recent_[0], lines.data())) return {recent_[0], end};
+    const char* at = lines.data();
+    JsonToken* token = tokens_.data();
+    // No step holds a line end, so this cannot leave the line.
+    for (const Step* step = first_step_; step != nullptr;) {
+      const char* end = (load<std::uint64_t>(at) & step->mask) == step->bytes ? at + step->size : nullptr;
+      if (end != nullptr && step->then == Then::scalar) {
+        end = scan_json_scalar(end, *token);
+        if (end != nullptr) ++token;
+      } else if (end != nullptr && step->then == Then::line_end) {
+        if (is_line_end(*end)) return {step->places.get(), end};
+        end = nullptr;
+      }
+      if (end == nullptr) [[unlikely]] {
+        step = step->alternative;
+      } else {
+        at = end;
+        step = step->next;
+      }
     }
-    return read_other(lines);
+    return read_unknown(lines);
   }
   [[nodiscard]] const JsonToken* tokens() const noexcept { return tokens_.data(); }
-  /// Why the line has no shape. Empty if it is blank or too long.
+  /// Why the line has no places. Empty if it is blank or too long.
   [[nodiscard]] const std::string& fault() const noexcept { return fault_; }
   [[nodiscard]] JsonOutlines& outlines() noexcept { return outlines_; }
 
  private:
-  /// No step holds a line end, so this cannot leave the line.
-  [[nodiscard, gnu::always_inline]] const char* match(const JsonShape& shape, const char* at) noexcept {
-    JsonToken* token = tokens_.data();
-    for (const JsonShape::Step& step : shape.steps) {
-      if ((load<std::uint64_t>(at) & step.mask) != step.bytes) return nullptr;
-      at += step.size;
-      if (step.ends_in_scalar && (at = scan_json_scalar(at, *token++)) == nullptr) return nullptr;
-    }
-    return is_line_end(*at) ? at : nullptr;
-  }
+  enum class Then : std::uint8_t { step, scalar, line_end };
 
-  [[nodiscard]] Line read_other(std::string_view lines);
+  /// Up to eight bytes of an outline. The known outlines form a tree of these.
+  struct Step {
+    std::uint64_t bytes = 0;
+    std::uint64_t mask = 0;
+    std::uint32_t size = 0;
+    Then then = Then::step;
+    Step* next = nullptr;
+    /// To try if this one does not match. Longer steps come first, so that a name is not taken for a scalar.
+    Step* alternative = nullptr;
+    /// On an outline's last step.
+    std::unique_ptr<JsonPlaces> places;
+  };
+
+  [[nodiscard]] Line read_unknown(std::string_view lines);
   [[nodiscard]] bool trace_outline(std::string_view line);
-  [[nodiscard]] const JsonShape* find_shape();
+  [[nodiscard]] const JsonPlaces* remember_outline(JsonPlaces places);
 
   JsonOutlines outlines_;
-  std::unordered_map<std::string, JsonShape> shapes_;
-  std::size_t outline_bytes_ = 0;
-  /// The latest first.
-  std::array<const JsonShape*, 4> recent_{};
-  /// Never shrinks, so it has room for every known shape.
+  std::deque<Step> steps_;
+  Step* first_step_ = nullptr;
+  std::size_t known_outlines_ = 0;
+  /// Of the last outline that was too long to remember.
+  JsonPlaces passing_places_;
+  /// Never shrinks, so it has room for every known outline.
   std::vector<JsonToken> tokens_;
   std::string outline_;
   std::string fault_;
