@@ -1,0 +1,128 @@
+#include <array>
+#include <charconv>
+#include <memory>
+
+#include "allocation/counting_allocator.hpp"
+#include "api/fixtures.hpp"
+
+namespace weir::test {
+namespace {
+
+struct Shape {
+  const char* name;
+  void (*adjust)(PipelineSpec& spec);
+};
+
+void aggregate(PipelineSpec& spec, std::vector<std::string> functions) {
+  OutputSpec& output = spec.outputs[0];
+  output = {.name = "out", .group_by = {"a.n"}, .aggregate = std::move(functions), .on_row = output.on_row};
+}
+
+constexpr std::array shapes{
+    Shape{"emit once", [](PipelineSpec&) {}},
+    Shape{"left join for each window",
+          [](PipelineSpec& spec) {
+            spec.joins[0].kind = JoinKind::left;
+            spec.outputs[0].emit = Emit::per_window;
+          }},
+    Shape{"interval join",
+          [](PipelineSpec& spec) {
+            spec.window.reset();
+            spec.outputs[0].emit.reset();
+            spec.joins[0].kind = JoinKind::full;
+            spec.joins[0].within = Within{-1s, 1s};
+          }},
+    Shape{"aggregates",
+          [](PipelineSpec& spec) {
+            aggregate(spec,
+                      {"count(*) as rows", "sum(b.n) as total", "max(b.key) as last", "count_distinct(b.key) as keys"});
+          }},
+    Shape{"dedup",
+          [](PipelineSpec& spec) {
+            aggregate(spec, {"count(*) as rows"});
+            spec.outputs[0].dedup = {"b.n"};
+            spec.sources[0].dedup = DedupSpec{{"key"}, 3s};
+          }},
+    Shape{"count windows",
+          [](PipelineSpec& spec) {
+            aggregate(spec, {"avg(b.n) as mean"});
+            spec.window = sliding(Count{160}, Count{80});
+          }},
+    Shape{"window callback",
+          [](PipelineSpec& spec) {
+            OutputSpec& output = spec.outputs[0];
+            output.emit = Emit::per_window;
+            output.on_window = [each = std::exchange(output.on_row, {})](const WindowView& window) {
+              for (const RowView& row : window.rows) each(row);
+            };
+          }},
+};
+
+/// Forty rows a second on each side, and a table that keeps changing.
+class Traffic {
+ public:
+  explicit Traffic(Engine& engine)
+      : engine_(engine), a_(engine.producer("a")), b_(engine.producer("b")), names_(engine.table("names")) {}
+
+  void run(int seconds) {
+    for (int second = 0; second < seconds; ++second) {
+      for (int i = 0; i < 40; ++i, ++row_) {
+        std::array<char, 20> digits{};
+        const std::string_view key(digits.data(), std::to_chars(digits.begin(), digits.end(), 1'000'000 + row_).ptr);
+        if (i % 8 == 0) names_.upsert({row_ % 5, key});
+        a_.push({key, row_ % 5, row_ * 25});
+        if (i % 10 != 0) b_.push({key, row_ % 3, (row_ * 25) + 10});
+      }
+      // Keeps the backlog, and with it the need for memory, from depending on how threads are scheduled.
+      engine_.flush();
+    }
+  }
+
+ private:
+  Engine& engine_;
+  Producer a_;
+  Producer b_;
+  TableWriter names_;
+  std::int64_t row_ = 0;
+};
+
+}  // namespace
+
+TEST_CASE("the allocator counts") {
+  const std::uint64_t before = allocations();
+  const auto memory = std::make_unique<std::string>(100, 'x');
+  const std::uint64_t after = allocations();
+  CHECK(memory->size() == 100);
+  CHECK(after > before);
+}
+
+TEST_CASE("nothing is allocated in steady state, across many window closes", "[threads]") {
+  IN_BOTH_MODES(mode);
+  for (const Shape& shape : shapes) {
+    INFO(shape.name);
+    std::uint64_t results = 0;
+    PipelineSpec spec = pairs([&](const RowView&) { ++results; });
+    spec.window = sliding(2s, 1s);
+    spec.time.lag = 1s;
+    spec.tables = {{.name = "names", .fields = {"number:int", "name:string"}, .key = {"number"}}};
+    spec.joins.push_back({.with = "names", .on = "a.n = names.number", .kind = JoinKind::left});
+    spec.outputs[0].select.emplace_back("name");
+    shape.adjust(spec);
+    Engine engine = start(spec, {.mode = mode, .reserve_bytes = std::size_t{8} << 20U});
+    Traffic traffic(engine);
+    traffic.run(60);
+
+    const std::uint64_t results_before = results;
+    // State is mapped from the system, which the allocator does not see.
+    const std::size_t state_before = engine.stats().state.peak_bytes;
+    const std::uint64_t before = allocations();
+    traffic.run(100);
+    const std::uint64_t made = allocations() - before;
+
+    CHECK(made == 0);
+    CHECK(engine.stats().state.peak_bytes == state_before);
+    CHECK(results - results_before >= 400);
+  }
+}
+
+}  // namespace weir::test

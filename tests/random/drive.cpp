@@ -1,0 +1,125 @@
+#include "random/drive.hpp"
+
+#include <weir/engine.hpp>
+
+#include "support/scratch.hpp"
+
+namespace weir::reference {
+namespace {
+
+Cells cells_of(const RowView& row) {
+  Cells cells;
+  for (const Value& value : row) cells.push_back(value.to_string());
+  return cells;
+}
+
+std::vector<Cells> rows_below_header(const std::string& csv) {
+  std::vector<Cells> rows;
+  Cells row(1);
+  bool in_quotes = false;
+  for (std::size_t i = csv.find('\n') + 1; i < csv.size(); ++i) {
+    if (csv[i] == '"') {
+      if (in_quotes && csv[i + 1] == '"') {
+        row.back() += csv[++i];
+      } else {
+        in_quotes = !in_quotes;
+      }
+    } else if (!in_quotes && csv[i] == ',') {
+      row.emplace_back();
+    } else if (!in_quotes && csv[i] == '\n') {
+      rows.push_back(std::exchange(row, Cells(1)));
+    } else {
+      row.back() += csv[i];
+    }
+  }
+  return rows;
+}
+
+/// Sources are named s0, s1 and so on.
+std::size_t source_number(std::string_view name) { return static_cast<std::size_t>(name.back() - '0'); }
+
+/// Each output goes to its file, to a row callback or to a window callback.
+void listen(const Scenario& scenario, PipelineSpec& spec, Dice& dice, Outcome& outcome) {
+  outcome.outputs.resize(spec.outputs.size());
+  for (std::size_t i = 0; i < spec.outputs.size(); ++i) {
+    if (dice.chance(25)) continue;
+    const Output& output = scenario.outputs[i];
+    std::vector<Cells>& rows = outcome.outputs[i].rows;
+    spec.outputs[i].path.clear();
+    const bool whole_windows = scenario.window && !scenario.grace && output.aggregates.empty() && !output.once &&
+                               !output.distinct && !output.top;
+    if (whole_windows && dice.chance(30)) {
+      outcome.settings += " on_window";
+      spec.outputs[i].on_window = [&rows](const WindowView& window) {
+        for (const RowView& row : window.rows) rows.push_back(cells_of(row));
+      };
+    } else {
+      spec.outputs[i].on_row = [&rows](const RowView& row) { rows.push_back(cells_of(row)); };
+    }
+  }
+  outcome.late.resize(scenario.sources);
+  outcome.rejected.resize(scenario.sources);
+  spec.late.on_row = [&outcome](const LateRow& late) {
+    outcome.late[source_number(late.source)].push_back(late.row[std::size_t{id}].to_string() + "@" +
+                                                       std::to_string(late.watermark.ticks));
+  };
+  spec.rejects.on_row = [&outcome](const RejectedRow& row) { ++outcome.rejected[source_number(row.source)]; };
+  if (scenario.window) {
+    spec.on_window_close = [&outcome](const WindowBounds& bounds) { outcome.windows.push_back(bounds); };
+  }
+}
+
+void unplug_files(const Scenario& scenario, PipelineSpec& spec, Dice& dice) {
+  for (std::size_t i = 0; i < scenario.sources; ++i) spec.sources[i].file.path.clear();
+  for (std::size_t i = 0; i < spec.tables.size(); ++i) {
+    if (!scenario.inputs[scenario.sources + i].needs_file && dice.chance(60)) spec.tables[i].file.path.clear();
+  }
+}
+
+Options any_options(Way way, PipelineSpec& spec, Dice& dice, std::string& settings) {
+  Options options;
+  options.mode = way == Way::files_inline || way == Way::pushed_inline ? Mode::inlined : Mode::sharded;
+  options.push_budget = dice.pick({1, 3, 256});
+  options.chunk_bytes = dice.pick({1, 60, 300, 5000, 128 * 1024});
+  options.ring_batches = dice.pick({1, 1, 2, 8});
+  spec.engine.shards = dice.pick({1, 2, 2, 3, 4});
+  spec.engine.max_pending = dice.pick({1, 7, 65536});
+  spec.engine.pin = false;
+  settings += " shards=" + std::to_string(*spec.engine.shards) + " chunk_bytes=" + std::to_string(options.chunk_bytes) +
+              " ring_batches=" + std::to_string(options.ring_batches) +
+              " push_budget=" + std::to_string(options.push_budget) +
+              " max_pending=" + std::to_string(spec.engine.max_pending);
+  return options;
+}
+
+Stats run(const Scenario& scenario, Way way, const PipelineSpec& spec, const Options& options, Dice& dice,
+          Outcome& outcome) {
+  if (is_pushed(way)) return push_rows(scenario, spec, options, dice, outcome);
+  if (way == Way::files_stepped) return step_workers(spec, options, dice);
+  Engine engine(Pipeline(spec), options);
+  engine.finish();
+  return engine.stats();
+}
+
+}  // namespace
+
+void drive(const Scenario& scenario, Way way, Dice& dice, Outcome& outcome) {
+  const test::Scratch scratch;
+  for (const Input& input : scenario.inputs) scratch.write(input.name + ".csv", csv_text(input));
+  PipelineSpec spec = load_spec(scratch.write("pipeline.toml", pipeline_text(scenario)));
+  listen(scenario, spec, dice, outcome);
+  if (is_pushed(way)) unplug_files(scenario, spec, dice);
+  const Options options = any_options(way, spec, dice, outcome.settings);
+
+  outcome.stats = run(scenario, way, spec, options, dice, outcome);
+
+  const Pipeline pipeline(spec);
+  for (std::size_t i = 0; i < spec.outputs.size(); ++i) {
+    const OutputSpec& output = spec.outputs[i];
+    const std::span<const Field> columns = pipeline.columns(output.name);
+    outcome.outputs[i].columns.assign(columns.begin(), columns.end());
+    if (!output.path.empty()) outcome.outputs[i].rows = rows_below_header(scratch.read(output.name + ".csv"));
+  }
+}
+
+}  // namespace weir::reference

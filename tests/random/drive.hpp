@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+#include <weir/options.hpp>
+#include <weir/spec.hpp>
+#include <weir/stats.hpp>
+
+#include "random/dice.hpp"
+#include "random/reference.hpp"
+#include "random/scenario.hpp"
+
+// Runs a scenario on the real engine, and compares what came out with the reference engine's answer.
+
+namespace weir::reference {
+
+enum class Way : std::uint8_t {
+  /// CSV files, on the caller's thread.
+  files_inline,
+  /// CSV files, with the workers of several shards taking turns in a seeded order.
+  files_stepped,
+  /// CSV files, on worker threads.
+  files_sharded,
+  /// One thread pushes the sources in a seeded order, between polls.
+  pushed_inline,
+  /// A thread for each producer, and worker threads.
+  pushed_sharded,
+};
+
+[[nodiscard]] constexpr bool is_pushed(Way way) { return way == Way::pushed_inline || way == Way::pushed_sharded; }
+
+using Cells = std::vector<std::string>;
+
+struct Written {
+  std::vector<Field> columns;
+  std::vector<Cells> rows;
+};
+
+struct Outcome {
+  /// The options that were drawn, for the message of a failure.
+  std::string settings;
+  std::vector<Written> outputs;
+  /// By source, like `Verdicts::late`.
+  std::vector<std::vector<std::string>> late;
+  std::vector<std::uint64_t> rejected;
+  std::vector<WindowBounds> windows;
+  /// How many had closed after the last push and a flush, if no producer was closed by then.
+  std::optional<std::uint64_t> closed_early;
+  Stats stats;
+};
+
+/// Fills `outcome` as it goes, and throws what the engine throws.
+void drive(const Scenario& scenario, Way way, Dice& dice, Outcome& outcome);
+
+/// Pushes the scenario's rows, finishes, and returns the engine's counters.
+[[nodiscard]] Stats push_rows(const Scenario& scenario, const PipelineSpec& spec, Options options, Dice& dice,
+                              Outcome& outcome);
+/// Runs a pipeline that reads files to its end, with no threads.
+[[nodiscard]] Stats step_workers(const PipelineSpec& spec, Options options, Dice& dice);
+
+/// Empty if there is none.
+[[nodiscard]] std::string difference(const Scenario& scenario, const Answer& answer, const Outcome& outcome);
+
+}  // namespace weir::reference

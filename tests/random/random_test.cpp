@@ -1,0 +1,88 @@
+#include <array>
+#include <cstdlib>
+#include <exception>
+
+#include "random/drive.hpp"
+#include "random/generate.hpp"
+#include "support/catch.hpp"
+
+// Seeded random pipelines must give what the reference engine gives, however they are run.
+//
+//   WEIR_SEED=5000 WEIR_SEEDS=2000 random_tests    tries 2000 seeds from 5000 on, in each test case
+//   WEIR_SEED=5123 WEIR_SEEDS=1 random_tests       repeats one, and prints its pipeline and inputs if it fails
+
+namespace weir::reference {
+namespace {
+
+std::uint64_t from_environment(const char* name, std::uint64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? otherwise : std::stoull(text);
+}
+
+std::string describe(const Scenario& scenario) {
+  std::string text = "--- pipeline.toml" + pipeline_text(scenario);
+  for (const Input& input : scenario.inputs) {
+    text += "--- " + input.name + ".csv\n" + (input.rows.size() <= 100 ? csv_text(input) : "(too long to print)\n");
+    if (input.producers == 1 || input.rows.size() > 100) continue;
+    text += "pushed by producers ";
+    for (const Row& row : input.rows) text += std::to_string(row.producer);
+    text += "\n";
+  }
+  return text;
+}
+
+std::string try_way(const Scenario& scenario, const Answer& wanted, Way way, std::uint64_t seed) {
+  const auto number = static_cast<std::size_t>(way);
+  Dice dice((seed * 8) + number);
+  Outcome outcome;
+  std::string found;
+  try {
+    drive(scenario, way, dice, outcome);
+    found = difference(scenario, wanted, outcome);
+  } catch (const std::exception& error) {
+    found = std::string("threw: ") + error.what() + "\n";
+  }
+  if (found.empty()) return {};
+  const std::array names{"files_inline", "files_stepped", "files_sharded", "pushed_inline", "pushed_sharded"};
+  return "seed " + std::to_string(seed) + " " + names.at(number) + outcome.settings + "\n" + found;
+}
+
+void try_seeds(Size size, std::uint64_t usual_count, std::initializer_list<Way> ways) {
+  const std::uint64_t first = from_environment("WEIR_SEED", 1);
+  const std::uint64_t count = from_environment("WEIR_SEEDS", usual_count);
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    INFO("seed " << seed);
+    const Scenario scenario = generate(seed, size);
+    std::array<std::optional<Answer>, 2> answers;
+    std::string found;
+    for (const Way way : ways) {
+      // A file's rows would all be stamped with one time.
+      if (!scenario.event_time && !is_pushed(way)) continue;
+      std::optional<Answer>& wanted = answers.at(is_pushed(way) ? 1 : 0);
+      if (!wanted) wanted = answer(scenario, is_pushed(way) ? Producers::several : Producers::one);
+      if (found.empty()) found = try_way(scenario, *wanted, way, seed);
+    }
+    INFO((found.empty() ? "" : found + describe(scenario)));
+    CHECK(found.empty());
+  }
+}
+
+}  // namespace
+
+TEST_CASE("small random pipelines equal the reference", "[small]") {
+  try_seeds(Size::small, 100, {Way::files_inline, Way::files_stepped, Way::pushed_inline});
+}
+
+TEST_CASE("small random pipelines equal the reference on threads", "[small][threads]") {
+  try_seeds(Size::small, 40, {Way::files_sharded, Way::pushed_sharded});
+}
+
+TEST_CASE("large random pipelines equal the reference", "[large]") {
+  try_seeds(Size::large, 2, {Way::files_stepped, Way::pushed_inline});
+}
+
+TEST_CASE("large random pipelines equal the reference on threads", "[large][threads]") {
+  try_seeds(Size::large, 1, {Way::files_sharded, Way::pushed_sharded});
+}
+
+}  // namespace weir::reference
