@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <cmath>
 #include <type_traits>
 #include <weir/engine.hpp>
 
@@ -17,7 +18,7 @@ Number to_number(const std::string& option, const std::string& text) {
   Number number{};
   const char* end = text.data() + text.size();
   const auto [stop, failure] = std::from_chars(text.data(), end, number);
-  if (failure == std::errc() && stop == end && number - number == 0) return number;
+  if (failure == std::errc() && stop == end && std::isfinite(number)) return number;
   const char* wanted = std::is_integral_v<Number> ? "a whole number, 0 or more" : "a number";
   throw CLI::ValidationError(option, fmt::format("\"{}\" is not {}", text, wanted));
 }

@@ -121,7 +121,7 @@ class Convert final : public Command {
       spec.time.resolution = std::max(spec.time.resolution, static_cast<TimeUnit>(field.type.scale));
     }
     if (source.fields.empty())
-      throw Error(ErrorKind::data, place + ": it is empty, so its columns are unknown. Give --fields.");
+      throw Error(ErrorKind::data, place + ": it has no header or row to take the columns from. Give --fields.");
   }
 
   void tell_summary(const Pipeline& pipeline, const Stats& stats) const {

@@ -1,3 +1,5 @@
+#include "formats/json_fields.hpp"
+
 #include <fmt/core.h>
 #include <simdjson.h>
 
@@ -8,7 +10,6 @@
 
 #include "formats/line_stream.hpp"
 #include "formats/lines.hpp"
-#include "formats/read_fields.hpp"
 #include "value/limits.hpp"
 
 namespace weir {

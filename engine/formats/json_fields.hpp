@@ -5,11 +5,9 @@
 
 #include "formats/input_file.hpp"
 
-// `read_fields` for the text formats, of a regular file.
-
 namespace weir {
 
-[[nodiscard]] std::vector<Field> read_csv_fields(InputFile& file, const FileSpec& spec);
+/// `read_fields` for a regular file of JSON Lines.
 [[nodiscard]] std::vector<Field> read_json_fields(InputFile& file, const FileSpec& spec);
 
 }  // namespace weir
