@@ -14,7 +14,7 @@ namespace {
   return store(to, '"');
 }
 
-inline char* write_text(char* to, std::string_view text, char separator) noexcept {
+[[gnu::always_inline]] inline char* write_text(char* to, std::string_view text, char separator) noexcept {
   const auto special = [separator](std::uint64_t word) {
     return bytes_below(word, ' ') | bytes_equal(word, '"') | bytes_equal(word, separator);
   };
@@ -26,7 +26,7 @@ inline char* write_text(char* to, std::string_view text, char separator) noexcep
 }
 
 /// For the header and for a lone column, where a reader that looks for the separator must not find another.
-char* write_guarded_text(char* to, std::string_view text) noexcept {
+[[gnu::noinline]] char* write_guarded_text(char* to, std::string_view text) noexcept {
   const bool misleads = text.find_first_of(";|") != std::string_view::npos || text.starts_with("\xEF\xBB\xBF");
   return misleads ? write_quoted(to, text) : write_text(to, text, ',');
 }

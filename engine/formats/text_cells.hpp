@@ -26,7 +26,7 @@ inline constexpr std::uint64_t each_byte = 0x0101'0101'0101'0101;
 
 /// Whether `find`, made of the two functions above, finds any byte of a text that is not empty. Reads only the text.
 template <typename Find>
-[[nodiscard]] inline bool has_byte(std::string_view text, Find find) noexcept {
+[[nodiscard, gnu::always_inline]] inline bool has_byte(std::string_view text, Find find) noexcept {
   const char* bytes = text.data();
   const std::size_t size = text.size();
   std::uint64_t found = 0;
@@ -43,7 +43,7 @@ template <typename Find>
 }
 
 /// `write_scalar`, with the common types inline.
-inline char* write_number(char* to, const Value& value) noexcept {
+[[gnu::always_inline]] inline char* write_number(char* to, const Value& value) noexcept {
   const Type type = value.type();
   if (type != Type::integer && type != Type::decimal && type != Type::timestamp) return write_scalar(to, value);
   return write_decimal(to, value.raw_bits(), type == Type::decimal ? value.scale() : 0);

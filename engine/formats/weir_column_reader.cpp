@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "formats/weir_packing.hpp"
 #include "value/digits.hpp"
@@ -113,11 +114,18 @@ Content ColumnReader::read_numbered(Cursor& cursor, FieldType wish, std::span<Va
 
   const auto padded_prefix = load<std::array<char, max_prefix_bytes>>(prefix.data());
   char* to = text_.room(values.size() * (prefix.size() + max_digits + 1));
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    store(to, padded_prefix);
-    char* end = write_fixed_point(to + prefix.size(), number_at(i), scale, fewest_digits);
-    values[i] = std::string_view(to, end);
-    to = end;
+  auto write_all = [=](auto write_number) mutable {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      store(to, padded_prefix);
+      char* const end = write_number(to + prefix.size(), number_at(i));
+      values[i] = std::string_view(std::exchange(to, end), end);
+    }
+  };
+  // Keys are mostly short whole numbers, and get a loop with nothing else in it.
+  if (scale == 0 && fewest_digits <= 8) {
+    write_all([=](char* at, std::uint64_t n) { return write_digits(at, n, std::min<unsigned>(fewest_digits, 8)); });
+  } else {
+    write_all([=](char* at, std::uint64_t n) { return write_fixed_point(at, n, scale, fewest_digits); });
   }
   return is_utf8(prefix) ? Content::stored : Content::doubtful;
 }

@@ -13,6 +13,14 @@
 
 namespace weir {
 
+constexpr std::array<std::uint32_t, 10'000> digits_detail::four_digits = [] {
+  std::array<std::uint32_t, 10'000> table{};
+  for (std::uint32_t n = 0; n < table.size(); ++n) {
+    table[n] = (n / 1000) | ((n / 100 % 10) << 8U) | ((n / 10 % 10) << 16U) | ((n % 10) << 24U);
+  }
+  return table;
+}();
+
 char* write_scalar(char* to, const Value& value) noexcept {
   switch (value.type()) {
     case Type::integer:
