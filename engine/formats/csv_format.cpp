@@ -12,7 +12,7 @@ class CsvFormat final : public TextFormat {
       : input_(input), file_(file), values_(std::move(values)), scanner_(scanner) {}
 
   std::optional<Progress> read_preamble(Lines lines) override {
-    std::optional<CsvLayout> layout = find_csv_layout(input_, file_, lines);
+    std::optional<CsvLayout> layout = find_csv_layout(input_, file_, values_, lines);
     if (!layout) return std::nullopt;
     layout_ = std::move(*layout);
     cell_ends_.resize(layout_.cells);

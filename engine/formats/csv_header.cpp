@@ -74,6 +74,8 @@ CsvLayout CsvHeader::layout(const std::string& place) const {
     if (!input_->used[field] || layout_.columns[field]) continue;
     throw Error(ErrorKind::data, prefix + describe_missing(input_->fields[field].name));
   }
+  if (found_ == 0 && !input_->fields.empty())
+    throw Error(ErrorKind::data, prefix + describe_missing(input_->fields.front().name));
   if (doubled_) {
     throw Error(ErrorKind::data, prefix + "two columns are named " + quoted_excerpt(input_->fields[*doubled_].name) +
                                      ". Rename one of them.");

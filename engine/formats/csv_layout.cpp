@@ -8,14 +8,15 @@
 #include "formats/format.hpp"
 #include "formats/lines.hpp"
 #include "value/text.hpp"
+#include "value/utf8.hpp"
 
 namespace weir {
 namespace {
 
 class LayoutSearch {
  public:
-  LayoutSearch(const InputPlan& input, const InputFile& file, Lines head)
-      : input_(input), file_(file), head_(head), cell_ends_(limits::fields) {
+  LayoutSearch(const InputPlan& input, const InputFile& file, const ValueParser& values, Lines head)
+      : input_(input), file_(file), values_(values), head_(head), cell_ends_(limits::fields) {
     separators_ = take_separators(input.file, head.text);
     if (head.text.size() < head_.text.size()) skip_line();
   }
@@ -79,14 +80,14 @@ class LayoutSearch {
     return best;
   }
 
-  /// With no header, the separator is the one that gives the most rows a cell for each field.
+  /// With no header, the separator is the one that fits the fields best.
   std::optional<CsvLayout> fit_fields() {
     CsvLayout layout{.separator = separators_.front(), .cells = input_.fields.size(), .columns{}, .preamble = at_};
     for (std::size_t field = 0; field < layout.cells; ++field) layout.columns.emplace_back(field);
     if (layout.cells == 1 || separators_.size() == 1) return layout;
 
     std::vector<std::size_t> votes;
-    for (const char separator : separators_) votes.push_back(count_fitting_rows(separator));
+    for (const char separator : separators_) votes.push_back(count_votes(separator));
     const auto winner = std::ranges::max_element(votes);
     if (*winner == 0) {
       const bool is_open = split_row(rest(), layout.separator, cell_ends_).fault == RowFault::incomplete;
@@ -94,30 +95,44 @@ class LayoutSearch {
     }
     layout.separator = separators_[winner - votes.begin()];
     // Such rows as `a;1,5` fit both ways.
-    if (layout.separator == ',' && votes[separators_.find(';')] == *winner) {
-      refuse("the cells could be split at commas or at semicolons. Set separator = \",\" or separator = \";\".");
-    }
-    if (layout.separator == ',' && votes[separators_.find('\t')] == *winner) {
-      refuse("the cells could be split at commas or at tabs. Set separator = \",\" or separator = \"\\t\".");
+    if (const auto rival = std::find(winner + 1, votes.end(), *winner); rival != votes.end()) {
+      refuse("the rows fit the fields with two separators. Set separator = " + quoted_excerpt({&layout.separator, 1}) +
+             " or separator = " + quoted_excerpt({&separators_[rival - votes.begin()], 1}) + ".");
     }
     return layout;
   }
 
-  std::size_t count_fitting_rows(char separator) {
+  /// Whether the used cells of the row just split are of their types. An empty cell is of any.
+  [[nodiscard]] bool fits_types(std::string_view row, char separator) const {
+    ValueParser parser = values_;
+    if (separator != ',') parser.allow_decimal_commas(false);
+    Bytes unescaped;
+    for (std::size_t field = 0; field < input_.fields.size(); ++field) {
+      const std::string_view text = read_cell_text(cell_at(row, cell_ends_, field), unescaped).text;
+      if (!input_.used[field] || text.empty() || parser.spells_null(text)) continue;
+      Value value;
+      if (parser.parse(text, input_.fields[field].type, value) == Flaw::malformed) return false;
+    }
+    return true;
+  }
+
+  /// One for each row of the right width, and another if it has the right types.
+  std::size_t count_votes(char separator) {
     Lines lines = rest();
-    std::size_t fitting = 0;
+    std::size_t votes = 0;
     // How much of a pipe has arrived must not matter.
     for (std::size_t left = file_.is_live() ? 1 : searched_csv_rows; left > 0 && !lines.text.empty(); --left) {
       const CsvRow row = split_row(lines, separator, std::span(cell_ends_).first(input_.fields.size()));
       if (row.fault == RowFault::incomplete) break;
-      if (row.cells == input_.fields.size()) ++fitting;
+      if (row.cells == input_.fields.size()) votes += fits_types(row.text, separator) ? 2 : 1;
       lines.text.remove_prefix(row.extent.bytes);
     }
-    return fitting;
+    return votes;
   }
 
   const InputPlan& input_;
   const InputFile& file_;
+  const ValueParser& values_;
   Lines head_;
   /// The candidates, the likeliest first.
   std::string separators_;
@@ -138,8 +153,9 @@ std::string take_separators(const FileSpec& spec, std::string_view& lines) {
   return spec.separator ? std::string(1, *spec.separator) : separators;
 }
 
-std::optional<CsvLayout> find_csv_layout(const InputPlan& input, const InputFile& file, Lines head) {
-  return LayoutSearch(input, file, head).run();
+std::optional<CsvLayout> find_csv_layout(const InputPlan& input, const InputFile& file, const ValueParser& values,
+                                         Lines head) {
+  return LayoutSearch(input, file, values, head).run();
 }
 
 }  // namespace weir

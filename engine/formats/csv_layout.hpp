@@ -9,6 +9,7 @@
 #include "formats/input_file.hpp"
 #include "formats/text_format.hpp"
 #include "plan/plan.hpp"
+#include "value/parse.hpp"
 
 namespace weir {
 
@@ -30,6 +31,7 @@ inline constexpr std::size_t searched_csv_rows = 100;
 [[nodiscard]] std::string take_separators(const FileSpec& spec, std::string_view& lines);
 
 /// Finds the separator and the header in an input's first lines. Empty if it takes more lines. Throws `Error`.
-[[nodiscard]] std::optional<CsvLayout> find_csv_layout(const InputPlan& input, const InputFile& file, Lines head);
+[[nodiscard]] std::optional<CsvLayout> find_csv_layout(const InputPlan& input, const InputFile& file,
+                                                       const ValueParser& values, Lines head);
 
 }  // namespace weir

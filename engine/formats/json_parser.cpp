@@ -15,33 +15,27 @@ constexpr std::array<std::pair<std::string_view, TimeUnit>, 4> epoch_units = {
 /// Two fields may read one scalar: `id` and `row.id` of a late row.
 constexpr std::size_t most_readings = 2;
 
-FileSpec without_marks(FileSpec file) {
-  file.decimal_mark = file.thousands_mark = std::nullopt;
-  return file;
-}
-
 }  // namespace
 
 JsonParser::JsonParser(const InputPlan& input, const ValueParser& values)
-    : input_(input),
-      texts_(values),
-      numbers_(without_marks(input.file)),
-      has_marks_(input.file.decimal_mark || input.file.thousands_mark),
-      shapes_(input) {
+    : input_(input), texts_(values), numbers_(values.for_literals()), shapes_(input) {
   late_numbers_.emplace_back(FileSpec{.epoch_unit = input.file.epoch_unit});
   for (const auto& [name, unit] : epoch_units) late_numbers_.emplace_back(FileSpec{.epoch_unit = unit});
-  for (const Field& field : input.fields) quick_.emplace_back(numbers_, field.type);
+  for (const Field& field : input.fields) {
+    quick_numbers_.emplace_back(numbers_, field.type);
+    quick_texts_.emplace_back(texts_, field.type);
+  }
 }
 
 [[gnu::always_inline]] inline bool JsonParser::convert(const Row& row, std::size_t text_size, BatchFiller& filler) {
   for (const std::size_t field : filler.used_fields()) {
     Value& value = *filler.next_values(field);
     const JsonPlace place = row.places.fields[field];
-    const QuickReader& quick = quick_[field];
+    const QuickReader& quick = quick_numbers_[field];
     if (place.kind == JsonPlace::Kind::scalar && !row.places.is_envelope) [[likely]] {
       const JsonToken& token = shapes_.tokens()[place.index];
       const bool is_text = quick.type().type == Type::string;
-      const bool is_plain = token.kind == JsonKind::string ? is_text || !has_marks_ : token.kind == JsonKind::number;
+      const bool is_plain = token.kind == (is_text ? JsonKind::string : JsonKind::number);
       if (is_plain && !quick.could_spell_null(token.size)) {
         if (is_text) value = token.text();
         if (is_text || quick.try_read_any(token.text(), value)) continue;
@@ -118,6 +112,7 @@ bool JsonParser::read_value(const Row& row, std::size_t field, Bytes& unescaped,
   }
   if (type.type != Type::string) text = trimmed(text);
   if ((text.empty() && type.type != Type::string) || parser.spells_null(text)) return true;
+  if (&parser == &texts_ && quick_texts_[field].try_read_any(text, value)) return true;
   const Flaw flaw = parser.parse(text, type, value);
   return flaw == Flaw::none || refuse(text, parser.explain(flaw, text, type));
 }

@@ -37,12 +37,11 @@ class JsonParser final : public RowParser {
   const ValueParser& texts_;
   /// For JSON's own numbers, which always have a decimal point.
   ValueParser numbers_;
-  /// The two differ.
-  bool has_marks_;
   /// For the numbers of late rows: by the source's `epoch_unit`, then by each that an envelope may name.
   std::vector<ValueParser> late_numbers_;
-  /// By field, for `numbers_`.
-  std::vector<QuickReader> quick_;
+  // By field.
+  std::vector<QuickReader> quick_texts_;
+  std::vector<QuickReader> quick_numbers_;
   JsonShapes shapes_;
   Bytes unescaped_;
   Bytes row_unescaped_;

@@ -86,6 +86,12 @@ void ValueParser::allow_decimal_commas(bool seen) noexcept {
   style_.doubts_point = !marks_are_set_ && seen;
 }
 
+ValueParser ValueParser::for_literals() const {
+  ValueParser parser = *this;
+  parser.style_ = {.is_literal = true};
+  return parser;
+}
+
 bool ValueParser::spells_null(std::string_view text) const noexcept {
   return std::ranges::find(nulls_, text) != nulls_.end();
 }

@@ -27,6 +27,8 @@ class ValueParser {
   /// Where the input's keys name no mark, accepts decimal commas beside points. `1,234` is then ambiguous, and so is
   /// `1.234` once decimal commas have been seen.
   void allow_decimal_commas(bool seen) noexcept;
+  /// The same parser for the numbers of a format such as JSON, to which the input's marks do not apply.
+  [[nodiscard]] ValueParser for_literals() const;
 
   /// Sets `value` unless there is a flaw. A string points into `text`. Other types may have spaces around them.
   [[nodiscard]] Flaw parse(std::string_view text, FieldType type, Value& value) const;

@@ -114,7 +114,8 @@ Parsed parse_exact(std::string_view text, int shift, NumberStyle style, Exact ki
   const std::optional<Numeral> numeral = split(text);
   if (!numeral) return Flaw::malformed;
   const Parsed parsed = scale_up(*numeral, shift, kind);
-  const bool lacks_digits = kind != Exact::decimal && numeral->exponent > std::ssize(numeral->fraction);
+  const bool lacks_digits = kind != Exact::decimal && !style.is_literal && !numeral->fraction.empty() &&
+                            numeral->exponent > std::ssize(numeral->fraction);
   return parsed.ok() && lacks_digits ? Flaw::rounded : parsed;
 }
 
@@ -129,7 +130,7 @@ bool could_be_thousands(std::string_view text, char mark) noexcept {
 
 Parsed parse_int(std::string_view text, NumberStyle style) noexcept {
   // `5.0` is 5, but nobody who means 5 writes `5.000`.
-  if (could_be_thousands(text, style.decimal_mark)) return Flaw::ambiguous_mark;
+  if (!style.is_literal && could_be_thousands(text, style.decimal_mark)) return Flaw::ambiguous_mark;
   return parse_exact(text, 0, style, Exact::integer);
 }
 

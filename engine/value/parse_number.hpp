@@ -16,6 +16,8 @@ struct NumberStyle {
   bool allows_comma = false;
   /// The point in a number like `1.234` may be a thousands mark.
   bool doubts_point = false;
+  /// The numbers are a format's own, as in JSON: no spreadsheet has grouped or rounded them.
+  bool is_literal = false;
 };
 
 [[nodiscard]] Parsed parse_int(std::string_view text, NumberStyle style) noexcept;

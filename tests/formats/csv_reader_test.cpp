@@ -59,6 +59,12 @@ TEST_CASE("CSV as people save it reads like a clean file") {
   CHECK(read_every_way(input_of({{"größe", int_type}}), "GRÖßE\n5\n") == Transcript{"2: 5"});
 }
 
+TEST_CASE("with no header, the types help to find the separator") {
+  const InputPlan input = input_of({{"id", int_type}, {"note", text_type}}, {.header = false});
+  CHECK(read_every_way(input, "1,a; b\n") == Transcript{"1: 1|a; b"});
+  CHECK(read_every_way(input, "1;a, b\n") == Transcript{"1: 1|a, b"});
+}
+
 TEST_CASE("CSV with no rows") {
   for (const char* content : {"", "\n\n", "\xEF\xBB\xBF", "shop,amount", "shop,amount\r\n", "shop;amount\n;\n"}) {
     CHECK(read_every_way(sales(), content).empty());

@@ -66,6 +66,12 @@ TEST_CASE("an input's marks apply to JSON strings, not to JSON numbers") {
         Transcript{"1: 1.25", "2: 1250.5", "3: null", "4: null"});
 }
 
+TEST_CASE("a JSON number means what it says") {
+  CHECK(without_reasons(
+            read_every_way(json_input({{"n", int_type}}), "{\"n\":1.000}\n{\"n\":1.7E12}\n{\"n\":\"1.000\"}")) ==
+        Transcript{"1: 1", "2: 1700000000000", "3!"});
+}
+
 TEST_CASE("a file of late rows reads as a source") {
   const std::string content = R"({"source":"s","line":7,"watermark":9,"row":{"id":"a","t":2,"line":"red"}})"
                               "\n"
