@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <span>
 
 namespace weir {
 namespace {
@@ -76,9 +77,22 @@ void CsvColumn::convert_as(const CellTable& table, BatchFiller& filler, Bytes& u
   convert_rows<type>(table, table.rows, std::identity(), filler, unescaped);
 }
 
+void CsvColumn::take_bare_strings(const CellTable& table, Value* values) const noexcept {
+  const char* const text = table.text.data();
+  const std::size_t stride = table.stride;
+  const std::uint32_t* bounds = table.bounds + column_;
+  for (Value& value : std::span(values, table.rows)) {
+    const std::uint32_t begin = bounds[0] + 1;
+    value = begin == bounds[1] ? Value() : Value(std::string_view(text + begin, bounds[1] - begin));
+    bounds += stride;
+  }
+}
+
 void CsvColumn::convert(const CellTable& table, BatchFiller& filler, Bytes& unescaped) {
   switch (quick_.type().type) {
-    case Type::string: return convert_as<Type::string>(table, filler, unescaped);
+    case Type::string:
+      if (table.is_bare && !quick_.has_null_spellings()) return take_bare_strings(table, filler.next_values(field_));
+      return convert_as<Type::string>(table, filler, unescaped);
     case Type::integer: return convert_as<Type::integer>(table, filler, unescaped);
     case Type::floating: return convert_as<Type::floating>(table, filler, unescaped);
     case Type::decimal: return convert_as<Type::decimal>(table, filler, unescaped);

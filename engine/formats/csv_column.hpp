@@ -30,6 +30,8 @@ struct CellTable {
   bool is_utf8 = false;
   /// A cell that starts with a quote ends with one, and has none between them.
   bool has_plain_quotes = false;
+  /// Every cell is its own text.
+  bool is_bare = false;
 };
 
 /// Converts the cells of one field. Owned by one decoder.
@@ -49,6 +51,7 @@ class CsvColumn {
   template <Type type, typename RowAt>
   void convert_rows(const CellTable& table, std::size_t count, RowAt row_at, BatchFiller& filler,
                     Bytes& unescaped) const;
+  void take_bare_strings(const CellTable& table, Value* values) const noexcept;
   void convert_rare(const CellTable& table, std::size_t row, std::string_view cell, BatchFiller& filler,
                     Bytes& unescaped) const;
   [[nodiscard]] std::uint32_t return_bytes(const CellTable& table) const noexcept {

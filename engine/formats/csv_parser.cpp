@@ -65,7 +65,7 @@ bool CsvParser::try_scan(std::string_view text, Progress& at, std::size_t end, B
     start = row_end + 1;
   }
   convert({text, bounds_.data(), cells, scan.lines, cells, return_bytes, scan.is_ascii || is_utf8(segment),
-           !scan.has_doubled_quotes},
+           !scan.has_doubled_quotes, scan.is_bare},
           filler);
   at = {end, first_line + static_cast<std::uint32_t>(scan.lines)};
   return true;

@@ -22,6 +22,11 @@ struct Block {
   std::uint64_t quotes = 0;
   /// Not by position: 0 if all bytes are ASCII.
   std::uint64_t non_ascii = 0;
+
+  [[nodiscard]] Block first(std::size_t bytes) const noexcept {
+    const std::uint64_t kept = (std::uint64_t{1} << bytes) - 1;
+    return {separators & kept, line_feeds & kept, returns & kept, quotes & kept, non_ascii};
+  }
 };
 
 /// Each bit becomes the parity of the bits up to it.
@@ -33,6 +38,8 @@ inline std::uint64_t running_parity(std::uint64_t bits) noexcept {
 /// Follows quotes and carriage returns from block to block. Each `_carry` is the bit shifted out of the block before.
 class Grammar {
  public:
+  explicit Grammar(bool starts_cell) noexcept : mark_carry_(starts_cell ? 1 : 0) {}
+
   /// Returns the block's marks.
   std::uint64_t read(const Block& block) noexcept {
     std::uint64_t marks = block.separators | block.line_feeds;
@@ -72,7 +79,7 @@ class Grammar {
   std::uint64_t flaws_ = 0;
   std::uint64_t doubled_quotes_ = 0;
   std::size_t returns_ = 0;
-  std::uint64_t mark_carry_ = 1;
+  std::uint64_t mark_carry_;
   std::uint64_t return_carry_ = 0;
   std::uint64_t inside_carry_ = 0;
   std::uint64_t closed_carry_ = 0;
@@ -81,17 +88,22 @@ class Grammar {
 template <typename Processor>
 [[gnu::always_inline]] inline CsvScan scan(std::string_view text, char separator, std::uint32_t base,
                                            std::uint32_t* marks) noexcept {
-  Grammar grammar;
   std::uint64_t non_ascii = 0;
   std::size_t lines = 0;
   std::uint32_t* to = marks;
-  for (std::size_t at = 0; at < text.size(); at += block_bytes) {
+  std::size_t at = 0;
+  // Many files hold nothing but bare cells, and their blocks need no grammar.
+  for (Block block; at < text.size() && Processor::classify_bare(text.data() + at, separator, block);
+       at += block_bytes) {
+    if (text.size() - at < block_bytes) block = block.first(text.size() - at);
+    lines += std::popcount(block.line_feeds);
+    to = Processor::write_offsets(block.separators | block.line_feeds, base + static_cast<std::uint32_t>(at), to);
+  }
+  const bool is_bare = at >= text.size();
+  Grammar grammar(at == 0 || is_bare || text[at - 1] == separator || text[at - 1] == '\n');
+  for (; at < text.size(); at += block_bytes) {
     Block block = Processor::classify(text.data() + at, separator);
-    if (text.size() - at < block_bytes) [[unlikely]] {
-      const std::uint64_t kept = (std::uint64_t{1} << (text.size() - at)) - 1;
-      block = {block.separators & kept, block.line_feeds & kept, block.returns & kept, block.quotes & kept,
-               block.non_ascii};
-    }
+    if (text.size() - at < block_bytes) block = block.first(text.size() - at);
     non_ascii |= block.non_ascii;
     lines += std::popcount(block.line_feeds);
     to = Processor::write_offsets(grammar.read(block), base + static_cast<std::uint32_t>(at), to);
@@ -99,6 +111,7 @@ template <typename Processor>
   return {.is_regular = grammar.is_regular(lines),
           .has_crlf = grammar.has_returns(),
           .has_doubled_quotes = grammar.has_doubled_quotes(),
+          .is_bare = is_bare,
           .is_ascii = non_ascii == 0,
           .lines = lines,
           .marks = static_cast<std::size_t>(to - marks)};
@@ -115,6 +128,9 @@ struct Portable {
     word ^= each_byte * static_cast<unsigned char>(wanted);
     return top_bits(~(((word & (each_byte * 0x7F)) + (each_byte * 0x7F)) | word));
   }
+
+  /// Here the test would cost more than it saves.
+  static bool classify_bare(const char* /*text*/, char /*separator*/, Block& /*block*/) noexcept { return false; }
 
   static Block classify(const char* text, char separator) noexcept {
     Block block;
@@ -161,23 +177,28 @@ struct Avx2 {
     const __m256i all = _mm256_set1_epi8(wanted);
     return top_bits(_mm256_cmpeq_epi8(low, all), _mm256_cmpeq_epi8(high, all));
   }
-  [[gnu::target("avx2")]] static __m256i either_equals(__m256i low, __m256i high, char wanted) noexcept {
-    const __m256i all = _mm256_set1_epi8(wanted);
-    return _mm256_or_si256(_mm256_cmpeq_epi8(low, all), _mm256_cmpeq_epi8(high, all));
+
+  /// False if the block has a blank, a CR, a quote or a byte outside ASCII. As signed bytes, all are at most a quote.
+  [[gnu::target("avx2")]] static bool classify_bare(const char* text, char separator, Block& block) noexcept {
+    __m256i others = _mm256_setzero_si256();
+    block = {};
+    for (unsigned at = 0; at < block_bytes; at += 32) {
+      const __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(text + at));
+      const __m256i separators = _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(separator));
+      const __m256i line_feeds = _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('\n'));
+      const __m256i low = _mm256_cmpgt_epi8(_mm256_set1_epi8('"' + 1), bytes);
+      others = _mm256_or_si256(others, _mm256_andnot_si256(_mm256_or_si256(separators, line_feeds), low));
+      block.separators |= std::uint64_t{static_cast<std::uint32_t>(_mm256_movemask_epi8(separators))} << at;
+      block.line_feeds |= std::uint64_t{static_cast<std::uint32_t>(_mm256_movemask_epi8(line_feeds))} << at;
+    }
+    return _mm256_movemask_epi8(others) == 0;
   }
 
   [[gnu::target("avx2")]] static Block classify(const char* text, char separator) noexcept {
     const __m256i low = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(text));
     const __m256i high = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(text + 32));
-    Block block{.separators = equal_bytes(low, high, separator),
-                .line_feeds = equal_bytes(low, high, '\n'),
-                .non_ascii = static_cast<std::uint32_t>(_mm256_movemask_epi8(_mm256_or_si256(low, high)))};
-    // Moving a mask out of a vector costs more than comparing, and most files have neither of these.
-    if (_mm256_movemask_epi8(_mm256_or_si256(either_equals(low, high, '\r'), either_equals(low, high, '"'))) != 0) {
-      block.returns = equal_bytes(low, high, '\r');
-      block.quotes = equal_bytes(low, high, '"');
-    }
-    return block;
+    return {equal_bytes(low, high, separator), equal_bytes(low, high, '\n'), equal_bytes(low, high, '\r'),
+            equal_bytes(low, high, '"'), static_cast<std::uint32_t>(_mm256_movemask_epi8(_mm256_or_si256(low, high)))};
   }
 
   /// A table in place of a loop over the bits, whose end the processor could not predict.

@@ -15,7 +15,9 @@ struct CsvScan {
   bool is_regular = false;
   bool has_crlf = false;
   bool has_doubled_quotes = false;
-  /// It may be false for ASCII too.
+  // Either may be false where it could be true.
+  /// The cells are ASCII, with no blank and no quote.
+  bool is_bare = false;
   bool is_ascii = false;
   std::size_t lines = 0;
   std::size_t marks = 0;

@@ -68,13 +68,15 @@ class NaiveCsv {
 
 /// Good rows, with one piece of noise for about every `calm` cells.
 std::string random_csv(std::mt19937& random, std::size_t rows, unsigned calm) {
-  const std::vector<std::string> cells = {"a", "bcd", "", "é", "0123456789012345678", "\"x,y\"", "\"\"", "\"q\"\"\""};
+  // The first four are bare.
+  const std::vector<std::string> cells = {"a", "bcd", "", "0123456789012345678", "é", "\"x,y\"", "\"\"", "\"q\"\"\""};
   const std::vector<std::string> noise = {"\"", "\"", ",", "\n", "\r", "\r\n", " ", "\t", "\"a\nb,c,d\n\"", ",,\n"};
   const std::string line_end = random() % 2 == 0 ? "\n" : "\r\n";
+  const std::size_t kinds = random() % 3 == 0 ? 4 : cells.size();
   std::string text;
   for (std::size_t cell = 1; cell <= rows * 3; ++cell) {
     if (random() % calm == 0) text += noise[random() % noise.size()];
-    if (random() % calm != 1) text += cells[random() % cells.size()];
+    if (random() % calm != 1) text += cells[random() % kinds];
     if (random() % calm == 0) text += noise[random() % noise.size()];
     text += cell % 3 == 0 ? line_end : ",";
   }
