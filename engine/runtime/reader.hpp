@@ -41,17 +41,27 @@ struct RowBatch {
   std::uint64_t input_bytes = 0;
 };
 
+/// What a batch was made from, for the few rows that are set aside.
+class RowOrigin {
+ public:
+  RowOrigin() = default;
+  RowOrigin(const RowOrigin&) = delete;
+  RowOrigin& operator=(const RowOrigin&) = delete;
+  virtual ~RowOrigin() = default;
+
+  /// For a late row, after `settle`: every declared field of a good row. An unused field that does not parse is given
+  /// as a string. The text stays in place until the next such call.
+  virtual void whole_row(const RowBatch& batch, std::size_t row, std::span<Value> values) = 0;
+  /// For a row that the gate rejects, after `settle`: a good row as it was read.
+  [[nodiscard]] virtual std::string text_of(const RowBatch& batch, std::size_t row) = 0;
+};
+
 enum class Claim : std::uint8_t { chunk, nothing_yet, ended };
 
 /// One worker's view of an input. It holds one chunk at a time. Any call may throw `Error`, which ends the run; an
 /// error in the middle of an input is best thrown by `settle`, so that the rows before it count.
-class Decoder {
+class Decoder : public RowOrigin {
  public:
-  Decoder() = default;
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
-  virtual ~Decoder() = default;
-
   /// Takes the input's next chunk. Never waits for a writer. One of a reader's decoders is in here at a time, while
   /// others may be in `decode` or `settle`.
   [[nodiscard]] virtual Claim claim() = 0;
@@ -59,12 +69,6 @@ class Decoder {
   virtual void decode(RowBatch& batch) = 0;
   /// Called in claim order, one at a time: sets `first_line`, and decodes again if `decode` had guessed wrong.
   virtual void settle(RowBatch& batch) = 0;
-
-  /// For a late row, after `settle`: every declared field of a good row. An unused field that does not parse is given
-  /// as a string. The text stays in place until the next such call.
-  virtual void whole_row(const RowBatch& batch, std::size_t row, std::span<Value> values) = 0;
-  /// For a row that the gate rejects, after `settle`: a good row as it was read.
-  [[nodiscard]] virtual std::string text_of(const RowBatch& batch, std::size_t row) = 0;
 };
 
 /// One ordered run of rows, with a watermark of its own.

@@ -165,13 +165,14 @@ bool JoinIndex::expire(std::int64_t time, std::uint64_t rows_held, Work& budget)
   return false;
 }
 
-void JoinIndex::reach_era(std::int64_t era) noexcept {
-  if (era == era_) return;
+bool JoinIndex::reach_era(std::int64_t era) noexcept {
+  if (era == era_) return false;
   const std::size_t needed = era - 1 == era_ ? std::max(most_entries_, size()) : size();
   const bool is_oversized = directory_.segments() > 1 && needed * 8 < directory_.segments() * keys_in_segment;
   merges_to_try_ = is_oversized ? directory_.segments() * 4 : 0;
   most_entries_ = size();
   era_ = era;
+  return is_oversized;
 }
 
 void JoinIndex::shrink(Work& budget) noexcept {

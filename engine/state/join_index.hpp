@@ -94,7 +94,8 @@ class JoinIndex {
   /// far newer entry is keeping many old ones. No search may be under way.
   bool expire(std::int64_t time, std::uint64_t rows_held, Work& budget);
   /// Like `Pool::reach_era`: from now on `expire` merges the segments that the last era did not need.
-  void reach_era(std::int64_t era) noexcept;
+  /// Returns whether there are any.
+  bool reach_era(std::int64_t era) noexcept;
 
  private:
   struct Segment {

@@ -15,6 +15,9 @@ class Bytes {
  public:
   static constexpr std::size_t padding = 64;
 
+  Bytes() = default;
+  explicit Bytes(std::size_t capacity) : storage_(capacity + padding) {}
+
   [[nodiscard]] char* data() noexcept { return storage_.data(); }
   [[nodiscard]] const char* data() const noexcept { return storage_.data(); }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }

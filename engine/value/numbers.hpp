@@ -37,6 +37,11 @@ inline constexpr std::array<std::int64_t, 19> powers_of_ten = [] {
   return scaled;
 }
 
+/// An exact number with `digits` after the point as a float. Dividing, unlike multiplying by 0.01, rounds only once.
+[[nodiscard]] inline double to_float(Int128 units, unsigned digits) noexcept {
+  return static_cast<double>(units) / static_cast<double>(powers_of_ten[digits]);
+}
+
 /// Reads from any alignment.
 template <typename Plain>
 [[nodiscard]] inline Plain load(const char* bytes) noexcept {

@@ -57,6 +57,12 @@ class Producer {
 /// One thread at a time may use it. It must not outlive its engine.
 class TableWriter {
  public:
+  TableWriter(TableWriter&& other) noexcept;
+  TableWriter& operator=(TableWriter&& other) noexcept;
+  TableWriter(const TableWriter&) = delete;
+  TableWriter& operator=(const TableWriter&) = delete;
+  ~TableWriter();
+
   /// Adds the row, or replaces the one with its key (and its time, in a timed table).
   void upsert(std::span<const Value> row);
   void upsert(std::initializer_list<Value> row) { upsert(std::span(row.begin(), row.size())); }

@@ -1,0 +1,55 @@
+#include <algorithm>
+#include <chrono>
+#include <weir/engine.hpp>
+#include <weir/error.hpp>
+
+#include "api/assemble.hpp"
+
+namespace weir {
+namespace {
+
+Runtime& alive(const std::unique_ptr<Runtime>& runtime) {
+  if (!runtime) throw Error(ErrorKind::usage, "This engine has been moved from. Use the one that it was moved to.");
+  return *runtime;
+}
+
+Runtime& entered(const std::unique_ptr<Runtime>& runtime) {
+  alive(runtime).enter();
+  return *runtime;
+}
+
+}  // namespace
+
+Engine::Engine(const Pipeline& pipeline, Options options)
+    : runtime_(assemble(pipeline, std::move(options), Threads::pinned)) {}
+Engine::Engine(Engine&& other) noexcept = default;
+Engine& Engine::operator=(Engine&& other) noexcept = default;
+Engine::~Engine() = default;
+
+Producer Engine::producer(std::string_view source) { return Producer(entered(runtime_).open_inlet(source, false)); }
+
+TableWriter Engine::table(std::string_view table) { return TableWriter(entered(runtime_).open_inlet(table, true)); }
+
+bool Engine::poll(TimePoint now, std::size_t budget) {
+  return entered(runtime_).poll(now, static_cast<Work>(std::clamp<std::size_t>(budget, 1, unlimited_work / 8)));
+}
+
+std::optional<TimePoint> Engine::next_deadline() const { return entered(runtime_).next_deadline(); }
+
+void Engine::advance_time(Timestamp time) { entered(runtime_).advance_time(runtime_->watermark_of(time)); }
+
+void Engine::flush() { entered(runtime_).flush(); }
+
+void Engine::finish() { entered(runtime_).finish(); }
+
+bool Engine::wait_for(Duration timeout) {
+  return entered(runtime_).wait_for(std::clamp<Duration>(timeout, {}, std::chrono::days(3650)));
+}
+
+void Engine::stop() noexcept {
+  if (runtime_) runtime_->stop();
+}
+
+Stats Engine::stats() const { return alive(runtime_).stages().stats(); }
+
+}  // namespace weir

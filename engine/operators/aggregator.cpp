@@ -1,0 +1,27 @@
+#include "operators/aggregator.hpp"
+
+#include <cstring>
+
+namespace weir {
+
+std::unique_ptr<Aggregator> Aggregator::make(const Parts& parts) {
+  return Folds(parts.plan, parts.output).slides ? make_sliding_aggregator(parts) : make_window_aggregator(parts);
+}
+
+Aggregator::Aggregator(const Parts& parts)
+    : timeline_(parts.timeline),
+      account_(parts.account),
+      folds_(parts.plan, parts.output),
+      writer_(parts.plan, parts.output, parts.timeline, parts.tables, parts.encoder, parts.out, parts.account),
+      aligned_(1 + folds_.each.size()) {}
+
+void Aggregator::add(RecordKind kind, std::string_view partials, Work& budget) {
+  const std::size_t payload_bytes = kind == RecordKind::totals ? folds_.totals_bytes() : sizeof(Total);
+  for (const char* at = partials.data(); at != partials.data() + partials.size(); at = skip_cell(at) + payload_bytes) {
+    std::memcpy(aligned_.data(), skip_cell(at), payload_bytes);
+    add_partial(kind, cell_text(at), aligned_.data());
+    budget -= 2;
+  }
+}
+
+}  // namespace weir

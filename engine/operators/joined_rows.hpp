@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "operators/batch.hpp"
+#include "state/pane_store.hpp"
+
+namespace weir {
+
+/// A batch of joined rows, as the joined frame of plan/node.hpp. A padded stream has no cells.
+class JoinedRows {
+ public:
+  explicit JoinedRows(std::size_t streams) : columns_(streams + 2), times_(streams) {
+    for (const Column& column : columns_) frame_.push_back(column.data());
+  }
+  JoinedRows(const JoinedRows&) = delete;
+  JoinedRows& operator=(const JoinedRows&) = delete;
+  ~JoinedRows() = default;
+
+  [[nodiscard]] std::size_t streams() const noexcept { return times_.size(); }
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] bool full() const noexcept { return size_ == batch_rows; }
+  [[nodiscard]] Columns frame() const noexcept { return frame_; }
+  void resize(std::size_t size) noexcept { size_ = size; }
+
+  void set(std::size_t row, std::size_t stream, StoredRow stored) noexcept {
+    columns_[stream][row] = stored.cells != nullptr ? Value(std::string_view(stored.cells, 0)) : Value();
+    times_[stream][row] = stored.time;
+  }
+  /// One row of each stream.
+  void add(std::span<const StoredRow> joined) noexcept {
+    for (std::size_t stream = 0; stream < joined.size(); ++stream) set(size_, stream, joined[stream]);
+    ++size_;
+  }
+  void add_alone(std::size_t stream, StoredRow stored) noexcept {
+    for (std::size_t other = 0; other < streams(); ++other) set(size_, other, other == stream ? stored : StoredRow{});
+    ++size_;
+  }
+  void set_bounds(Value start, Value end) noexcept {
+    std::fill_n(columns_[streams()].begin(), size_, start);
+    std::fill_n(columns_[streams() + 1].begin(), size_, end);
+  }
+
+  /// The flags beside the cells may be changed through it.
+  [[nodiscard]] char* cells(std::size_t row, std::size_t stream) const noexcept {
+    return const_cast<char*>(columns_[stream][row].raw_text().data());
+  }
+  [[nodiscard]] std::int64_t time(std::size_t row, std::size_t stream) const noexcept { return times_[stream][row]; }
+
+ private:
+  std::vector<Column> columns_;
+  std::vector<std::array<std::int64_t, batch_rows>> times_;
+  std::vector<const Value*> frame_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace weir

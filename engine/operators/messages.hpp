@@ -1,0 +1,111 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "operators/timeline.hpp"
+#include "state/cell.hpp"
+#include "value/bytes.hpp"
+#include "value/numbers.hpp"
+
+// What travels between the stages. Input is taken in numbered turns. Each turn sends one `ShardBatch` to every shard,
+// and each shard answers the merger with records that end in `turn_done`.
+
+namespace weir {
+
+/// How far the input has come, after a turn's rows.
+struct Frontier {
+  std::uint64_t turn = 0;
+  /// No later row is below this, unless grace lets it in or all its windows are open.
+  std::int64_t watermark = start_of_time;
+  /// Windows before this one have closed.
+  std::int64_t first_open = lowest_int;
+  /// Where counts are used: the lowest row that an open window may hold.
+  std::int64_t needed_from = start_of_time;
+  /// No turn follows.
+  bool is_last = false;
+};
+
+/// A row in a `ShardBatch`: this header, then its cells.
+struct [[gnu::packed]] RowHeader {
+  std::int64_t time;
+  std::uint32_t size;
+  std::uint8_t stream;
+};
+
+struct ShardBatch {
+  /// With room for its share of most turns.
+  explicit ShardBatch(std::size_t shards) : rows(std::max<std::size_t>(1024, std::size_t{96} * 1024 / shards)) {
+    closing.reserve(16);
+  }
+
+  Frontier frontier;
+  Bytes rows;
+  /// The windows that close in this turn and hold a row in some shard, in order.
+  std::vector<WindowRun> closing;
+  /// Records that the first shard passes on to the merger.
+  Bytes forwarded{512};
+
+  void clear() noexcept {
+    rows.clear();
+    closing.clear();
+    forwarded.clear();
+  }
+
+  void add_row(RowHeader header, const char* cells) {
+    char* to = store(rows.room(sizeof header + header.size), header);
+    rows.commit(copy_bytes(to, cells, header.size));
+  }
+};
+
+enum class RecordKind : std::uint8_t {
+  /// Encoded rows of output `index`, to be written now.
+  rows,
+  /// The same, to be written when every shard has come to window `number`.
+  window_rows,
+  /// Partial aggregates of output `index`: see `Folds`.
+  totals,
+  values,
+  /// The shard has sent all it has for the windows before `number`.
+  windows_done,
+  /// The turn's `Frontier`. The shard has sent all that follows from it.
+  turn_done,
+  /// From the intake: a `WindowRun`.
+  closing,
+  /// From the intake: row number `number` of stream `index`, as cells: the watermark, then each field with its type.
+  late,
+  /// From the intake: row number `number`, as cells: source, reason and text.
+  rejected,
+  /// From the intake: a `Receipt`, to be published when turn `number` is complete.
+  receipt,
+};
+
+/// Followed by `size` bytes.
+struct Record {
+  RecordKind kind = RecordKind::rows;
+  std::uint32_t index = 0;
+  std::int64_t number = 0;
+  std::uint32_t rows = 0;
+  std::uint32_t size = 0;
+};
+
+/// Appends a record whose content is what `write` appends.
+template <typename Write>
+void add_record(Bytes& to, Record record, Write write) {
+  const std::size_t start = to.size();
+  to.append_plain(record);
+  write();
+  record.size = static_cast<std::uint32_t>(to.size() - start - sizeof record);
+  store(to.data() + start, record);
+}
+
+template <typename Plain>
+void add_plain_record(Bytes& to, Record record, const Plain& content) {
+  record.size = sizeof content;
+  to.commit(store(store(to.room(sizeof record + sizeof content), record), content));
+}
+
+}  // namespace weir

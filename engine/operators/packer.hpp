@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "operators/evaluator.hpp"
+#include "operators/messages.hpp"
+#include "operators/shard_outputs.hpp"
+
+namespace weir {
+
+/// Turns a stream's accepted rows into packed rows, and puts each into its shard's batch. Each worker has its own.
+class Packer {
+ public:
+  Packer(const Plan& plan, const Tables& tables, std::size_t own_shard, std::size_t shards);
+
+  /// One for each shard. They take the rows from now on.
+  void fill(std::span<ShardBatch* const> batches) noexcept { batches_ = batches; }
+  [[nodiscard]] std::span<ShardBatch* const> batches() const noexcept { return batches_; }
+
+  /// Begin it on a stream's input frame before `pack`.
+  [[nodiscard]] Evaluator& evaluator() noexcept { return evaluator_; }
+  /// Looks the selected rows up in their tables, narrows the selection to those that pass the filter, and packs them.
+  const PackedRows& pack(std::size_t stream);
+  /// Sends the rows that `pack` has packed. `times` is by row of the frame.
+  void route_packed(std::size_t stream, const std::int64_t* times);
+
+  void route(std::size_t stream, std::int64_t time, std::string_view cells) {
+    const std::size_t shard =
+        by_key_ ? shard_of(hash_key(leading_cells(cells.data(), plan_.key_cells)), batches_.size()) : own_shard_;
+    batches_[shard]->add_row({time, static_cast<std::uint32_t>(cells.size()), static_cast<std::uint8_t>(stream)},
+                             cells.data());
+  }
+
+  [[nodiscard]] std::span<const JoinCounts> join_counts() const noexcept { return join_counts_; }
+
+ private:
+  const Plan& plan_;
+  std::size_t own_shard_;
+  /// Otherwise rows stay with the worker that parsed them.
+  bool by_key_;
+  Evaluator evaluator_;
+  PackedRows packed_;
+  std::span<ShardBatch* const> batches_;
+  std::vector<JoinCounts> join_counts_;
+};
+
+}  // namespace weir

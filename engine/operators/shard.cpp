@@ -1,0 +1,203 @@
+#include "operators/shard.hpp"
+
+#include <algorithm>
+
+namespace weir {
+namespace {
+
+template <typename Take>
+void for_each_row(Bytes& rows, Take take) {
+  for (char *at = rows.data(), *end = at + rows.size(); at != end;) {
+    const auto header = load<RowHeader>(at);
+    take(header, at + sizeof header);
+    at += sizeof header + header.size;
+  }
+}
+
+}  // namespace
+
+StreamStates Shard::make_streams(const Plan& plan, const Timeline& timeline, Pool& pool) {
+  StreamStates streams;
+  for (std::size_t stream = 0; stream < plan.streams.size(); ++stream) {
+    streams.emplace_back(pool, timeline.span(), flag_bytes(stream, plan.streams.size()),
+                         Joiner::needs_index(plan, stream), Joiner::is_eager(plan));
+  }
+  return streams;
+}
+
+Shard::Shard(const Plan& plan, const Timeline& timeline, const Tables& tables, Ledger& ledger,
+             std::span<const RowEncoder* const> encoders)
+    : plan_(plan),
+      timeline_(timeline),
+      pool_(ledger),
+      correction_account_(pool_),
+      streams_(make_streams(plan, timeline, pool_)),
+      outputs_(plan, timeline, tables, pool_, encoders),
+      joined_(plan.streams.size()),
+      joiner_(plan, timeline, tables, streams_, outputs_),
+      scan_(plan, timeline, tables, streams_),
+      corrector_(plan, timeline, outputs_, scan_, joined_, correction_account_),
+      stores_rows_(plan.stores_rows()),
+      sorts_rows_out_(timeline.is_regular() && !plan.within &&
+                      (plan.grace || timeline.grid().slide() > timeline.grid().length())),
+      late_rows_(&correction_account_) {}
+
+void Shard::accept(ShardBatch& batch) {
+  if (!batch.forwarded.empty()) outbox().append(batch.forwarded.view());
+  if (streams_.size() == 1 && outputs_.serves(as_found)) pass_rows_through(batch.rows);
+  if (stores_rows_ || sorts_rows_out_) store_rows(batch.rows);
+  if (!batch.closing.empty()) {
+    partials_due_ = true;
+    if (stores_rows_) closing_.insert(closing_.end(), batch.closing.begin(), batch.closing.end());
+  }
+  tidy_ = tidy_ && batch.frontier.watermark == frontier_.watermark;
+  frontier_ = batch.frontier;
+  behind_ = true;
+}
+
+void Shard::pass_rows_through(Bytes& rows) {
+  for_each_row(rows, [this](RowHeader header, char* cells) {
+    const StoredRow row{cells, header.time};
+    joined_.add({&row, 1});
+    if (joined_.full()) outputs_.deliver(joined_, {});
+  });
+  outputs_.deliver(joined_, {});
+}
+
+void Shard::store_rows(Bytes& rows) {
+  std::uint64_t first_stream_rows = 0;
+  for_each_row(rows, [&](RowHeader header, const char* cells) {
+    first_stream_rows += header.stream == 0 ? 1 : 0;
+    if (sorts_rows_out_) [[unlikely]] {
+      const Range windows = timeline_.grid().holding(header.time);
+      const bool corrects = plan_.grace && windows.first < frontier_.first_open;
+      partials_due_ = partials_due_ || corrects;
+      if (windows.empty() || !stores_rows_) return;
+      if (corrects && outputs_.serves(all_scans)) {
+        late_rows_.push_back(
+            {header, std::pmr::string(cells, header.size + PaneStore::readable_bytes, &correction_account_)});
+        return;
+      }
+    }
+    streams_[header.stream].rows.append(header.time, {cells, header.size});
+  });
+  for (std::size_t stream = 1; stream < streams_.size(); ++stream) {
+    outputs_.join_counts()[plan_.streams[stream].join].tried.add(first_stream_rows);
+  }
+  count_stored_rows();
+}
+
+void Shard::count_stored_rows() {
+  for (StreamState& stream : streams_) {
+    const std::uint64_t before = stream.rows_held.get();
+    const std::uint64_t now = stream.rows.rows();
+    if (now > before) pool_.ledger().rows().add(now - before);
+    if (now < before) pool_.ledger().rows().subtract(before - now);
+    stream.rows_held.set(now);
+  }
+}
+
+void Shard::step(Work& budget) {
+  if (behind_) {
+    if (!catch_up(budget)) return;
+    add_plain_record(outbox(), {RecordKind::turn_done}, frontier_);
+    behind_ = false;
+  }
+  if (tidy_ || !expire(frontier_.watermark, frontier_.needed_from, budget)) return;
+  // Only now has the state of the eras that are over really gone.
+  const std::int64_t era = timeline_.era(frontier_.watermark);
+  bool shrunk = true;
+  for (StreamState& stream : streams_) {
+    if (stream.index && stream.index->reach_era(era)) shrunk = false;
+  }
+  if (!shrunk) return;
+  pool_.reach_era(era);
+  pool_.release_surplus(budget);
+  tidy_ = !pool_.has_surplus();
+}
+
+bool Shard::catch_up(Work& budget) {
+  // Matches come first, so that they never wait for a window to be written.
+  if (!joiner_.join(budget) || !joiner_.pad(frontier_.watermark, budget)) return false;
+  if (outputs_.has_many_partials() && !outputs_.send_partials(budget)) return false;
+  if (!corrector_.done() && !correct(budget)) return false;
+
+  // The cursor goes from window to window, and what it leaves behind is freed, however far the watermark has leapt.
+  for (; closed_runs_ < closing_.size(); ++closed_runs_) {
+    for (WindowRun& run = closing_[closed_runs_]; run.count > 0; timeline_.advance(run)) {
+      if (!close_window(budget)) return false;
+    }
+  }
+  closing_.clear();
+  closed_runs_ = 0;
+  if (timeline_.is_regular()) joiner_.follow_to(frontier_.watermark);
+  if (!correct(budget)) return false;
+
+  if (partials_due_ && !outputs_.send_partials(budget)) return false;
+  partials_due_ = false;
+  return true;
+}
+
+bool Shard::close_window(Work& budget) {
+  const Window window = closing_[closed_runs_].first;
+  const Delivery delivery{all_scans, window};
+  if (budget <= 0 || outputs_.is_blocked()) return false;
+  if (phase_ == Phase::freeing) {
+    if (late_rows_.empty() && !expire(window.end - 1 + timeline_.delay(), window.start, budget)) return false;
+    joiner_.follow_window(window);
+    phase_ = Phase::joining;
+  }
+  if (phase_ == Phase::joining) {
+    if (!joiner_.join(budget)) return false;
+    if (outputs_.serves(all_scans)) scan_.start(window);
+    phase_ = Phase::scanning;
+  }
+  if (phase_ == Phase::scanning) {
+    while (!scan_.done()) {
+      if (budget <= 0 || outputs_.is_blocked()) return false;
+      scan_.fill(joined_, budget);
+      outputs_.deliver(joined_, delivery);
+    }
+    if (!outputs_.deliver_earliest(delivery, budget)) return false;
+    phase_ = Phase::sending;
+  }
+  if (!outputs_.send_partials(budget)) return false;
+  add_record(outbox(), {.kind = RecordKind::windows_done, .number = window.number + 1}, [] {});
+  phase_ = Phase::freeing;
+  --budget;
+  return true;
+}
+
+/// Late rows wait until every closed window has been scanned without them, and are then corrected for one by one.
+bool Shard::correct(Work& budget) {
+  while (joiner_.join(budget) && joiner_.pad(frontier_.watermark, budget) && corrector_.correct(budget)) {
+    if (late_rows_.empty() || !closing_.empty()) return true;
+    const auto& [header, cells] = late_rows_.front();
+    const StoredRow row = streams_[header.stream].rows.append(header.time, {cells.data(), header.size});
+    corrector_.start(header.stream, row,
+                     timeline_.grid().holding(row.time).within({lowest_int, frontier_.first_open - 1}));
+    late_rows_.pop_front();
+    count_stored_rows();
+  }
+  return false;
+}
+
+bool Shard::expire(std::int64_t watermark, std::int64_t needed_from, Work& budget) {
+  if (!stores_rows_) return true;
+  bool done = true;
+  for (std::size_t index = 0; index < streams_.size(); ++index) {
+    StreamState& stream = streams_[index];
+    if (!timeline_.uses_counts()) {
+      const bool only_matches = plan_.within && !outputs_.serves(all_scans);
+      needed_from = only_matches ? timeline_.settled_before(index, watermark) : timeline_.needed_from(index, watermark);
+    }
+    stream.expired_before = std::max(stream.expired_before, needed_from);
+    stream.rows.drop_before(stream.expired_before, budget);
+    done = done && !stream.rows.has_pane_before(stream.expired_before);
+    if (stream.index && !stream.index->expire(stream.expired_before, stream.rows.rows(), budget)) done = false;
+  }
+  count_stored_rows();
+  return done;
+}
+
+}  // namespace weir

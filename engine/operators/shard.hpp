@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory_resource>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "operators/corrector.hpp"
+#include "operators/joiner.hpp"
+#include "operators/messages.hpp"
+#include "operators/shard_outputs.hpp"
+#include "operators/window_scan.hpp"
+
+namespace weir {
+
+/// Holds the rows of some keys, joins them and closes their windows. It takes batches and leaves records in its outbox.
+/// One thread drives it; any may read its counters.
+class Shard {
+ public:
+  Shard(const Plan& plan, const Timeline& timeline, const Tables& tables, Ledger& ledger,
+        std::span<const RowEncoder* const> encoders);
+
+  /// Stores the batch's rows. It may come while earlier work is still under way.
+  void accept(ShardBatch& batch);
+  /// Does waiting work until the budget is spent or the outbox is full.
+  void step(Work& budget);
+  /// Results are still to come from the batches accepted so far.
+  [[nodiscard]] bool is_behind() const noexcept { return behind_; }
+  /// That, or there is memory to free.
+  [[nodiscard]] bool has_work() const noexcept { return behind_ || !tidy_; }
+
+  [[nodiscard]] Bytes& outbox() noexcept { return outputs_.outbox(); }
+  [[nodiscard]] const ShardOutputs& outputs() const noexcept { return outputs_; }
+  [[nodiscard]] const StreamStates& streams() const noexcept { return streams_; }
+  [[nodiscard]] std::size_t correction_bytes() const noexcept { return correction_account_.bytes(); }
+
+ private:
+  struct LateRow {
+    RowHeader header;
+    std::pmr::string cells;
+  };
+
+  enum class Phase : std::uint8_t { freeing, joining, scanning, sending };
+
+  static StreamStates make_streams(const Plan& plan, const Timeline& timeline, Pool& pool);
+  void store_rows(Bytes& rows);
+  void pass_rows_through(Bytes& rows);
+  void count_stored_rows();
+
+  bool catch_up(Work& budget);
+  bool close_window(Work& budget);
+  bool correct(Work& budget);
+  /// Frees what is not needed under `watermark`, or below `needed_from` where counts are used.
+  bool expire(std::int64_t watermark, std::int64_t needed_from, Work& budget);
+
+  const Plan& plan_;
+  const Timeline& timeline_;
+  Pool pool_;
+  Account correction_account_;
+  StreamStates streams_;
+  ShardOutputs outputs_;
+  JoinedRows joined_;
+  Joiner joiner_;
+  WindowScan scan_;
+  Corrector corrector_;
+  bool stores_rows_;
+  /// Some rows may lie in a gap between windows, or in a window that a scan has been through.
+  bool sorts_rows_out_;
+
+  Frontier frontier_;
+  bool behind_ = false;
+  bool tidy_ = true;
+  /// Some of the partial aggregates are for windows that have closed.
+  bool partials_due_ = false;
+  std::vector<WindowRun> closing_;
+  std::size_t closed_runs_ = 0;
+  Phase phase_ = Phase::freeing;
+  std::pmr::deque<LateRow> late_rows_;
+};
+
+}  // namespace weir

@@ -1,0 +1,197 @@
+#include "operators/shard_outputs.hpp"
+
+#include <algorithm>
+
+#include "operators/stream_state.hpp"
+
+namespace weir {
+namespace {
+
+/// More than this would fall out of the cache, and would be held twice: here and in the merger.
+constexpr std::size_t many_partials = 4096;
+
+Audience audience_of(const Plan& plan, const OutputPlan& output) noexcept {
+  if (!plan.scans_windows(output)) return as_found;
+  return output.dedup.empty() ? plain_scans : dedup_scans;
+}
+
+}  // namespace
+
+ShardOutputs::ShardOutputs(const Plan& plan, const Timeline& timeline, const Tables& tables, Pool& pool,
+                           std::span<const RowEncoder* const> encoders)
+    : plan_(plan),
+      timeline_(timeline),
+      aggregate_account_(pool),
+      dedup_account_(pool),
+      join_counts_(plan.spec.joins.size()),
+      evaluator_(plan, tables),
+      earliest_rows_(plan.streams.size()),
+      dense_(plan) {
+  for (std::uint32_t index = 0; index < plan.outputs.size(); ++index) {
+    Output& output = outputs_.emplace_back();
+    output.plan = &plan.outputs[index];
+    output.encoder = encoders[index];
+    output.index = index;
+    output.audience = audience_of(plan, *output.plan);
+    output.for_window_callback = static_cast<bool>(plan.spec.outputs[index].on_window);
+    if (output.plan->shape == Shape::grouped) output.partials.emplace(plan, index, aggregate_account_);
+    if (output.audience == dedup_scans)
+      output.earliest.emplace(dedup_account_, plan.streams.size() * sizeof(StoredRow));
+    audiences_ |= output.audience;
+  }
+}
+
+void ShardOutputs::deliver(JoinedRows& rows, const Delivery& delivery) {
+  if (rows.size() == 0) return;
+  if (delivery.audience != as_found) {
+    const WindowBounds bounds = timeline_.bounds(delivery.window);
+    rows.set_bounds(timeline_.bound_value(bounds.start), timeline_.bound_value(bounds.end));
+  }
+  evaluator_.begin(rows.frame(), rows.size());
+  if (delivery.sign > 0) count_matches(rows, delivery);
+  find_windows(rows, delivery);
+  evaluator_.keep(plan_.filter);
+  if (outputs_.size() > 1) passing_ = evaluator_.selection();
+
+  for (Output& output : outputs_) {
+    if ((output.audience & delivery.audience) == 0) continue;
+    if (outputs_.size() > 1) evaluator_.begin(rows.frame(), passing_);
+    evaluator_.keep(output.plan->where);
+    if (evaluator_.selection().size == 0) continue;
+    if (output.earliest) {
+      keep_earliest(output, rows);
+    } else if (output.partials) {
+      output.partials->add(evaluator_, windows_, delivery.sign);
+    } else {
+      write(output, rows, delivery);
+    }
+  }
+  rows.resize(0);
+}
+
+void ShardOutputs::count_matches(const JoinedRows& rows, const Delivery& delivery) {
+  for (std::size_t stream = 1; stream < rows.streams(); ++stream) {
+    const auto flag = static_cast<unsigned>(joined_to + stream - 1);
+    std::uint64_t matched = 0;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      char* first = rows.cells(row, 0);
+      if (first != nullptr && rows.cells(row, stream) != nullptr) matched += set_flag(first, flag) ? 0 : 1;
+    }
+    join_counts_[plan_.streams[stream].join].matched.add(matched);
+  }
+  if (delivery.corrects || (delivery.audience != as_found && serves(as_found))) return;
+  for (const LookupTally& tally : plan_.lookups) {
+    const Value* found = evaluator_.evaluate(tally.lookup);
+    join_counts_[tally.join].tried.add(rows.size());
+    join_counts_[tally.join].matched.add(
+        std::count_if(found, found + rows.size(), [](auto& row) { return !row.is_null(); }));
+  }
+}
+
+void ShardOutputs::find_windows(const JoinedRows& rows, const Delivery& delivery) {
+  if (!timeline_.has_windows()) return;
+  if (delivery.audience != as_found) {
+    std::fill_n(windows_.begin(), rows.size(), Range{delivery.window.number, delivery.window.number});
+    return;
+  }
+  // An interval join's results go by the time of their first row alone.
+  const std::size_t rows_that_count = plan_.within ? 1 : rows.streams();
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    Range times{highest_int, lowest_int};
+    for (std::size_t stream = 0, counted = 0; stream < rows.streams() && counted < rows_that_count; ++stream) {
+      if (rows.cells(row, stream) == nullptr) continue;
+      times = {std::min(times.first, rows.time(row, stream)), std::max(times.last, rows.time(row, stream))};
+      ++counted;
+    }
+    windows_[row] = timeline_.windows_of(times.first, times.last);
+  }
+  if (timeline_.is_regular() && timeline_.grid().slide() > timeline_.grid().length()) {
+    evaluator_.selection().keep_if([this](std::size_t row) { return !windows_[row].empty(); });
+  }
+}
+
+void ShardOutputs::keep_earliest(Output& output, const JoinedRows& rows) {
+  const Selection& selection = evaluator_.selection();
+  dedup_keys_.pack(evaluator_.evaluate(output.plan->dedup), selection);
+  dedup_keys_.prefetch_in(*output.earliest);
+  for (std::size_t i = 0; i < selection.size; ++i) {
+    const std::size_t row = selection.rows[i];
+    KeyMap::Item* item = output.earliest->find(dedup_keys_.key(i), dedup_keys_.hash(i));
+    if (item != nullptr && !is_earlier(rows, row, &item->payload<StoredRow>())) continue;
+    if (item == nullptr) item = output.earliest->insert(dedup_keys_.key(i), dedup_keys_.hash(i));
+    for (std::size_t stream = 0; stream < rows.streams(); ++stream) {
+      (&item->payload<StoredRow>())[stream] = {rows.cells(row, stream), rows.time(row, stream)};
+    }
+  }
+}
+
+/// Padding comes after every row, as nulls do in ORDER BY.
+bool ShardOutputs::is_earlier(const JoinedRows& rows, std::size_t row, const StoredRow* other) const noexcept {
+  for (std::size_t stream = 0; stream < rows.streams(); ++stream) {
+    const char* cells = rows.cells(row, stream);
+    if (cells == other[stream].cells) continue;
+    if (cells == nullptr || other[stream].cells == nullptr) return cells != nullptr;
+    if (rows.time(row, stream) != other[stream].time) return rows.time(row, stream) < other[stream].time;
+    const std::size_t arrival = plan_.streams[stream].cells.size() - 1;
+    return cell_number(skip_cells(cells, arrival)) < cell_number(skip_cells(other[stream].cells, arrival));
+  }
+  return false;
+}
+
+bool ShardOutputs::deliver_earliest(const Delivery& delivery, Work& budget) {
+  for (Output& output : outputs_) {
+    while (output.earliest && !output.earliest->empty()) {
+      if (budget <= 0) return false;
+      for (; budget > 0 && !output.earliest->empty() && !earliest_rows_.full(); --budget) {
+        KeyMap::Item* item = output.earliest->oldest();
+        earliest_rows_.add({&item->payload<StoredRow>(), earliest_rows_.streams()});
+        output.earliest->erase(item);
+      }
+      evaluator_.begin(earliest_rows_.frame(), earliest_rows_.size());
+      find_windows(earliest_rows_, delivery);
+      output.partials->add(evaluator_, windows_, delivery.sign);
+      earliest_rows_.resize(0);
+    }
+  }
+  return true;
+}
+
+void ShardOutputs::write(const Output& output, const JoinedRows& rows, const Delivery& delivery) {
+  const Selection& selection = evaluator_.selection();
+  const Columns columns = dense_.gather(evaluator_.evaluate(output.plan->values), selection, delivery.sign,
+                                        output.for_window_callback ? identify(rows) : nullptr);
+  const RecordKind kind = delivery.audience == as_found ? RecordKind::rows : RecordKind::window_rows;
+  add_record(outbox_, {kind, output.index, delivery.window.number, static_cast<std::uint32_t>(selection.size)},
+             [&] { output.encoder->encode(columns, selection.size, outbox_); });
+}
+
+/// Tells a window callback's rows apart, however alike their values: no two stored rows share an address and a time.
+const Value* ShardOutputs::identify(const JoinedRows& rows) {
+  const Selection& selection = evaluator_.selection();
+  char* at = identity_bytes_.room(selection.size * rows.streams() * sizeof(StoredRow));
+  for (std::size_t i = 0; i < selection.size; ++i) {
+    const char* start = at;
+    for (std::size_t stream = 0; stream < rows.streams(); ++stream) {
+      at = store(at, StoredRow{rows.cells(selection.rows[i], stream), rows.time(selection.rows[i], stream)});
+    }
+    identities_[i] = std::string_view(start, at);
+  }
+  return identities_.data();
+}
+
+bool ShardOutputs::send_partials(Work& budget) {
+  for (Output& output : outputs_) {
+    while (output.partials && output.partials->size() > 0) {
+      if (budget <= 0 || is_blocked()) return false;
+      output.partials->send_some(outbox_, budget);
+    }
+  }
+  return true;
+}
+
+bool ShardOutputs::has_many_partials() const noexcept {
+  return std::ranges::any_of(
+      outputs_, [](const Output& output) { return output.partials && output.partials->size() > many_partials; });
+}
+
+}  // namespace weir

@@ -1,0 +1,44 @@
+#include "operators/table.hpp"
+
+#include <iterator>
+
+namespace weir {
+
+Table::~Table() {
+  while (timed_ && !keys_.empty()) erase(keys_.oldest());
+}
+
+void Table::upsert(std::string_view key, std::uint64_t hash, std::string_view row, std::int64_t time,
+                   std::int64_t horizon) {
+  if (!timed_) {
+    erase(key, hash);
+    keys_.insert(key, hash, row);
+    return;
+  }
+  Versions*& versions = keys_.find_or_insert(key, hash)->payload<Versions*>();
+  if (versions == nullptr) versions = std::pmr::polymorphic_allocator<>(&account_).new_object<Versions>();
+  std::pmr::string& version = (*versions)[time];
+  version.reserve(row.size() + cell_padding);
+  version.assign(row).append(cell_padding, '\0');
+  while (versions->size() > 1 && std::next(versions->begin())->first <= horizon) versions->erase(versions->begin());
+}
+
+void Table::erase(std::string_view key, std::uint64_t hash) {
+  if (KeyMap::Item* item = keys_.find(key, hash)) erase(item);
+}
+
+void Table::erase(KeyMap::Item* item) noexcept {
+  if (timed_ && item->payload<Versions*>() != nullptr) {
+    std::pmr::polymorphic_allocator<>(&account_).delete_object(item->payload<Versions*>());
+  }
+  keys_.erase(item);
+}
+
+Value Table::version_at(const Versions& versions, std::int64_t time) noexcept {
+  const auto later = versions.upper_bound(time);
+  if (later == versions.begin()) return {};
+  const std::string_view padded = std::prev(later)->second;
+  return padded.substr(0, padded.size() - cell_padding);
+}
+
+}  // namespace weir

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory_resource>
+#include <string>
+#include <string_view>
+#include <weir/value.hpp>
+
+#include "state/key_map.hpp"
+#include "state/pool.hpp"
+
+namespace weir {
+
+/// The packed rows of a `[[table]]` by key: the latest, or every version if it is timed.
+/// Any number of threads may look up while none changes it.
+class Table {
+ public:
+  Table(Account& account, bool timed)
+      : account_(account), timed_(timed), keys_(account, timed ? sizeof(Versions*) : 0) {}
+  Table(const Table&) = delete;
+  Table& operator=(const Table&) = delete;
+  ~Table();
+
+  /// No row below `horizon` will be looked up any more, so this key's versions from before that are dropped.
+  void upsert(std::string_view key, std::uint64_t hash, std::string_view row, std::int64_t time, std::int64_t horizon);
+  void erase(std::string_view key, std::uint64_t hash);
+
+  /// The packed row as a string, or null.
+  [[nodiscard]] Value find(std::string_view key, std::uint64_t hash, std::int64_t time) const noexcept {
+    KeyMap::Item* item = keys_.find(key, hash);
+    if (item == nullptr) return {};
+    return timed_ ? version_at(*item->payload<Versions*>(), time) : Value(item->tail());
+  }
+
+  [[nodiscard]] bool is_timed() const noexcept { return timed_; }
+  [[nodiscard]] const KeyMap& keys() const noexcept { return keys_; }
+
+ private:
+  /// Each row is followed by its cells' padding.
+  using Versions = std::pmr::map<std::int64_t, std::pmr::string>;
+
+  [[nodiscard]] static Value version_at(const Versions& versions, std::int64_t time) noexcept;
+  void erase(KeyMap::Item* item) noexcept;
+
+  Account& account_;
+  bool timed_;
+  KeyMap keys_;
+};
+
+/// As in `Plan::tables`.
+using Tables = std::deque<Table>;
+
+}  // namespace weir

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <boost/lockfree/spsc_queue.hpp>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "state/counter.hpp"
+
+namespace weir {
+
+/// Carries batches from one worker to another over an SPSC ring, and brings them back empty over a second one.
+/// A sender that has no empty batch has to wait, which is the backpressure; sending itself never fails.
+template <typename Batch>
+class Channel {
+ public:
+  Channel(std::size_t batches, const Batch& empty) : batches_(batches, empty), full_(batches), returned_(batches) {
+    for (Batch& batch : batches_) spare_.push_back(&batch);
+  }
+
+  // The sender's side.
+  /// The batch that `send` will send, or null.
+  [[nodiscard]] Batch* try_open() noexcept {
+    // The last one back is the likeliest to be in the cache, but one that is open stays open.
+    if (open_ != nullptr) return open_;
+    for (Batch* batch = nullptr; returned_.pop(batch);) spare_.push_back(batch);
+    if (spare_.empty()) return nullptr;
+    open_ = spare_.back();
+    spare_.pop_back();
+    return open_;
+  }
+  void send() noexcept { full_.push(std::exchange(open_, nullptr)); }
+
+  // The receiver's side.
+  /// The oldest batch, or null.
+  [[nodiscard]] Batch* try_peek() noexcept { return full_.read_available() > 0 ? full_.front() : nullptr; }
+  /// Hands that batch back.
+  void release() noexcept {
+    Batch* batch = nullptr;
+    full_.pop(batch);
+    returned_.push(batch);
+  }
+
+ private:
+  std::vector<Batch> batches_;
+  std::vector<Batch*> spare_;
+  Batch* open_ = nullptr;
+  alignas(cache_line) boost::lockfree::spsc_queue<Batch*> full_;
+  alignas(cache_line) boost::lockfree::spsc_queue<Batch*> returned_;
+};
+
+}  // namespace weir

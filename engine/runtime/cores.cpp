@@ -1,0 +1,29 @@
+#include "runtime/cores.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace weir {
+
+std::vector<int> usable_cores() {
+  std::vector<int> cores;
+  cpu_set_t mask;
+  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return {0};
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &mask)) cores.push_back(core);
+  }
+  std::ranges::rotate(cores, std::ranges::find(cores, sched_getcpu()));
+  return cores;
+}
+
+int pin_to(int core) noexcept {
+  if (core < 0 || core >= CPU_SETSIZE) return EINVAL;
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  CPU_SET(core, &mask);
+  return sched_setaffinity(0, sizeof mask, &mask) == 0 ? 0 : errno;
+}
+
+}  // namespace weir

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "runtime/chunk.hpp"
+#include "runtime/feed.hpp"
+#include "runtime/intake.hpp"
+
+namespace weir {
+
+/// Chooses what the next turn takes in. One worker at a time may call it.
+class Dispatcher {
+ public:
+  Dispatcher(const Intake& intake, const Requests& requests) : intake_(intake), requests_(requests) {}
+
+  /// Returns false if there is nothing to do. Never waits.
+  bool claim(Chunk& chunk, TimePoint now);
+  /// Whether `claim` would read a file.
+  [[nodiscard]] bool has_file_to_read() const noexcept { return choose_file() != nullptr; }
+
+ private:
+  bool claim_request(Chunk& chunk, TimePoint now);
+  bool claim_live(Chunk& chunk);
+  bool claim_calls(Feed& feed, Chunk& chunk);
+  [[nodiscard]] const std::unique_ptr<Feed>* choose_file() const noexcept;
+  [[nodiscard]] std::uint64_t changes_before_next_row();
+
+  const Intake& intake_;
+  const Requests& requests_;
+  std::size_t next_live_ = 0;
+  bool files_go_first_ = false;
+  bool finished_ = false;
+  std::uint64_t turns_granted_ = 0;
+  std::uint64_t flushes_granted_ = 0;
+  std::uint64_t table_changes_ = 0;
+};
+
+}  // namespace weir

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "operators/timeline.hpp"
+#include "runtime/inlet.hpp"
+#include "runtime/reader.hpp"
+#include "state/counter.hpp"
+#include "state/key_map.hpp"
+
+namespace weir {
+
+/// What the gate remembers of one feed.
+struct GateState {
+  std::int64_t newest = start_of_time;
+  std::uint64_t newest_line = 0;
+  /// Rows that the newest row has made late.
+  std::uint64_t made_late = 0;
+  /// The highest watermark that `advance_time` has set.
+  std::int64_t promised = start_of_time;
+  unsigned far_ahead_in_a_row = 0;
+  /// By dedup key: the time of the last accepted row.
+  std::optional<KeyMap> seen;
+};
+
+/// One ordered run of rows into a source or table: a file, a pipe or a producer. It has its own watermark.
+struct Feed {
+  const InputPlan* input = nullptr;
+  bool is_table = false;
+  /// In `Plan::streams` or `Plan::tables`.
+  std::size_t index = 0;
+  /// Counts the feeds of one input.
+  std::size_t partition = 0;
+  /// For messages.
+  std::string place;
+  /// One of these two is set.
+  std::unique_ptr<Reader> reader;
+  std::unique_ptr<Inlet> inlet;
+  bool is_live = false;
+
+  /// For whoever holds the claim.
+  Published<bool> end_claimed;
+  /// For whoever has the turn.
+  GateState gate;
+  bool ended = false;
+  /// Of an inlet.
+  std::uint64_t rows_taken = 0;
+  std::optional<TimePoint> last_heard;
+  Published<std::int64_t> watermark{start_of_time};
+
+  /// Orders the rows of one source: by feed, then by line.
+  [[nodiscard]] std::int64_t arrival(std::uint64_t line) const noexcept {
+    return static_cast<std::int64_t>((partition << 48U) | line);
+  }
+};
+
+/// A list that one thread at a time adds to while others read it.
+class Feeds {
+ public:
+  explicit Feeds(std::size_t capacity) : feeds_(capacity) {}
+
+  [[nodiscard]] std::span<const std::unique_ptr<Feed>> all() const noexcept {
+    return {feeds_.data(), size_.load(std::memory_order_acquire)};
+  }
+  [[nodiscard]] bool is_full() const noexcept { return all().size() == feeds_.size(); }
+  Feed& add(std::unique_ptr<Feed> feed) noexcept {
+    const std::size_t size = all().size();
+    feeds_[size] = std::move(feed);
+    size_.store(size + 1, std::memory_order_release);
+    return *feeds_[size];
+  }
+
+ private:
+  std::vector<std::unique_ptr<Feed>> feeds_;
+  std::atomic<std::size_t> size_{0};
+};
+
+/// What one turn takes in. With no feed, it only looks at the clock and at what is waiting.
+struct Arrival {
+  Feed* feed = nullptr;
+  RowBatch* batch = nullptr;
+  RowOrigin* origin = nullptr;
+  /// The rows are keys to erase from a table.
+  bool erases = false;
+  bool ends = false;
+  /// A watermark for the feed or, without one, for every pushed source.
+  std::int64_t promise = start_of_time;
+  /// Every inlet has ended, and no other will come.
+  bool finishes = false;
+  /// This is the last turn, although input is left.
+  bool stops = false;
+  /// How many of an inlet's calls this covers.
+  std::uint64_t calls = 0;
+  /// The number of the `flush()` that waits for this turn, or 0.
+  std::uint64_t flush = 0;
+  /// Reading failed.
+  std::exception_ptr error{};
+};
+
+/// What callers ask of the engine as a whole. Any thread sets these.
+struct Requests {
+  std::atomic<bool> stop{false};
+  /// All pushed input has ended.
+  std::atomic<bool> finish{false};
+  /// A watermark for every pushed source.
+  std::atomic<std::int64_t> promise{start_of_time};
+  /// Raised to have a turn taken.
+  std::atomic<std::uint64_t> turns{0};
+  std::atomic<std::uint64_t> flushes{0};
+  /// Counts all changes to pushed tables, which orders them among pushed rows.
+  alignas(cache_line) std::atomic<std::uint64_t> table_changes{0};
+};
+
+}  // namespace weir

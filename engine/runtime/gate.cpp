@@ -1,0 +1,298 @@
+#include "runtime/gate.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <weir/error.hpp>
+#include <weir/pipeline.hpp>
+
+#include "runtime/asides.hpp"
+#include "runtime/ticks.hpp"
+#include "value/limits.hpp"
+
+namespace weir {
+namespace {
+
+constexpr unsigned far_ahead_rows_that_prove_a_gap = 100;
+constexpr Range event_times{-limits::event_time_ticks, limits::event_time_ticks};
+
+/// The first three, then the 10th, the 100th and so on.
+bool is_worth_logging(std::uint64_t count) noexcept {
+  return count <= 3 || std::ranges::binary_search(powers_of_ten, static_cast<std::int64_t>(count));
+}
+
+}  // namespace
+
+Columns JudgedRows::begin(Evaluator& evaluator, const Arrival& arrival, std::size_t first, bool with_arrivals) {
+  const RowBatch& batch = *arrival.batch;
+  const InputPlan& input = *arrival.feed->input;
+  const std::size_t count = std::min(batch_rows, rows - first);
+  const std::size_t fields = input.fields.size();
+  for (std::size_t field = 0; field < fields; ++field) {
+    frame_[field] = input.used[field] ? batch.columns[field].data() + first : nullptr;
+  }
+  for (std::size_t row = 0; with_arrivals && row < count; ++row) {
+    arrivals_[row] = arrival.feed->arrival(batch.first_line + batch.lines[first + row]);
+  }
+  frame_[fields] = arrivals_.data();
+  const Columns frame(frame_.data(), fields + 1);
+  evaluator.begin(frame, count);
+  if (!all_accepted) evaluator.selection().keep_if([&](std::size_t row) { return accepted[first + row] != 0; });
+  return frame;
+}
+
+/// The judging of one batch.
+class Gate::Sitting {
+ public:
+  Sitting(Gate& gate, const Arrival& arrival, Conditions conditions, JudgedRows& judged, Bytes& asides)
+      : gate_(gate),
+        plan_(gate.plan_),
+        arrival_(arrival),
+        batch_(*arrival.batch),
+        feed_(*arrival.feed),
+        state_(feed_.gate),
+        stream_(feed_.is_table ? nullptr : &plan_.streams[feed_.index]),
+        counts_(gate.counts_[(feed_.is_table ? plan_.streams.size() : 0) + feed_.index]),
+        conditions_(conditions),
+        judged_(judged),
+        asides_(asides),
+        time_values_(feed_.input->time_field && !arrival.erases ? batch_.columns[*feed_.input->time_field].data()
+                                                                : nullptr) {}
+
+  std::exception_ptr run(Evaluator& evaluator) {
+    if (judged_.times.size() < batch_.rows) {
+      judged_.times.resize(batch_.rows);
+      judged_.accepted.resize(batch_.rows);
+    }
+    judged_.rows = batch_.rows;
+    judged_.all_accepted = true;
+    counts_.bytes_read.add(batch_.input_bytes);
+    const bool is_first = state_.newest == start_of_time;
+    if (!accept_all()) judge_each(evaluator);
+    if (stream_ == nullptr || state_.newest == start_of_time) return error_;
+
+    counts_.newest.set(std::max(counts_.newest.get(), state_.newest));
+    counts_.oldest.set(std::min(counts_.oldest.get(), judged_.time_range.first));
+    if (is_first && time_values_ != nullptr) warn_of_wrong_unit();
+    return error_;
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t line_of(std::size_t row) const noexcept { return batch_.first_line + batch_.lines[row]; }
+  [[nodiscard]] TimeUnit unit() const noexcept { return feed_.input->resolution; }
+  [[nodiscard]] std::string span_text(Int128 ticks) const {
+    return format_duration(duration_of(static_cast<std::int64_t>(std::min<Int128>(ticks, highest_int)), unit()));
+  }
+
+  /// Most batches have nothing to set aside. This finds that out without a branch for each row.
+  bool accept_all() {
+    if (stream_ == nullptr || time_values_ == nullptr || !stream_->dedup_key.empty() || plan_.max_ahead) return false;
+    if (!batch_.bad_rows.empty() || batch_.rows == 0) return false;
+    const auto lag = static_cast<std::uint64_t>(plan_.judges_lateness ? stream_->lag : highest_int);
+    std::int64_t* times = judged_.times.data();
+    std::int64_t newest = state_.newest;
+    std::int64_t oldest = end_of_time;
+    bool is_odd = false;
+    for (std::size_t row = 0; row < batch_.rows; ++row) {
+      const std::int64_t time = times[row] = time_values_[row].raw_bits();
+      newest = std::max(newest, time);
+      oldest = std::min(oldest, time);
+      is_odd |= time_values_[row].is_null();
+      is_odd |= static_cast<std::uint64_t>(newest) - static_cast<std::uint64_t>(time) > lag;
+    }
+    if (is_odd || !event_times.holds(oldest) || !event_times.holds(newest)) return false;
+    if (plan_.judges_lateness && oldest < std::max(state_.promised, conditions_.watermark)) return false;
+    if (newest > state_.newest) note_newest(newest, std::find(times, times + batch_.rows, newest) - times);
+    judged_.time_range = {oldest, newest};
+    counts_.accepted.add(batch_.rows);
+    return true;
+  }
+
+  void judge_each(Evaluator& evaluator) {
+    judged_.time_range = {end_of_time, start_of_time};
+    const bool dedups = stream_ != nullptr && !stream_->dedup_key.empty();
+    if (dedups && !state_.seen) state_.seen.emplace(counts_.dedup_account, sizeof(std::int64_t));
+    auto bad = batch_.bad_rows.begin();
+    std::size_t row = 0;
+    for (;; ++row) {
+      for (; bad != batch_.bad_rows.end() && bad->after_rows == row && !error_; ++bad) {
+        reject(batch_.first_line + bad->line, bad->reason, bad->text);
+      }
+      if (row == batch_.rows || error_) break;
+      if (dedups && row % batch_rows == 0) {
+        judged_.begin(evaluator, arrival_, row, false);
+        gate_.dedup_keys_.pack(evaluator.evaluate(stream_->dedup_key), evaluator.selection());
+        gate_.dedup_keys_.prefetch_in(*state_.seen);
+      }
+      judged_.accepted[row] = judge(row) ? 1 : 0;
+    }
+    judged_.rows = row;
+    judged_.all_accepted = false;
+  }
+
+  bool judge(std::size_t row) {
+    const std::int64_t time = judged_.times[row] =
+        time_values_ != nullptr ? time_values_[row].raw_bits() : conditions_.now;
+    if (time_values_ != nullptr && is_rejected(row, time)) return false;
+    if (stream_ != nullptr) {
+      const std::int64_t watermark = gate_.watermark_of(feed_);
+      if (time > state_.newest) note_newest(time, row);
+      if (state_.seen && is_duplicate(row % batch_rows)) return false;
+      if (time_values_ != nullptr && plan_.judges_lateness && is_late(time, watermark)) {
+        set_aside_late(row, time, std::max(watermark, conditions_.watermark));
+        return false;
+      }
+      if (state_.seen) remember(row % batch_rows, time);
+    }
+    judged_.time_range = {std::min(judged_.time_range.first, time), std::max(judged_.time_range.last, time)};
+    counts_.accepted.add(1);
+    return true;
+  }
+
+  void note_newest(std::int64_t time, std::size_t row) noexcept {
+    state_.newest = time;
+    state_.newest_line = line_of(row);
+    state_.made_late = 0;
+  }
+
+  bool is_rejected(std::size_t row, std::int64_t time) {
+    const std::string& field = feed_.input->fields[*feed_.input->time_field].name;
+    const auto reject_row = [&](const std::string& reason) {
+      reject(line_of(row), field + ": " + reason, arrival_.origin->text_of(batch_, row));
+      return true;
+    };
+    if (time_values_[row].is_null()) return reject_row("the row has no time");
+    if (!event_times.holds(time)) {
+      return reject_row(fmt::format("{} is too far from 1970 for this resolution; check epoch_unit", time));
+    }
+    const bool is_far_ahead = stream_ != nullptr && plan_.max_ahead && state_.newest != start_of_time &&
+                              time > state_.newest + *plan_.max_ahead;
+    if (is_far_ahead && state_.far_ahead_in_a_row < far_ahead_rows_that_prove_a_gap) {
+      ++state_.far_ahead_in_a_row;
+      return reject_row(fmt::format("{} is {} past the newest time so far, which is more than max_ahead",
+                                    time_text(time, unit()), span_text(Int128{time} - state_.newest)));
+    }
+    if (is_far_ahead && gate_.log_.is_on()) {
+      gate_.log_.write(
+          LogLevel::warning,
+          fmt::format("{}:{}: {} rows in a row were past max_ahead, so the gap of {} is taken as real.", feed_.place,
+                      line_of(row), state_.far_ahead_in_a_row, span_text(Int128{time} - state_.newest)));
+    }
+    state_.far_ahead_in_a_row = 0;
+    return false;
+  }
+
+  void reject(std::uint64_t line, std::string_view reason, std::string_view text) {
+    counts_.rejected.add(1);
+    if (!plan_.spec.rejects.path.empty() || plan_.spec.rejects.on_row) {
+      return add_rejected_record(asides_, {feed_.input->name, line, reason, text});
+    }
+    if (reason.ends_with('.')) reason.remove_suffix(1);
+    const char* way_out = feed_.inlet ? "take rejected rows in a callback" : "set [rejects]";
+    error_ = std::make_exception_ptr(Error(
+        ErrorKind::data,
+        fmt::format("{}:{}: {}. Fix the row, or {} to set such rows aside.", feed_.place, line, reason, way_out)));
+  }
+
+  bool is_duplicate(std::size_t key) {
+    KeyMap& seen = *state_.seen;
+    const std::int64_t expired_before = state_.newest - stream_->dedup_ttl;
+    // Faster than keys come, so that a burst's keys go too.
+    for (int i = 0; i < 8 && !seen.empty() && seen.oldest()->payload<std::int64_t>() < expired_before; ++i) {
+      seen.erase(seen.oldest());
+    }
+    last_seen_ = seen.find(gate_.dedup_keys_.key(key), gate_.dedup_keys_.hash(key));
+    if (last_seen_ == nullptr || last_seen_->payload<std::int64_t>() < expired_before) return false;
+    counts_.duplicate.add(1);
+    return true;
+  }
+
+  void remember(std::size_t key, std::int64_t time) {
+    const KeyBatch& keys = gate_.dedup_keys_;
+    if (has_null_cell(keys.key(key))) return;
+    if (last_seen_ == nullptr) last_seen_ = state_.seen->insert(keys.key(key), keys.hash(key));
+    state_.seen->make_newest(last_seen_);
+    last_seen_->payload<std::int64_t>() = time;
+  }
+
+  /// The pipeline's watermark is above the feed's own only if the feed was idle, or came late.
+  [[nodiscard]] bool is_late(std::int64_t time, std::int64_t own_watermark) const noexcept {
+    const std::int64_t watermark = std::max(own_watermark, conditions_.watermark);
+    if (time >= watermark) return false;
+    const Timeline& timeline = gate_.timeline_;
+    if (!timeline.is_regular() || timeline.uses_counts() || plan_.within) return true;
+    const Range windows = timeline.grid().holding(time);
+    const std::int64_t first_end = timeline.grid().end(windows.first);
+    if (time >= own_watermark && first_end > conditions_.watermark) return false;
+    return !plan_.grace || windows.empty() || first_end - 1 + *plan_.grace < watermark;
+  }
+
+  void set_aside_late(std::size_t row, std::int64_t time, std::int64_t watermark) {
+    counts_.late.add(1);
+    const Int128 delay = std::max(Int128{state_.newest}, Int128{watermark} + stream_->lag) - time;
+    counts_.lag_needed.set(
+        std::max(counts_.lag_needed.get(), static_cast<std::int64_t>(std::min<Int128>(delay, highest_int))));
+    if (time < state_.newest - stream_->lag && ++state_.made_late > counts_.mover_late_rows.get()) {
+      counts_.mover_late_rows.set(state_.made_late);
+      counts_.mover_line.set(state_.newest_line);
+      counts_.mover_time.set(state_.newest);
+    }
+    if (gate_.log_.is_on() && is_worth_logging(counts_.late.get())) {
+      gate_.log_.write(LogLevel::info, fmt::format("{}:{}: late row: {} is {} below the watermark ({} so far).",
+                                                   feed_.place, line_of(row), time_text(time, unit()),
+                                                   span_text(Int128{watermark} - time), counts_.late.get()));
+    }
+    if (plan_.spec.late.path.empty() && !plan_.spec.late.on_row) return;
+    const std::span values = std::span(gate_.whole_row_).first(feed_.input->fields.size());
+    arrival_.origin->whole_row(batch_, row, values);
+    add_late_record(asides_, feed_.index, line_of(row), watermark, values);
+  }
+
+  void warn_of_wrong_unit() const {
+    if (!gate_.log_.is_on() || feed_.input->file.epoch_unit) return;
+    constexpr Range recent_seconds{600'000'000, 4'200'000'000};
+    constexpr std::array<std::pair<const char*, const char*>, 4> units{
+        {{"s", "seconds"}, {"ms", "milliseconds"}, {"us", "microseconds"}, {"ns", "nanoseconds"}}};
+    for (std::size_t i = 0; i < units.size(); ++i) {
+      if (i * 3 == static_cast<std::size_t>(unit()) || !recent_seconds.holds(state_.newest / powers_of_ten[i * 3]))
+        continue;
+      gate_.log_.write(
+          LogLevel::warning,
+          fmt::format(
+              "{}:{}: the time {} looks like epoch {}, but is read as {}. If it is, set epoch_unit = \"{}\" on \"{}\".",
+              feed_.place, state_.newest_line, state_.newest, units[i].second,
+              units[static_cast<std::size_t>(unit()) / 3].second, units[i].first, feed_.input->name));
+    }
+  }
+
+  Gate& gate_;
+  const Plan& plan_;
+  const Arrival& arrival_;
+  const RowBatch& batch_;
+  Feed& feed_;
+  GateState& state_;
+  /// Null for a table.
+  const StreamPlan* stream_;
+  InputCounts& counts_;
+  Conditions conditions_;
+  JudgedRows& judged_;
+  Bytes& asides_;
+  /// Null where the clock gives the time.
+  const Value* time_values_;
+  KeyMap::Item* last_seen_ = nullptr;
+  std::exception_ptr error_;
+};
+
+Gate::Gate(const Plan& plan, const Timeline& timeline, Pool& pool, Log& log)
+    : plan_(plan), timeline_(timeline), log_(log) {
+  for (std::size_t i = 0; i < plan.streams.size() + plan.tables.size(); ++i) counts_.emplace_back(pool);
+  for (const StreamPlan& stream : plan.streams)
+    whole_row_.resize(std::max(whole_row_.size(), stream.input.fields.size()));
+}
+
+std::exception_ptr Gate::judge(const Arrival& arrival, Conditions conditions, Evaluator& evaluator, JudgedRows& judged,
+                               Bytes& asides) {
+  return Sitting(*this, arrival, conditions, judged, asides).run(evaluator);
+}
+
+}  // namespace weir

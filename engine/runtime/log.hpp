@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <string_view>
+#include <utility>
+#include <weir/options.hpp>
+
+namespace weir {
+
+/// Passes notes to the user's callback, one at a time. Any thread may call it.
+class Log {
+ public:
+  explicit Log(std::function<void(LogLevel, std::string_view)> callback) : callback_(std::move(callback)) {}
+
+  /// Check this before making a message: without a listener, nothing may allocate for one.
+  [[nodiscard]] bool is_on() const noexcept { return static_cast<bool>(callback_); }
+  void write(LogLevel level, std::string_view message) {
+    if (!is_on()) return;
+    const std::scoped_lock lock(mutex_);
+    callback_(level, message);
+  }
+
+ private:
+  std::function<void(LogLevel, std::string_view)> callback_;
+  std::mutex mutex_;
+};
+
+}  // namespace weir

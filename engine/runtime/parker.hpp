@@ -1,0 +1,62 @@
+#pragma once
+
+#include <poll.h>
+
+#include <atomic>
+#include <functional>
+#include <span>
+#include <vector>
+#include <weir/value.hpp>
+
+#include "runtime/feed.hpp"
+#include "state/counter.hpp"
+
+namespace weir {
+
+/// Lets one thread sleep until another wakes it or a pipe has rows.
+/// The sleeper calls `prepare`, looks for work once more, and then calls `park` or `cancel`.
+class alignas(cache_line) Parker {
+ public:
+  Parker();
+  Parker(const Parker&) = delete;
+  Parker& operator=(const Parker&) = delete;
+  ~Parker();
+
+  void prepare() noexcept {
+    sleeping_.store(true, std::memory_order_relaxed);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+  }
+  void cancel() noexcept { sleeping_.store(false, std::memory_order_relaxed); }
+  /// Also ends when a pipe of `feeds`, if given, has rows.
+  void park(const Feeds* feeds, Duration timeout);
+
+  /// Any thread, after a sequentially consistent fence that follows its news.
+  void wake() noexcept {
+    if (sleeping_.load(std::memory_order_relaxed) && sleeping_.exchange(false, std::memory_order_relaxed)) signal();
+  }
+
+ private:
+  void signal() const noexcept;
+
+  std::atomic<bool> sleeping_{false};
+  int event_;
+  std::vector<pollfd> watched_;
+};
+
+[[nodiscard]] bool has_pipes(const Feeds& feeds) noexcept;
+/// Those that have not ended.
+void add_pipes(const Feeds& feeds, std::vector<pollfd>& watched);
+void wait_on(std::span<pollfd> watched, Duration timeout) noexcept;
+/// At most a second: the clock may be set, or be one that a test moves by hand.
+[[nodiscard]] Duration time_until(TimePoint due, const std::function<TimePoint()>& clock);
+
+/// Tells the processor that this is a spin loop.
+inline void relax() noexcept {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+}  // namespace weir

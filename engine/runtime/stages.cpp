@@ -1,0 +1,97 @@
+#include "runtime/stages.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "runtime/memory_report.hpp"
+
+namespace weir {
+namespace {
+
+/// A pipe has no end to read a table to. Once it has been quiet for this long, the streams start.
+constexpr int table_quiet_ms = 500;
+
+Options completed(Options options) {
+  if (!options.clock) options.clock = [] { return TimePoint(std::chrono::system_clock::now()); };
+  options.push_budget = std::max<std::size_t>(options.push_budget, 1);
+  return options;
+}
+
+bool is_looked_up_after_joins(const Plan& plan, std::size_t table) {
+  return std::ranges::any_of(plan.lookups,
+                             [&](const LookupTally& tally) { return plan.nodes[tally.lookup].index == table; });
+}
+
+}  // namespace
+
+Stages::Stages(Pipeline its_pipeline, Options its_options, std::size_t shard_count, const Openers& openers)
+    : pipeline(std::move(its_pipeline)),
+      plan(plan_of(pipeline)),
+      options(completed(std::move(its_options))),
+      timeline(plan),
+      log(options.log),
+      ledger(plan.spec.engine.memory_limit, options.reserve_bytes),
+      intake(plan, timeline, ledger, log, options.clock()),
+      dispatcher(intake, requests) {
+  for (std::size_t table = 0; table < plan.tables.size(); ++table) open(plan.tables[table].input, true, table, openers);
+  for (std::size_t stream = 0; stream < plan.streams.size(); ++stream)
+    open(plan.streams[stream].input, false, stream, openers);
+  for (std::size_t shard = 0; shard < shard_count; ++shard) {
+    chunks.emplace_back(plan, intake.feeds());
+    desks.emplace_back(plan, intake.tables(), shard, shard_count);
+  }
+  const auto feeds = intake.feeds().all();
+  for (std::size_t number = 0; number < feeds.size() && feeds[number]->is_table; ++number)
+    load_table(*feeds[number], number);
+
+  merger.emplace(plan, timeline, intake.tables(), ledger, openers.sinks(plan), shard_count);
+  for (std::size_t shard = 0; shard < shard_count; ++shard) {
+    shards.emplace_back(plan, timeline, intake.tables(), ledger, merger->encoders());
+  }
+}
+
+void Stages::open(const InputPlan& input, bool is_table, std::size_t index, const Openers& openers) {
+  if (input.file.path.empty()) {
+    if (is_table) intake.keep_table_open(index);
+    return;
+  }
+  auto feed = std::make_unique<Feed>();
+  feed->input = &input;
+  feed->is_table = is_table;
+  feed->index = index;
+  const auto write_log = [this](LogLevel level, std::string_view message) { log.write(level, message); };
+  feed->reader = openers.reader(input, {std::max<std::size_t>(options.chunk_bytes, 1), write_log});
+  feed->place = feed->reader->place();
+  feed->is_live = feed->reader->is_live();
+  intake.feeds().add(std::move(feed));
+}
+
+void Stages::load_table(Feed& feed, std::size_t feed_number) {
+  const bool may_stay_open =
+      plan.spec.tables[feed.index].live.value_or(true) && !is_looked_up_after_joins(plan, feed.index);
+  Chunk& chunk = chunks.front();
+  while (!feed.end_claimed.get()) {
+    if (chunk.claim_from(feed, feed_number) == Claim::nothing_yet) {
+      pollfd wanted{feed.reader->descriptor().value_or(-1), POLLIN, 0};
+      if (poll(&wanted, 1, table_quiet_ms) != 0 || !may_stay_open) continue;
+      log.write(LogLevel::info,
+                fmt::format("{} is quiet but still open, so the streams start and \"{}\" keeps updating. "
+                            "Set live = false on it to wait for its end.",
+                            feed.place, feed.input->name));
+      return intake.keep_table_open(feed.index);
+    }
+    chunk.decode();
+    chunk.settle();
+    if (chunk.arrival.error) std::rethrow_exception(chunk.arrival.error);
+    try {
+      if (chunk.arrival.batch != nullptr) intake.load_table_rows(chunk.arrival, desks.front());
+    } catch (const MemoryLimitReached&) {
+      throw table_memory_error(*feed.input, *plan.spec.engine.memory_limit, intake.table_rows(feed.index));
+    }
+  }
+}
+
+}  // namespace weir

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "operators/sequencer.hpp"
+#include "runtime/feed.hpp"
+#include "runtime/gate.hpp"
+
+namespace weir {
+
+/// Makes the pipeline's watermark of the feeds' own, the clock and `idle`. Only whoever has the turn calls it.
+class Watermarks {
+ public:
+  struct Reading {
+    /// No row at or before this is still to come. Its time is the watermark.
+    RowOrder limit{start_of_time, 0, -1};
+    /// The watermark moves with the clock.
+    bool follows_clock = false;
+    /// When the next feed turns idle.
+    TimePoint next_idle = TimePoint::max();
+    /// Files whose watermark is above this are ahead of a live feed.
+    std::int64_t pause_above = end_of_time;
+    std::int64_t newest = start_of_time;
+  };
+
+  Watermarks(const Plan& plan, const Timeline& timeline, const Gate& gate, TimePoint start);
+
+  /// `heard` is the feed that has just sent something, if any. `finishes` says that no more producers will come.
+  [[nodiscard]] Reading read(const Feeds& feeds, Feed* heard, TimePoint now, std::int64_t promise, bool finishes);
+
+ private:
+  void count_live(Reading& reading, RowOrder order, std::int64_t newest, TimePoint last_heard, TimePoint now) const;
+
+  const Plan& plan_;
+  const Gate& gate_;
+  /// How far past a live feed's newest row a file is read, so that no match waits for a paused file.
+  std::optional<std::int64_t> read_ahead_;
+  TimePoint start_;
+  TimePoint last_heard_;
+  std::int64_t watermark_when_heard_ = start_of_time;
+  std::int64_t watermark_ = start_of_time;
+  std::vector<std::size_t> feeds_of_stream_;
+};
+
+}  // namespace weir

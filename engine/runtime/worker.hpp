@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "runtime/channel.hpp"
+#include "runtime/stages.hpp"
+
+namespace weir {
+
+/// What the workers share: a ring for each pair of them, a ring from each to the merger, and the order of turns.
+struct Exchange {
+  Exchange(std::size_t worker_count, std::size_t ring_batches);
+
+  [[nodiscard]] Channel<ShardBatch>& rows(std::size_t from, std::size_t to) {
+    return row_channels[(from * workers) + to];
+  }
+
+  std::size_t workers;
+  std::deque<Channel<ShardBatch>> row_channels;
+  std::deque<Channel<Bytes>> results;
+  /// Set while a worker uses the dispatcher. One that finds it set does other work: nobody waits for it.
+  alignas(cache_line) std::atomic<bool> claiming{false};
+  std::uint64_t tickets = 0;
+  /// The ticket whose turn it is.
+  alignas(cache_line) std::atomic<std::uint64_t> turn{0};
+};
+
+/// Parses chunks, takes their turns, routes their rows and runs one shard. The first worker also runs the merger.
+class alignas(cache_line) Worker {
+ public:
+  Worker(Stages& stages, Exchange& exchange, std::size_t index);
+
+  /// Never waits, except in a sink. Returns whether it got anywhere.
+  bool step(Work budget);
+  /// Whether new input would give it something to do.
+  [[nodiscard]] bool wants_input() const noexcept { return wants_input_; }
+
+ private:
+  bool claim();
+  bool take_turn(Work budget);
+  bool run_shard(Work budget);
+  bool accept_batch();
+  bool run_merger(Work budget);
+  [[nodiscard]] TimePoint now() const { return stages_.intake.needs_clock() ? stages_.options.clock() : TimePoint(); }
+
+  Stages& stages_;
+  Exchange& exchange_;
+  std::size_t index_;
+  Chunk& chunk_;
+  Desk& desk_;
+  Shard& shard_;
+  std::vector<Channel<ShardBatch>*> outgoing_;
+  std::vector<Channel<ShardBatch>*> incoming_;
+  Channel<Bytes>& results_;
+  std::vector<ShardBatch*> batches_;
+  std::optional<std::uint64_t> ticket_;
+  std::uint64_t turns_accepted_ = 0;
+  bool wants_input_ = true;
+};
+
+}  // namespace weir
