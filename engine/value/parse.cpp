@@ -11,7 +11,8 @@ namespace weir {
 namespace {
 
 bool looks_like_null(std::string_view text) noexcept {
-  constexpr std::array<std::string_view, 9> usual = {"NA", "N/A", "#N/A", "null", "none", "nil", "nan", "\\N", "-"};
+  constexpr std::array<std::string_view, 14> usual = {"NA",       "N/A",  "#N/A", "#DIV/0!", "#VALUE!", "inf", "-inf",
+                                                      "infinity", "null", "none", "nil",     "nan",     "\\N", "-"};
   return std::ranges::any_of(usual, [&](std::string_view spelling) { return equal_in_any_case(text, spelling); });
 }
 

@@ -14,8 +14,10 @@
 namespace weir {
 namespace {
 
-/// Takes a leading sign, and says whether it was a minus.
-bool take_sign(std::string_view& text) noexcept { return !take(text, '+') && take(text, '-'); }
+/// Takes a leading sign, and says whether it was a minus. Some locales write U+2212 for that.
+bool take_sign(std::string_view& text) noexcept {
+  return !take(text, '+') && (take(text, '-') || take(text, "\u2212"));
+}
 
 bool take_thousands_mark(std::string_view& text, char mark) noexcept {
   // Spreadsheets group with the no-break space or its narrow form.
@@ -36,10 +38,8 @@ Flaw respell(std::string_view& text, NumberStyle style, Respelled& room) noexcep
   if (text.size() > room.size()) return Flaw::malformed;
 
   char* to = room.data();
-  if (text.starts_with('-') || text.starts_with('+')) {
-    *to++ = text.front();
-    text.remove_prefix(1);
-  }
+  if (take_sign(text)) *to++ = '-';
+  if (text.starts_with('-') || text.starts_with('+')) return Flaw::malformed;
   std::string_view group = take_digits(text);
   to = std::ranges::copy(group, to).out;
   bool grouped = false;
@@ -145,13 +145,14 @@ Parsed parse_epoch(std::string_view text, TimeUnit unit, TimeUnit resolution, Nu
 Parsed parse_float(std::string_view text, NumberStyle style) noexcept {
   Respelled room;
   if (const Flaw flaw = respell(text, style, room); flaw != Flaw::none) return flaw;
-  if (take(text, '+') && text.starts_with('-')) return Flaw::malformed;
+  const bool negative = take_sign(text);
+  if (text.starts_with('-')) return Flaw::malformed;
   double number = 0;
   const char* end = text.data() + text.size();
   const auto result = fast_float::from_chars(text.data(), end, number);
   if (result.ptr != end || result.ec == std::errc::invalid_argument) return Flaw::malformed;
   if (!std::isfinite(number)) return split(text) ? Flaw::out_of_range : Flaw::not_finite;
-  return std::bit_cast<std::int64_t>(number);
+  return std::bit_cast<std::int64_t>(negative ? -number : number);
 }
 
 Parsed parse_bool(std::string_view text) noexcept {
