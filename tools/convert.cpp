@@ -76,6 +76,10 @@ class Convert final : public Command {
   /// A pipeline with no window, which writes each row at once. Inline, it keeps their order.
   [[nodiscard]] PipelineSpec make_spec() const {
     if (in_.empty() || out_.empty()) throw Error(ErrorKind::usage, "IN or OUT is empty. Name a file, or -.");
+    if (to_.empty() && out_.ends_with(".json")) {
+      throw Error(ErrorKind::usage,
+                  out_ + ": weir writes JSON Lines, not one document. Name it .jsonl, or add --to jsonl.");
+    }
     PipelineSpec spec{.sources = {{.name = "IN"}}, .rejects = {.path = rejects_path_}};
     SourceSpec& source = spec.sources.front();
     if (!pipeline_path_.empty()) {

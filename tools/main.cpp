@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <new>
 #include <weir/error.hpp>
@@ -7,6 +10,14 @@
 
 namespace weir::cli {
 namespace {
+
+/// A file must not get the number of a closed standard stream, or messages would land in it. The stand-in is open in
+/// the wrong direction, so that using it still fails.
+void hold_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
 
 int run_program(int count, const char* const* arguments) {
   const std::unique_ptr<Command> commands[] = {
@@ -24,6 +35,7 @@ int run_program(int count, const char* const* arguments) {
 
 int main(int count, char** arguments) {
   using namespace weir::cli;
+  hold_standard_streams();
   // A closed pipe and a file size limit then fail the write, which ends the run in good order.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

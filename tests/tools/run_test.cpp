@@ -58,7 +58,8 @@ TEST_CASE("The help has examples, and a wrong call has status 2") {
                                                                      {"run p.toml --shards 0", "--shards"},
                                                                      {"run p.toml --log-level loud", "loud"},
                                                                      {"run p.toml --set time.lga=1s", "lag"},
-                                                                     {"run <(grep -v path p.toml)", "has no path"}};
+                                                                     {"run <(grep -v path p.toml)", "has no path"},
+                                                                     {"convert events.csv events.json", "--to jsonl"}};
   for (const auto& [arguments, word] : wrong_calls) {
     const Outcome outcome = job.shell("weir " + arguments);
     CAPTURE(arguments, outcome.err);
@@ -109,6 +110,12 @@ TEST_CASE("A closed pipe ends the run quietly", "[threads]") {
   CHECK(outcome.status == 0);
   CHECK(outcome.err.empty());
   CHECK(job.reported("/status") == "\"output_closed\"");
+}
+
+TEST_CASE("With standard error closed, no message lands in a file", "[threads]") {
+  const Job job;
+  CHECK(job.shell("weir run p.toml --report report.json 2>&-").status == 0);
+  CHECK(job.reported("/status") == "\"done\"");
 }
 
 TEST_CASE("A signal ends the run after the closed windows", "[threads]") {
