@@ -153,6 +153,7 @@ TEST_CASE("inline, a push does bounded work and poll does the rest") {
   Engine engine = start(pairs([&](const RowView&) { ++rows; }, emit), {.push_budget = 64});
   Producer a = engine.producer("a");
   Producer b = engine.producer("b");
+  engine.flush();
   CHECK_FALSE(engine.next_deadline());
 
   std::size_t most = 0;

@@ -169,10 +169,12 @@ class PipelineMaker {
 
     Input& table = add_input("t" + std::to_string(index - scenario_.sources));
     for (const KeyTerm& term : join.key) table.key.push_back(term.joined);
-    table.needs_file = stream_behind(join.key[0].input) != join.as_of || from_several_streams(supplier) ||
-                       from_several_streams(join.key[0].input);
-    // A default can supply a key where no stream row supplies a time.
-    table.timed = scenario_.event_time && !table.needs_file && !defaults_behind(supplier) && dice_.chance(40);
+    table.needs_file = std::ranges::any_of(join.key, [&](const KeyTerm& term) {
+      // A default can supply a key where no stream has a row.
+      const Input& from = scenario_.inputs[term.input];
+      return stream_behind(term.input) != join.as_of || from.needs_file || (from.defaults && scenario_.sources > 1);
+    });
+    table.timed = scenario_.event_time && !table.needs_file && dice_.chance(40);
     if (join.kind == "left" && dice_.chance(50)) table.defaults = defaults_for(table);
     if (dice_.chance(15)) join.condition = condition_on({supplier, index});
     return join;
@@ -192,16 +194,8 @@ class PipelineMaker {
     return ExpressionMaker(dice_, fields_of(scenario_, inputs)).join_condition();
   }
 
-  [[nodiscard]] const Join& join_of(std::size_t input) const {
-    return *std::ranges::find(scenario_.joins, input, &Join::input);
-  }
   [[nodiscard]] std::size_t stream_behind(std::size_t input) const {
-    return input < scenario_.sources ? input : join_of(input).as_of;
-  }
-  [[nodiscard]] bool from_several_streams(std::size_t input) const { return scenario_.inputs[input].needs_file; }
-  [[nodiscard]] bool defaults_behind(std::size_t input) const {
-    if (input < scenario_.sources) return false;
-    return scenario_.inputs[input].defaults || defaults_behind(join_of(input).key.back().input);
+    return input < scenario_.sources ? input : std::ranges::find(scenario_.joins, input, &Join::input)->as_of;
   }
 
   Dice dice_;

@@ -181,7 +181,8 @@ Answer answer(const Scenario& scenario, Producers producers) {
     }
     counter.see(frames);
     write(true, frames, window.bounds);
-    if (!window.rows.empty()) answer.windows.push_back(window.bounds);
+    if (!window.rows.empty() || std::ranges::any_of(scenario.outputs, &Output::empty_windows))
+      answer.windows.push_back(window.bounds);
   }
   answer.matches = counter.count(answer.sources[0].accepted);
   answer.closed_early = closed_early(scenario, answer);

@@ -35,7 +35,7 @@ struct Answer {
   std::vector<Verdicts> sources;
   /// For each output, its rows in runs. The runs come in order, and the rows of one run in any order.
   std::vector<std::vector<std::vector<Data>>> outputs;
-  /// The bounds of the windows that hold a row, in the order in which they close.
+  /// The bounds of the windows that hold a row or that `empty_windows` writes, in the order in which they close.
   std::vector<Range> windows;
   /// How many of them close before the input ends. Known for duration windows in event time, without `within`.
   std::optional<std::uint64_t> closed_early;

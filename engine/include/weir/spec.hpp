@@ -175,7 +175,7 @@ struct PipelineSpec {
   LateSpec late{};
   RejectsSpec rejects{};
   EngineSpec engine{};
-  /// Called for each window that holds an accepted row, after its results.
+  /// Called for each window that holds an accepted row or that `empty_windows` writes, after its results.
   WindowCloseCallback on_window_close{};
   /// The pipeline file that this came from, if any.
   std::string file{};
