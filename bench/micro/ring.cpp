@@ -1,4 +1,4 @@
-// Moves numbers from one thread to another, singly and in batches. Both threads spin while they wait.
+// Moves numbers from one thread to another, singly and in batches. Each has a core, and spins while it waits.
 
 #include <benchmark/benchmark.h>
 #include <concurrentqueue.h>
@@ -12,6 +12,8 @@
 #include <numeric>
 #include <span>
 #include <thread>
+
+#include "cores.hpp"
 
 namespace {
 
@@ -74,15 +76,19 @@ class MutexQueue {
 template <typename Queue, std::size_t Batch>
 void transfer(benchmark::State& state) {
   constexpr Item items = 1U << 18U;
+  const weir::bench::Cores cores;
   for ([[maybe_unused]] auto iteration : state) {
     Queue queue;
     std::thread sender([&] {
+      const weir::bench::Pinned pinned(cores.sender);
       std::array<Item, Batch> batch{};
       for (Item next = 0; next < items; next += Batch) {
         std::iota(batch.begin(), batch.end(), next);
         for (std::span<const Item> left(batch); !left.empty();) left = left.subspan(queue.push(left));
       }
     });
+    // Pinned only now, or the sender would start on this core and wait for its turn.
+    const weir::bench::Pinned pinned(cores.receiver);
     std::array<Item, Batch> batch{};
     Item sum = 0;
     for (Item received = 0; received < items;) {

@@ -36,9 +36,10 @@ class Flink:
         classes = harness.scratch / "classes"
         jars = str(self._jar.with_name("*"))
         call(["javac", "-proc:none", "-cp", jars, "-d", classes, *sorted((ROOT / "bench/flink").glob("*.java"))])
-        # Half the machine's memory, up to 8 GiB: a heap that is tight would be measured instead of Flink.
-        heap_mib = min(8192, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 21)
-        java = ["java", "-XX:+UseParallelGC", f"-Xms{heap_mib}m", f"-Xmx{heap_mib}m", "-cp", f"{classes}:{jars}"]
+        # Half the machine's memory, up to 6 GiB: a heap that is tight would be measured instead of Flink.
+        heap_mib = min(6144, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 21)
+        heap = [f"-Xms{heap_mib}m", f"-Xmx{heap_mib}m", "-XX:+AlwaysPreTouch", "-XX:+UseParallelGC"]
+        java = ["java", *heap, "-cp", f"{classes}:{jars}"]
         for workload in WORKLOADS:
             for api in APIS:
                 say(f"  {workload}, {APIS[api]}")

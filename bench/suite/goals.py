@@ -58,6 +58,10 @@ def _level(title: str, name: str, measure: str, target: float, unit: str, diviso
     return Goal(title, (name,), worst, target, True, unit)
 
 
+def _against_datastream(results: Results) -> Spread:
+    return flink.speed_up(results, _DATASTREAM)
+
+
 def _bytes_for_each_held_row(results: Results) -> Spread:
     held_rows = results.median(_LAG_60, "rows") / ORDERS.seconds * (60 + 10)
     return Spread.of([size / held_rows for size in results.series[_LAG_60]["state_bytes"]])
@@ -86,7 +90,7 @@ def _state_at_ratio_100(results: Results) -> Spread:
 
 GOALS = [
     _speed("Paid orders, CSV: speed against DuckDB", _CSV, f"{_CSV}/duckdb", 6, floor=3),
-    Goal("The same against Flink DataStream", (_DATASTREAM,), lambda results: flink.speed_up(results, _DATASTREAM), 40),
+    Goal("Paid orders, CSV: speed against Flink DataStream", (_DATASTREAM,), _against_datastream, 40),
     *(
         _speed(f"{case.title}: speed against DuckDB", name, f"{name}/duckdb", 2)
         for group, cases in GROUPS.items()

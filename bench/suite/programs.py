@@ -30,8 +30,6 @@ def measure_from_memory(harness: Harness, results: Results) -> None:
 
 
 def measure_latency(harness: Harness, results: Results) -> None:
-    if harness.cores < 2:
-        raise SuiteError("The latency benchmark needs two cores.")
     held_rows = max(20_000, round(1_000_000 * harness.scale))
     for line in call([program_path(harness.weir, "latency"), str(held_rows), str(harness.rounds)]).splitlines():
         measures = json.loads(line)
@@ -45,6 +43,8 @@ def measure_micro(harness: Harness, results: Results) -> None:
         f"--benchmark_repetitions={harness.rounds}",
         "--benchmark_enable_random_interleaving=true",
     ]
+    if harness.cores < 2:
+        options.append("--benchmark_filter=-^Queue")
     runs = json.loads(call([program_path(harness.weir, "micro"), *options]))["benchmarks"]
     for run in sorted(runs, key=lambda run: int(run["family_index"])):
         if run.get("error_occurred"):
