@@ -109,7 +109,7 @@ void CsvParser::reject(const CsvRow& row, std::uint32_t line, BatchFiller& fille
   if (row.fault == RowFault::too_long) return filler.reject_too_long(line, row.text);
   std::string reason;
   if (row.fault == RowFault::unclosed_quote) {
-    reason = "unclosed quote: a quoted cell does not end within the " + row_limit_text() + " that a row may take";
+    reason = "unclosed quote: a cell opens with a quote, and none closes it (in at most " + row_limit_text() + ")";
   } else if (row.fault == RowFault::text_after_quote) {
     reason = "text follows a closing quote: a quote inside a quoted cell must be doubled";
   } else {
