@@ -16,7 +16,7 @@ InputFile::InputFile(const std::string& path) : place_(path == "-" ? "standard i
   // Without O_NONBLOCK, opening a FIFO waits for its writer.
   descriptor_ = owned_ ? ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : STDIN_FILENO;
   if (descriptor_ < 0) fail("open", errno);
-  struct stat status {};
+  struct stat status{};
   int code = ::fstat(descriptor_, &status) == 0 ? 0 : errno;
   if (S_ISDIR(status.st_mode)) code = EISDIR;
   if (code != 0) {
