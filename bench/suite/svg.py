@@ -39,7 +39,7 @@ class Axis:
     @staticmethod
     def by_decades(title: str, lowest: float, highest: float) -> "Axis":
         powers = range(math.floor(math.log10(lowest)), math.floor(math.log10(highest)) + 2)
-        return Axis(title, [(10.0**power, f"{10.0**power:,g}") for power in powers], is_logarithmic=True)
+        return Axis(title, [(10.0**power, f"{10.0**power:,.12g}") for power in powers], is_logarithmic=True)
 
     def scale(self, start: float, end: float) -> Callable[[float], float]:
         """From values to pixels."""
@@ -85,7 +85,7 @@ def bar_chart(title: str, legend: Sequence[str], rows: Sequence[tuple[str, Seque
 
 
 def line_chart(title: str, across: Axis, up: Axis, lines: Sequence[Line]) -> str:
-    left, right, top, bottom = 70, _WIDTH - 260, 46, 310
+    left, right, top, bottom = 96, _WIDTH - 230, 46, 310
     x, y = across.scale(left, right), up.scale(bottom, top)
     shapes = [
         _text((left + right) / 2, bottom + 40, across.title, "middle"),
