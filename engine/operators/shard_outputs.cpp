@@ -168,7 +168,7 @@ void ShardOutputs::write(const Output& output, const JoinedRows& rows, const Del
 /// Tells a window callback's rows apart, however alike their values: no two stored rows share an address and a time.
 const Value* ShardOutputs::identify(const JoinedRows& rows) {
   const Selection& selection = evaluator_.selection();
-  char* at = identity_bytes_.room(selection.size * rows.streams() * sizeof(StoredRow));
+  char* at = identity_bytes_.room(batch_rows * rows.streams() * sizeof(StoredRow));
   for (std::size_t i = 0; i < selection.size; ++i) {
     const char* start = at;
     for (std::size_t stream = 0; stream < rows.streams(); ++stream) {

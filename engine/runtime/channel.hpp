@@ -14,8 +14,10 @@ namespace weir {
 template <typename Batch>
 class Channel {
  public:
-  Channel(std::size_t batches, const Batch& empty) : batches_(batches, empty), full_(batches), returned_(batches) {
-    for (Batch& batch : batches_) spare_.push_back(&batch);
+  /// Each batch is made from `argument`. Copies of one batch would lose the room that it has reserved.
+  Channel(std::size_t batches, std::size_t argument) : full_(batches), returned_(batches) {
+    batches_.reserve(batches);
+    while (batches_.size() < batches) spare_.push_back(&batches_.emplace_back(argument));
   }
 
   // The sender's side.

@@ -6,8 +6,8 @@ namespace weir {
 
 Exchange::Exchange(std::size_t worker_count, std::size_t ring_batches) : workers(worker_count) {
   const std::size_t batches = std::max<std::size_t>(ring_batches, 1);
-  for (std::size_t pair = 0; pair < workers * workers; ++pair) row_channels.emplace_back(batches, ShardBatch(workers));
-  for (std::size_t worker = 0; worker < workers; ++worker) results.emplace_back(batches, Bytes(2 * outbox_bytes));
+  for (std::size_t pair = 0; pair < workers * workers; ++pair) row_channels.emplace_back(batches, workers);
+  for (std::size_t worker = 0; worker < workers; ++worker) results.emplace_back(batches, 2 * outbox_bytes);
 }
 
 Worker::Worker(Stages& stages, Exchange& exchange, std::size_t index)
