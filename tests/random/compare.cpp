@@ -121,7 +121,7 @@ std::string difference(const Scenario& scenario, const Answer& answer, const Out
   std::string found;
   for (std::size_t i = 0; i < scenario.sources; ++i) {
     const Input& source = scenario.inputs[i];
-    found += compare_source(source, answer.sources[i], outcome.stats.sources.at(i));
+    found += compare_source(source, answer.sources[i], outcome.stats.sources.at(scenario.declared(i)));
     found += compare_lines(source.name + " late rows", answer.sources[i].late, outcome.late[i]);
     found += compare_counts(source.name + " rejected rows", answer.sources[i].rejected, outcome.rejected[i]);
   }

@@ -70,7 +70,12 @@ void listen(const Scenario& scenario, PipelineSpec& spec, Dice& dice, Outcome& o
 }
 
 void unplug_files(const Scenario& scenario, PipelineSpec& spec, Dice& dice) {
-  for (std::size_t i = 0; i < scenario.sources; ++i) spec.sources[i].file.path.clear();
+  for (std::size_t i = 0; i < scenario.sources; ++i) {
+    const bool stays_a_file = scenario.event_time && scenario.inputs[i].producers == 1 && dice.chance(15);
+    if (!stays_a_file) spec.sources[scenario.declared(i)].file.path.clear();
+  }
+  // A file would be joined to a pushed table before that was filled.
+  if (reads_a_source(spec)) return;
   for (std::size_t i = 0; i < spec.tables.size(); ++i) {
     if (!scenario.inputs[scenario.sources + i].needs_file && dice.chance(60)) spec.tables[i].file.path.clear();
   }

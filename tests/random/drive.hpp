@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -25,7 +26,7 @@ enum class Way : std::uint8_t {
   files_sharded,
   /// One thread pushes the sources in a seeded order, between polls.
   pushed_inline,
-  /// A thread for each producer, and worker threads.
+  /// Worker threads, and mostly a thread for each producer.
   pushed_sharded,
 };
 
@@ -54,7 +55,11 @@ struct Outcome {
 /// Fills `outcome` as it goes, and throws what the engine throws.
 void drive(const Scenario& scenario, Way way, Dice& dice, Outcome& outcome);
 
-/// Pushes the scenario's rows, finishes, and returns the engine's counters.
+[[nodiscard]] inline bool reads_a_source(const PipelineSpec& spec) {
+  return std::ranges::any_of(spec.sources, [](const SourceSpec& source) { return !source.file.path.empty(); });
+}
+
+/// Pushes the rows of the inputs that have no path, finishes, and returns the engine's counters.
 [[nodiscard]] Stats push_rows(const Scenario& scenario, const PipelineSpec& spec, Options options, Dice& dice,
                               Outcome& outcome);
 /// Runs a pipeline that reads files to its end, with no threads.

@@ -28,11 +28,11 @@ void append_values(const Scenario& scenario, const Row& row, std::vector<Value>&
   }
 }
 
-/// A producer, and the rows that it has yet to push.
+/// A producer, and the rows that it has yet to push. One that hurries moves its watermark on as early as it can.
 class Feed {
  public:
-  Feed(const Scenario& scenario, Producer producer, Rows rows, bool closes)
-      : scenario_(&scenario), producer_(std::move(producer)), rows_(std::move(rows)), closes_(closes) {}
+  Feed(const Scenario& scenario, Producer producer, Rows rows, bool hurries)
+      : scenario_(&scenario), producer_(std::move(producer)), rows_(std::move(rows)), hurries_(hurries) {}
 
   [[nodiscard]] bool done() const { return next_ == rows_.size(); }
   [[nodiscard]] const Row& next() const { return *rows_[next_]; }
@@ -45,27 +45,36 @@ class Feed {
     } else if (dice.chance(70) || !producer_.try_push(values)) {
       producer_.push(values);
     }
-    if (done() && closes_) producer_.close();
+    if (hurries_ && done()) producer_.close();
+    if (hurries_ && !done() && dice.below(rows_.size()) < 5) promise();
   }
 
  private:
+  void promise() {
+    // With a promise, empty windows would follow the last accepted row.
+    if (!scenario_->event_time || std::ranges::any_of(scenario_->outputs, &Output::empty_windows)) return;
+    const Row* earliest = std::ranges::min(std::span(rows_).subspan(next_), {}, &Row::time);
+    producer_.advance_time(Timestamp{earliest->time, static_cast<TimeUnit>(scenario_->resolution)});
+  }
+
   const Scenario* scenario_;
   Producer producer_;
   Rows rows_;
-  bool closes_;
+  bool hurries_;
   std::size_t next_ = 0;
 };
 
-std::vector<Feed> take_feeds(const Scenario& scenario, Engine& engine, bool closing) {
+std::vector<Feed> take_feeds(const Scenario& scenario, const PipelineSpec& spec, Engine& engine, bool hurries) {
   std::vector<Feed> feeds;
   for (std::size_t i = 0; i < scenario.sources; ++i) {
     const Input& source = scenario.inputs[i];
+    if (!spec.sources[scenario.declared(i)].file.path.empty()) continue;
     for (std::size_t producer = 0; producer < source.producers; ++producer) {
       Rows rows;
       for (const Row& row : source.rows) {
         if (row.producer == producer) rows.push_back(&row);
       }
-      feeds.emplace_back(scenario, engine.producer(source.name), rows, closing);
+      feeds.emplace_back(scenario, engine.producer(source.name), rows, hurries);
     }
   }
   return feeds;
@@ -146,17 +155,17 @@ Stats push_rows(const Scenario& scenario, const PipelineSpec& spec, Options opti
   std::atomic<TimePoint> clock{};
   options.clock = [&clock] { return clock.load(); };
   Engine engine(Pipeline(spec), options);
-  const bool closing = dice.chance(40);
-  std::vector<Feed> feeds = take_feeds(scenario, engine, closing);
+  const bool hurries = dice.chance(40);
+  std::vector<Feed> feeds = take_feeds(scenario, spec, engine, hurries);
   fill_tables(scenario, spec, engine);
   if (!scenario.event_time) {
     push_by_the_clock(scenario, feeds, engine, clock, options.mode, dice);
-  } else if (options.mode == Mode::sharded) {
+  } else if (options.mode == Mode::sharded && dice.chance(75)) {
     push_from_threads(feeds, engine, dice);
   } else {
     push_in_turns(feeds, engine, dice);
   }
-  if (!closing && dice.chance(70)) {
+  if (!hurries && !reads_a_source(spec) && dice.chance(70)) {
     engine.flush();
     outcome.closed_early = outcome.windows.size();
   }

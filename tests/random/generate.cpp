@@ -18,6 +18,7 @@ class PipelineMaker {
     scenario_.sources = large() ? dice_.pick({1, 2, 2, 2, 3}) : dice_.pick({1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 4});
     scenario_.event_time = dice_.chance(88);
     scenario_.resolution = dice_.pick({3, 3, 3, 6, 9});
+    scenario_.reversed = dice_.chance(40);
     choose_proportions();
     within_ = scenario_.sources == 2 && dice_.chance(30);
     if (within_ ? dice_.chance(55) : scenario_.sources > 1 || dice_.chance(88)) scenario_.window = window();

@@ -10,6 +10,8 @@ namespace {
 
 constexpr int finest_scale = 8;
 
+Datum any_number(Dice& dice) { return any_value(dice, dice.pick<Domain>({{Kind::integer}, {Kind::decimal, 1}})); }
+
 Aggregate any_aggregate(Dice& dice, ExpressionMaker& maker) {
   Aggregate made{dice.pick({"count", "count", "count_distinct", "sum", "sum", "min", "max", "avg"})};
   if (made.function == "sum" || made.function == "avg") {
@@ -105,13 +107,14 @@ Expression ExpressionMaker::any() {
 
 Expression ExpressionMaker::number(int depth) {
   if (depth == 0) {
+    // Keys are left out, because they can be large.
     std::vector<Expression> numbers;
     std::ranges::copy_if(fields_, std::back_inserter(numbers),
                          [](const Expression& any) { return any.domain.is_number() && any.field > key2; });
     return dice_.pick(numbers);
   }
   Expression left = number(depth - 1);
-  const Expression right = dice_.chance(50) ? number(depth - 1) : like(left);
+  const Expression right = dice_.chance(60) ? number(depth - 1) : Expression::of_constant(any_number(dice_));
   Expression made = Expression::of(dice_.pick({"+", "-", "*", "/", "coalesce"}), {left, right});
   return made.domain.scale <= finest_scale ? made : left;
 }
@@ -124,9 +127,7 @@ Expression ExpressionMaker::like(const Expression& other) {
   });
   const bool has_constants = other.domain.is_number() || other.domain.kind == Kind::text;
   if (!has_constants || dice_.chance(50)) return dice_.pick(fitting);
-  const Domain domain =
-      other.domain.is_number() ? dice_.pick<Domain>({{Kind::integer}, {Kind::decimal, 1}}) : other.domain;
-  return Expression::of_constant(any_value(dice_, domain));
+  return Expression::of_constant(other.domain.is_number() ? any_number(dice_) : any_value(dice_, other.domain));
 }
 
 Expression ExpressionMaker::comparison() {

@@ -17,7 +17,8 @@ class RowMaker {
         proportions_(proportions),
         null_percent_(dice.pick({0, 5, 20})),
         hot_percent_(proportions.size == Size::large ? dice.pick({0, 1, 2}) : 0),
-        long_keys_(dice.chance(25)) {}
+        key_prefix_(dice.pick({1, 1, 6, 14, 35, 250}), 'k'),
+        lowest_key_(dice.pick<std::int64_t>({-1, -1, 126, -32'770, 4'294'967'294})) {}
 
   void fill_source(Input& source, std::size_t index) {
     const std::int64_t usual = proportions_.rows;
@@ -71,13 +72,13 @@ class RowMaker {
 
   Datum key(Domain domain, std::int64_t which) {
     switch (domain.kind) {
-      case Kind::text: return Datum::of_text(std::string(long_keys_ ? 35 : 1, 'k') + std::to_string(which));
+      case Kind::text: return Datum::of_text(key_prefix_ + std::to_string(which));
       case Kind::real: return Datum::of_real(static_cast<double>(which) / 2);
       case Kind::time: return Datum::exact(domain, time_at(which));
       case Kind::truth: return Datum::of_truth(which != 0);
       default: break;
     }
-    Datum value = whole_number(domain, which - 1);
+    Datum value = whole_number(domain, lowest_key_ + which);
     if (domain.scale > 0 && dice_.chance(15)) value.units += whole_number(domain, 1).units / 2;
     return value;
   }
@@ -90,7 +91,9 @@ class RowMaker {
   const Proportions& proportions_;
   std::size_t null_percent_;
   std::size_t hot_percent_;
-  bool long_keys_;
+  // Keys lie on both sides of the sizes at which a packed cell may change its form.
+  std::string key_prefix_;
+  std::int64_t lowest_key_;
 };
 
 /// In processing time one clock stamps all sources, so their rows arrive in one order.

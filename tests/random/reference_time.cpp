@@ -107,7 +107,8 @@ std::vector<Window> count_windows(const Windowing& window, const Rows& rows) {
 bool Earlier::operator()(const Row* left, const Row* right) const {
   if (!scenario.event_time) return left->arrival < right->arrival;
   const auto place = [&](const Row* row) {
-    return std::tuple(row->time, row->source, producers == Producers::one ? 0 : row->producer, row->arrival);
+    return std::tuple(row->time, scenario.declared(row->source), producers == Producers::one ? 0 : row->producer,
+                      row->arrival);
   };
   return place(left) < place(right);
 }

@@ -153,7 +153,8 @@ Expression Scenario::field(std::size_t input, std::size_t column) const {
 std::string pipeline_text(const Scenario& scenario) {
   std::string text;
   for (std::size_t i = 0; i < scenario.inputs.size(); ++i) {
-    text += (i < scenario.sources ? source_text : table_text)(scenario, scenario.inputs[i]);
+    text += i < scenario.sources ? source_text(scenario, scenario.inputs[scenario.declared(i)])
+                                 : table_text(scenario, scenario.inputs[i]);
   }
   for (const Join& join : scenario.joins) text += join_text(scenario, join);
   if (scenario.window) text += window_text(scenario, *scenario.window);

@@ -109,6 +109,8 @@ struct Scenario {
   std::optional<Windowing> window;
   std::vector<Output> outputs;
 
+  /// The sources after the first are declared in the reverse of the order in which they are joined.
+  bool reversed = false;
   bool event_time = true;
   /// Digits after the second: 3, 6 or 9.
   int resolution = 3;
@@ -116,6 +118,10 @@ struct Scenario {
   std::optional<std::int64_t> grace;
   std::optional<std::int64_t> max_ahead;
 
+  /// A source's place in the pipeline file, and the other way round.
+  [[nodiscard]] std::size_t declared(std::size_t source) const {
+    return reversed && source > 0 ? sources - source : source;
+  }
   [[nodiscard]] bool has_within() const;
   [[nodiscard]] Expression field(std::size_t input, std::size_t column) const;
 };
