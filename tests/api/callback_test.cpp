@@ -117,6 +117,24 @@ TEST_CASE("a callback may read the counters of its engine, and may not drive it"
   CHECK(engine.stats().sources[0].read == 1);
 }
 
+TEST_CASE("a callback may stop its engine", "[threads]") {
+  IN_BOTH_MODES(mode);
+  Lines rows;
+  std::function<void()> stop;
+  Engine engine = start(totals([&](const RowView& row) {
+                          rows.push_back(line_of(row));
+                          stop();
+                        }),
+                        {.mode = mode});
+  stop = [&] { engine.stop(); };
+  Producer events = engine.producer("events");
+  events.push({"k", 1, 1000});
+  events.push({"k", 2, 11'000});
+  CHECK(engine.wait_for(1min));
+  CHECK(rows == Lines{"0,10000,1,1"});
+  CHECK(error_of([&] { events.push({"k", 4, 12'000}); }) == ErrorKind::usage);
+}
+
 TEST_CASE("a callback may feed another engine", "[threads]") {
   IN_BOTH_MODES(mode);
   Results results;

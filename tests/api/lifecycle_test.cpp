@@ -48,6 +48,38 @@ TEST_CASE("an engine ends by itself with its last producer, or with its files", 
   CHECK(results.take() == Lines{"0,10000,1,1"});
 }
 
+TEST_CASE("stop delivers a window that has closed and is not yet written", "[threads]") {
+  IN_BOTH_MODES(mode);
+  std::size_t rows = 0;
+  Engine engine = start(pairs([&](const RowView&) { ++rows; }, Emit::per_window), {.mode = mode, .push_budget = 1});
+  Producer a = engine.producer("a");
+  Producer b = engine.producer("b");
+  for (int i = 0; i < 50; ++i) {
+    a.push({"k", i, 1000});
+    b.push({"k", i, 1000});
+  }
+  engine.advance_time(Timestamp{10'000});
+  engine.stop();
+  engine.finish();
+  CHECK(rows == 2500);
+}
+
+TEST_CASE("a file's rows can wait for a pushed table", "[threads]") {
+  IN_BOTH_MODES(mode);
+  const Scratch scratch;
+  Results results;
+  PipelineSpec spec = totals({});
+  spec.sources[0].file.path = scratch.write("events.csv", "key,n,t\nk,1,1000\n");
+  spec.tables = {{.name = "users", .fields = {"key:string", "level:string"}, .key = {"key"}}};
+  spec.joins = {{.with = "users", .on = "events.key = users.key", .wait = 1h}};
+  spec.outputs = {{.name = "out", .select = {"n", "level"}, .on_row = results.callback()}};
+  Engine engine = start(spec, {.mode = mode});
+  engine.flush();
+  engine.table("users").upsert({"k", "gold"});
+  CHECK(engine.wait_for(1min));
+  CHECK(results.take() == Lines{"1,gold"});
+}
+
 TEST_CASE("engines and producers can be moved, and an unfinished engine dropped", "[threads]") {
   IN_BOTH_MODES(mode);
   Results kept;

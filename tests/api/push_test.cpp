@@ -123,6 +123,37 @@ TEST_CASE("a call that makes no sense is refused and harms nothing", "[threads]"
   CHECK(error_of([&] { events.push({"k", 1, 1}); }) == ErrorKind::usage);
 }
 
+TEST_CASE("empty text is a key like any other, and null is none", "[threads]") {
+  IN_BOTH_MODES(mode);
+  Results results;
+  Engine engine = start(pairs(results.callback()), {.mode = mode});
+  Producer a = engine.producer("a");
+  Producer b = engine.producer("b");
+  const std::vector<Value> keys{"", std::nullopt, std::string_view("\0", 1), std::string_view("\0\0", 2)};
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    a.push({keys[i], i, 1});
+    b.push({keys[i], i, 1});
+  }
+  a.push({std::string_view(), 4, 1});
+  CHECK(results.take_after_flush(engine) == Lines{"0,0", "2,2", "3,3", "4,0"});
+}
+
+TEST_CASE("a row larger than a producer's ring arrives whole, and one past the limit is refused", "[threads]") {
+  IN_BOTH_MODES(mode);
+  Results results;
+  PipelineSpec spec = pairs(results.callback());
+  spec.engine.max_pending = 2;
+  Engine engine = start(spec, {.mode = mode});
+  Producer a = engine.producer("a");
+  Producer b = engine.producer("b");
+  const std::string key(300'000, 'k');
+  a.push({key, 1, 1});
+  a.push({key + "!", 2, 1});
+  b.push({key, 3, 1});
+  CHECK(error_of([&] { b.push({std::string(5'000'000, 'k'), 4, 1}); }) == ErrorKind::usage);
+  CHECK(results.take_after_flush(engine) == Lines{"1,3"});
+}
+
 TEST_CASE("inline, a match comes out of the push that completes it") {
   Results results;
   PipelineSpec spec = pairs(results.callback());
@@ -174,6 +205,20 @@ TEST_CASE("inline, a push does bounded work and poll does the rest") {
   CHECK(rows == side * side);
   CHECK(most <= most_in_one_call);
   CHECK_FALSE(engine.next_deadline());
+}
+
+TEST_CASE("a huge float leaves no trace in a sliding sum once its row has left") {
+  Results results;
+  PipelineSpec spec = totals(results.callback());
+  spec.sources[0].fields[1] = "n:float";
+  spec.window = sliding(2s, 1s);
+  Engine engine = start(spec);
+  Producer events = engine.producer("events");
+  events.push({"k", 1e300, 0});
+  events.push({"k", 0.25, 1000});
+  events.push({"k", 0.5, 2000});
+  engine.finish();
+  CHECK(std::ranges::count(results.take(), "1000,3000,2,0.75") == 1);
 }
 
 TEST_CASE("a result that does not fit 64 bits is an error, and one that fits again is not", "[threads]") {

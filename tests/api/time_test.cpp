@@ -161,6 +161,40 @@ TEST_CASE("in processing time, windows close on the clock with no row arriving",
   CHECK(results.take() == Lines{"120000,130000,0,"});
 }
 
+TEST_CASE("in processing time, a count window closes with its last row", "[threads]") {
+  IN_BOTH_MODES(mode);
+  HandClock clock;
+  Results results;
+  PipelineSpec spec = totals(results.callback());
+  spec.sources[0].time.clear();
+  spec.window = sliding(Count{2}, Count{1});
+  Engine engine = start(spec, clock.options(mode));
+  Producer events = engine.producer("events");
+  events.push({"k", 1, 0});
+  CHECK(results.take_after_flush(engine) == Lines{"1,1,1,1"});
+  events.push({"k", 2, 0});
+  events.push({"k", 4, 0});
+  CHECK(results.take_after_flush(engine) == Lines{"1,2,2,3", "2,3,2,6"});
+}
+
+TEST_CASE("a leap in time costs nothing for the windows that it skips", "[threads]") {
+  IN_BOTH_MODES(mode);
+  Results results;
+  PipelineSpec spec = pairs(results.callback(), GENERATE(Emit::once, Emit::per_window));
+  spec.joins[0].kind = JoinKind::full;
+  spec.window = tumbling(1ms);
+  if (GENERATE(false, true)) spec.time.grace = 1h;
+  Engine engine = start(spec, {.mode = mode});
+  Producer a = engine.producer("a");
+  Producer b = engine.producer("b");
+  for (const std::int64_t time : {-6'900'000'000'000'000'000, std::int64_t{0}, 6'900'000'000'000'000'000}) {
+    a.push({"k", 1, time});
+    b.push({"k", 2, time});
+  }
+  engine.finish();
+  CHECK(results.take() == Lines(3, spec.time.grace ? "+,1,2" : "1,2"));
+}
+
 TEST_CASE("an idle source stops holding windows back, and then time follows the clock", "[threads]") {
   IN_BOTH_MODES(mode);
   HandClock clock;

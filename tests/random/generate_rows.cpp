@@ -73,7 +73,7 @@ class RowMaker {
   Datum key(Domain domain, std::int64_t which) {
     switch (domain.kind) {
       case Kind::text: return Datum::of_text(key_prefix_ + std::to_string(which));
-      case Kind::real: return Datum::of_real(static_cast<double>(which) / 2);
+      case Kind::real: return Datum::of_real(which == 0 ? dice_.pick({0.0, -0.0}) : 0.5);
       case Kind::time: return Datum::exact(domain, time_at(which));
       case Kind::truth: return Datum::of_truth(which != 0);
       default: break;
