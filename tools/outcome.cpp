@@ -33,10 +33,11 @@ int Outcome::status() const {
 Outcome run_to_end(const Pipeline& pipeline, Mode mode) {
   const auto start = std::chrono::steady_clock::now();
   Outcome outcome;
-  std::optional<Engine> engine;
   SignalWatch signals;
+  std::optional<Engine> engine;
   try {
-    signals.watch(engine.emplace(pipeline, Options{.mode = mode, .log = log}));
+    const auto is_stopping = [&signals] { return signals.received() != 0; };
+    signals.watch(&engine.emplace(pipeline, Options{.mode = mode, .log = log, .is_stopping = is_stopping}));
     run_with_progress(*engine, pipeline.spec());
   } catch (const std::exception& failure) {
     const auto* error = dynamic_cast<const Error*>(&failure);
@@ -46,6 +47,7 @@ Outcome run_to_end(const Pipeline& pipeline, Mode mode) {
     outcome.error_message = failure.what();
     show_status("");
   }
+  signals.watch(nullptr);
   outcome.signal = signals.received();
   // Ctrl-C reaches every program of a shell pipeline, so it may have closed the output too.
   if (outcome.signal != 0 && outcome.ending != Ending::failed) outcome.ending = Ending::stopped;

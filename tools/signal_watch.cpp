@@ -1,7 +1,13 @@
 #include "signal_watch.hpp"
 
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <cerrno>
 #include <chrono>
 #include <cstdlib>
+#include <system_error>
 
 namespace weir::cli {
 
@@ -13,6 +19,8 @@ SignalWatch::SignalWatch() {
   sigaddset(&signals_, SIGTERM);
   // They stay blocked afterwards, so that a late one cannot cut the summary or the report short.
   pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+  descriptor_ = signalfd(-1, &signals_, SFD_CLOEXEC);
+  if (descriptor_ < 0) throw std::system_error(errno, std::generic_category(), "cannot watch for signals");
   thread_ = std::thread([this] { serve(); });
 }
 
@@ -24,22 +32,30 @@ SignalWatch::~SignalWatch() {
   }
   changed_.notify_all();
   thread_.join();
+  close(descriptor_);
 }
 
-void SignalWatch::watch(Engine& engine) {
+int SignalWatch::received() const noexcept {
+  sigset_t pending;
+  sigpending(&pending);
+  if (const int first = received_; first != 0) return first;
+  if (sigismember(&pending, SIGINT) == 1) return SIGINT;
+  return sigismember(&pending, SIGTERM) == 1 ? SIGTERM : 0;
+}
+
+void SignalWatch::watch(Engine* engine) {
   const std::scoped_lock lock(mutex_);
-  engine_ = &engine;
+  engine_ = engine;
   changed_.notify_all();
 }
 
-// A thread, and not a flag that is polled: Ctrl-C also ends the writer of an input pipe, and the engine must hear of
-// the stop before it takes that for the end of the input and closes every window.
 void SignalWatch::serve() {
+  // The signal is noted before it is taken, so that `received` finds it in one place or the other.
+  for (pollfd request{descriptor_, POLLIN, 0}; received_ == 0; received_ = received()) poll(&request, 1, -1);
   int number = 0;
   sigwait(&signals_, &number);
   std::unique_lock lock(mutex_);
   if (is_ending_) return;
-  received_ = number;
   // With no engine yet, the program may be stuck on a pipe that nobody opens.
   if (!changed_.wait_for(lock, 1s, [this] { return engine_ != nullptr || is_ending_; })) {
     std::_Exit(status_for_signal(number));

@@ -21,15 +21,17 @@ class SignalWatch {
   SignalWatch& operator=(const SignalWatch&) = delete;
   ~SignalWatch();
 
-  /// The engine to stop. It outlives this object.
-  void watch(Engine& engine);
-  /// The first signal, or 0.
-  [[nodiscard]] int received() const noexcept { return received_; }
+  /// The engine to stop, or null before it is destroyed.
+  void watch(Engine* engine);
+  /// The first signal, or 0. Any thread may ask, and learns of a signal as soon as it has been sent.
+  [[nodiscard]] int received() const noexcept;
 
  private:
   void serve();
 
   sigset_t signals_{};
+  /// Readable while a signal is pending.
+  int descriptor_ = -1;
   std::atomic<int> received_ = 0;
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -63,9 +63,18 @@ bool Dispatcher::claim_live(Chunk& chunk) {
     if (++next_live_ >= feeds.size()) next_live_ = 0;
     Feed& feed = *feeds[next_live_];
     if (!feed.is_live || feed.end_claimed.get()) continue;
-    if (feed.reader ? chunk.claim_from(feed, next_live_) != Claim::nothing_yet : claim_calls(feed, chunk)) return true;
+    if (feed.reader ? claim_pipe(feed, chunk) : claim_calls(feed, chunk)) return true;
   }
   return false;
+}
+
+bool Dispatcher::claim_pipe(Feed& feed, Chunk& chunk) {
+  if (chunk.claim_from(feed, next_live_) == Claim::nothing_yet) return false;
+  if (chunk.arrival.ends && options_.is_stopping && options_.is_stopping()) {
+    chunk.hold_nothing();
+    chunk.arrival.stops = true;
+  }
+  return true;
 }
 
 /// Rows and table changes come by different rings. Each call says how many changes it came after, so that they are

@@ -13,7 +13,8 @@ namespace weir {
 /// Chooses what the next turn takes in. One worker at a time may call it.
 class Dispatcher {
  public:
-  Dispatcher(const Intake& intake, const Requests& requests) : intake_(intake), requests_(requests) {}
+  Dispatcher(const Intake& intake, const Requests& requests, const Options& options)
+      : intake_(intake), requests_(requests), options_(options) {}
 
   /// Returns false if there is nothing to do. Never waits.
   bool claim(Chunk& chunk, TimePoint now);
@@ -23,12 +24,14 @@ class Dispatcher {
  private:
   bool claim_request(Chunk& chunk, TimePoint now);
   bool claim_live(Chunk& chunk);
+  bool claim_pipe(Feed& feed, Chunk& chunk);
   bool claim_calls(Feed& feed, Chunk& chunk);
   [[nodiscard]] const std::unique_ptr<Feed>* choose_file() const noexcept;
   [[nodiscard]] std::uint64_t changes_before_next_row();
 
   const Intake& intake_;
   const Requests& requests_;
+  const Options& options_;
   std::size_t next_live_ = 0;
   bool files_go_first_ = false;
   bool finished_ = false;

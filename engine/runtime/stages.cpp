@@ -35,7 +35,7 @@ Stages::Stages(Pipeline its_pipeline, Options its_options, std::size_t shard_cou
       log(options.log),
       ledger(plan.spec.engine.memory_limit, options.reserve_bytes),
       intake(plan, timeline, ledger, log, options.clock()),
-      dispatcher(intake, requests) {
+      dispatcher(intake, requests, options) {
   for (std::size_t table = 0; table < plan.tables.size(); ++table) open(plan.tables[table].input, true, table, openers);
   for (std::size_t stream = 0; stream < plan.streams.size(); ++stream)
     open(plan.streams[stream].input, false, stream, openers);

@@ -126,6 +126,8 @@ TEST_CASE("A signal ends the run after the closed windows", "[threads]") {
   weir.send(job.read("events.csv"));
   REQUIRE(weir.wait_for_output("0,1000,1\n"));
   weir.signal(signal);
+  // In a shell, the signal ends the writer of the pipe too.
+  if (GENERATE(false, true)) weir.close_input();
   const Outcome outcome = weir.wait();
   CHECK(outcome.status == 128 + signal);
   CHECK(outcome.out == "windowStart,windowEnd,n\n0,1000,1\n");
