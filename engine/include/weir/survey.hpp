@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+#include <weir/options.hpp>
+#include <weir/pipeline.hpp>
+#include <weir/value.hpp>
+
+// What a pipeline's input is like, and the state that it would take. docs/choosing-a-lag.md has the formula.
+// Later releases add members at the end of these structs.
+
+namespace weir {
+
+struct SurveyOptions {
+  /// How long to read an input that is not a regular file. Empty: to its end.
+  std::optional<Duration> pipe_limit{};
+  /// As `Options::log`.
+  std::function<void(LogLevel, std::string_view)> log{};
+};
+
+struct FieldCost {
+  std::string name;
+  /// In a stored row, on average.
+  double bytes = 0;
+};
+
+struct InputSummary {
+  std::string name;
+  bool is_table = false;
+  /// Neither duplicate nor rejected. Any of them may be late under some lag.
+  std::uint64_t rows = 0;
+  std::uint64_t duplicate = 0;
+  std::uint64_t rejected = 0;
+  /// `pipe_limit` ended the reading.
+  bool is_cut_short = false;
+  /// From the oldest event time to the newest.
+  Duration span{};
+  /// The join key, else what it is looked up or grouped by. There may be none.
+  std::vector<std::string> key;
+  /// Exact up to 8192, and within about 3% above that.
+  std::uint64_t distinct_keys = 0;
+  /// The share of rows that have the most frequent key. Shares below 0.1% may be understated.
+  double top_key_share = 0;
+  /// What a stored row holds, the costliest first. Empty if no row is stored.
+  std::vector<FieldCost> kept;
+};
+
+/// State at its peak. The parts are those of `StateStats`.
+struct StateEstimate {
+  std::uint64_t rows = 0;
+  std::size_t bytes = 0;
+  std::size_t slab_bytes = 0;
+  std::size_t join_table_bytes = 0;
+  std::size_t aggregate_bytes = 0;
+  std::size_t dedup_bytes = 0;
+  std::size_t table_bytes = 0;
+  std::size_t slack_bytes = 0;
+  /// What an engine would hold that copies each row into every window.
+  std::uint64_t rows_if_copied = 0;
+  /// How much event time passes before state stops growing. A longer input than this is needed to see the real peak.
+  Duration fill_time{};
+  /// Why this estimate is rougher than usual, for people.
+  std::vector<std::string> caveats;
+};
+
+/// Statistics of a pipeline's inputs. It never changes, is cheap to copy, and any thread may use it.
+/// A `source` is a position in `PipelineSpec::sources`.
+class Survey {
+ public:
+  /// Reads each input once, on a thread of its own, and joins and writes nothing. Memory does not grow with the input,
+  /// but for the keys of a source's `dedup`. Throws `Error` for an input with no path, and where a run would.
+  explicit Survey(const Pipeline& pipeline, const SurveyOptions& options = {});
+
+  /// The sources, then the tables.
+  [[nodiscard]] std::vector<InputSummary> inputs() const;
+  /// What predictions assume: the pipeline's `shards`, else the cores this process may use.
+  [[nodiscard]] std::size_t shards() const noexcept;
+
+  /// The delay that this share of rows stays within, at most 1% too high. A row's delay is how far its time lies below
+  /// its source's newest time when it arrives.
+  [[nodiscard]] Duration delay_quantile(std::size_t source, double share) const;
+  /// The share of rows whose delay is above `lag`.
+  [[nodiscard]] double late_share(std::size_t source, Duration lag) const;
+  /// Rows a second in the busiest stretch of event time of this length.
+  [[nodiscard]] double peak_rate(std::size_t source, Duration stretch) const;
+
+  /// For the surveyed pipeline, or for one that differs from it in lags, grace, length and slide only.
+  /// Throws `Error` for one with other inputs or fields.
+  [[nodiscard]] StateEstimate predict(const Pipeline& pipeline) const;
+
+ private:
+  struct Findings;
+
+  std::shared_ptr<const Findings> findings_;
+};
+
+}  // namespace weir

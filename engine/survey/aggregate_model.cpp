@@ -1,0 +1,89 @@
+#include "survey/aggregate_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "operators/folds.hpp"
+#include "state/pane_store.hpp"
+
+namespace weir {
+namespace {
+
+/// A window's number as a cell.
+constexpr double window_cell_bytes = 6;
+/// A node of the ordered maps that queue partials and windows.
+constexpr double queue_node_bytes = 48;
+constexpr double window_node_bytes = 384;
+/// A shard sends its partials on when it has this many.
+constexpr double many_partials = 4096;
+
+/// How many of `places` are taken when `rows` fall on them at random.
+double occupied(double places, double rows) { return places > 0 ? -places * std::expm1(-rows / places) : 0; }
+
+}  // namespace
+
+AggregateModel::AggregateModel(const Plan& plan, const ValueModel& values, const Flow& flow)
+    : plan_(plan), values_(values), flow_(flow) {
+  for (const OutputPlan& output : plan.outputs) {
+    if (output.shape == Shape::grouped && plan.window && flow.window_rows > 0) add_output(output);
+  }
+}
+
+void AggregateModel::add_output(const OutputPlan& output) {
+  const Folds folds(plan_, output);
+  const bool keeps_only_top = output.top && !output.having && output.aggregates.empty();
+  if (keeps_only_top) return add_kind(output, {{}, sizeof(Total)}, folds.slides);
+
+  add_kind(output, {output.group_by, static_cast<double>(folds.totals_bytes())}, folds.slides);
+  for (const Fold& fold : folds.each) {
+    if (!fold.by_value) continue;
+    Kind kind{output.group_by, sizeof(Total)};
+    kind.key.push_back(fold.plan->argument);
+    add_kind(output, kind, folds.slides);
+  }
+  if (output.dedup.empty()) return;
+  const auto shards = static_cast<double>(flow_.shards);
+  const Spread keys = values_.of(output.dedup, std::nullopt, flow_.window_rows);
+  const auto payload_bytes = static_cast<double>(plan_.streams.size() * sizeof(StoredRow));
+  dedup_bytes += shards * shard.add_key_maps(1, keys.distinct / shards, keys.bytes + payload_bytes);
+}
+
+void AggregateModel::add_kind(const OutputPlan& output, const Kind& kind, bool slides) {
+  const auto shards = static_cast<double>(flow_.shards);
+  const auto groups_in = [&](double rows) { return values_.of(kind.key, std::nullopt, rows).distinct; };
+  const auto slides_in = [&](double ticks) { return 1 + (std::min(ticks, flow_.extent) / flow_.slide); };
+  const double group_bytes = values_.of(kind.key, std::nullopt).bytes + kind.payload_bytes;
+  const double partial_bytes = group_bytes + (2 * window_cell_bytes);
+  const double ratio = std::max(1.0, flow_.length / flow_.slide);
+  const double slide_rows = flow_.rows_in(std::min(flow_.slide, flow_.length));
+  const double groups = groups_in(flow_.window_rows);
+
+  // A partial is for one group and one range of windows. A row's time fixes its range, but the rows of a match can lie
+  // any number of slides apart.
+  const bool scans = plan_.scans_windows(output);
+  const double ranges_a_slide = plan_.streams.size() > 1 && !plan_.within ? ratio : 1;
+  const auto partials_in = [&](double ticks, double share) {
+    if (scans) return groups_in(flow_.window_rows * share);
+    const double ranges = slides_in(ticks) * ranges_a_slide;
+    const double rows = flow_.rows_in(std::min(ticks, flow_.extent)) * share;
+    return ranges_a_slide > 1 ? occupied(ranges * groups, rows)
+                              : std::min(rows, ranges * groups_in(std::min(slide_rows * share, rows)));
+  };
+  const double in_shard = std::min(partials_in(flow_.turn, 1 / shards), many_partials);
+  aggregate_bytes += shards * shard.add_key_maps(1, in_shard, partial_bytes);
+
+  if (!slides) {
+    const double windows = scans && !plan_.grace ? 1 : slides_in(flow_.lead) + (plan_.grace ? ratio - 1 : 0);
+    aggregate_bytes +=
+        merger.add_key_maps(windows, groups, group_bytes) + merger.add_pieces(windows, window_node_bytes);
+    return;
+  }
+  const double queued_bytes = partial_bytes + sizeof(void*);
+  const double held_slides = std::min(ratio, slides_in(flow_.length));
+  aggregate_bytes += merger.add_key_maps(1, groups, group_bytes) +
+                     merger.add_key_maps(1, partials_in(flow_.lead + flow_.slide, 1), queued_bytes) +
+                     merger.add_key_maps(1, held_slides * groups_in(slide_rows), queued_bytes - window_cell_bytes) +
+                     merger.add_pieces(held_slides + slides_in(flow_.lead), queue_node_bytes);
+}
+
+}  // namespace weir

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+
+#include "survey/footprint.hpp"
+#include "survey/value_model.hpp"
+
+namespace weir {
+
+/// The flow of joined rows into the outputs. Spans are in ticks.
+struct Flow {
+  double window_rows = 0;
+  double length = 1;
+  double slide = 1;
+  /// The event time whose rows a shard folds before it sends its partials on.
+  double turn = 0;
+  /// How far the folded rows reach past the oldest window that is still held.
+  double lead = 0;
+  /// The event time that the input covers.
+  double extent = 0;
+  std::size_t shards = 1;
+
+  [[nodiscard]] double rows_in(double ticks) const noexcept { return window_rows * ticks / length; }
+};
+
+/// The partial aggregates and `dedup` keys of a plan's grouped outputs.
+class AggregateModel {
+ public:
+  AggregateModel(const Plan& plan, const ValueModel& values, const Flow& flow);
+
+  /// What each shard's pool holds of them, and the merger's.
+  Footprint shard;
+  Footprint merger;
+  // Over all pools.
+  double aggregate_bytes = 0;
+  double dedup_bytes = 0;
+
+ private:
+  /// One kind of partial: an output's totals, or the values of one of its aggregates.
+  struct Kind {
+    std::vector<NodeId> key;
+    double payload_bytes = 0;
+  };
+
+  void add_output(const OutputPlan& output);
+  void add_kind(const OutputPlan& output, const Kind& kind, bool slides);
+
+  const Plan& plan_;
+  const ValueModel& values_;
+  Flow flow_;
+};
+
+}  // namespace weir

@@ -1,0 +1,107 @@
+#include "survey/footprint.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "state/join_index.hpp"
+#include "state/key_map.hpp"
+
+namespace weir {
+namespace {
+
+constexpr double whole_block = Pool::whole_block;
+
+// PaneStore.
+constexpr double pane_bytes = 160;
+/// A slab's header, and the room that an append asks for beyond the row.
+constexpr double slab_overhead = 16 + 18 + PaneStore::readable_bytes;
+/// From this slab on, all of a pane's slabs are of one size.
+constexpr int last_growing_slab = 16;
+
+// KeyMap.
+constexpr double slot_bytes = 12;
+constexpr double highest_load = 5.0 / 8;
+constexpr std::array<double, 3> small_segment_bytes{192, 1008, 4064};
+
+double piece_bytes(double size_bytes) {
+  return static_cast<double>(Pool::piece_bytes(static_cast<std::size_t>(std::ceil(size_bytes))));
+}
+
+double slab_bytes(int slabs_so_far, double row_bytes) {
+  const double needed = row_bytes + slab_overhead;
+  const double usual = slabs_so_far < 1 ? 192 : slabs_so_far < 5 ? 1008 : 4064;
+  return piece_bytes(std::max({usual, std::min(needed * (slabs_so_far + 1), whole_block), needed}));
+}
+
+/// Segments split at `limit` keys. Hashes spread evenly, so all segments of one depth get there at about the same time,
+/// each with the scatter of a Poisson count.
+double segments_for(double keys, double limit) {
+  double segments = 1;
+  for (double of_depth = 1; keys / of_depth > limit / 2; of_depth *= 2) {
+    const double mean = keys / of_depth;
+    segments += of_depth * std::erfc((limit - mean) / std::sqrt(mean) / std::numbers::sqrt2) / 2;
+  }
+  return segments;
+}
+
+}  // namespace
+
+double Footprint::add_pieces(double count, double size_bytes) {
+  const double size = piece_bytes(size_bytes);
+  if (size > whole_block) {
+    large_bytes_ += count * size;
+  } else {
+    pieces_[std::ranges::lower_bound(Pool::piece_sizes, size) - Pool::piece_sizes.begin()] += count;
+  }
+  return count * size;
+}
+
+double Footprint::add_panes(double panes, double rows, double row_bytes) {
+  panes = std::min(panes, rows);
+  if (panes <= 0) return 0;
+  double bytes = add_pieces(panes, pane_bytes);
+  double left = rows / panes;
+  for (int slab = 0; left > 0; ++slab) {
+    const double size = slab_bytes(std::min(slab, last_growing_slab - 1), row_bytes);
+    const double fit = std::max(1.0, std::floor((size - slab_overhead) / row_bytes));
+    // The last slab of a pane is half full on average.
+    if (slab == last_growing_slab) return bytes + add_pieces(panes * ((left / fit) + 0.5), size);
+    bytes += add_pieces(panes, size);
+    left -= fit;
+  }
+  return bytes;
+}
+
+double Footprint::add_index_entries(double entries) {
+  const double pages = (entries / JoinIndex::entries_in_page) + 1;
+  return add_pieces(pages, JoinIndex::entries_in_page * sizeof(JoinIndex::Entry)) +
+         add_pieces(1, std::exp2(std::ceil(std::log2(pages))) * sizeof(void*));
+}
+
+double Footprint::add_index_segments(double keys) {
+  const double segments = segments_for(keys, JoinIndex::keys_in_segment);
+  return add_pieces(segments, whole_block) + add_pieces(1, segments * sizeof(void*));
+}
+
+double Footprint::add_key_maps(double maps, double items, double content_bytes) {
+  if (items <= 0 || maps <= 0) return 0;
+  const double bytes = add_pieces(maps * items, sizeof(KeyMap::Item) + std::round(content_bytes) + cell_padding) +
+                       add_pieces(maps, sizeof(void*));
+  for (const double size : small_segment_bytes) {
+    if (items <= size / slot_bytes * highest_load) return bytes + add_pieces(maps, size);
+  }
+  return bytes + add_pieces(maps * segments_for(items, whole_block / slot_bytes * highest_load), whole_block);
+}
+
+double Footprint::held_bytes() const noexcept {
+  double blocks = 0;
+  for (std::size_t size_class = 0; size_class < pieces_.size(); ++size_class) {
+    const double exact = pieces_[size_class] / std::floor(whole_block / Pool::piece_sizes[size_class]);
+    // A small fraction above a whole number is the chance of one more block.
+    blocks += exact > 1 ? std::ceil(exact - 0.05) : std::ceil(exact);
+  }
+  return (blocks * Ledger::block_bytes) + large_bytes_;
+}
+
+}  // namespace weir

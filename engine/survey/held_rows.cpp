@@ -1,0 +1,110 @@
+#include "survey/held_rows.hpp"
+
+#include <algorithm>
+
+#include "operators/joiner.hpp"
+#include "state/pane_store.hpp"
+
+namespace weir {
+namespace {
+
+double ticks_in(Range range) { return range.empty() ? 0 : static_cast<double>(Int128{range.last} - range.first + 1); }
+
+}  // namespace
+
+HeldRows::HeldRows(const Plan& plan, const Timeline& timeline, std::size_t stream, const Observations& seen)
+    : plan_(plan),
+      timeline_(timeline),
+      stream_(stream),
+      seen_(seen),
+      lag_(plan.streams[stream].lag),
+      pane_shift_(PaneStore::pane_shift_for(timeline.span())) {
+  // Grace counts from the end of a row's first window, which is half a slide away on average.
+  const std::int64_t longest_delay = lag_ + (plan.grace ? *plan.grace + (timeline.grid().slide() / 2) : 0);
+  accepted_share_ = plan.judges_lateness ? seen.delays.share_within(longest_delay) : 1;
+  for (std::size_t i = 0; i < delays_.size(); ++i) {
+    const double share = accepted_share_ * (static_cast<double>(i) + 0.5) / static_cast<double>(delays_.size());
+    delays_[i] = std::min(seen.delays.quantile(share), longest_delay);
+  }
+  if (seen.rows == 0) return;
+  const double share_of_input = std::min(1.0, seen.chunk_rows / static_cast<double>(seen.rows));
+  chunk_rows_ = share_of_input * static_cast<double>(seen.kept_rows);
+  read_ahead_ticks_ = share_of_input * ticks_in(seen.times);
+}
+
+double HeldRows::arrived(const TimeHistogram& times, Range range, std::int64_t newest) const {
+  const double before = times.rows_before(range.first);
+  double rows = 0;
+  for (const std::int64_t delay : delays_) {
+    const std::int64_t last = newest > seen_.times.last ? range.last : std::min(range.last, newest - delay);
+    rows += std::max(0.0, times.rows_before(last + 1) - before);
+  }
+  return accepted_share_ * rows / static_cast<double>(delays_.size());
+}
+
+std::int64_t HeldRows::after_chunk(std::int64_t newest) const {
+  // One shard's rows are enough to tell the time.
+  const TimeHistogram& times = *std::ranges::max_element(seen_.times_by_shard, {}, &TimeHistogram::rows);
+  const double share = times.rows() / std::max(1.0, static_cast<double>(seen_.kept_rows));
+  const double wanted = times.rows_before(newest) + (chunk_rows_ * share);
+  return std::max(newest, wanted >= times.rows() ? seen_.times.last + 1 : times.time_of_row(wanted));
+}
+
+Holding HeldRows::at(std::int64_t watermark, std::size_t shard) const {
+  if (seen_.kept_rows == 0) return {};
+  const TimeHistogram& times = seen_.times_by_shard[shard];
+  const std::int64_t oldest = timeline_.needed_from(stream_, watermark - 1) >> pane_shift_ << pane_shift_;
+  const std::int64_t newest = after_chunk(watermark + lag_);
+  const Range held = Range{oldest, newest}.within(seen_.times);
+  if (held.empty()) return {};
+
+  Holding holding{.rows = arrived(times, held, newest)};
+  holding.panes = ticks_in({held.first >> pane_shift_, held.last >> pane_shift_});
+  if (Joiner::is_eager(plan_)) {
+    holding.indexed_rows = holding.rows;
+  } else if (Joiner::needs_index(plan_, stream_)) {
+    // The cursor goes on to the watermark, in whole panes, before the rows of the window that has just closed leave.
+    const std::int64_t cursor = std::min(newest - lag_, watermark + timeline_.grid().slide()) - 1;
+    holding.indexed_rows = arrived(times, {oldest, cursor | ((std::int64_t{1} << pane_shift_) - 1)}, newest);
+  }
+  return holding;
+}
+
+double HeldRows::copies_at(std::int64_t watermark) const {
+  if (!timeline_.has_windows() || seen_.kept_rows == 0) return 0;
+  const Grid& grid = timeline_.grid();
+  const std::int64_t newest = watermark + lag_;
+  const Range open{timeline_.first_unsealed(watermark - 1), grid.last(std::min(newest, seen_.times.last))};
+  // Where there are very many windows, each that is counted stands for several.
+  const std::int64_t stride = 1 + ((open.last - open.first) / 1024);
+  double copies = 0;
+  for (std::int64_t window = open.first; window <= open.last; window += stride) {
+    for (const TimeHistogram& times : seen_.times_by_shard) {
+      copies += arrived(times, {grid.start(window), grid.end(window) - 1}, newest);
+    }
+  }
+  return copies * static_cast<double>(stride);
+}
+
+std::vector<std::int64_t> likely_peaks(const Plan& plan, const Timeline& timeline,
+                                       std::span<const Observations> streams) {
+  constexpr std::size_t landmarks = 512;
+  const Grid& grid = timeline.grid();
+  std::vector<std::int64_t> watermarks;
+  for (std::size_t stream = 0; stream < streams.size(); ++stream) {
+    const std::vector<TimeHistogram>& shards = streams[stream].times_by_shard;
+    const TimeHistogram& times = *std::ranges::max_element(shards, {}, &TimeHistogram::rows);
+    for (const std::int64_t time : times.landmarks(landmarks / streams.size())) {
+      // The moments when that row is the newest, when the watermark reaches it, and when it is the oldest.
+      for (const std::int64_t moment : {time - plan.streams[stream].lag, time, time + timeline.span() - grid.slide()}) {
+        watermarks.push_back(
+            timeline.has_windows() ? grid.end(grid.first(moment)) + timeline.delay() + plan.grace.value_or(0) : moment);
+      }
+    }
+  }
+  std::ranges::sort(watermarks);
+  watermarks.erase(std::unique(watermarks.begin(), watermarks.end()), watermarks.end());
+  return watermarks;
+}
+
+}  // namespace weir

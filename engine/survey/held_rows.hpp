@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "operators/timeline.hpp"
+#include "survey/observations.hpp"
+
+namespace weir {
+
+/// What one shard holds of one stream at one moment.
+struct Holding {
+  double rows = 0;
+  double panes = 0;
+  /// Those of `rows` that the join index has reached.
+  double indexed_rows = 0;
+};
+
+/// Which of a stream's rows the engine holds when the watermark is about to reach a given time.
+/// The plan's windows are durations.
+class HeldRows {
+ public:
+  HeldRows(const Plan& plan, const Timeline& timeline, std::size_t stream, const Observations& seen);
+
+  [[nodiscard]] Holding at(std::int64_t watermark, std::size_t shard) const;
+  /// Over all shards, if each open window had a copy of its rows.
+  [[nodiscard]] double copies_at(std::int64_t watermark) const;
+  /// The share of rows that are not late.
+  [[nodiscard]] double accepted_share() const noexcept { return accepted_share_; }
+  /// The event time that the rows read ahead of the lag cover, on average.
+  [[nodiscard]] double read_ahead_ticks() const noexcept { return read_ahead_ticks_; }
+
+ private:
+  /// The accepted rows in this range of time that have come when the source's newest time is `newest`.
+  [[nodiscard]] double arrived(const TimeHistogram& times, Range range, std::int64_t newest) const;
+  /// The newest time once one more chunk has been read.
+  [[nodiscard]] std::int64_t after_chunk(std::int64_t newest) const;
+
+  const Plan& plan_;
+  const Timeline& timeline_;
+  std::size_t stream_;
+  const Observations& seen_;
+  std::int64_t lag_;
+  unsigned pane_shift_;
+  double accepted_share_;
+  /// Each stands for an equal share of the accepted rows.
+  std::array<std::int64_t, 8> delays_{};
+  /// Of those that pass the filter.
+  double chunk_rows_ = 0;
+  double read_ahead_ticks_ = 0;
+};
+
+/// The watermarks at which state may peak: just as windows close, most of them where the rows are densest.
+[[nodiscard]] std::vector<std::int64_t> likely_peaks(const Plan& plan, const Timeline& timeline,
+                                                     std::span<const Observations> streams);
+
+}  // namespace weir

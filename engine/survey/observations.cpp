@@ -1,0 +1,145 @@
+#include "survey/observations.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <weir/engine.hpp>
+#include <weir/error.hpp>
+#include <weir/files.hpp>
+
+#include "survey/observer.hpp"
+
+namespace weir {
+namespace {
+
+std::string as_quoted_name(std::string_view name) {
+  std::string quoted = "\"";
+  for (const char letter : name) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
+
+/// One input as a pipeline of its own. It has no window, so no row is late and none is held.
+PipelineSpec pipeline_for(const Plan& plan, std::size_t input, Observer& observer) {
+  PipelineSpec spec;
+  if (input < plan.streams.size()) {
+    spec.sources.push_back(plan.spec.sources[plan.streams[input].source]);
+    spec.sources.front().lag.reset();
+    spec.time.max_ahead = plan.spec.time.max_ahead;
+  } else {
+    const TableSpec& table = plan.spec.tables[input - plan.streams.size()];
+    spec.sources.push_back({.name = table.name, .fields = table.fields, .time = table.time, .file = table.file});
+  }
+  spec.time.resolution = plan.spec.time.resolution;
+  if (!plan.spec.rejects.path.empty() || plan.spec.rejects.on_row) spec.rejects.on_row = [](const RejectedRow&) {};
+
+  OutputSpec& output = spec.outputs.emplace_back();
+  output.name = "survey";
+  for (const std::size_t field : observer.fields()) {
+    output.select.push_back(fmt::format("{} as c{}", as_quoted_name(observer.input().fields[field].name), field));
+  }
+  if (output.select.empty()) output.select = {"1 as c"};
+  output.on_row = [&observer](const RowView& row) { observer.add(row.values()); };
+  return spec;
+}
+
+bool is_regular_file(const std::string& path) {
+  struct stat status{};
+  return (path == "-" ? fstat(0, &status) : stat(path.c_str(), &status)) == 0 && S_ISREG(status.st_mode);
+}
+
+double chunk_rows(const FileSpec& file, const SourceStats& read) {
+  constexpr double usual_block_rows = 4096;
+  if (format_of(file) == Format::weir) return usual_block_rows;
+  if (read.bytes_read == 0) return 0;
+  return static_cast<double>(Options().chunk_bytes) * static_cast<double>(read.read) /
+         static_cast<double>(read.bytes_read);
+}
+
+/// What the threads of one survey share.
+class Pass {
+ public:
+  Pass(const Plan& plan, std::size_t shards, const SurveyOptions& options)
+      : plan_(plan), shards_(shards), options_(options) {}
+
+  void observe(std::size_t input, Observations& seen) noexcept {
+    try {
+      read(input, seen);
+    } catch (...) {
+      if (!has_failed_.exchange(true)) error_ = std::current_exception();
+    }
+  }
+
+  /// After every thread has ended.
+  void rethrow() const {
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  void read(std::size_t input, Observations& seen) {
+    Observer observer(plan_, input, shards_, seen);
+    const FileSpec& file = observer.input().file;
+    if (file.path.empty()) {
+      throw Error(ErrorKind::usage, fmt::format("\"{}\" has no path, and a survey takes no pushed rows. Write a sample "
+                                                "of them to a file, and survey a pipeline that reads it.",
+                                                observer.input().name));
+    }
+    Engine engine(Pipeline(pipeline_for(plan_, input, observer)),
+                  {.log = [this](LogLevel level, std::string_view message) { log(level, message); }});
+    const bool is_limited = options_.pipe_limit && !is_regular_file(file.path);
+    const auto start = std::chrono::steady_clock::now();
+    while (!engine.wait_for(std::chrono::milliseconds(20))) {
+      seen.is_cut_short = is_limited && std::chrono::steady_clock::now() - start >= *options_.pipe_limit;
+      if (seen.is_cut_short || has_failed_) engine.stop();
+    }
+    const SourceStats counts = engine.stats().sources.front();
+    seen.duplicate = counts.duplicate;
+    seen.rejected = counts.rejected;
+    seen.chunk_rows = chunk_rows(file, counts);
+    for (TimeHistogram& times : seen.times_by_shard) times.finish();
+  }
+
+  void log(LogLevel level, std::string_view message) {
+    const std::scoped_lock lock(log_mutex_);
+    if (options_.log) options_.log(level, message);
+  }
+
+  const Plan& plan_;
+  std::size_t shards_;
+  const SurveyOptions& options_;
+  std::mutex log_mutex_;
+  std::atomic<bool> has_failed_ = false;
+  std::exception_ptr error_;
+};
+
+}  // namespace
+
+double Observations::most_rows_in(std::int64_t ticks) const {
+  double most = 0;
+  for (const TimeHistogram& shard : times_by_shard) {
+    for (const std::int64_t time : shard.landmarks(1 + (2048 / times_by_shard.size()))) {
+      most = std::max(most, rows_between(time, time + ticks));
+    }
+  }
+  return most;
+}
+
+AllObservations observe_inputs(const Plan& plan, std::size_t shards, const SurveyOptions& options) {
+  AllObservations all(plan.streams.size() + plan.tables.size());
+  Pass pass(plan, shards, options);
+  {
+    std::vector<std::jthread> threads;
+    for (std::size_t input = 0; input < all.size(); ++input) {
+      threads.emplace_back([&, input] { pass.observe(input, all[input]); });
+    }
+  }
+  pass.rethrow();
+  return all;
+}
+
+}  // namespace weir

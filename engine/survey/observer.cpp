@@ -1,0 +1,118 @@
+#include "survey/observer.hpp"
+
+#include <algorithm>
+
+#include "state/key.hpp"
+
+namespace weir {
+namespace {
+
+/// For all shards together, and for each at least.
+constexpr std::size_t time_buckets = 65536;
+constexpr std::size_t fewest_time_buckets = 2048;
+
+}  // namespace
+
+Observer::Observer(const Plan& plan, std::size_t input, std::size_t shards, Observations& seen)
+    : plan_(plan),
+      input_(input < plan.streams.size() ? plan.streams[input].input : plan.tables[input - plan.streams.size()].input),
+      seen_(seen),
+      evaluator_(plan, no_tables_),
+      frame_(input_.fields.size() + 1) {
+  for (std::size_t field = 0; field < input_.fields.size(); ++field) {
+    if (input_.used[field]) fields_.push_back(field);
+  }
+  seen.fields.resize(input_.fields.size());
+  seen.times_by_shard.assign(shards, TimeHistogram(std::max(time_buckets / shards, fewest_time_buckets)));
+  if (input < plan.streams.size()) {
+    has_time_ = input_.time_field.has_value();
+    if (plan.streams[input].filter) choose_filters(*plan.streams[input].filter);
+    choose_key(input);
+    return;
+  }
+  const TablePlan& table = plan.tables[input - plan.streams.size()];
+  key_ = table.key;
+  for (const std::size_t field : table.key_fields) seen.key_names.push_back(input_.fields[field].name);
+}
+
+bool Observer::needs_table(NodeId id) const {
+  const Node& node = plan_.nodes[id];
+  return node.op == Op::lookup || std::ranges::any_of(node.arguments, [this](NodeId at) { return needs_table(at); });
+}
+
+void Observer::choose_filters(NodeId condition) {
+  if (!needs_table(condition)) {
+    filters_.push_back(condition);
+  } else if (plan_.nodes[condition].op == Op::both) {
+    for (const NodeId term : plan_.nodes[condition].arguments) choose_filters(term);
+  } else {
+    seen_.has_unknown_filter = true;
+  }
+}
+
+void Observer::add_key_part(NodeId part, const std::string& name) {
+  if (needs_table(part) || std::ranges::count(key_, part) > 0) return;
+  key_.push_back(part);
+  if (std::ranges::count(seen_.key_names, name) == 0) seen_.key_names.push_back(name);
+}
+
+void Observer::choose_key(std::size_t stream) {
+  const StreamPlan& plan = plan_.streams[stream];
+  for (std::size_t cell = 0; cell < plan_.key_cells; ++cell) add_key_part(plan.cells[cell], plan.cell_names[cell]);
+  if (!key_.empty() || plan_.streams.size() > 1) return;
+  if (!plan.lookups.empty()) {
+    for (const NodeId part : plan_.nodes[plan.lookups.front().lookup].arguments) {
+      const Node& node = plan_.nodes[part];
+      if (node.op == Op::column && node.index != input_.time_field) add_key_part(part, input_.fields[node.index].name);
+    }
+  }
+  for (const OutputPlan& output : plan_.outputs) {
+    if (!key_.empty()) return;
+    for (const NodeId group : output.group_by) {
+      const Node& node = plan_.nodes[group];
+      if (node.op != Op::cell || plan_.nodes[node.arguments[0]].op != Op::column) continue;
+      add_key_part(plan.cells[node.index], plan.cell_names[node.index]);
+    }
+  }
+}
+
+void Observer::add(std::span<const Value> values) {
+  for (std::size_t i = 0; i < fields_.size(); ++i) frame_[fields_[i]] = &values[i];
+  const std::int64_t time = add_time();
+  evaluator_.begin(frame_, 1);
+  for (const NodeId filter : filters_) evaluator_.keep(filter);
+  if (evaluator_.selection().size == 0) return;
+
+  ++seen_.kept_rows;
+  for (const std::size_t field : fields_) {
+    cells_.clear();
+    append_cell(cells_, *frame_[field]);
+    seen_.fields[field].bytes += cells_.size();
+    seen_.fields[field].values.add(hash_key(cells_.view()));
+  }
+  const std::uint64_t hash = add_key();
+  const std::size_t shards = seen_.times_by_shard.size();
+  const bool goes_by_key = plan_.key_cells > 0 && !key_.empty();
+  seen_.times_by_shard[goes_by_key ? shard_of(hash, shards) : seen_.kept_rows % shards].add(time);
+}
+
+std::int64_t Observer::add_time() {
+  const std::int64_t time = has_time_ ? frame_[*input_.time_field]->raw_bits() : 0;
+  ++seen_.rows;
+  seen_.times = {std::min(seen_.times.first, time), std::max(seen_.times.last, time)};
+  seen_.delays.add(static_cast<std::int64_t>(std::min<Int128>(Int128{seen_.times.last} - time, highest_int)));
+  return time;
+}
+
+/// Returns the hash that chooses the row's shard.
+std::uint64_t Observer::add_key() {
+  if (key_.empty()) return 0;
+  cells_.clear();
+  for (const NodeId part : key_) append_cell(cells_, *evaluator_.evaluate(part));
+  const std::uint64_t hash = hash_key(cells_.view());
+  seen_.keys.add(hash);
+  seen_.top_key.add(hash);
+  return hash;
+}
+
+}  // namespace weir

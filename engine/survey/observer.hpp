@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "operators/evaluator.hpp"
+#include "survey/observations.hpp"
+
+namespace weir {
+
+/// Turns one input's rows into `Observations`. Not thread-safe.
+class Observer {
+ public:
+  /// `input` counts the streams, then the tables.
+  Observer(const Plan& plan, std::size_t input, std::size_t shards, Observations& seen);
+
+  [[nodiscard]] const InputPlan& input() const noexcept { return input_; }
+  /// The declared fields whose values `add` takes.
+  [[nodiscard]] std::span<const std::size_t> fields() const noexcept { return fields_; }
+
+  void add(std::span<const Value> values);
+
+ private:
+  void choose_filters(NodeId condition);
+  void choose_key(std::size_t stream);
+  void add_key_part(NodeId part, const std::string& name);
+  [[nodiscard]] bool needs_table(NodeId id) const;
+  [[nodiscard]] std::int64_t add_time();
+  [[nodiscard]] std::uint64_t add_key();
+
+  const Plan& plan_;
+  const InputPlan& input_;
+  Observations& seen_;
+  std::vector<std::size_t> fields_;
+  std::vector<NodeId> filters_;
+  std::vector<NodeId> key_;
+  bool has_time_ = false;
+
+  const Tables no_tables_;
+  Evaluator evaluator_;
+  /// One row.
+  std::vector<const Value*> frame_;
+  Bytes cells_;
+};
+
+}  // namespace weir

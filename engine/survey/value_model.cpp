@@ -1,0 +1,59 @@
+#include "survey/value_model.hpp"
+
+#include <algorithm>
+
+#include "state/cell.hpp"
+
+namespace weir {
+
+Spread ValueModel::of(std::span<const NodeId> values, Frame frame, double rows) const {
+  Spread all;
+  for (const NodeId value : values) {
+    const Spread one = of(value, frame, rows);
+    all = {all.bytes + one.bytes, std::min(rows, all.distinct * one.distinct)};
+  }
+  return all;
+}
+
+Spread ValueModel::of(NodeId value, Frame frame, double rows) const {
+  const Node& node = plan_.nodes[value];
+  if (node.op == Op::column) return frame ? of_field(*frame, node.index, rows) : Spread{cell_overhead, 1};
+  if (node.op == Op::cell) return of_cell(node.arguments[0], node.index, frame, rows);
+  if (node.op == Op::constant) return {2 + static_cast<double>(node.text.size()), 1};
+
+  Spread result;
+  for (const NodeId argument : node.arguments) {
+    const Spread one = of(argument, frame, rows);
+    result = {std::max(result.bytes, one.bytes), std::min(rows, result.distinct * one.distinct)};
+  }
+  if (node.op == Op::lookup)
+    result.bytes = 1 + of(plan_.tables[node.index].cells, plan_.streams.size() + node.index).bytes;
+  return node.type.type == Type::boolean ? Spread{2, std::min(result.distinct, 2.0)} : result;
+}
+
+Spread ValueModel::of_field(std::size_t input, std::size_t field, double rows) const {
+  const Observations& seen = seen_[input];
+  const bool is_arrival = field == seen.fields.size();
+  if (is_arrival) return {1 + static_cast<double>(number_bytes(static_cast<std::int64_t>(seen.rows))), rows};
+  if (seen.kept_rows == 0) return {1, 1};
+  const FieldObservations& observed = seen.fields[field];
+  // A table's rows are met in the streams' order, not in its own.
+  const bool is_table = input >= plan_.streams.size();
+  return {static_cast<double>(observed.bytes) / static_cast<double>(seen.kept_rows),
+          is_table ? std::min(rows, observed.values.distinct()) : observed.values.distinct_in(rows)};
+}
+
+/// `row` is a packed row: a stream's, or one that a lookup has found, which a stream's row may hold in turn.
+Spread ValueModel::of_cell(NodeId row, std::size_t cell, Frame frame, double rows) const {
+  const Node& node = plan_.nodes[row];
+  if (node.op == Op::column) return of(plan_.streams[node.index].cells[cell], node.index, rows);
+  if (node.op == Op::lookup) {
+    const Spread found = of(plan_.tables[node.index].cells[cell], plan_.streams.size() + node.index, rows);
+    return {found.bytes, std::min(found.distinct, of(row, frame, rows).distinct)};
+  }
+  if (node.op != Op::cell || plan_.nodes[node.arguments[0]].op != Op::column) return of(row, frame, rows);
+  const std::size_t stream = plan_.nodes[node.arguments[0]].index;
+  return of_cell(plan_.streams[stream].cells[node.index], cell, stream, rows);
+}
+
+}  // namespace weir

@@ -1,0 +1,178 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "lab/advice.hpp"
+#include "lab/common.hpp"
+#include "wording.hpp"
+
+namespace weir::lab {
+namespace {
+
+std::string line(std::string_view label, std::string_view text) { return fmt::format("  {:<13}{}\n", label, text); }
+
+std::string rate_text(double per_second) {
+  if (per_second >= 10) return cli::rounded_count(per_second) + " a second";
+  return per_second * 60 >= 10 ? cli::rounded_count(per_second * 60) + " a minute"
+                               : fmt::format("{:.3g} an hour", per_second * 3600);
+}
+
+/// How many times more rows the most frequent key has than the mean one.
+double skew_of(const InputSummary& input) {
+  const bool stands_out = input.top_key_share >= 0.001;
+  return stands_out ? std::max(1.0, input.top_key_share * static_cast<double>(input.distinct_keys)) : 1;
+}
+
+std::string rows_line(const InputSummary& input) {
+  std::string text = fmt::to_string(input.rows);
+  if (input.span > Duration::zero()) text += " over " + rough_duration(seconds_in(input.span));
+  if (input.duplicate > 0) text += fmt::format(", and {} duplicate", input.duplicate);
+  if (input.rejected > 0) text += fmt::format(", and {} rejected", input.rejected);
+  return line("rows", text);
+}
+
+std::string key_lines(const InputSummary& input) {
+  if (input.key.empty()) return "";
+  const std::string count = cli::rounded_count(static_cast<double>(input.distinct_keys));
+  const std::string keys = line("keys", fmt::format("{} distinct {}", count, fmt::join(input.key, ", ")));
+  if (input.is_table) return keys;
+  if (input.top_key_share < 0.001) return keys + line("skew", "no key has as much as 0.1% of the rows");
+  return keys + line("skew", fmt::format("the top key has {} of the rows, {:.1f} times the mean",
+                                         percent(input.top_key_share), skew_of(input)));
+}
+
+std::string bytes_line(const InputSummary& input) {
+  std::vector<std::string> fields;
+  for (const FieldCost& field : input.kept) fields.push_back(fmt::format("{} {:.1f}", field.name, field.bytes));
+  return line("field bytes", fields.empty() ? "none: no row is stored" : fmt::format("{}", fmt::join(fields, ", ")));
+}
+
+std::string text_of(const SourceAdvice& source) {
+  std::string text = fmt::format("source {}\n", source.input.name) + rows_line(source.input);
+  if (source.rate > 0) {
+    text += line("rate", fmt::format("{}, and {} at the busiest", rate_text(source.rate), rate_text(source.peak_rate)));
+  }
+  std::vector<std::string> delays;
+  for (std::size_t i = 0; i < delay_quantiles.size(); ++i) {
+    delays.push_back(fmt::format("{} {}", delay_quantiles[i].name, rough_duration(seconds_in(source.delays[i]))));
+  }
+  text +=
+      line("delay", fmt::format("{}", fmt::join(delays, ", "))) + key_lines(source.input) + bytes_line(source.input);
+  return text +
+         line("lag", fmt::format("{}, which leaves {} late", format_duration(source.lag), percent(source.late_share)));
+}
+
+std::string choices_table(const Advice& advice) {
+  Table table{{"", "lag", "late", "held rows", "predicted state"}};
+  const auto add = [&](std::string name, const Choice& choice, std::string_view prefix = "") {
+    table.push_back({std::move(name), std::string(prefix) + format_duration(choice.lag), percent(choice.late_share),
+                     cli::rounded_count(static_cast<double>(choice.state.rows)), format_size(choice.state.bytes)});
+  };
+  add("now", advice.current);
+  add("recommended", advice.recommended);
+  const auto differs = [&](const SourceAdvice& source) { return source.lag != advice.recommended.lag; };
+  if (std::ranges::any_of(advice.sources, differs)) add("each source's own", advice.by_source, "up to ");
+  if (advice.budget) {
+    add(advice.budget->fits ? "largest in " + format_size(advice.budget->bytes) : "least", advice.budget->largest);
+  }
+  return aligned(table);
+}
+
+std::string verdict(const Advice& advice) {
+  const std::string recommended = format_duration(advice.recommended.lag);
+  if (!advice.budget) return fmt::format("Set [time] lag = \"{}\".", recommended);
+  const Budget& budget = *advice.budget;
+  const std::string size = format_size(budget.bytes);
+  if (!budget.fits) return fmt::format("No lag fits in {}.", size);
+  const std::string largest = budget.holds_all_input ? fmt::format("All of this input fits in {}, at any lag.", size)
+                                                     : fmt::format("The largest lag that fits in {} is {}.", size,
+                                                                   format_duration(budget.largest.lag));
+  if (budget.largest.lag >= advice.recommended.lag) return fmt::format("{} {} is enough.", largest, recommended);
+  return fmt::format("{} The recommended {} needs more memory, or a shorter window.", largest, recommended);
+}
+
+std::vector<std::pair<std::string_view, std::size_t>> parts_of(const StateEstimate& state) {
+  return {{"slab", state.slab_bytes},   {"join_table", state.join_table_bytes}, {"aggregate", state.aggregate_bytes},
+          {"dedup", state.dedup_bytes}, {"table", state.table_bytes},           {"slack", state.slack_bytes}};
+}
+
+std::string members(const Choice& choice) {
+  return fmt::format(R"("lag_ms": {}, "late_share": {:.6g}, "predicted_rows": {}, "predicted_state_bytes": {})",
+                     in_milliseconds(choice.lag), choice.late_share, choice.state.rows, choice.state.bytes);
+}
+
+std::string members(const InputSummary& input) {
+  std::vector<std::string> fields;
+  for (const FieldCost& field : input.kept) {
+    fields.push_back(fmt::format(R"({{"name": {}, "bytes": {:.2f}}})", cli::json_string(field.name), field.bytes));
+  }
+  return fmt::format(R"("rows": {}, "duplicate": {}, "rejected": {}, "span_ms": {},
+      "key": {}, "distinct_keys": {}, "top_key_share": {:.6g}, "skew": {:.6g},
+      "fields": [{}])",
+                     input.rows, input.duplicate, input.rejected, in_milliseconds(input.span), json_strings(input.key),
+                     input.distinct_keys, input.top_key_share, skew_of(input), fmt::join(fields, ", "));
+}
+
+std::string members(const SourceAdvice& source) {
+  std::vector<std::string> delays;
+  for (std::size_t i = 0; i < delay_quantiles.size(); ++i) {
+    delays.push_back(fmt::format(R"("{}": {})", delay_quantiles[i].name, in_milliseconds(source.delays[i])));
+  }
+  return fmt::format(R"({},
+      "rows_per_second": {:.6g}, "peak_rows_per_second": {:.6g},
+      "delay_ms": {{{}}},
+      "lag_ms": {}, "late_share": {:.6g})",
+                     members(source.input), source.rate, source.peak_rate, fmt::join(delays, ", "),
+                     in_milliseconds(source.lag), source.late_share);
+}
+
+std::string entry(const std::string& name, const std::string& members) {
+  return fmt::format("\n    {}: {{\n      {}\n    }}", cli::json_string(name), members);
+}
+
+}  // namespace
+
+std::string text_of(const Advice& advice) {
+  std::string text;
+  for (const SourceAdvice& source : advice.sources) text += text_of(source);
+  for (const InputSummary& table : advice.tables) {
+    text += fmt::format("table {}\n", table.name) + rows_line(table) + key_lines(table) + bytes_line(table);
+  }
+  return fmt::format("{}\n{}\nState is for {}. {}\n", text, choices_table(advice), cli::counted(advice.shards, "shard"),
+                     verdict(advice));
+}
+
+std::string json_of(const Advice& advice) {
+  std::vector<std::string> parts;
+  for (const auto& [name, bytes] : parts_of(advice.answer().state)) {
+    parts.push_back(fmt::format(R"("{}_bytes": {})", name, bytes));
+  }
+  std::vector<std::string> sources;
+  for (const SourceAdvice& source : advice.sources) sources.push_back(entry(source.input.name, members(source)));
+  std::vector<std::string> tables;
+  for (const InputSummary& table : advice.tables) tables.push_back(entry(table.name, members(table)));
+  const std::optional<Budget>& budget = advice.budget;
+  const std::string memory = !budget ? "null"
+                                     : fmt::format(R"({{"bytes": {}, "fits": {}, "holds_all_input": {}}})",
+                                                   budget->bytes, budget->fits, budget->holds_all_input);
+  return fmt::format(R"({{
+  "version": 1,
+  {},
+  "predicted_parts": {{{}}},
+  "recommended": {{{}}},
+  "by_source": {{{}}},
+  "current": {{{}}},
+  "memory": {},
+  "shards": {},
+  "sources": {{{}
+  }},
+  "tables": {{{}{}}},
+  "notes": {}
+}}
+)",
+                     members(advice.answer()), fmt::join(parts, ", "), members(advice.recommended),
+                     members(advice.by_source), members(advice.current), memory, advice.shards, fmt::join(sources, ","),
+                     fmt::join(tables, ","), tables.empty() ? "" : "\n  ", json_strings(advice.notes));
+}
+
+}  // namespace weir::lab

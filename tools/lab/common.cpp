@@ -1,0 +1,164 @@
+#include "lab/common.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <weir/error.hpp>
+#include <weir/files.hpp>
+
+#include "wording.hpp"
+
+namespace weir::lab {
+namespace {
+
+void discard(OutputSpec& output) {
+  output.on_row = [](const RowView&) {};
+}
+
+/// Three significant digits, and no exponent.
+std::string three_digits(double number) {
+  const double scale = number > 0 ? std::pow(10, std::max(0.0, 2 - std::floor(std::log10(number)))) : 1;
+  std::string text = fmt::format("{:.12f}", std::round(number * scale) / scale);
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
+
+}  // namespace
+
+std::vector<cli::Option> Arguments::options(std::vector<cli::Option> own) {
+  own.insert(own.begin(), pipeline.path_option());
+  own.push_back({"--sample", "DURATION", "How long to read a pipe that does not end sooner", &sample});
+  own.push_back({"--shards", "N", "Worker threads of the run in question (default: as for weir run)", &shards});
+  own.push_back(pipeline.set_option());
+  return own;
+}
+
+PipelineSpec Arguments::load(std::span<const std::string> also_written) const {
+  PipelineSpec spec = pipeline.load();
+  if (shards) {
+    spec.engine.shards = *shards;
+    spec.places["engine.shards"] = "--shards";
+  }
+  // A mistake in an output is still a mistake.
+  spec = Pipeline(std::move(spec)).spec();
+  for (OutputSpec& output : spec.outputs) {
+    if (output.path.empty() || output.path == "-") discard(output);
+  }
+  refuse_overwrites(spec, also_written);
+
+  std::ranges::for_each(spec.outputs, discard);
+  spec.late = {};
+  if (!spec.rejects.path.empty()) spec.rejects = {.on_row = [](const RejectedRow&) {}};
+  return spec;
+}
+
+Duration Arguments::sample_time() const {
+  const Duration time = duration_option("--sample", sample);
+  if (time == Duration::zero()) refuse("--sample must be above zero. Give a time such as 10m.");
+  return time;
+}
+
+void refuse(const std::string& message) { throw Error(ErrorKind::usage, message); }
+
+Duration duration_option(std::string_view option, const std::string& text) {
+  Duration duration{};
+  try {
+    duration = parse_duration(text);
+  } catch (const Error& error) {
+    refuse(fmt::format("{}: {}", option, error.what()));
+  }
+  if (duration < Duration::zero()) refuse(fmt::format("{}: {} is negative. Use 0s or more.", option, text));
+  return duration;
+}
+
+void set_lag(PipelineSpec& spec, Duration lag) {
+  spec.time.lag = lag;
+  for (SourceSpec& source : spec.sources) source.lag.reset();
+}
+
+Duration longest_lag(const PipelineSpec& spec) {
+  Duration longest{};
+  for (const SourceSpec& source : spec.sources) longest = std::max(longest, source.lag.value_or(spec.time.lag));
+  return longest;
+}
+
+Duration tick_of(const PipelineSpec& spec) {
+  Duration tick = std::chrono::seconds(1);
+  for (int digit = 0; digit < static_cast<int>(spec.time.resolution); ++digit) tick /= 10;
+  return tick;
+}
+
+bool has_event_time(const PipelineSpec& spec) { return !spec.sources.front().time.empty(); }
+
+std::optional<std::string> why_lag_is_idle(const PipelineSpec& spec) {
+  if (!has_event_time(spec)) return "No source has a time field, so no row is late and the lag has no effect.";
+  const bool waits = spec.window ||
+                     std::ranges::any_of(spec.joins, [](const JoinSpec& join) { return !!join.within; }) ||
+                     std::ranges::any_of(spec.tables, [](const TableSpec& table) { return !table.time.empty(); });
+  if (waits) return std::nullopt;
+  return "The pipeline has no window, within or timed table, so no row is late and the lag has no effect.";
+}
+
+std::string cut_short_note(std::string_view input, Duration limit) {
+  return fmt::format("The rows of {} had not ended after {}, and the rest are left out. --sample sets that time.",
+                     input, format_duration(limit));
+}
+
+std::string too_short_note(Duration covered, Duration needed, std::string_view setting) {
+  return fmt::format(
+      "The input is too short to reach a steady state {}: it covers {} of event time, and state grows for up to {}. "
+      "A longer input would hold more.",
+      setting, rough_duration(seconds_in(covered)), rough_duration(seconds_in(needed)));
+}
+
+double seconds_in(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+std::string in_milliseconds(Duration duration) {
+  constexpr std::int64_t millisecond = 1'000'000;
+  std::string text = std::to_string(duration.count() / millisecond);
+  if (duration.count() % millisecond == 0) return text;
+  text += fmt::format(".{:06}", duration.count() % millisecond);
+  return text.erase(text.find_last_not_of('0') + 1);
+}
+
+std::string rough_duration(double seconds) {
+  struct Unit {
+    const char* name;
+    double seconds;
+    double used_from;
+  };
+  constexpr std::array<Unit, 7> units{
+      {{"d", 86400, 2}, {"h", 3600, 2}, {"m", 60, 5}, {"s", 1, 1}, {"ms", 1e-3, 1}, {"us", 1e-6, 1}, {"ns", 1e-9, 1}}};
+  for (const Unit& unit : units) {
+    if (seconds >= unit.seconds * unit.used_from) return three_digits(seconds / unit.seconds) + unit.name;
+  }
+  return "0s";
+}
+
+std::string percent(double share) { return three_digits(100 * share) + "%"; }
+
+std::string json_strings(std::span<const std::string> texts) {
+  std::vector<std::string> quoted;
+  for (const std::string& text : texts) quoted.push_back(cli::json_string(text));
+  return fmt::format("[{}]", fmt::join(quoted, ", "));
+}
+
+std::string aligned(const Table& table) {
+  std::vector<std::size_t> widths(table.front().size());
+  for (const auto& row : table) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const auto& row : table) {
+    text += fmt::format("{:<{}}", row.front(), widths.front());
+    for (std::size_t i = 1; i < row.size(); ++i) text += fmt::format("  {:>{}}", row[i], widths[i]);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace weir::lab

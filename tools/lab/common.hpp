@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+#include <weir/pipeline.hpp>
+
+#include "command.hpp"
+#include "pipeline_argument.hpp"
+
+// What `weir profile` and `weir advise` share.
+
+namespace weir::lab {
+
+/// The arguments that both take.
+struct Arguments {
+  cli::PipelineArgument pipeline;
+  std::optional<std::uint64_t> shards;
+  std::string sample = "10m";
+
+  /// With the command's own options after `PIPELINE`.
+  [[nodiscard]] std::vector<cli::Option> options(std::vector<cli::Option> own);
+  /// The pipeline, made to write nothing. Refuses `also_written` files that are its inputs or outputs.
+  [[nodiscard]] PipelineSpec load(std::span<const std::string> also_written = {}) const;
+  [[nodiscard]] Duration sample_time() const;
+};
+
+/// Throws a wrong call.
+[[noreturn]] void refuse(const std::string& message);
+/// Refuses a malformed or negative one.
+[[nodiscard]] Duration duration_option(std::string_view option, const std::string& text);
+
+/// Gives every source this lag.
+void set_lag(PipelineSpec& spec, Duration lag);
+[[nodiscard]] Duration longest_lag(const PipelineSpec& spec);
+[[nodiscard]] Duration tick_of(const PipelineSpec& spec);
+[[nodiscard]] bool has_event_time(const PipelineSpec& spec);
+/// Says why no row can be late, if that is so.
+[[nodiscard]] std::optional<std::string> why_lag_is_idle(const PipelineSpec& spec);
+[[nodiscard]] std::string cut_short_note(std::string_view input, Duration limit);
+/// For an input that covers less time than state takes to fill.
+[[nodiscard]] std::string too_short_note(Duration covered, Duration needed, std::string_view setting);
+
+[[nodiscard]] double seconds_in(Duration duration);
+/// Exact, for CSV and JSON.
+[[nodiscard]] std::string in_milliseconds(Duration duration);
+/// Three digits, such as "1.98s" or "3.2h".
+[[nodiscard]] std::string rough_duration(double seconds);
+/// "0%", "0.0031%", "12.5%".
+[[nodiscard]] std::string percent(double share);
+/// A JSON array.
+[[nodiscard]] std::string json_strings(std::span<const std::string> texts);
+
+/// Rows of cells, of which the first is the header.
+using Table = std::vector<std::vector<std::string>>;
+/// The first column is flush left, and the others flush right.
+[[nodiscard]] std::string aligned(const Table& table);
+
+}  // namespace weir::lab

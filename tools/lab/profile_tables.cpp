@@ -1,0 +1,166 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "lab/profile.hpp"
+#include "wording.hpp"
+
+namespace weir::lab {
+namespace {
+
+/// Names and numbers. An empty number is unknown.
+using Cells = std::vector<std::pair<std::string, std::string>>;
+
+void add_extent(Cells& cells, const std::string& name, const std::optional<Extent>& extent) {
+  const Duration* time = extent ? std::get_if<Duration>(&*extent) : nullptr;
+  const Count* count = extent ? std::get_if<Count>(&*extent) : nullptr;
+  cells.emplace_back(name + "_ms", time != nullptr ? in_milliseconds(*time) : "");
+  cells.emplace_back(name + "_rows", count != nullptr ? fmt::to_string(count->rows) : "");
+}
+
+void add_state(Cells& cells, std::string_view when, const Snapshot* snapshot) {
+  const StateStats state = snapshot != nullptr ? snapshot->state : StateStats();
+  const std::initializer_list<std::pair<const char*, std::uint64_t>> parts{{"rows", state.rows},
+                                                                           {"state_bytes", state.bytes},
+                                                                           {"slab_bytes", state.slab_bytes},
+                                                                           {"join_table_bytes", state.join_table_bytes},
+                                                                           {"aggregate_bytes", state.aggregate_bytes},
+                                                                           {"dedup_bytes", state.dedup_bytes},
+                                                                           {"table_bytes", state.table_bytes},
+                                                                           {"slack_bytes", state.slack_bytes}};
+  for (const auto& [name, amount] : parts) {
+    cells.emplace_back(fmt::format("{}_{}", when, name), snapshot != nullptr ? fmt::to_string(amount) : "");
+  }
+}
+
+std::string wait_ms(std::optional<double> seconds) { return seconds ? fmt::format("{:.3f}", *seconds * 1000) : ""; }
+
+Cells cells_of(const Point& point) {
+  const Setting& setting = point.setting;
+  const Totals& totals = point.measured.totals;
+  Cells cells{{"lag_ms", in_milliseconds(setting.lag)}};
+  add_extent(cells, "length", setting.length);
+  add_extent(cells, "slide", setting.slide);
+  cells.emplace_back("ratio", setting.ratio ? fmt::format("{:g}", *setting.ratio) : "");
+  cells.emplace_back("grace_ms", setting.grace ? in_milliseconds(*setting.grace) : "");
+  cells.emplace_back("predicted_rows", fmt::to_string(point.predicted.rows));
+  cells.emplace_back("predicted_state_bytes", fmt::to_string(point.predicted.bytes));
+  cells.emplace_back("rows_if_copied", fmt::to_string(point.predicted.rows_if_copied));
+  add_state(cells, "peak", point.has_run() ? &point.measured.peak : nullptr);
+  add_state(cells, "steady", point.steady ? &*point.steady : nullptr);
+  const Cells measured{{"peak_allocator_bytes", totals.allocator_bytes ? fmt::to_string(*totals.allocator_bytes) : ""},
+                       {"peak_rss_bytes", fmt::to_string(totals.peak_rss_bytes)},
+                       {"rows_read", fmt::to_string(totals.rows_read)},
+                       {"late_rows", fmt::to_string(totals.late_rows)},
+                       {"late_share", fmt::format("{:.6g}", point.late_share())},
+                       {"result_rows", fmt::to_string(totals.result_rows)},
+                       {"mean_wait_ms", wait_ms(totals.mean_wait)},
+                       {"longest_wait_ms", wait_ms(totals.longest_wait)},
+                       {"seconds", fmt::format("{:.6f}", totals.seconds)},
+                       {"rows_per_second", fmt::format("{:.0f}", point.rows_per_second())}};
+  for (const auto& [name, number] : measured) cells.emplace_back(name, point.has_run() ? number : "");
+  return cells;
+}
+
+Cells cells_of(const Point& point, std::size_t source) {
+  const SourceState* peak = point.has_run() ? &point.measured.peak.sources[source] : nullptr;
+  const SourceState* steady = point.steady ? &point.steady->sources[source] : nullptr;
+  Cells cells;
+  for (const auto& [when, state] : {std::pair("peak", peak), std::pair("steady", steady)}) {
+    cells.emplace_back(fmt::format("{}_rows", when), state != nullptr ? fmt::to_string(state->rows) : "");
+    cells.emplace_back(fmt::format("{}_bytes", when), state != nullptr ? fmt::to_string(state->bytes) : "");
+  }
+  return cells;
+}
+
+std::string csv_cell(const std::string& text) {
+  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
+
+std::string json_members(const Cells& cells) {
+  std::vector<std::string> members;
+  for (const auto& [name, number] : cells) {
+    members.push_back(fmt::format(R"("{}": {})", name, number.empty() ? "null" : number));
+  }
+  return fmt::format("{}", fmt::join(members, ", "));
+}
+
+std::string json_of(const Profile& profile, const Point& point) {
+  std::vector<std::string> sources;
+  for (std::size_t i = 0; i < profile.sources.size(); ++i) {
+    sources.push_back(
+        fmt::format("{}: {{{}}}", cli::json_string(profile.sources[i]), json_members(cells_of(point, i))));
+  }
+  std::vector<std::string> curve;
+  for (const Snapshot& at : point.measured.curve) {
+    curve.push_back(fmt::format("[{:.0f}, {}, {}]", at.time * 1000, at.state.rows, at.state.bytes));
+  }
+  return fmt::format("\n    {{{},\n     \"error\": {},\n     \"sources\": {{{}}},\n     \"curve\": [{}]}}",
+                     json_members(cells_of(point)), point.has_run() ? "null" : cli::json_string(point.measured.error),
+                     fmt::join(sources, ", "), fmt::join(curve, ", "));
+}
+
+std::string rough_count(std::uint64_t count) { return cli::rounded_count(static_cast<double>(count)); }
+
+/// Headings and texts.
+Cells summary_of(const Point& point, bool shows_grace) {
+  const Setting& setting = point.setting;
+  const Totals& totals = point.measured.totals;
+  const auto measured = [&](std::string text) { return point.has_run() ? std::move(text) : "-"; };
+  Cells cells{{"lag", format_duration(setting.lag)},
+              {"length", describe(setting.length)},
+              {"slide", describe(setting.slide)},
+              {"peak rows", measured(rough_count(point.measured.peak.state.rows))},
+              {"peak state", point.has_run() ? format_size(point.measured.peak.state.bytes) : "no room"},
+              {"predicted", format_size(point.predicted.bytes)},
+              {"steady", point.steady ? format_size(point.steady->state.bytes) : "-"},
+              {"resident", measured(format_size(totals.peak_rss_bytes))},
+              {"late", measured(percent(point.late_share()))},
+              {"results", measured(rough_count(totals.result_rows))},
+              {"wait", totals.mean_wait ? rough_duration(*totals.mean_wait) : "-"},
+              {"rows/s", measured(cli::rounded_count(point.rows_per_second()))},
+              {"if copied", rough_count(point.predicted.rows_if_copied)}};
+  if (shows_grace) cells.emplace(cells.begin() + 1, "grace", format_duration(*setting.grace));
+  return cells;
+}
+
+void add_row(Table& table, const Cells& cells) {
+  if (table.empty()) std::ranges::transform(cells, std::back_inserter(table.emplace_back()), &Cells::value_type::first);
+  std::ranges::transform(cells, std::back_inserter(table.emplace_back()), &Cells::value_type::second);
+}
+
+}  // namespace
+
+Table summary_of(const Profile& profile) {
+  Table table;
+  for (const Point& point : profile.points) add_row(table, summary_of(point, point.setting.grace.has_value()));
+  return table;
+}
+
+std::string csv_of(const Profile& profile) {
+  Table table;
+  for (const Point& point : profile.points) {
+    Cells cells = cells_of(point);
+    for (std::size_t source = 0; source < profile.sources.size(); ++source) {
+      for (const auto& [name, number] : cells_of(point, source)) {
+        cells.emplace_back(csv_cell(fmt::format("sources.{}.{}", profile.sources[source], name)), number);
+      }
+    }
+    add_row(table, cells);
+  }
+  std::string text;
+  for (const auto& row : table) text += fmt::format("{}\n", fmt::join(row, ","));
+  return text;
+}
+
+std::string json_of(const Profile& profile) {
+  std::vector<std::string> points;
+  for (const Point& point : profile.points) points.push_back(json_of(profile, point));
+  return fmt::format("{{\n  \"version\": 1,\n  \"shards\": {},\n  \"notes\": {},\n  \"points\": [{}\n  ]\n}}\n",
+                     profile.shards, json_strings(profile.notes), fmt::join(points, ","));
+}
+
+}  // namespace weir::lab

@@ -1,0 +1,117 @@
+#include "lab/samples.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <weir/files.hpp>
+#include <weir/pipeline.hpp>
+
+#include "console.hpp"
+#include "lab/common.hpp"
+
+namespace weir::lab {
+namespace {
+
+constexpr std::string_view elsewhere = " Set TMPDIR to a folder with room for it.";
+
+/// A missing file or a folder is left for the engine to report.
+bool is_pipe(const std::string& path) {
+  struct stat status{};
+  return path == "-" || (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
+}
+
+Descriptor nameless_file() {
+  const char* folder = std::getenv("TMPDIR");
+  std::string path = fmt::format("{}/weir-sample-XXXXXX", folder != nullptr && *folder != 0 ? folder : "/tmp");
+  Descriptor file(mkstemp(path.data()));
+  if (!file.is_open()) fail_io(path + ": cannot create a file for the sample", elsewhere);
+  unlink(path.c_str());
+  return file;
+}
+
+/// The writer was most likely in the middle of a row.
+void drop_last_line(const Descriptor& file) {
+  std::string start(2, '\0');
+  const bool is_little_utf16 = pread(file.number(), start.data(), 2, 0) == 2 && start == "\xFF\xFE";
+  off_t end = lseek(file.number(), 0, SEEK_END);
+  for (char last = 0; end > 0 && pread(file.number(), &last, 1, end - 1) == 1 && last != '\n';) --end;
+  if (ftruncate(file.number(), end > 0 && is_little_utf16 ? end + 1 : end) != 0) fail_io("cannot trim the sample");
+}
+
+}  // namespace
+
+Samples::Samples(PipelineSpec& spec, Duration limit) : limit_(limit) {
+  for (SourceSpec& source : spec.sources) add(source.file);
+  for (TableSpec& table : spec.tables) add(table.file);
+  copy_all();
+  for (Sample& sample : samples_) {
+    sample.is_cut_short = sample.from.is_open();
+    sample.from.close();
+    if (sample.is_cut_short && sample.format != Format::weir) drop_last_line(sample.copy);
+  }
+}
+
+void Samples::add(FileSpec& file) {
+  if (!is_pipe(file.path)) return;
+  Sample& sample = samples_.emplace_back();
+  sample.shown = file.path == "-" ? "standard input" : file.path;
+  // Without O_NONBLOCK, opening a FIFO waits for its writer.
+  sample.from = Descriptor(file.path == "-" ? dup(STDIN_FILENO) : open(file.path.c_str(), O_RDONLY | O_NONBLOCK));
+  if (!sample.from.is_open()) fail_io(sample.shown + ": cannot open it");
+  sample.copy = nameless_file();
+  file.format = sample.format = format_of(file);
+  file.path = sample.path = fmt::format("/proc/self/fd/{}", sample.copy.number());
+}
+
+void Samples::copy_all() {
+  using namespace std::chrono_literals;
+  const auto start = std::chrono::steady_clock::now();
+  std::string buffer(std::size_t{64} * 1024, '\0');
+  std::vector<pollfd> pipes(samples_.size());
+  bool has_told = false;
+  while (std::ranges::any_of(samples_, [](const Sample& sample) { return sample.from.is_open(); })) {
+    const Duration elapsed = std::chrono::steady_clock::now() - start;
+    if (elapsed >= limit_) return;
+    if (elapsed > 2s && !std::exchange(has_told, true)) {
+      cli::log(LogLevel::info, fmt::format("Sampling the input until it ends, or for {}.", format_duration(limit_)));
+    }
+    for (std::size_t i = 0; i < pipes.size(); ++i) pipes[i] = {samples_[i].from.number(), POLLIN, 0};
+    if (poll(pipes.data(), pipes.size(), 50) <= 0) continue;
+    for (std::size_t i = 0; i < pipes.size(); ++i) {
+      if (pipes[i].revents == 0) continue;
+      Sample& sample = samples_[i];
+      const ssize_t got = read(sample.from.number(), buffer.data(), buffer.size());
+      if (got < 0 && errno != EINTR && errno != EAGAIN) fail_io(sample.shown + ": cannot read it");
+      if (got == 0) sample.from.close();
+      if (got > 0 && !sample.copy.write_all({buffer.data(), static_cast<std::size_t>(got)})) {
+        fail_io(sample.shown + ": cannot write its sample", elsewhere);
+      }
+    }
+  }
+}
+
+std::string Samples::in_users_terms(std::string_view message) const {
+  std::string text(message);
+  // Backwards, because one descriptor's number may begin a later one's.
+  for (auto sample = samples_.rbegin(); sample != samples_.rend(); ++sample) {
+    if (const std::size_t at = text.find(sample->path); at != std::string::npos) {
+      text.replace(at, sample->path.size(), sample->shown);
+    }
+  }
+  return text;
+}
+
+std::vector<std::string> Samples::notes() const {
+  std::vector<std::string> notes;
+  for (const Sample& sample : samples_) {
+    if (sample.is_cut_short) notes.push_back(cut_short_note(sample.shown, limit_));
+  }
+  return notes;
+}
+
+}  // namespace weir::lab
