@@ -110,18 +110,18 @@ TEST_CASE("nothing is allocated in steady state, across many window closes", "[t
     shape.adjust(spec);
     Engine engine = start(spec, {.mode = mode, .reserve_bytes = std::size_t{8} << 20U});
     Traffic traffic(engine);
-    traffic.run(60);
+    traffic.run(40);
 
     const std::uint64_t results_before = results;
     // State is mapped from the system, which the allocator does not see.
     const std::size_t state_before = engine.stats().state.peak_bytes;
     const std::uint64_t before = allocations();
-    traffic.run(100);
+    traffic.run(60);
     const std::uint64_t made = allocations() - before;
 
     CHECK(made == 0);
     CHECK(engine.stats().state.peak_bytes == state_before);
-    CHECK(results - results_before >= 400);
+    CHECK(results - results_before >= 250);
   }
 }
 

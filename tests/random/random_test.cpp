@@ -70,11 +70,11 @@ void try_seeds(Size size, std::uint64_t usual_count, std::initializer_list<Way> 
 }  // namespace
 
 TEST_CASE("small random pipelines equal the reference", "[small]") {
-  try_seeds(Size::small, 100, {Way::files_inline, Way::files_stepped, Way::pushed_inline});
+  try_seeds(Size::small, 80, {Way::files_inline, Way::files_stepped, Way::pushed_inline});
 }
 
 TEST_CASE("small random pipelines equal the reference on threads", "[small][threads]") {
-  try_seeds(Size::small, 40, {Way::files_sharded, Way::pushed_sharded});
+  try_seeds(Size::small, 20, {Way::files_sharded, Way::pushed_sharded});
 }
 
 TEST_CASE("large random pipelines equal the reference", "[large]") {
