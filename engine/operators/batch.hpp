@@ -1,13 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <weir/value.hpp>
 
 #include "state/cell.hpp"
+#include "state/counter.hpp"
 #include "state/key.hpp"
 #include "value/bytes.hpp"
 
@@ -65,6 +68,12 @@ class PackedRows {
  public:
   void pack(Columns columns, const Selection& selection) {
     char* at = bytes_.room(packed_bound(columns, selection));
+    switch (columns.size()) {
+      case 1: return pack_each<1>(at, columns, selection);
+      case 2: return pack_each<2>(at, columns, selection);
+      case 3: return pack_each<3>(at, columns, selection);
+      default: break;
+    }
     for (std::size_t i = 0; i < selection.size; ++i) {
       starts_[i] = at;
       at = write_cells(at, columns, selection.rows[i]);
@@ -75,6 +84,23 @@ class PackedRows {
   [[nodiscard]] std::string_view operator[](std::size_t i) const noexcept { return {starts_[i], starts_[i + 1]}; }
 
  private:
+  /// Reads a row's values before it writes any, so that the reads need not wait, and gives each column its own
+  /// branches.
+  template <std::size_t Width>
+  void pack_each(char* at, Columns columns, const Selection& selection) noexcept {
+    std::array<const Value*, Width> from;
+    std::copy_n(columns.begin(), Width, from.begin());
+    const char** start = starts_.data();
+    [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+      for (const std::size_t row : selection) {
+        const std::array<Value, Width> values{from[Index][row]...};
+        *start++ = at;
+        ((at = write_cell(at, values[Index])), ...);
+      }
+    }(std::make_index_sequence<Width>());
+    *start = at;
+  }
+
   /// Enough for most batches, so that it need not grow while rows flow.
   Bytes bytes_{batch_rows * 64};
   std::array<const char*, batch_rows + 1> starts_{};
@@ -93,11 +119,16 @@ class KeyBatch {
   [[nodiscard]] std::string_view key(std::size_t i) const noexcept { return keys_[i]; }
   [[nodiscard]] std::uint64_t hash(std::size_t i) const noexcept { return hashes_[i]; }
 
+  /// Call it before key `i` is looked up, for each key in turn.
   template <typename Map>
-  void prefetch_in(const Map& map) const noexcept {
+  void prefetch_ahead(const Map& map, std::size_t i) const noexcept {
     if (!map.is_large()) return;
-    for (std::size_t i = 0; i < size_; ++i) map.prefetch_slot(hashes_[i]);
-    for (std::size_t i = 0; i < size_; ++i) map.prefetch_item(hashes_[i]);
+    for (std::size_t early = 0; i == 0 && early < std::min(size_, 3 * prefetch_distance); ++early)
+      map.prefetch_slot(hashes_[early]);
+    for (std::size_t early = 0; i == 0 && early < std::min(size_, prefetch_distance); ++early)
+      map.prefetch_item(hashes_[early]);
+    if (i + (3 * prefetch_distance) < size_) map.prefetch_slot(hashes_[i + (3 * prefetch_distance)]);
+    if (i + prefetch_distance < size_) map.prefetch_item(hashes_[i + prefetch_distance]);
   }
 
  private:

@@ -57,7 +57,7 @@ class Corrector {
   Bytes identity_;
 
   std::size_t stream_ = 0;
-  StoredRow row_;
+  StoredRow row_{};
   JoinKey key_;
   Range windows_{1, 0};
   std::size_t pass_ = 0;

@@ -65,11 +65,12 @@ void Evaluator::compute_lookup(const Node& node, const Selection& selection, Val
   };
   for (std::size_t i = 0; i < key_parts; ++i) key_columns_[i] = computed(node.arguments[i]);
   keys_.pack({key_columns_.data(), key_parts}, selection);
-  keys_.prefetch_in(table.keys());
+
   const Value* times = computed(node.arguments.back());
   // A table holds no key with a null, so such keys miss by themselves.
   for (std::size_t i = 0; i < selection.size; ++i) {
     const std::size_t row = selection.rows[i];
+    keys_.prefetch_ahead(table.keys(), i);
     out[row] = times[row].is_null() ? Value() : table.find(keys_.key(i), keys_.hash(i), times[row].raw_bits());
   }
 }

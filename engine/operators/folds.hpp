@@ -15,8 +15,9 @@
 //
 // Shards fold rows into partial aggregates, each for one group and one range of windows, and the merger folds those
 // into windows. A row therefore costs the same however many windows hold it. There are two kinds of partial:
-//   totals  key: first, last, the group's cells              payload: `Total` for the rows, then one for each aggregate
-//   values  key: first, last, aggregate, value, group's cells  payload: `Total`, whose count says how often
+//   totals  key: span, last window, group                    payload: a `Total` for the rows and for each aggregate
+//   values  key: span, last window, aggregate, value, group  payload: a `Total` whose count says how often
+// The span is the last window less the first, which keeps most keys short enough for the quick hash.
 
 namespace weir {
 
@@ -27,22 +28,15 @@ struct Total {
   std::uint64_t low;
   std::uint64_t high;
 
-  [[nodiscard]] Int128 exact() const noexcept { return static_cast<Int128>(std::bit_cast<Int128>(Words{low, high})); }
+  [[nodiscard]] Int128 exact() const noexcept { return (Int128{static_cast<std::int64_t>(high)} << 64U) | low; }
   void add_exact(Int128 amount) noexcept {
-    const auto sum = std::bit_cast<Words>(exact() + amount);
-    low = sum.low;
-    high = sum.high;
+    const bool carries = __builtin_add_overflow(low, static_cast<std::uint64_t>(amount), &low);
+    high += static_cast<std::uint64_t>(amount >> 64U) + (carries ? 1 : 0);
   }
   [[nodiscard]] double real() const noexcept { return std::bit_cast<double>(low); }
   void add_real(double amount) noexcept { low = std::bit_cast<std::uint64_t>(real() + amount); }
   /// The lowest rank wins. Call it before the count goes up.
   void add_rank(std::uint64_t rank) noexcept { low = count == 0 || rank < low ? rank : low; }
-
- private:
-  struct Words {
-    std::uint64_t low;
-    std::uint64_t high;
-  };
 };
 
 /// Orders the bits of any value but a string: the lower the rank, the nearer to the wanted extreme.
@@ -98,7 +92,7 @@ struct Folds {
 /// A partial's key, taken apart.
 struct PartialKey {
   explicit PartialKey(std::string_view key) noexcept
-      : windows{cell_number(key.data()), cell_number(skip_cell(key.data()))},
+      : windows{cell_number(skip_cell(key.data())) - cell_number(key.data()), cell_number(skip_cell(key.data()))},
         rest(skip_cells(key.data(), 2), key.data() + key.size()) {}
 
   Range windows;

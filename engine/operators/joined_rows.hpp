@@ -32,6 +32,16 @@ class JoinedRows {
     columns_[stream][row] = stored.cells != nullptr ? Value(std::string_view(stored.cells, 0)) : Value();
     times_[stream][row] = stored.time;
   }
+  /// Sets one stream of every row, and the size. None is padded.
+  void set_all(std::size_t stream, std::span<const StoredRow> stored) noexcept {
+    Value* values = columns_[stream].data();
+    std::int64_t* times = times_[stream].data();
+    for (const StoredRow& row : stored) {
+      *values++ = std::string_view(row.cells, 0);
+      *times++ = row.time;
+    }
+    size_ = stored.size();
+  }
   /// One row of each stream.
   void add(std::span<const StoredRow> joined) noexcept {
     for (std::size_t stream = 0; stream < joined.size(); ++stream) set(size_, stream, joined[stream]);

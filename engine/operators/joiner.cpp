@@ -31,11 +31,12 @@ Joiner::Joiner(const Plan& plan, const Timeline& timeline, const Tables& tables,
       streams_(streams),
       outputs_(outputs),
       probes_(finds_matches(plan)),
+      is_eager_(is_eager(plan)),
       walker_(plan, timeline, streams, tables),
       joined_(plan.streams.size()),
       taken_back_(plan.streams.size()) {
   if (timeline.has_windows() && !timeline.is_regular()) allowed_times_ = {0, 0};
-  if (!is_eager(plan)) return;
+  if (!is_eager_) return;
   follow_to(end_of_time);
   if (!plan.has_outer_join()) return;
   pads_ = {keeps_left(plan.streams[1].kind), keeps_right(plan.streams[1].kind)};
@@ -55,7 +56,7 @@ void Joiner::follow_window(const Window& window) noexcept {
 
 bool Joiner::join(Work& budget) {
   const bool joins_pairs = plan_.streams.size() == 2 && !plan_.streams[1].condition;
-  while (started_ < promising_.size || !candidates_.done() || !walker_.done() || take_rows(budget)) {
+  while (started_ < row_count_ || !candidates_.done() || !walker_.done() || take_rows(budget)) {
     if (budget <= 0 || outputs_.is_blocked()) return false;
     joins_pairs ? match_pairs(budget) : match_by_walking(budget);
     deliver_matches();
@@ -77,69 +78,103 @@ bool Joiner::take_rows(Work& budget) {
   if (budget <= 0) return true;
 
   const std::span room = std::span(rows_).first(std::min<std::size_t>(batch_rows, (budget + 1) / 2));
-  const std::size_t count = streams_[stream_].rows.take(PaneStore::joining, room, allowed_times_.last + 1);
-  budget -= static_cast<Work>(count);
-  index_rows(count);
-  if (probes_) keep_rows_with_candidates(count);
+  row_count_ = streams_[stream_].rows.take(PaneStore::joining, room, allowed_times_.last + 1);
+  budget -= static_cast<Work>(row_count_);
+  hash_rows();
+  index_rows();
+  started_ = probes_ ? 0 : row_count_;
   return true;
 }
 
-void Joiner::index_rows(std::size_t count) {
-  StreamState& own = streams_[stream_];
-  const JoinIndex* other = probes_ ? &*streams_[stream_ == 0 ? 1 : 0].index : nullptr;
-  std::array<std::uint32_t, batch_rows> hashes;
-  for (std::size_t i = 0; i < count; ++i) {
-    keys_[i] = JoinKey::of(rows_[i].cells, plan_.key_cells);
-    hashes[i] = StreamState::index_hash(keys_[i].hash, own.epoch(rows_[i].time));
-    own.index->prefetch(hashes[i]);
-    if (other != nullptr) other->prefetch(hashes[i]);
+void Joiner::hash_rows() {
+  const StreamState& own = streams_[stream_];
+  const std::size_t key_cells = plan_.key_cells;
+  for (std::size_t i = 0; i < row_count_; ++i) {
+    keys_[i] = JoinKey::of(rows_[i].cells, key_cells);
+    hashes_[i] = StreamState::index_hash(keys_[i].hash, own.epoch(rows_[i].time));
   }
-  for (std::size_t i = 0; i < count; ++i) own.index->insert(hashes[i], rows_[i]);
 }
 
-/// A search misses the cache on the slot, the entry and the row. Each pass here starts the next of those for all rows.
-void Joiner::keep_rows_with_candidates(std::size_t count) {
-  const StreamState& other = streams_[stream_ == 0 ? 1 : 0];
-  started_ = 0;
-  promising_.select_all(count);
-  promising_.keep_if([&](std::size_t i) {
-    guesses_[i] = other.index->guess(StreamState::index_hash(keys_[i].hash, other.epoch(rows_[i].time)));
-    __builtin_prefetch(guesses_[i]);
-    return guesses_[i] != nullptr || other.has_epochs();
-  });
-  promising_.keep_if([&](std::size_t i) {
-    if (guesses_[i] != nullptr) __builtin_prefetch(guesses_[i]->row.cells - 1);
-    return rows_[i].time >= allowed_times_.first && !has_null_cell(keys_[i].cells);
-  });
+/// Also guesses each row's newest candidate. A search misses the cache on the slot, the entry and the row, so the loop
+/// is a pipeline: each stage asks for what the next will read some rows later. The insert comes last because, where
+/// the processor may not speculate past stores, no load can start before its address is known.
+void Joiner::index_rows() {
+  JoinIndex& index = *streams_[stream_].index;
+  const JoinIndex* other = probes_ ? &*streams_[stream_ == 0 ? 1 : 0].index : nullptr;
+  const std::size_t count = row_count_;
+  const std::size_t distance = std::min(count, prefetch_distance);
+  std::array<SlotGroup*, batch_rows> homes;
+  std::array<const SlotGroup*, batch_rows> other_homes;
+  for (std::size_t step = 0; step < count + (2 * distance); ++step) {
+    if (step < count) {
+      __builtin_prefetch(homes[step] = &index.home(hashes_[step]));
+      if (other != nullptr) __builtin_prefetch(other_homes[step] = &other->home(hashes_[step]));
+    }
+    if (const std::size_t i = step - (2 * distance); i < count && other != nullptr && guesses_[i] != nullptr) {
+      prefetch_row(guesses_[i]->row);
+    }
+    const std::size_t i = step - distance;
+    if (i >= count) continue;
+    if (other != nullptr) prefetch_entry(guesses_[i] = other->guess(hashes_[i], *other_homes[i]));
+    if (index.insert(hashes_[i], rows_[i], *homes[i])) continue;
+    for (std::size_t later = i + 1; later <= step && later < count; ++later) homes[later] = &index.home(hashes_[later]);
+  }
+}
+
+inline bool Joiner::may_match(std::size_t row) const noexcept {
+  if (guesses_[row] == nullptr && !is_eager_) return false;
+  if (guesses_[row] == nullptr && streams_.front().is_inside_epoch(rows_[row].time, timeline_.span())) return false;
+  return rows_[row].time >= allowed_times_.first && !has_null_cell(keys_[row].cells);
 }
 
 /// What the walker would do for two streams and no further terms, without its stack.
 void Joiner::match_pairs(Work& budget) {
   const std::size_t own = stream_;
   const StreamState& other = streams_[1 - own];
+  const Range times = allowed_times_.within({other.expired_before, end_of_time});
+  const std::size_t room = std::min<std::size_t>(batch_rows, budget);
+  std::array<StoredRow, batch_rows> own_rows;
+  std::array<StoredRow, batch_rows> partners;
   std::size_t size = 0;
-  while (budget > 0 && size < batch_rows) {
-    if (candidates_.done()) {
-      if (started_ == promising_.size) break;
-      const std::size_t i = promising_.rows[started_++];
-      candidates_.open(other, keys_[i].hash, timeline_.reach(own, rows_[i].time).within(allowed_times_));
+  std::size_t i = started_;
+  for (bool searching = !candidates_.done(); size < room && (searching || i < row_count_);) {
+    if (searching) {
+      const StoredRow* partner = candidates_.next(other, keys_[i - 1].cells, budget);
+      searching = !candidates_.done();
+      if (partner == nullptr && searching) break;
+      if (partner == nullptr) continue;
+      own_rows[size] = rows_[i - 1];
+      partners[size++] = *partner;
+      continue;
     }
-    const std::size_t i = promising_.rows[started_ - 1];
-    if (const StoredRow* partner = candidates_.next(other, keys_[i].cells, budget)) {
-      joined_.set(size, own, rows_[i]);
-      joined_.set(size++, 1 - own, *partner);
+    const std::size_t row = i++;
+    if (!may_match(row)) continue;
+    const JoinIndex::Entry* guess = guesses_[row];
+    const std::int64_t time = rows_[row].time;
+    searching = guess == nullptr || guess->hash != hashes_[row] || other.index->older(*guess) != nullptr ||
+                !other.is_inside_epoch(time, timeline_.span());
+    if (searching) {
+      candidates_.open(other, keys_[row].hash, timeline_.reach(own, time).within(times));
+    } else if (times.holds(guess->row.time) && timeline_.meets(own, time, guess->row.time) &&
+               starts_with_key(guess->row.cells, keys_[row].cells)) {
+      own_rows[size] = rows_[row];
+      partners[size++] = guess->row;
     }
   }
-  joined_.resize(size);
+  started_ = i;
+  budget -= static_cast<Work>(size / 2);
+  joined_.set_all(own, {own_rows.data(), size});
+  joined_.set_all(1 - own, {partners.data(), size});
 }
 
 void Joiner::match_by_walking(Work& budget) {
   while (budget > 0 && !joined_.full()) {
     if (walker_.done()) {
-      if (started_ == promising_.size) break;
-      const std::size_t i = promising_.rows[started_++];
-      walker_.start_matches(stream_, rows_[i], keys_[i],
-                            timeline_.reach(stream_, rows_[i].time).within(allowed_times_));
+      if (started_ == row_count_) break;
+      const std::size_t row = started_++;
+      if (!may_match(row)) continue;
+      walker_.start_matches(stream_, rows_[row], keys_[row],
+                            timeline_.reach(stream_, rows_[row].time).within(allowed_times_));
     }
     if (walker_.next(budget)) joined_.add(walker_.joined());
   }

@@ -44,8 +44,10 @@ class Joiner {
   using Unmatched = std::priority_queue<StoredRow, std::pmr::deque<StoredRow>, IsLater>;
 
   bool take_rows(Work& budget);
-  void index_rows(std::size_t count);
-  void keep_rows_with_candidates(std::size_t count);
+  void hash_rows();
+  void index_rows();
+  [[nodiscard]] bool may_match(std::size_t row) const noexcept;
+
   void match_pairs(Work& budget);
   void match_by_walking(Work& budget);
   void deliver_matches();
@@ -56,6 +58,7 @@ class Joiner {
   StreamStates& streams_;
   ShardOutputs& outputs_;
   bool probes_;
+  bool is_eager_;
   /// By stream: its unmatched rows are written once each.
   std::array<bool, 2> pads_{};
   Range allowed_times_ = all_time;
@@ -66,8 +69,9 @@ class Joiner {
   std::size_t stream_ = 0;
   std::array<StoredRow, batch_rows> rows_{};
   std::array<JoinKey, batch_rows> keys_{};
+  std::array<std::uint32_t, batch_rows> hashes_{};
   std::array<const JoinIndex::Entry*, batch_rows> guesses_{};
-  Selection promising_{};
+  std::size_t row_count_ = 0;
   std::size_t started_ = 0;
   Candidates candidates_;
   Walker walker_;

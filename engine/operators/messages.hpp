@@ -8,6 +8,7 @@
 
 #include "operators/timeline.hpp"
 #include "state/cell.hpp"
+#include "state/counter.hpp"
 #include "value/bytes.hpp"
 #include "value/numbers.hpp"
 
@@ -36,7 +37,7 @@ struct [[gnu::packed]] RowHeader {
   std::uint8_t stream;
 };
 
-struct ShardBatch {
+struct alignas(cache_line) ShardBatch {
   /// With room for its share of most turns.
   explicit ShardBatch(std::size_t shards) : rows(std::max<std::size_t>(1024, std::size_t{96} * 1024 / shards)) {
     closing.reserve(16);
@@ -53,11 +54,6 @@ struct ShardBatch {
     rows.clear();
     closing.clear();
     forwarded.clear();
-  }
-
-  void add_row(RowHeader header, const char* cells) {
-    char* to = store(rows.room(sizeof header + header.size), header);
-    rows.commit(copy_bytes(to, cells, header.size));
   }
 };
 

@@ -7,6 +7,7 @@ Packer::Packer(const Plan& plan, const Tables& tables, std::size_t own_shard, st
       own_shard_(own_shard),
       by_key_(shards > 1 && (plan.streams.size() > 1 || plan.keeps_arrival)),
       evaluator_(plan, tables),
+      ends_(shards),
       join_counts_(plan.spec.joins.size()) {}
 
 const PackedRows& Packer::pack(std::size_t stream) {
@@ -26,7 +27,23 @@ const PackedRows& Packer::pack(std::size_t stream) {
 
 void Packer::route_packed(std::size_t stream, const std::int64_t* times) {
   const Selection& selection = evaluator_.selection();
-  for (std::size_t i = 0; i < selection.size; ++i) route(stream, times[selection.rows[i]], packed_[i]);
+  const std::size_t count = selection.size;
+  if (count < batches_.size() * 8) {
+    for (std::size_t i = 0; i < count; ++i) route(stream, times[selection.rows[i]], packed_[i]);
+    return;
+  }
+  std::array<std::uint16_t, batch_rows> shards;
+  for (std::size_t i = 0; i < count; ++i) shards[i] = static_cast<std::uint16_t>(shard_for(packed_[i]));
+  const std::size_t most_bytes =
+      (count * sizeof(RowHeader)) + static_cast<std::size_t>(packed_[count - 1].end() - packed_[0].begin());
+  for (std::size_t shard = 0; shard < ends_.size(); ++shard) ends_[shard] = batches_[shard]->rows.room(most_bytes);
+  char** ends = ends_.data();
+  for (std::size_t i = 0; i < count; ++i) {
+    char*& end = ends[shards[i]];
+    prefetch_further_on(end);
+    end = write_row(end, stream, times[selection.rows[i]], packed_[i]);
+  }
+  for (std::size_t shard = 0; shard < ends_.size(); ++shard) batches_[shard]->rows.commit(ends_[shard]);
 }
 
 }  // namespace weir

@@ -28,16 +28,23 @@ class Packer {
   /// Sends the rows that `pack` has packed. `times` is by row of the frame.
   void route_packed(std::size_t stream, const std::int64_t* times);
 
+  /// Sends one row. `cells` has `wide_copy_bytes` from its start that may be read.
   void route(std::size_t stream, std::int64_t time, std::string_view cells) {
-    const std::size_t shard =
-        by_key_ ? shard_of(hash_key(leading_cells(cells.data(), plan_.key_cells)), batches_.size()) : own_shard_;
-    batches_[shard]->add_row({time, static_cast<std::uint32_t>(cells.size()), static_cast<std::uint8_t>(stream)},
-                             cells.data());
+    Bytes& rows = batches_[shard_for(cells)]->rows;
+    rows.commit(write_row(rows.room(sizeof(RowHeader) + cells.size()), stream, time, cells));
   }
 
   [[nodiscard]] std::span<const JoinCounts> join_counts() const noexcept { return join_counts_; }
 
  private:
+  [[nodiscard]] std::size_t shard_for(std::string_view cells) const noexcept {
+    return by_key_ ? shard_of(hash_key(leading_cells(cells.data(), plan_.key_cells)), batches_.size()) : own_shard_;
+  }
+  static char* write_row(char* to, std::size_t stream, std::int64_t time, std::string_view cells) noexcept {
+    to = store(to, RowHeader{time, static_cast<std::uint32_t>(cells.size()), static_cast<std::uint8_t>(stream)});
+    return copy_wide(to, cells);
+  }
+
   const Plan& plan_;
   std::size_t own_shard_;
   /// Otherwise rows stay with the worker that parsed them.
@@ -45,6 +52,8 @@ class Packer {
   Evaluator evaluator_;
   PackedRows packed_;
   std::span<ShardBatch* const> batches_;
+  /// By shard: where the next row goes.
+  std::vector<char*> ends_;
   std::vector<JoinCounts> join_counts_;
 };
 

@@ -13,7 +13,7 @@ Partials::Partials(const Plan& plan, std::size_t output, Account& account)
       values_(account, sizeof(Total)),
       best_(&account),
       key_columns_(2 + output_.group_by.size()) {
-  key_columns_[0] = firsts_.data();
+  key_columns_[0] = spans_.data();
   key_columns_[1] = lasts_.data();
   if (!output_.top || output_.having || !output_.aggregates.empty()) return;
   const Node& by = plan.nodes[output_.values[output_.top->column]];
@@ -62,16 +62,17 @@ void Partials::drop_outranked(Evaluator& evaluator, const RowWindows& windows) {
 void Partials::find_totals(Evaluator& evaluator, const RowWindows& windows, int sign) {
   const Selection& selection = evaluator.selection();
   for (const std::size_t row : selection) {
-    firsts_[row] = windows[row].first;
+    spans_[row] = windows[row].last - windows[row].first;
     lasts_[row] = windows[row].last;
   }
   std::ranges::copy(evaluator.evaluate(output_.group_by), key_columns_.begin() + 2);
   keys_.pack(key_columns_, selection);
-  keys_.prefetch_in(totals_);
   for (std::size_t i = 0; i < selection.size; ++i) {
+    keys_.prefetch_ahead(totals_, i);
     row_totals_[i] = &totals_.find_or_insert(keys_.key(i), keys_.hash(i))->payload<Total>();
-    row_totals_[i]->count += sign;
   }
+  // Apart, so that no lookup waits for the address of the store before it.
+  for (std::size_t i = 0; i < selection.size; ++i) row_totals_[i]->count += sign;
 }
 
 void Partials::fold_totals(std::size_t index, const Value* arguments, const Selection& selection, int sign) {

@@ -47,7 +47,7 @@ class Partials {
   std::optional<Ranker> ranker_;
   std::pmr::map<std::pair<std::int64_t, std::int64_t>, std::pmr::set<std::uint64_t>> best_;
 
-  Column firsts_;
+  Column spans_;
   Column lasts_;
   std::vector<const Value*> key_columns_;
   KeyBatch keys_;

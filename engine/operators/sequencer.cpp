@@ -18,7 +18,7 @@ Sequencer::~Sequencer() {
 
 void Sequencer::free(const Waiting& row) noexcept {
   if (row.cells == nullptr) return;
-  account_.give(row.cells, row.size + cell_padding);
+  account_.give(row.cells, row.size + wide_copy_bytes);
   account_.ledger().rows().subtract(1);
 }
 
@@ -26,7 +26,7 @@ void Sequencer::add(RowOrder order, std::size_t stream, std::optional<std::strin
   Waiting& row = waiting_.emplace_back(Waiting{order, nullptr, 0, static_cast<std::uint32_t>(stream)});
   if (cells) {
     row.size = static_cast<std::uint32_t>(cells->size());
-    row.cells = static_cast<char*>(account_.take(row.size + cell_padding));
+    row.cells = static_cast<char*>(account_.take(row.size + wide_copy_bytes));
     copy_bytes(row.cells, cells->data(), row.size);
     account_.ledger().rows().add(1);
   }

@@ -1,6 +1,8 @@
 #include "operators/shard.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 namespace weir {
 namespace {
@@ -8,6 +10,7 @@ namespace {
 template <typename Take>
 void for_each_row(Bytes& rows, Take take) {
   for (char *at = rows.data(), *end = at + rows.size(); at != end;) {
+    prefetch_further_on(at);
     const auto header = load<RowHeader>(at);
     take(header, at + sizeof header);
     at += sizeof header + header.size;
@@ -56,35 +59,48 @@ void Shard::accept(ShardBatch& batch) {
 }
 
 void Shard::pass_rows_through(Bytes& rows) {
-  for_each_row(rows, [this](RowHeader header, char* cells) {
-    const StoredRow row{cells, header.time};
-    joined_.add({&row, 1});
-    if (joined_.full()) outputs_.deliver(joined_, {});
+  std::array<StoredRow, batch_rows> some;
+  std::size_t count = 0;
+  const auto deliver = [&] {
+    joined_.set_all(0, {some.data(), std::exchange(count, 0)});
+    outputs_.deliver(joined_, {});
+  };
+  for_each_row(rows, [&](RowHeader header, char* cells) {
+    some[count++] = {cells, header.time};
+    if (count == some.size()) deliver();
   });
-  outputs_.deliver(joined_, {});
+  deliver();
 }
 
 void Shard::store_rows(Bytes& rows) {
+  std::array<PaneStore::NewRow, PaneStore::most_new_rows> some;
+  std::size_t count = 0;
+  std::size_t stream = 0;
   std::uint64_t first_stream_rows = 0;
+  const auto store_some = [&] { streams_[stream].rows.append({some.data(), std::exchange(count, 0)}); };
   for_each_row(rows, [&](RowHeader header, const char* cells) {
     first_stream_rows += header.stream == 0 ? 1 : 0;
-    if (sorts_rows_out_) [[unlikely]] {
-      const Range windows = timeline_.grid().holding(header.time);
-      const bool corrects = plan_.grace && windows.first < frontier_.first_open;
-      partials_due_ = partials_due_ || corrects;
-      if (windows.empty() || !stores_rows_) return;
-      if (corrects && outputs_.serves(all_scans)) {
-        late_rows_.push_back(
-            {header, std::pmr::string(cells, header.size + PaneStore::readable_bytes, &correction_account_)});
-        return;
-      }
-    }
-    streams_[header.stream].rows.append(header.time, {cells, header.size});
+    if (sorts_rows_out_ && sort_out(header, cells)) return;
+    if (count == some.size() || (count > 0 && header.stream != stream)) store_some();
+    stream = header.stream;
+    some[count++] = {header.time, cells, header.size};
   });
-  for (std::size_t stream = 1; stream < streams_.size(); ++stream) {
-    outputs_.join_counts()[plan_.streams[stream].join].tried.add(first_stream_rows);
+  if (count > 0) store_some();
+  for (std::size_t later = 1; later < streams_.size(); ++later) {
+    outputs_.join_counts()[plan_.streams[later].join].tried.add(first_stream_rows);
   }
   count_stored_rows();
+}
+
+/// Returns whether the row is not to be stored now.
+bool Shard::sort_out(RowHeader header, const char* cells) {
+  const Range windows = timeline_.grid().holding(header.time);
+  const bool corrects = plan_.grace && windows.first < frontier_.first_open;
+  partials_due_ = partials_due_ || corrects;
+  if (windows.empty() || !stores_rows_) return true;
+  if (!corrects || !outputs_.serves(all_scans)) return false;
+  late_rows_.push_back({header, std::pmr::string(cells, header.size + wide_copy_bytes, &correction_account_)});
+  return true;
 }
 
 void Shard::count_stored_rows() {

@@ -47,6 +47,7 @@ class Shard {
 
   static StreamStates make_streams(const Plan& plan, const Timeline& timeline, Pool& pool);
   void store_rows(Bytes& rows);
+  bool sort_out(RowHeader header, const char* cells);
   void pass_rows_through(Bytes& rows);
   void count_stored_rows();
 

@@ -113,8 +113,8 @@ void ShardOutputs::find_windows(const JoinedRows& rows, const Delivery& delivery
 void ShardOutputs::keep_earliest(Output& output, const JoinedRows& rows) {
   const Selection& selection = evaluator_.selection();
   dedup_keys_.pack(evaluator_.evaluate(output.plan->dedup), selection);
-  dedup_keys_.prefetch_in(*output.earliest);
   for (std::size_t i = 0; i < selection.size; ++i) {
+    dedup_keys_.prefetch_ahead(*output.earliest, i);
     const std::size_t row = selection.rows[i];
     KeyMap::Item* item = output.earliest->find(dedup_keys_.key(i), dedup_keys_.hash(i));
     if (item != nullptr && !is_earlier(rows, row, &item->payload<StoredRow>())) continue;

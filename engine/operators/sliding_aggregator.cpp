@@ -7,7 +7,7 @@
 namespace weir {
 namespace {
 
-/// Partials of one kind, merged by key and queued by the window that their key begins with.
+/// Partials of one kind, merged by key and queued by a window.
 class PartialQueue {
  public:
   PartialQueue(Account& account, std::size_t totals_bytes)
@@ -18,11 +18,11 @@ class PartialQueue {
   }
 
   /// New ones are zero.
-  [[nodiscard]] Total* find_or_insert(std::string_view key) {
+  [[nodiscard]] Total* find_or_insert(std::string_view key, std::int64_t window) {
     const std::uint64_t hash = hash_key(key);
     KeyMap::Item* item = partials_.find(key, hash);
     if (item == nullptr) {
-      KeyMap::Item*& list = lists_.try_emplace(lists_.end(), cell_number(key.data()))->second;
+      KeyMap::Item*& list = lists_.try_emplace(lists_.end(), window)->second;
       item = partials_.insert(key, hash);
       next_of(*item) = std::exchange(list, item);
     }
@@ -76,8 +76,9 @@ class SlidingAggregator final : public Aggregator {
 
  private:
   void add_partial(RecordKind kind, std::string_view key, const Total* totals) override {
-    if (kind == RecordKind::totals) return folds_.merge(coming_totals_.find_or_insert(key), totals);
-    coming_values_.find_or_insert(key)->count += totals->count;
+    const std::int64_t first = PartialKey(key).windows.first;
+    if (kind == RecordKind::totals) return folds_.merge(coming_totals_.find_or_insert(key, first), totals);
+    coming_values_.find_or_insert(key, first)->count += totals->count;
   }
 
   /// Values go first: a group is erased with its last rows.
@@ -97,7 +98,7 @@ class SlidingAggregator final : public Aggregator {
     const auto add_totals = [&](std::string_view key, const Total* totals) {
       const auto [windows, group] = PartialKey(key);
       if (windows.last < marks.last) return;
-      Total* held = held_totals_.find_or_insert(after_first_cell(key));
+      Total* held = held_totals_.find_or_insert(after_first_cell(key), windows.last);
       // Out and in again, so that the table has added the very floats that it will subtract.
       if (held->count != 0) table_.add_totals(group, held, windows.last, -1);
       folds_.merge(held, totals);
@@ -106,7 +107,7 @@ class SlidingAggregator final : public Aggregator {
     const auto add_value = [&](std::string_view key, const Total* total) {
       const auto [windows, rest] = PartialKey(key);
       if (windows.last < marks.last) return;
-      held_values_.find_or_insert(after_first_cell(key))->count += total->count;
+      held_values_.find_or_insert(after_first_cell(key), windows.last)->count += total->count;
       table_.add_value(rest, total->count, windows.last);
     };
     return coming_totals_.drain(marks.first + 1, budget, add_totals) &&

@@ -45,6 +45,18 @@ inline bool set_flag(char* cells, unsigned flag, bool on = true) noexcept {
   return stream == 0 ? (joined_to + streams - 1 + 7) / 8 : 1;
 }
 
+// Each asks for the first and the last line that a search will read. An entry may be null, and a row freed.
+inline void prefetch_entry(const JoinIndex::Entry* entry) noexcept {
+  if (entry == nullptr) return;
+  __builtin_prefetch(entry);
+  __builtin_prefetch(&entry->hash);
+}
+
+inline void prefetch_row(StoredRow row) noexcept {
+  __builtin_prefetch(row.cells - 1);
+  __builtin_prefetch(row.cells + 20);
+}
+
 struct JoinKey {
   std::string_view cells;
   std::uint64_t hash = 0;
@@ -64,7 +76,7 @@ class StreamState {
         index_account(pool),
         rows(slab_account, PaneStore::pane_shift_for(span), flag_bytes),
         epoch_shift_(long_lived
-                         ? std::min(62U, static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(span))) + 3)
+                         ? std::min(62U, static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(span))) + 4)
                          : 0) {
     if (indexed) index.emplace(index_account);
   }
@@ -76,6 +88,11 @@ class StreamState {
   /// through all that a key has seen in those hours.
   [[nodiscard]] static std::uint32_t index_hash(std::uint64_t key_hash, std::int64_t epoch) noexcept {
     return static_cast<std::uint32_t>(key_hash + (static_cast<std::uint64_t>(epoch) * 0x9E37'79B1U));
+  }
+
+  /// Whether all rows within `span` of this time have its epoch.
+  [[nodiscard]] bool is_inside_epoch(std::int64_t time, std::int64_t span) const noexcept {
+    return epoch(time - span) == epoch(time + span);
   }
 
   Account slab_account;

@@ -101,6 +101,12 @@ class Timeline {
     return {grid_.start(grid_.first(time)), grid_.end(grid_.last(time)) - 1};
   }
 
+  /// Whether `reach(stream, time)` holds `other`. Most pairs are near enough to tell without dividing.
+  [[nodiscard]] bool meets(std::size_t stream, std::int64_t time, std::int64_t other) const noexcept {
+    const std::int64_t overlap = has_within_ ? -1 : grid_.length() - grid_.slide();
+    return Range{time - overlap, time + overlap}.holds(other) || reach(stream, time).holds(other);
+  }
+
   /// Which windows hold a joined row whose earliest and latest times are these: all for which `marks(window).first`
   /// is at least `first`, and `marks(window).last` at most `last`.
   [[nodiscard]] Range windows_of(std::int64_t earliest, std::int64_t latest) const noexcept {

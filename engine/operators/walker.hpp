@@ -65,7 +65,7 @@ class Walker {
   bool in_window_ = false;
   const char* hidden_ = nullptr;
   std::size_t pinned_stream_ = 0;
-  StoredRow pinned_;
+  StoredRow pinned_{};
   /// The levels in use are those from `first_depth_ - 1` to `depth_ - 1`.
   std::size_t first_depth_ = 1;
   std::size_t depth_ = 0;

@@ -75,22 +75,24 @@ void WindowScan::read_rows(Work& budget) {
     };
     row_count_ = std::remove_if(rows_.data(), rows_.data() + row_count_, has_matched) - rows_.data();
   }
-  for (std::size_t i = 0; i < row_count_; ++i) keys_[i] = JoinKey::of(rows_[i].cells, plan_.key_cells);
-  if (stream_ + 1 < streams_.size()) prefetch_partners();
+  for (std::size_t step = 0; step < 3 * prefetch_distance; ++step) prefetch_ahead(step);
 }
 
-void WindowScan::prefetch_partners() {
+/// The stages before a row's search, as in `Joiner::index_rows`.
+void WindowScan::prefetch_ahead(std::size_t step) {
+  if (step < row_count_) keys_[step] = JoinKey::of(rows_[step].cells, plan_.key_cells);
+  if (stream_ + 1 == streams_.size()) return;
   const StreamState& next = streams_[stream_ + 1];
   const auto hash = [&](std::size_t i) { return StreamState::index_hash(keys_[i].hash, next.epoch(rows_[i].time)); };
-  std::array<const JoinIndex::Entry*, batch_rows> guesses;
-  for (std::size_t i = 0; i < row_count_; ++i) next.index->prefetch(hash(i));
-  for (std::size_t i = 0; i < row_count_; ++i) __builtin_prefetch(guesses[i] = next.index->guess(hash(i)));
-  for (std::size_t i = 0; i < row_count_; ++i) {
-    if (guesses[i] != nullptr) __builtin_prefetch(guesses[i]->row.cells);
-  }
+  if (step < row_count_) __builtin_prefetch(&next.index->home(hash(step)));
+  if (const std::size_t i = step - prefetch_distance; i < row_count_)
+    prefetch_entry(guesses_[i] = next.index->guess(hash(i)));
+  if (const std::size_t i = step - (2 * prefetch_distance); i < row_count_ && guesses_[i] != nullptr)
+    prefetch_row(guesses_[i]->row);
 }
 
 void WindowScan::start_next_row() {
+  prefetch_ahead(started_ + (3 * prefetch_distance));
   const StoredRow row = rows_[started_];
   const Range times = plan_.within ? timeline_.reach(stream_, row.time) : times_;
   walker_.start_in_window(stream_, row, keys_[started_++], times, hidden_);

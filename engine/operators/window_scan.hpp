@@ -27,7 +27,7 @@ class WindowScan {
  private:
   void open_stream(std::size_t stream);
   void read_rows(Work& budget);
-  void prefetch_partners();
+  void prefetch_ahead(std::size_t step);
   void start_next_row();
 
   const Plan& plan_;
@@ -44,6 +44,7 @@ class WindowScan {
   Candidates rows_of_key_;
   std::array<StoredRow, batch_rows> rows_{};
   std::array<JoinKey, batch_rows> keys_{};
+  std::array<const JoinIndex::Entry*, batch_rows> guesses_{};
   std::size_t row_count_ = 0;
   std::size_t started_ = 0;
 };

@@ -122,7 +122,6 @@ class Gate::Sitting {
       if (dedups && row % batch_rows == 0) {
         judged_.begin(evaluator, arrival_, row, false);
         gate_.dedup_keys_.pack(evaluator.evaluate(stream_->dedup_key), evaluator.selection());
-        gate_.dedup_keys_.prefetch_in(*state_.seen);
       }
       judged_.accepted[row] = judge(row) ? 1 : 0;
     }
@@ -196,6 +195,7 @@ class Gate::Sitting {
 
   bool is_duplicate(std::size_t key) {
     KeyMap& seen = *state_.seen;
+    gate_.dedup_keys_.prefetch_ahead(seen, key);
     const std::int64_t expired_before = state_.newest - stream_->dedup_ttl;
     // Faster than keys come, so that a burst's keys go too.
     for (int i = 0; i < 8 && !seen.empty() && seen.oldest()->payload<std::int64_t>() < expired_before; ++i) {

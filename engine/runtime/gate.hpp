@@ -36,8 +36,8 @@ struct InputCounts {
 /// Which rows of a batch the gate has accepted, and their times. Each worker has its own.
 class JudgedRows {
  public:
-  /// Good for `rows` rows and `fields` fields without growing.
-  JudgedRows(std::size_t rows, std::size_t fields) : times(rows), accepted(rows), frame_(fields + 1) {}
+  /// Good for so many rows and fields without growing.
+  JudgedRows(std::size_t most_rows, std::size_t fields) : times(most_rows), accepted(most_rows), frame_(fields + 1) {}
 
   /// Begins the evaluator on the accepted ones among `batch_rows` rows from `first` on, and returns that input frame.
   Columns begin(Evaluator& evaluator, const Arrival& arrival, std::size_t first, bool with_arrivals);

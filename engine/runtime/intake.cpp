@@ -142,9 +142,10 @@ void Intake::change_table(const Arrival& arrival, Desk& desk) {
   for (std::size_t first = 0; first < desk.judged.rows; first += batch_rows) {
     desk.judged.begin(evaluator, arrival, first, false);
     table_keys_.pack(evaluator.evaluate(plan.key), selection);
-    table_keys_.prefetch_in(table.keys());
+
     if (!arrival.erases) table_cells_.pack(evaluator.evaluate(plan.cells), selection);
     for (std::size_t i = 0; i < selection.size; ++i) {
+      table_keys_.prefetch_ahead(table.keys(), i);
       if (arrival.erases) {
         table.erase(table_keys_.key(i), table_keys_.hash(i));
       } else if (!has_null_cell(table_keys_.key(i))) {

@@ -45,6 +45,15 @@ inline char* copy_bytes(char* to, const char* from, std::size_t size) noexcept {
   return to + size;
 }
 
+inline constexpr std::size_t wide_copy_bytes = 32;
+
+/// Copies at least `wide_copy_bytes`, for which both sides have room. That spares short rows a branch on their size.
+inline char* copy_wide(char* to, std::string_view from) noexcept {
+  std::memcpy(to, from.data(), wide_copy_bytes);
+  if (from.size() > wide_copy_bytes) std::memcpy(to, from.data(), from.size());
+  return to + from.size();
+}
+
 [[nodiscard]] inline std::size_t number_bytes(std::int64_t number) noexcept {
   const auto magnitude = static_cast<std::uint64_t>(number ^ (number >> 63));
   return (static_cast<std::size_t>(std::bit_width(magnitude | 1U)) / 8) + 1;

@@ -13,20 +13,20 @@ constexpr std::size_t page_bytes = JoinIndex::entries_in_page * sizeof(JoinIndex
 /// With at most 2^16 segments, each is scrubbed within 2^30 inserts.
 constexpr std::uint32_t scrub_interval = 1U << 14U;
 constexpr std::uint32_t most_live_entries = 1U << 30U;
-constexpr std::size_t fewest_keys_between_counts = 128;
+constexpr std::size_t fewest_keys_between_counts = 256;
 
 }  // namespace
 
 JoinIndex::JoinIndex(Account& account, std::uint32_t first_number)
-    : account_(account), live_{first_number, 0}, pages_(1, nullptr, &account), directory_(account) {
+    : account_(account), live_{first_number, 0}, pages_(1, &account), directory_(account) {
   assert(first_number % entries_in_page == 0);
   directory_.make_room(nullptr);
   directory_.start(new_segment());
 }
 
 JoinIndex::~JoinIndex() {
-  for (Entry* page : pages_) {
-    if (page != nullptr) account_.give(page, page_bytes);
+  for (const Page& page : pages_) {
+    if (page.entries != nullptr) account_.give(page.entries, page_bytes);
   }
   directory_.clear([this](Segment* segment) { account_.give(segment, sizeof(Segment)); });
 }
@@ -36,7 +36,7 @@ void JoinIndex::add_page(std::uint32_t number) {
     throw Error(ErrorKind::memory, "One shard holds too many rows to join. Use more shards, or a shorter window.");
   }
   if (page_count_ == pages_.size()) {
-    std::pmr::vector<Entry*> larger(page_count_ * 2, nullptr, &account_);
+    std::pmr::vector<Page> larger(page_count_ * 2, &account_);
     for (std::size_t i = 0; i < page_count_; ++i) {
       const std::size_t page = (live_.first / entries_in_page) + i;
       larger[page & (larger.size() - 1)] = pages_[page & page_mask_];
@@ -44,25 +44,38 @@ void JoinIndex::add_page(std::uint32_t number) {
     pages_.swap(larger);
     page_mask_ = pages_.size() - 1;
   }
-  pages_[(number / entries_in_page) & page_mask_] = static_cast<Entry*>(account_.take(page_bytes));
+  pages_[(number / entries_in_page) & page_mask_] = {static_cast<Entry*>(account_.take(page_bytes))};
   ++page_count_;
   most_entries_ = std::max(most_entries_, size());
   if (number % scrub_interval == 0) scrub(directory_.in_turn(scrub_turn_++));
 }
 
-void JoinIndex::insert_slowly(std::uint32_t hash, StoredRow row) {
+bool JoinIndex::insert_slowly(std::uint32_t hash, StoredRow row) {
   const std::uint32_t number = live_.first + live_.count;
+  if (number % entries_in_page == 0) add_page(number);
+  const std::size_t segments = directory_.segments();
   std::uint32_t previous = live_.dead_number();
   if (std::uint32_t* slot = find_slot(directory_.find(hash), hash)) {
     // Its slot is given up and taken anew, which renews the marks on the groups before it.
     previous = std::exchange(*slot, previous);
-  } else {
+  } else if (is_crowded(hash) || (number % inserts_for_one_tally == 0 && (directory_.find(hash).keys_until_count -=
+                                                                          std::int32_t{inserts_for_one_tally}) <= 0)) {
     split_if_full(hash);
-    --directory_.find(hash).keys_until_count;
   }
-  entry(number) = {row, previous, hash};
-  ++live_.count;
+  add_entry({row, previous, hash});
   place(hash, number);
+  return directory_.segments() == segments;
+}
+
+/// The tally is a sample. This catches a segment that has filled up unseen, while it still has room.
+bool JoinIndex::is_crowded(std::uint32_t hash) const noexcept {
+  constexpr int longest_run = 8;
+  const Segment& segment = directory_.find(hash);
+  std::size_t position = home_position(hash);
+  for (int tried = 0; tried < longest_run; ++tried, position = after(position)) {
+    if (segment.groups[position].live(live_) != SlotGroup::all_slots) return false;
+  }
+  return true;
 }
 
 void JoinIndex::place(std::uint32_t hash, std::uint32_t number) noexcept {
@@ -102,20 +115,22 @@ void JoinIndex::scrub(Segment& segment) const noexcept {
 }
 
 std::size_t JoinIndex::count_keys(const Segment& segment) const noexcept {
-  std::size_t keys = 0;
+  const LiveRange live = live_;
+  std::uint32_t keys = 0;
   for (const SlotGroup& group : segment.groups) {
-    for (const std::uint32_t number : group.entries) keys += live_.holds(number) ? 1 : 0;
+    prefetch_further_on(&group);
+    for (const std::uint32_t number : group.entries) keys += live.holds(number) ? 1 : 0;
   }
   return keys;
 }
 
 void JoinIndex::split_if_full(std::uint32_t hash) {
-  while (directory_.find(hash).keys_until_count == 0) {
+  for (;;) {
     Segment& segment = directory_.find(hash);
     const std::size_t keys = count_keys(segment);
     if (keys < keys_in_segment) {
       segment.keys_until_count =
-          static_cast<std::uint32_t>(std::max(keys_in_segment - keys, fewest_keys_between_counts));
+          static_cast<std::int32_t>(std::max(keys_in_segment - keys, fewest_keys_between_counts));
       return;
     }
     directory_.make_room(&segment);
@@ -140,26 +155,31 @@ void JoinIndex::move_out_of(Segment& segment) noexcept {
   for (std::size_t i = 0; i < count; ++i) place(hashes[i], numbers[i]);
 }
 
-void JoinIndex::drop_first() noexcept {
-  --live_.count;
-  if (++live_.first % entries_in_page != 0) return;
-  Entry*& page = pages_[((live_.first - 1) / entries_in_page) & page_mask_];
-  account_.give(std::exchange(page, nullptr), page_bytes);
+/// They lie in one page.
+void JoinIndex::drop_first(std::uint32_t count) noexcept {
+  Page& page = pages_[(live_.first / entries_in_page) & page_mask_];
+  live_ = {live_.first + count, live_.count - count};
+  if (live_.first % entries_in_page != 0) return;
+  account_.give(std::exchange(page, {}).entries, page_bytes);
   --page_count_;
 }
 
 bool JoinIndex::expire(std::int64_t time, std::uint64_t rows_held, Work& budget) {
-  constexpr int entries_for_one_work = 8;
-  for (; budget > 0; --budget) {
-    int dropped = 0;
-    for (; dropped < entries_for_one_work && size() > 0 && entry(live_.first).row.time < time; ++dropped) drop_first();
-    if (dropped > 0) continue;
+  for (; budget > 0; budget -= 4) {
+    const auto in_page =
+        static_cast<std::uint32_t>(std::min(size(), entries_in_page - (live_.first % entries_in_page)));
+    std::uint32_t expired = page_of(live_.first).newest_time < time ? in_page : 0;
+    while (expired < in_page && entry(live_.first + expired).row.time < time) ++expired;
+    if (expired > 0) {
+      drop_first(expired);
+      continue;
+    }
     if (size() <= (2 * rows_held) + (8 * entries_in_page)) {
       shrink(budget);
       return merges_to_try_ == 0;
     }
     const Entry blocker = entry(live_.first);
-    drop_first();
+    drop_first(1);
     insert(blocker.hash, blocker.row);
   }
   return false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -32,7 +33,7 @@ class JoinIndex {
 
   static constexpr std::size_t groups_in_segment = (Pool::whole_block / sizeof(SlotGroup)) - 1;
   /// A segment splits when it has this many distinct hashes.
-  static constexpr std::size_t keys_in_segment = groups_in_segment * SlotGroup::slots * 2 / 3;
+  static constexpr std::size_t keys_in_segment = groups_in_segment * SlotGroup::slots * 5 / 8;
   static constexpr std::size_t entries_in_page = 128;
 
   /// Tests choose `first_number` to meet the wrap-around.
@@ -43,19 +44,18 @@ class JoinIndex {
 
   [[nodiscard]] std::size_t size() const noexcept { return live_.count; }
 
-  /// Where a hash's search begins. It is good until the next insert or expiry.
-  [[nodiscard]] const SlotGroup& home(std::uint32_t hash) const noexcept {
+  /// Where a hash's search begins. It is good until the next expiry, or the next insert that returns false.
+  [[nodiscard]] SlotGroup& home(std::uint32_t hash) const noexcept {
     return directory_.find(hash).groups[home_position(hash)];
   }
-  void prefetch(std::uint32_t hash) const noexcept { __builtin_prefetch(&home(hash)); }
 
   /// Most likely what `newest` will return, found without reading an entry. Null means that there is none for certain.
-  [[nodiscard]] const Entry* guess(std::uint32_t hash) const noexcept {
-    const SlotGroup& group = home(hash);
+  [[nodiscard]] const Entry* guess(std::uint32_t hash, const SlotGroup& group) const noexcept {
     const unsigned found = group.tagged(static_cast<std::uint8_t>(hash)) & group.live(live_);
     if (found != 0) return &entry(group.entries[std::countr_zero(found)]);
     return live_.holds(group.passed_by) ? newest(hash) : nullptr;
   }
+  [[nodiscard]] const Entry* guess(std::uint32_t hash) const noexcept { return guess(hash, home(hash)); }
 
   /// The newest entry with this hash, or null. Different keys may share a hash.
   [[nodiscard]] const Entry* newest(std::uint32_t hash) const noexcept {
@@ -67,28 +67,23 @@ class JoinIndex {
     return live_.holds(newer.previous) ? &entry(newer.previous) : nullptr;
   }
 
-  /// Entries stay in place.
-  void insert(std::uint32_t hash, StoredRow row) {
-    const std::uint32_t number = live_.first + live_.count;
-    if (number % entries_in_page == 0) [[unlikely]] {
-      add_page(number);
-    }
-    Segment& segment = directory_.find(hash);
-    SlotGroup& group = segment.groups[home_position(hash)];
-    const unsigned live = group.live(live_);
+  /// Entries stay in place. `group` is the hash's home. Returns whether all other homes are still good.
+  bool insert(std::uint32_t hash, StoredRow row, SlotGroup& group) {
+    const LiveRange range = live_;
+    const std::uint32_t number = range.first + range.count;
+    const unsigned live = group.live(range);
     const auto tag = static_cast<std::uint8_t>(hash);
-    const bool is_new = (group.tagged(tag) & live) == 0 && !live_.holds(group.passed_by);
-    if (!is_new || live == SlotGroup::all_slots || segment.keys_until_count == 0) {
-      insert_slowly(hash, row);
-      return;
+    const bool is_new = (group.tagged(tag) & live) == 0 && !range.holds(group.passed_by);
+    if (!is_new || live == SlotGroup::all_slots || number % inserts_for_one_tally == 0) [[unlikely]] {
+      return insert_slowly(hash, row);
     }
+    add_entry({row, range.dead_number(), hash});
     const auto slot = static_cast<unsigned>(std::countr_one(live));
     group.tags[slot] = tag;
     group.entries[slot] = number;
-    --segment.keys_until_count;
-    entry(number) = {row, live_.dead_number(), hash};
-    ++live_.count;
+    return true;
   }
+  void insert(std::uint32_t hash, StoredRow row) { insert(hash, row, home(hash)); }
 
   /// Drops entries whose time is below `time`, and returns whether it got to the end. `rows_held` tells it when one
   /// far newer entry is keeping many old ones. No search may be under way.
@@ -98,10 +93,19 @@ class JoinIndex {
   bool reach_era(std::int64_t era) noexcept;
 
  private:
+  /// The headers of all segments compete for the same few cache lines, so most inserts leave them alone.
+  static constexpr std::uint32_t inserts_for_one_tally = 64;
+
+  struct Page {
+    Entry* entries = nullptr;
+    /// Lets the page expire unread.
+    std::int64_t newest_time = lowest_int;
+  };
+
   struct Segment {
     SegmentRange range;
-    /// Keys die unseen, so they are counted only when this many new ones could have filled the segment.
-    std::uint32_t keys_until_count;
+    /// Keys die unseen, so they are counted only when about this many new ones could have filled the segment.
+    std::int32_t keys_until_count;
     std::array<SlotGroup, groups_in_segment> groups;
   };
 
@@ -111,8 +115,19 @@ class JoinIndex {
   [[nodiscard]] static std::size_t after(std::size_t position) noexcept {
     return position + 1 == groups_in_segment ? 0 : position + 1;
   }
+  [[nodiscard]] const Page& page_of(std::uint32_t number) const noexcept {
+    return pages_[(number / entries_in_page) & page_mask_];
+  }
+  void add_entry(const Entry& added) noexcept {
+    const std::uint32_t number = live_.first + live_.count++;
+    Page& page = pages_[(number / entries_in_page) & page_mask_];
+    Entry* place = &page.entries[number % entries_in_page];
+    page.newest_time = std::max(page.newest_time, added.row.time);
+    *place = added;
+    prefetch_further_on(place);
+  }
   [[nodiscard]] Entry& entry(std::uint32_t number) const noexcept {
-    return pages_[(number / entries_in_page) & page_mask_][number % entries_in_page];
+    return page_of(number).entries[number % entries_in_page];
   }
 
   [[nodiscard]] std::uint32_t* find_slot(Segment& segment, std::uint32_t hash) const noexcept {
@@ -129,14 +144,15 @@ class JoinIndex {
     return nullptr;
   }
 
-  void insert_slowly(std::uint32_t hash, StoredRow row);
+  bool insert_slowly(std::uint32_t hash, StoredRow row);
   void add_page(std::uint32_t number);
-  void drop_first() noexcept;
+  void drop_first(std::uint32_t count) noexcept;
   void place(std::uint32_t hash, std::uint32_t number) noexcept;
   Segment& new_segment();
   void wipe(Segment& segment) const noexcept;
   void scrub(Segment& segment) const noexcept;
   [[nodiscard]] std::size_t count_keys(const Segment& segment) const noexcept;
+  [[nodiscard]] bool is_crowded(std::uint32_t hash) const noexcept;
   void split_if_full(std::uint32_t hash);
   void move_out_of(Segment& segment) noexcept;
   void shrink(Work& budget) noexcept;
@@ -144,7 +160,7 @@ class JoinIndex {
   Account& account_;
   LiveRange live_;
   /// A ring, by entry number.
-  std::pmr::vector<Entry*> pages_;
+  std::pmr::vector<Page> pages_;
   std::size_t page_mask_ = 0;
   std::size_t page_count_ = 0;
   Directory<Segment, 16> directory_;

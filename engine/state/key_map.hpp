@@ -73,7 +73,7 @@ class KeyMap {
   bool clear(Work& budget) noexcept;
   void clear() noexcept;
 
-  // A lookup misses the cache twice. A batch calls the first of these for all its keys, then the second.
+  // A lookup misses the cache twice. A batch calls these in turn, some keys ahead.
   void prefetch_slot(std::uint64_t hash) const noexcept { __builtin_prefetch(home_slot(hash)); }
   void prefetch_item(std::uint64_t hash) const noexcept;
   /// Whether prefetching pays.

@@ -14,6 +14,11 @@ std::size_t slab_bytes(std::uint32_t slabs_so_far) noexcept {
   return slabs_so_far < 5 ? 1008 : 4064;
 }
 
+/// The lines that `prefetch_further_on` comes too late for.
+void prefetch_start(const void* slab) noexcept {
+  for (std::size_t line = 0; line < 3; ++line) __builtin_prefetch(static_cast<const char*>(slab) + (line * cache_line));
+}
+
 }  // namespace
 
 PaneStore::PaneStore(Account& account, unsigned pane_shift, std::size_t flag_bytes)
@@ -41,6 +46,12 @@ std::size_t PaneStore::row_overhead(unsigned pane_shift, std::size_t flag_bytes)
   return 1 + ((pane_shift + 7) / 8) + flag_bytes;
 }
 
+void PaneStore::append(std::span<const NewRow> rows) {
+  std::array<Pane*, most_new_rows> panes;
+  for (std::size_t i = 0; i < rows.size(); ++i) panes[i] = &pane_of(rows[i].time);
+  for (std::size_t i = 0; i < rows.size(); ++i) append_to(*panes[i], rows[i].time, {rows[i].cells, rows[i].size});
+}
+
 PaneStore::Pane* PaneStore::open_pane(std::int64_t number) {
   const std::size_t before = panes_.size();
   Pane& pane = panes_.try_emplace(panes_.end(), number)->second;
@@ -51,7 +62,7 @@ PaneStore::Pane* PaneStore::open_pane(std::int64_t number) {
       if (number <= queues_[follower].reached) pane.caught_up |= static_cast<std::uint8_t>(1U << follower);
     }
   }
-  return recent_[static_cast<std::size_t>(number) % recent_.size()] = &pane;
+  return recent_[recent_slot(number)] = &pane;
 }
 
 void PaneStore::add_slab(Pane& pane, std::size_t cell_bytes) {
@@ -98,7 +109,7 @@ void PaneStore::follow_to(Follower follower, std::int64_t time) noexcept {
 }
 
 std::int64_t PaneStore::peek_time(const Pane& pane, Cursor cursor) const noexcept {
-  StoredRow row;
+  StoredRow row{};
   read_pane(pane, cursor, {&row, 1}, highest_int);
   return row.time;
 }
@@ -113,8 +124,9 @@ std::size_t PaneStore::read_pane(const Pane& pane, Cursor& cursor, std::span<Sto
     const bool is_last = cursor.slab == pane.last;
     const char* end = is_last ? pane.end : cursor.slab->begin() + cursor.slab->used_bytes;
     char* at = cursor.at;
-    __builtin_prefetch(cursor.slab->next);
+    if (!is_last && rows.size() > 1) prefetch_start(cursor.slab->next);
     for (; at != end && count < rows.size(); ++count) {
+      prefetch_further_on(at);
       const std::string_view sized = cell_text(at);
       char* prefix = at + (sized.data() - at);
       const std::int64_t time = pane_start + static_cast<std::int64_t>(load<std::uint64_t>(prefix) & offset_mask);
@@ -183,7 +195,7 @@ void PaneStore::drop_before(std::int64_t time, Work& budget) noexcept {
     if (pane.slabs > 0) {
       // Out of reach first: its slabs may take several calls to free, and a new row for its time needs a new pane.
       leave_queues(pane);
-      Pane*& recent = recent_[static_cast<std::size_t>(pane.number) % recent_.size()];
+      Pane*& recent = recent_[recent_slot(pane.number)];
       if (recent == &pane) recent = nullptr;
       rows_ -= pane.rows;
       pane.slabs = 0;

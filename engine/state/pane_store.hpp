@@ -17,8 +17,8 @@ namespace weir {
 
 /// A row in a slab. Its flag bytes lie just before its cells.
 struct StoredRow {
-  char* cells = nullptr;
-  std::int64_t time = 0;
+  char* cells;
+  std::int64_t time;
 };
 
 /// The rows of one stream in one shard. Time is cut into panes, and each pane has its own append-only slabs, which are
@@ -57,32 +57,17 @@ class PaneStore {
   /// What a row takes beyond its cells, if they are under 254 bytes.
   [[nodiscard]] static std::size_t row_overhead(unsigned pane_shift, std::size_t flag_bytes) noexcept;
 
-  /// `cells` has `readable_bytes` from its start that may be read, if it is shorter than that.
-  static constexpr std::size_t readable_bytes = 32;
-  StoredRow append(std::int64_t time, std::string_view cells) {
-    const std::int64_t number = time >> pane_shift_;
-    Pane* pane = recent_[static_cast<std::size_t>(number) % recent_.size()];
-    if (pane == nullptr || pane->number != number) [[unlikely]] {
-      pane = open_pane(number);
-    }
-    if (static_cast<std::size_t>(pane->limit - pane->end) < cells.size() + most_overhead) [[unlikely]] {
-      add_slab(*pane, cells.size());
-    }
-    if (pane->caught_up != 0) [[unlikely]] {
-      wake_followers(*pane);
-    }
-    char* at = write_cell_size(pane->end, cells.size());
-    store(at, static_cast<std::uint64_t>(time) & offset_mask_);
-    store(at + 8, std::uint64_t{0});
-    store(at + 16, std::uint8_t{0});
-    at += prefix_bytes_;
-    std::memcpy(at, cells.data(), readable_bytes);
-    if (cells.size() > readable_bytes) std::memcpy(at, cells.data(), cells.size());
-    pane->end = at + cells.size();
-    ++pane->rows;
-    ++rows_;
-    return {at, time};
-  }
+  /// `cells` has `wide_copy_bytes` from its start that may be read.
+  StoredRow append(std::int64_t time, std::string_view cells) { return append_to(pane_of(time), time, cells); }
+
+  /// The same for many rows. Finding all their panes first keeps each row from waiting for the one before.
+  struct NewRow {
+    std::int64_t time;
+    const char* cells;
+    std::size_t size;
+  };
+  static constexpr std::size_t most_new_rows = 128;
+  void append(std::span<const NewRow> rows);
 
   [[nodiscard]] std::uint64_t rows() const noexcept { return rows_; }
 
@@ -105,7 +90,7 @@ class PaneStore {
 
  private:
   /// The longest size, time and flags, and the whole of a short copy, which also leaves the cells their padding.
-  static constexpr std::size_t most_overhead = 5 + 17 + readable_bytes;
+  static constexpr std::size_t most_overhead = 5 + 17 + wide_copy_bytes;
 
   struct Slab {
     Slab* next;
@@ -136,6 +121,36 @@ class PaneStore {
     Pane* last = nullptr;
     std::int64_t reached = lowest_int;
   };
+
+  [[nodiscard]] std::size_t recent_slot(std::int64_t number) const noexcept {
+    return static_cast<std::size_t>(number) % recent_.size();
+  }
+
+  Pane& pane_of(std::int64_t time) {
+    const std::int64_t number = time >> pane_shift_;
+    Pane* pane = recent_[recent_slot(number)];
+    return pane != nullptr && pane->number == number ? *pane : *open_pane(number);
+  }
+
+  StoredRow append_to(Pane& pane, std::int64_t time, std::string_view cells) {
+    if (static_cast<std::size_t>(pane.limit - pane.end) < cells.size() + most_overhead) [[unlikely]] {
+      add_slab(pane, cells.size());
+    }
+    if (pane.caught_up != 0) [[unlikely]] {
+      wake_followers(pane);
+    }
+    char* at = pane.end;
+    const std::size_t prefix_bytes = prefix_bytes_;
+    const std::uint64_t offset = static_cast<std::uint64_t>(time) & offset_mask_;
+    ++pane.rows;
+    ++rows_;
+    prefetch_further_on(at);
+    at = write_cell_size(at, cells.size());
+    store(at, offset);
+    if (prefix_bytes > sizeof offset) std::memset(at + sizeof offset, 0, prefix_bytes - sizeof offset);
+    pane.end = copy_wide(at + prefix_bytes, cells);
+    return {at + prefix_bytes, time};
+  }
 
   Pane* open_pane(std::int64_t number);
   void add_slab(Pane& pane, std::size_t cell_bytes);
