@@ -40,12 +40,12 @@ Joiner::Joiner(const Plan& plan, const Timeline& timeline, const Tables& tables,
   follow_to(end_of_time);
   if (!plan.has_outer_join()) return;
   pads_ = {keeps_left(plan.streams[1].kind), keeps_right(plan.streams[1].kind)};
-  for (StreamState& stream : streams) unmatched_.emplace_back(std::pmr::polymorphic_allocator<>(&stream.index_account));
+  for (StreamState& stream : streams) unmatched_.emplace_back(std::pmr::polymorphic_allocator<>(&stream.slab_account));
 }
 
 void Joiner::follow_to(std::int64_t time) noexcept {
   for (StreamState& stream : streams_) {
-    if (stream.index) stream.rows.follow_to(PaneStore::joining, time - 1);
+    if (stream.index != nullptr) stream.rows.follow_to(PaneStore::joining, time - 1);
   }
 }
 
@@ -91,7 +91,7 @@ void Joiner::hash_rows() {
   const std::size_t key_cells = plan_.key_cells;
   for (std::size_t i = 0; i < row_count_; ++i) {
     keys_[i] = JoinKey::of(rows_[i].cells, key_cells);
-    hashes_[i] = StreamState::index_hash(keys_[i].hash, own.epoch(rows_[i].time));
+    hashes_[i] = own.index_hash(keys_[i].hash, own.epoch(rows_[i].time));
   }
 }
 
@@ -100,24 +100,28 @@ void Joiner::hash_rows() {
 /// the processor may not speculate past stores, no load can start before its address is known.
 void Joiner::index_rows() {
   JoinIndex& index = *streams_[stream_].index;
-  const JoinIndex* other = probes_ ? &*streams_[stream_ == 0 ? 1 : 0].index : nullptr;
+  const StreamState& other = streams_[probes_ && stream_ == 0 ? 1 : 0];
+  const bool probes = probes_;
   const std::size_t count = row_count_;
   const std::size_t distance = std::min(count, prefetch_distance);
   std::array<SlotGroup*, batch_rows> homes;
-  std::array<const SlotGroup*, batch_rows> other_homes;
-  for (std::size_t step = 0; step < count + (2 * distance); ++step) {
-    if (step < count) {
-      __builtin_prefetch(homes[step] = &index.home(hashes_[step]));
-      if (other != nullptr) __builtin_prefetch(other_homes[step] = &other->home(hashes_[step]));
+  for (std::size_t i = 0; i < std::min(count, 2 * distance); ++i)
+    __builtin_prefetch(homes[i] = &index.home(hashes_[i]));
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::size_t ahead = i + (2 * distance);
+    if (ahead < count) __builtin_prefetch(homes[ahead] = &index.home(hashes_[ahead]));
+    if (i >= distance && guesses_[i - distance] != nullptr) prefetch_row(guesses_[i - distance]->row);
+    const std::uint32_t hash = hashes_[i];
+    SlotGroup& home = *homes[i];
+    const JoinIndex::Entry* guess = probes ? index.guess(other.sibling_of(hash), home) : nullptr;
+    prefetch_entry(guess);
+    const bool homes_hold = index.insert(hash, rows_[i], home);
+    guesses_[i] = guess;
+    if (homes_hold) [[likely]] {
+      continue;
     }
-    if (const std::size_t i = step - (2 * distance); i < count && other != nullptr && guesses_[i] != nullptr) {
-      prefetch_row(guesses_[i]->row);
-    }
-    const std::size_t i = step - distance;
-    if (i >= count) continue;
-    if (other != nullptr) prefetch_entry(guesses_[i] = other->guess(hashes_[i], *other_homes[i]));
-    if (index.insert(hashes_[i], rows_[i], *homes[i])) continue;
-    for (std::size_t later = i + 1; later <= step && later < count; ++later) homes[later] = &index.home(hashes_[later]);
+    for (std::size_t later = i + 1; later <= ahead && later < count; ++later)
+      homes[later] = &index.home(hashes_[later]);
   }
 }
 
@@ -151,8 +155,8 @@ void Joiner::match_pairs(Work& budget) {
     if (!may_match(row)) continue;
     const JoinIndex::Entry* guess = guesses_[row];
     const std::int64_t time = rows_[row].time;
-    searching = guess == nullptr || guess->hash != hashes_[row] || other.index->older(*guess) != nullptr ||
-                !other.is_inside_epoch(time, timeline_.span());
+    searching = guess == nullptr || guess->hash != other.sibling_of(hashes_[row]) ||
+                other.index->older(*guess) != nullptr || !other.is_inside_epoch(time, timeline_.span());
     if (searching) {
       candidates_.open(other, keys_[row].hash, timeline_.reach(own, time).within(times));
     } else if (times.holds(guess->row.time) && timeline_.meets(own, time, guess->row.time) &&

@@ -87,16 +87,21 @@ class Kernel {
     });
   }
 
+  /// Most cells that are read lie right behind a key of one cell.
   void read_cells() const {
     const std::size_t index = node_.index;
-    const FieldType type = node_.type;
-    if (type.type == Type::string) {
-      return each_known([=](const Value& row, const Value&) {
-        return read_cell(skip_cells(row.raw_text().data(), index), {Type::string});
+    if (index == 1) return read_cells_at([](const char* row) { return skip_cell(row); });
+    read_cells_at([index](const char* row) { return skip_cells(row, index); });
+  }
+
+  template <typename Find>
+  void read_cells_at(Find find) const {
+    const auto read_as = [&](FieldType type) {
+      each([=](const Value& row, const Value&) {
+        return row.is_null() ? Value() : read_cell(find(row.raw_text().data()), type);
       });
-    }
-    each_known(
-        [=](const Value& row, const Value&) { return read_cell(skip_cells(row.raw_text().data(), index), type); });
+    };
+    node_.type.type == Type::string ? read_as({Type::string}) : read_as(node_.type);
   }
 
   template <typename Operation>

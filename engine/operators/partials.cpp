@@ -15,6 +15,8 @@ Partials::Partials(const Plan& plan, std::size_t output, Account& account)
       key_columns_(2 + output_.group_by.size()) {
   key_columns_[0] = spans_.data();
   key_columns_[1] = lasts_.data();
+  if (output_.group_by.size() <= 1 && std::ranges::none_of(folds_.each, &Fold::by_value))
+    recent_ = std::make_unique<RecentTotals>();
   if (!output_.top || output_.having || !output_.aggregates.empty()) return;
   const Node& by = plan.nodes[output_.values[output_.top->column]];
   if (by.op != Op::column || by.index < 2 || by.type.type == Type::string) return;
@@ -61,26 +63,50 @@ void Partials::drop_outranked(Evaluator& evaluator, const RowWindows& windows) {
 
 void Partials::find_totals(Evaluator& evaluator, const RowWindows& windows, int sign) {
   const Selection& selection = evaluator.selection();
+  const Columns groups = evaluator.evaluate(output_.group_by);
+  if (recent_ && recent_rests_ == 0) {
+    const Value* values = groups.empty() ? nullptr : groups.front();
+    const auto group_of = [values](std::size_t row) { return values != nullptr ? values[row] : Value(); };
+    Selection missed;
+    for (const std::uint16_t row : selection) {
+      const Value group = group_of(row);
+      row_totals_[row] =
+          RecentTotals::is_small(group) ? recent_->find(RecentTotals::key_of(windows[row], group)) : nullptr;
+      if (row_totals_[row] == nullptr) missed.rows[missed.size++] = row;
+    }
+    look_totals_up(groups, missed, windows);
+    for (const std::size_t row : missed) {
+      if (RecentTotals::is_small(group_of(row)))
+        recent_->remember(RecentTotals::key_of(windows[row], group_of(row)), row_totals_[row]);
+    }
+    if (missed.size > batch_rows / 2 && totals_.size() > batch_rows) recent_rests_ = 16;
+  } else {
+    look_totals_up(groups, selection, windows);
+    recent_rests_ -= recent_rests_ > 0 ? 1 : 0;
+  }
+  // Apart, so that no lookup waits for the address of the store before it.
+  for (const std::size_t row : selection) row_totals_[row]->count += sign;
+}
+
+void Partials::look_totals_up(Columns groups, const Selection& selection, const RowWindows& windows) {
   for (const std::size_t row : selection) {
     spans_[row] = windows[row].last - windows[row].first;
     lasts_[row] = windows[row].last;
   }
-  std::ranges::copy(evaluator.evaluate(output_.group_by), key_columns_.begin() + 2);
+  std::ranges::copy(groups, key_columns_.begin() + 2);
   keys_.pack(key_columns_, selection);
   for (std::size_t i = 0; i < selection.size; ++i) {
     keys_.prefetch_ahead(totals_, i);
-    row_totals_[i] = &totals_.find_or_insert(keys_.key(i), keys_.hash(i))->payload<Total>();
+    row_totals_[selection.rows[i]] = &totals_.find_or_insert(keys_.key(i), keys_.hash(i))->payload<Total>();
   }
-  // Apart, so that no lookup waits for the address of the store before it.
-  for (std::size_t i = 0; i < selection.size; ++i) row_totals_[i]->count += sign;
 }
 
 void Partials::fold_totals(std::size_t index, const Value* arguments, const Selection& selection, int sign) {
   const auto each = [&](auto fold_in) {
-    for (std::size_t i = 0; i < selection.size; ++i) {
-      const Value& argument = arguments[selection.rows[i]];
+    for (const std::size_t row : selection) {
+      const Value& argument = arguments[row];
       if (argument.is_null()) continue;
-      Total& total = row_totals_[i][1 + index];
+      Total& total = row_totals_[row][1 + index];
       fold_in(total, argument.raw_bits());
       total.count += sign;
     }
@@ -112,6 +138,7 @@ void Partials::fold_values(std::size_t index, const Value* arguments, const Sele
 }
 
 void Partials::send_some(Bytes& out, Work& budget) {
+  if (recent_) recent_->forget_all();
   const bool sends_totals = !totals_.empty();
   KeyMap& partials = sends_totals ? totals_ : values_;
   add_record(out, {sends_totals ? RecordKind::totals : RecordKind::values, output_index_}, [&] {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <memory_resource>
 #include <optional>
 #include <set>
@@ -12,6 +13,7 @@
 #include "operators/evaluator.hpp"
 #include "operators/folds.hpp"
 #include "operators/messages.hpp"
+#include "operators/recent_totals.hpp"
 #include "state/key_map.hpp"
 
 namespace weir {
@@ -33,6 +35,7 @@ class Partials {
  private:
   void drop_outranked(Evaluator& evaluator, const RowWindows& windows);
   void find_totals(Evaluator& evaluator, const RowWindows& windows, int sign);
+  void look_totals_up(Columns groups, const Selection& selection, const RowWindows& windows);
   void fold_totals(std::size_t index, const Value* arguments, const Selection& selection, int sign);
   void fold_values(std::size_t index, const Value* arguments, const Selection& selection, int sign);
 
@@ -51,6 +54,11 @@ class Partials {
   Column lasts_;
   std::vector<const Value*> key_columns_;
   KeyBatch keys_;
+  /// Null where `fold_values` needs every row's key, or a group is several values.
+  std::unique_ptr<RecentTotals> recent_;
+  /// Batches to go without it, after one in which it mostly missed.
+  unsigned recent_rests_ = 0;
+  /// By row of the frame.
   std::array<Total*, batch_rows> row_totals_{};
   Bytes value_key_;
 };

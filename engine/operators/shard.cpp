@@ -19,11 +19,13 @@ void for_each_row(Bytes& rows, Take take) {
 
 }  // namespace
 
-StreamStates Shard::make_streams(const Plan& plan, const Timeline& timeline, Pool& pool) {
+StreamStates Shard::make_streams() {
   StreamStates streams;
-  for (std::size_t stream = 0; stream < plan.streams.size(); ++stream) {
-    streams.emplace_back(pool, timeline.span(), flag_bytes(stream, plan.streams.size()),
-                         Joiner::needs_index(plan, stream), Joiner::is_eager(plan));
+  for (std::size_t stream = 0; stream < plan_.streams.size(); ++stream) {
+    const bool is_indexed = Joiner::needs_index(plan_, stream);
+    if (is_indexed && !index_) index_.emplace(index_account_);
+    streams.emplace_back(pool_, timeline_.span(), stream, plan_.streams.size(), is_indexed ? &*index_ : nullptr,
+                         Joiner::is_eager(plan_));
   }
   return streams;
 }
@@ -34,7 +36,8 @@ Shard::Shard(const Plan& plan, const Timeline& timeline, const Tables& tables, L
       timeline_(timeline),
       pool_(ledger),
       correction_account_(pool_),
-      streams_(make_streams(plan, timeline, pool_)),
+      index_account_(pool_),
+      streams_(make_streams()),
       outputs_(plan, timeline, tables, pool_, encoders),
       joined_(plan.streams.size()),
       joiner_(plan, timeline, tables, streams_, outputs_),
@@ -122,11 +125,7 @@ void Shard::step(Work& budget) {
   if (tidy_ || !expire(frontier_.watermark, frontier_.needed_from, budget)) return;
   // Only now has the state of the eras that are over really gone.
   const std::int64_t era = timeline_.era(frontier_.watermark);
-  bool shrunk = true;
-  for (StreamState& stream : streams_) {
-    if (stream.index && stream.index->reach_era(era)) shrunk = false;
-  }
-  if (!shrunk) return;
+  if (index_ && index_->reach_era(era)) return;
   pool_.reach_era(era);
   pool_.release_surplus(budget);
   tidy_ = !pool_.has_surplus();
@@ -201,6 +200,8 @@ bool Shard::correct(Work& budget) {
 bool Shard::expire(std::int64_t watermark, std::int64_t needed_from, Work& budget) {
   if (!stores_rows_) return true;
   bool done = true;
+  std::int64_t all_expired_before = end_of_time;
+  std::uint64_t rows_held = 0;
   for (std::size_t index = 0; index < streams_.size(); ++index) {
     StreamState& stream = streams_[index];
     if (!timeline_.uses_counts()) {
@@ -210,8 +211,10 @@ bool Shard::expire(std::int64_t watermark, std::int64_t needed_from, Work& budge
     stream.expired_before = std::max(stream.expired_before, needed_from);
     stream.rows.drop_before(stream.expired_before, budget);
     done = done && !stream.rows.has_pane_before(stream.expired_before);
-    if (stream.index && !stream.index->expire(stream.expired_before, stream.rows.rows(), budget)) done = false;
+    all_expired_before = std::min(all_expired_before, stream.expired_before);
+    rows_held += stream.rows.rows();
   }
+  if (index_ && !index_->expire(all_expired_before, rows_held, budget)) done = false;
   count_stored_rows();
   return done;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory_resource>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -35,6 +36,7 @@ class Shard {
   [[nodiscard]] Bytes& outbox() noexcept { return outputs_.outbox(); }
   [[nodiscard]] const ShardOutputs& outputs() const noexcept { return outputs_; }
   [[nodiscard]] const StreamStates& streams() const noexcept { return streams_; }
+  [[nodiscard]] std::size_t index_bytes() const noexcept { return index_account_.bytes(); }
   [[nodiscard]] std::size_t correction_bytes() const noexcept { return correction_account_.bytes(); }
 
  private:
@@ -45,7 +47,7 @@ class Shard {
 
   enum class Phase : std::uint8_t { freeing, joining, scanning, sending };
 
-  static StreamStates make_streams(const Plan& plan, const Timeline& timeline, Pool& pool);
+  StreamStates make_streams();
   void store_rows(Bytes& rows);
   bool sort_out(RowHeader header, const char* cells);
   void pass_rows_through(Bytes& rows);
@@ -61,6 +63,8 @@ class Shard {
   const Timeline& timeline_;
   Pool pool_;
   Account correction_account_;
+  Account index_account_;
+  std::optional<JoinIndex> index_;
   StreamStates streams_;
   ShardOutputs outputs_;
   JoinedRows joined_;

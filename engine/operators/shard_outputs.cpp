@@ -21,6 +21,8 @@ ShardOutputs::ShardOutputs(const Plan& plan, const Timeline& timeline, const Tab
                            std::span<const RowEncoder* const> encoders)
     : plan_(plan),
       timeline_(timeline),
+      has_gaps_(timeline.is_regular() && timeline.grid().slide() > timeline.grid().length()),
+      needs_windows_(has_gaps_),
       aggregate_account_(pool),
       dedup_account_(pool),
       join_counts_(plan.spec.joins.size()),
@@ -38,6 +40,7 @@ ShardOutputs::ShardOutputs(const Plan& plan, const Timeline& timeline, const Tab
     if (output.audience == dedup_scans)
       output.earliest.emplace(dedup_account_, plan.streams.size() * sizeof(StoredRow));
     audiences_ |= output.audience;
+    needs_windows_ = needs_windows_ || output.partials;
   }
 }
 
@@ -89,23 +92,30 @@ void ShardOutputs::count_matches(const JoinedRows& rows, const Delivery& deliver
 }
 
 void ShardOutputs::find_windows(const JoinedRows& rows, const Delivery& delivery) {
-  if (!timeline_.has_windows()) return;
+  if (!needs_windows_) return;
   if (delivery.audience != as_found) {
     std::fill_n(windows_.begin(), rows.size(), Range{delivery.window.number, delivery.window.number});
     return;
   }
-  // An interval join's results go by the time of their first row alone.
-  const std::size_t rows_that_count = plan_.within ? 1 : rows.streams();
-  for (std::size_t row = 0; row < rows.size(); ++row) {
-    Range times{highest_int, lowest_int};
-    for (std::size_t stream = 0, counted = 0; stream < rows.streams() && counted < rows_that_count; ++stream) {
-      if (rows.cells(row, stream) == nullptr) continue;
-      times = {std::min(times.first, rows.time(row, stream)), std::max(times.last, rows.time(row, stream))};
-      ++counted;
+  const std::size_t count = rows.size();
+  for (std::size_t row = 0; row < count; ++row) windows_[row] = {rows.time(row, 0), rows.time(row, 0)};
+  if (plan_.has_outer_join()) {
+    // Only a row that matched nothing is padded here, and then there are two streams.
+    for (std::size_t row = 0; row < count; ++row) {
+      if (rows.cells(row, 0) == nullptr) windows_[row] = {rows.time(row, 1), rows.time(row, 1)};
     }
-    windows_[row] = timeline_.windows_of(times.first, times.last);
   }
-  if (timeline_.is_regular() && timeline_.grid().slide() > timeline_.grid().length()) {
+  // An interval join's results go by the time of their first row alone.
+  for (std::size_t stream = 1; stream < rows.streams() && !plan_.within; ++stream) {
+    for (std::size_t row = 0; row < count; ++row) {
+      if (rows.cells(row, stream) == nullptr) continue;
+      windows_[row] = {std::min(windows_[row].first, rows.time(row, stream)),
+                       std::max(windows_[row].last, rows.time(row, stream))};
+    }
+  }
+  for (std::size_t row = 0; row < count; ++row)
+    windows_[row] = timeline_.windows_of(windows_[row].first, windows_[row].last);
+  if (has_gaps_) {
     evaluator_.selection().keep_if([this](std::size_t row) { return !windows_[row].empty(); });
   }
 }

@@ -94,6 +94,8 @@ class ShardOutputs {
 
   const Plan& plan_;
   const Timeline& timeline_;
+  bool has_gaps_;
+  bool needs_windows_;
   Account aggregate_account_;
   Account dedup_account_;
   std::deque<Output> outputs_;

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string_view>
 
 #include "operators/timeline.hpp"
@@ -12,6 +11,7 @@
 #include "state/key.hpp"
 #include "state/pane_store.hpp"
 #include "state/work.hpp"
+#include "value/limits.hpp"
 
 namespace weir {
 
@@ -54,7 +54,7 @@ inline void prefetch_entry(const JoinIndex::Entry* entry) noexcept {
 
 inline void prefetch_row(StoredRow row) noexcept {
   __builtin_prefetch(row.cells - 1);
-  __builtin_prefetch(row.cells + 20);
+  __builtin_prefetch(row.cells + 15);
 }
 
 struct JoinKey {
@@ -67,18 +67,22 @@ struct JoinKey {
   }
 };
 
-/// What one shard holds of one stream.
+/// What one shard holds of one stream. All streams share one join index, in which a key's slots for each of them lie
+/// side by side: one cache line serves both the search and the insert.
 class StreamState {
  public:
-  /// With `long_lived` rows, the index holds far more than a window: see `index_hash`.
-  StreamState(Pool& pool, std::int64_t span, std::size_t flag_bytes, bool indexed, bool long_lived)
+  /// `shared_index` is null if nothing searches this stream. With `long_lived` rows, it holds far more than a window.
+  StreamState(Pool& pool, std::int64_t span, std::size_t stream, std::size_t streams, JoinIndex* shared_index,
+              bool long_lived)
       : slab_account(pool),
-        index_account(pool),
-        rows(slab_account, PaneStore::pane_shift_for(span), flag_bytes),
+        rows(slab_account, PaneStore::pane_shift_for(span), flag_bytes(stream, streams)),
+        index(shared_index),
+        stream_(static_cast<std::uint32_t>(stream)),
+        key_bits_(~static_cast<std::uint32_t>(std::bit_ceil(streams) - 1)),
         epoch_shift_(long_lived
                          ? std::min(62U, static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(span))) + 4)
                          : 0) {
-    if (indexed) index.emplace(index_account);
+    static_assert(limits::streams - 1 <= JoinIndex::sibling_bits);
   }
 
   [[nodiscard]] bool has_epochs() const noexcept { return epoch_shift_ != 0; }
@@ -86,9 +90,11 @@ class StreamState {
 
   /// One stream may be pushed hours ahead of another. Mixing the time into the hash keeps a search from walking
   /// through all that a key has seen in those hours.
-  [[nodiscard]] static std::uint32_t index_hash(std::uint64_t key_hash, std::int64_t epoch) noexcept {
-    return static_cast<std::uint32_t>(key_hash + (static_cast<std::uint64_t>(epoch) * 0x9E37'79B1U));
+  [[nodiscard]] std::uint32_t index_hash(std::uint64_t key_hash, std::int64_t epoch) const noexcept {
+    return sibling_of(static_cast<std::uint32_t>(key_hash + (static_cast<std::uint64_t>(epoch) * 0x9E37'79B1U)));
   }
+  /// This stream's hash for the key and epoch of another stream's hash.
+  [[nodiscard]] std::uint32_t sibling_of(std::uint32_t hash) const noexcept { return (hash & key_bits_) | stream_; }
 
   /// Whether all rows within `span` of this time have its epoch.
   [[nodiscard]] bool is_inside_epoch(std::int64_t time, std::int64_t span) const noexcept {
@@ -96,14 +102,16 @@ class StreamState {
   }
 
   Account slab_account;
-  Account index_account;
+
   PaneStore rows;
-  std::optional<JoinIndex> index;
+  JoinIndex* index;
   /// Rows below this time may have been freed.
   std::int64_t expired_before = start_of_time;
   Counter rows_held;
 
  private:
+  std::uint32_t stream_;
+  std::uint32_t key_bits_;
   unsigned epoch_shift_;
 };
 
@@ -129,7 +137,7 @@ class Candidates {
     while (budget > 0) {
       if (entry_ == nullptr) {
         if (epochs_.empty()) break;
-        entry_ = index.newest(StreamState::index_hash(key_hash_, epochs_.first++));
+        entry_ = index.newest(stream.index_hash(key_hash_, epochs_.first++));
         continue;
       }
       --budget;

@@ -27,7 +27,7 @@ void Walker::start_matches(std::size_t stream, StoredRow row, JoinKey key, Range
   // Without this, a key that one stream lacks would still cost the product of the others' rows.
   for (std::size_t other = 2; other < levels_.size(); ++other) {
     if (other == stream || streams_[other].has_epochs()) continue;
-    if (streams_[other].index->newest(StreamState::index_hash(key.hash, 0)) == nullptr) return;
+    if (streams_[other].index->newest(streams_[other].index_hash(key.hash, 0)) == nullptr) return;
   }
   enter(0, times);
 }

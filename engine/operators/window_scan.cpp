@@ -83,7 +83,7 @@ void WindowScan::prefetch_ahead(std::size_t step) {
   if (step < row_count_) keys_[step] = JoinKey::of(rows_[step].cells, plan_.key_cells);
   if (stream_ + 1 == streams_.size()) return;
   const StreamState& next = streams_[stream_ + 1];
-  const auto hash = [&](std::size_t i) { return StreamState::index_hash(keys_[i].hash, next.epoch(rows_[i].time)); };
+  const auto hash = [&](std::size_t i) { return next.index_hash(keys_[i].hash, next.epoch(rows_[i].time)); };
   if (step < row_count_) __builtin_prefetch(&next.index->home(hash(step)));
   if (const std::size_t i = step - prefetch_distance; i < row_count_)
     prefetch_entry(guesses_[i] = next.index->guess(hash(i)));

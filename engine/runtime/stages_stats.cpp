@@ -6,6 +6,15 @@
 namespace weir {
 namespace {
 
+/// The streams share one join table, which is put down to them by their rows.
+std::size_t index_share(const Shard& shard, std::size_t stream) {
+  const auto indexed_rows = [](const StreamState& state) { return state.index != nullptr ? state.rows_held.get() : 0; };
+  const std::uint64_t own = indexed_rows(shard.streams()[stream]);
+  std::uint64_t all = 0;
+  for (const StreamState& state : shard.streams()) all += indexed_rows(state);
+  return static_cast<std::size_t>(Int128{shard.index_bytes()} * own / std::max({all, own, std::uint64_t{1}}));
+}
+
 SourceStats source_stats(const Stages& stages, std::size_t stream, StateStats& state) {
   const InputCounts& counts = stages.intake.gate().counts(false, stream);
   const InputPlan& input = stages.plan.streams[stream].input;
@@ -31,12 +40,12 @@ SourceStats source_stats(const Stages& stages, std::size_t stream, StateStats& s
   for (const Shard& shard : stages.shards) {
     stats.held_rows += shard.streams()[stream].rows_held.get();
     slab_bytes += shard.streams()[stream].slab_account.bytes();
-    index_bytes += shard.streams()[stream].index_account.bytes();
+    index_bytes += index_share(shard, stream);
   }
   const std::size_t dedup_bytes = counts.dedup_account.bytes();
   stats.held_bytes = slab_bytes + index_bytes + dedup_bytes;
   state.slab_bytes += slab_bytes;
-  state.join_table_bytes += index_bytes;
+
   state.dedup_bytes += dedup_bytes;
   return stats;
 }
@@ -59,6 +68,7 @@ void add_other_state(const Stages& stages, StateStats& state) {
   state.aggregate_bytes = stages.merger->state_bytes();
   for (const Shard& shard : stages.shards) {
     state.slab_bytes += shard.correction_bytes();
+    state.join_table_bytes += shard.index_bytes();
     state.aggregate_bytes += shard.outputs().aggregate_bytes();
     state.dedup_bytes += shard.outputs().dedup_bytes();
   }

@@ -16,7 +16,7 @@
 
 namespace weir {
 
-/// The open-addressing join table of one stream in one shard. Not thread-safe.
+/// The open-addressing join table of one shard. Not thread-safe.
 ///
 /// Entries are numbered as they come and leave in the same order. A slot holds the number of the newest entry with its
 /// hash, and each entry that of the one before it, so a hot key costs the same to insert as any other. Expiry only
@@ -33,8 +33,10 @@ class JoinIndex {
 
   static constexpr std::size_t groups_in_segment = (Pool::whole_block / sizeof(SlotGroup)) - 1;
   /// A segment splits when it has this many distinct hashes.
-  static constexpr std::size_t keys_in_segment = groups_in_segment * SlotGroup::slots * 5 / 8;
+  static constexpr std::size_t keys_in_segment = groups_in_segment * SlotGroup::slots * 7 / 10;
   static constexpr std::size_t entries_in_page = 128;
+  /// Hashes that differ only in these bits have the same home.
+  static constexpr std::uint32_t sibling_bits = 0x3F;
 
   /// Tests choose `first_number` to meet the wrap-around.
   explicit JoinIndex(Account& account, std::uint32_t first_number = 0);
@@ -110,7 +112,7 @@ class JoinIndex {
   };
 
   [[nodiscard]] static std::size_t home_position(std::uint32_t hash) noexcept {
-    return ((hash & 0xFFFFU) * groups_in_segment) >> 16U;
+    return ((hash & 0xFFFFU & ~sibling_bits) * groups_in_segment) >> 16U;
   }
   [[nodiscard]] static std::size_t after(std::size_t position) noexcept {
     return position + 1 == groups_in_segment ? 0 : position + 1;
