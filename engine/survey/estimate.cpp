@@ -110,22 +110,26 @@ class Estimator {
 
   /// A pool keeps its blocks and an index its segments, so each shard counts with its own peak, whenever that is.
   void add_shard(std::size_t shard, const Footprint& aggregates, std::vector<double>& rows) {
-    std::vector<double> most_keys(streams_.size());
+    double most_keys = 0;
     double most_bytes = aggregates.held_bytes();
     double slabs_then = 0;
     double index_then = 0;
     for (std::size_t moment = 0; holds_rows() && moment < watermarks_.size(); ++moment) {
       Footprint pool = aggregates;
       double slabs = 0;
-      double index = 0;
+      double entries = 0;
+      double keys = 0;
       for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
         const Holding holding = held_[stream].at(watermarks_[moment], shard);
         rows[moment] += holding.rows;
         slabs += pool.add_panes(holding.panes, holding.rows, row_bytes_[stream]);
         if (!Joiner::needs_index(plan_, stream)) continue;
-        most_keys[stream] = std::max(most_keys[stream], keys_in(stream, shard, holding.indexed_rows));
-        index += pool.add_index_entries(holding.indexed_rows) + pool.add_index_segments(most_keys[stream]);
+        entries += holding.indexed_rows;
+        keys += keys_in(stream, shard, holding.indexed_rows);
       }
+      most_keys = std::max(most_keys, keys);
+      const bool has_index = Joiner::needs_index(plan_, streams_.size() - 1);
+      const double index = has_index ? pool.add_index_entries(entries) + pool.add_index_segments(most_keys) : 0;
       if (pool.held_bytes() <= most_bytes) continue;
       most_bytes = pool.held_bytes();
       slabs_then = slabs;

@@ -15,7 +15,7 @@ constexpr double whole_block = Pool::whole_block;
 // PaneStore.
 constexpr double pane_bytes = 160;
 /// A slab's header, and the room that an append asks for beyond the row.
-constexpr double slab_overhead = 16 + 18 + PaneStore::readable_bytes;
+constexpr double slab_overhead = 16 + 18 + wide_copy_bytes;
 /// From this slab on, all of a pane's slabs are of one size.
 constexpr int last_growing_slab = 16;
 
@@ -76,7 +76,7 @@ double Footprint::add_panes(double panes, double rows, double row_bytes) {
 double Footprint::add_index_entries(double entries) {
   const double pages = (entries / JoinIndex::entries_in_page) + 1;
   return add_pieces(pages, JoinIndex::entries_in_page * sizeof(JoinIndex::Entry)) +
-         add_pieces(1, std::exp2(std::ceil(std::log2(pages))) * sizeof(void*));
+         add_pieces(1, std::exp2(std::ceil(std::log2(pages))) * 2 * sizeof(void*));
 }
 
 double Footprint::add_index_segments(double keys) {
