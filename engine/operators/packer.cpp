@@ -2,6 +2,20 @@
 
 namespace weir {
 
+namespace {
+
+/// The worker that last read a batch still has its lines. An ordinary prefetch would only share them.
+inline void prefetch_to_write(const char* at) noexcept {
+  const auto ahead = reinterpret_cast<std::uintptr_t>(at) + (8 * cache_line);
+#if defined(__x86_64__)
+  asm("prefetchw (%0)" : : "r"(ahead));
+#else
+  __builtin_prefetch(reinterpret_cast<const void*>(ahead), 1);
+#endif
+}
+
+}  // namespace
+
 Packer::Packer(const Plan& plan, const Tables& tables, std::size_t own_shard, std::size_t shards)
     : plan_(plan),
       own_shard_(own_shard),
@@ -40,7 +54,7 @@ void Packer::route_packed(std::size_t stream, const std::int64_t* times) {
   char** ends = ends_.data();
   for (std::size_t i = 0; i < count; ++i) {
     char*& end = ends[shards[i]];
-    prefetch_further_on(end);
+    prefetch_to_write(end);
     end = write_row(end, stream, times[selection.rows[i]], packed_[i]);
   }
   for (std::size_t shard = 0; shard < ends_.size(); ++shard) batches_[shard]->rows.commit(ends_[shard]);

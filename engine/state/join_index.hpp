@@ -32,8 +32,9 @@ class JoinIndex {
   };
 
   static constexpr std::size_t groups_in_segment = (Pool::whole_block / sizeof(SlotGroup)) - 1;
-  /// A segment splits when it has this many distinct hashes.
-  static constexpr std::size_t keys_in_segment = groups_in_segment * SlotGroup::slots * 7 / 10;
+  /// A segment splits when it has this many distinct hashes. A key's slots come in bunches, and a full group costs a
+  /// cache miss that no prefetch has foreseen, so the load is kept low.
+  static constexpr std::size_t keys_in_segment = groups_in_segment * SlotGroup::slots * 4 / 9;
   static constexpr std::size_t entries_in_page = 128;
   /// Hashes that differ only in these bits have the same home.
   static constexpr std::uint32_t sibling_bits = 0x3F;
