@@ -67,10 +67,12 @@ std::int64_t WindowSchedule::close(std::int64_t watermark, bool is_past_all_rows
   return first_open;
 }
 
-std::optional<std::int64_t> WindowSchedule::next_close() const noexcept {
-  if (unlisted_.empty() && (known_.empty() || !lists_empty_windows_)) return std::nullopt;
-  const std::int64_t window = unlisted_.empty() ? known_.begin()->second + 1 : unlisted_.begin()->first;
-  return timeline_.grid().end(window) + timeline_.delay();
+std::optional<std::int64_t> WindowSchedule::next_close(std::int64_t newest) const noexcept {
+  const auto close_of = [this](std::int64_t window) { return timeline_.grid().end(window) + timeline_.delay(); };
+  if (!unlisted_.empty()) return close_of(unlisted_.begin()->first);
+  if (known_.empty() || !lists_empty_windows_) return std::nullopt;
+  // The newest row may be in no window, and empty ones are listed only once the watermark is past it.
+  return std::max(close_of(known_.begin()->second + 1), newest + 1);
 }
 
 }  // namespace weir

@@ -28,8 +28,8 @@ class WindowSchedule {
   /// Appends the windows that close under `watermark`, and returns the first that is still open. `is_past_all_rows`
   /// says that a clock or a promise has moved the watermark: only then do empty windows follow the last row's.
   std::int64_t close(std::int64_t watermark, bool is_past_all_rows, std::vector<WindowRun>& closing);
-  /// The watermark at which the next window closes.
-  [[nodiscard]] std::optional<std::int64_t> next_close() const noexcept;
+  /// The watermark at which the next window closes, if no row follows the one at `newest`.
+  [[nodiscard]] std::optional<std::int64_t> next_close(std::int64_t newest) const noexcept;
 
  private:
   /// Runs of windows: the last by the first.

@@ -203,7 +203,7 @@ void Intake::plan_next_turn(const Watermarks::Reading& reading, bool is_behind) 
   TimePoint next = is_behind ? TimePoint::min() : std::min(reading.next_idle, waiting_.next_due());
   if (reading.follows_clock && waiting_.empty()) {
     std::optional<std::int64_t> event = sequencer_  ? sequencer_->next_event()
-                                        : schedule_ ? schedule_->next_close()
+                                        : schedule_ ? schedule_->next_close(reading.newest)
                                                     : std::nullopt;
     if (plan_.within && watermark_ <= reading.newest + timeline_.span()) {
       // Only the shards know when an unmatched row is due, so time is handed to them in small steps.

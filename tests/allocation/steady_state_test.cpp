@@ -97,7 +97,7 @@ TEST_CASE("the allocator counts") {
 }
 
 TEST_CASE("nothing is allocated in steady state, across many window closes", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   for (const Shape& shape : shapes) {
     INFO(shape.name);
     std::uint64_t results = 0;

@@ -20,7 +20,7 @@ struct Boom : std::runtime_error {
 }  // namespace
 
 TEST_CASE("a window callback gets each window's rows, the new ones and the expired ones", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Lines windows;
   PipelineSpec spec = totals({});
   spec.window = sliding(10s, 5s);
@@ -41,7 +41,7 @@ TEST_CASE("a window callback gets each window's rows, the new ones and the expir
 }
 
 TEST_CASE("the close callback follows a window's results, even where there are none", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Lines calls;
   PipelineSpec spec = totals([&](const RowView& row) { calls.push_back(line_of(row)); });
   spec.outputs[0].where = "n > 0";
@@ -56,7 +56,7 @@ TEST_CASE("the close callback follows a window's results, even where there are n
 }
 
 TEST_CASE("a callback that throws stops the engine, and its exception reaches the caller", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   int calls = 0;
   const auto boom = [&](const auto&) {
     ++calls;
@@ -91,7 +91,7 @@ TEST_CASE("a callback that throws stops the engine, and its exception reaches th
 }
 
 TEST_CASE("a callback may read the counters of its engine, and may not drive it", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   std::function<void()> inside;
   Engine engine = start(totals([&](const RowView&) { inside(); }), {.mode = mode});
   Producer events = engine.producer("events");
@@ -118,7 +118,7 @@ TEST_CASE("a callback may read the counters of its engine, and may not drive it"
 }
 
 TEST_CASE("a callback may stop its engine", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Lines rows;
   std::function<void()> stop;
   Engine engine = start(totals([&](const RowView& row) {
@@ -136,7 +136,7 @@ TEST_CASE("a callback may stop its engine", "[threads]") {
 }
 
 TEST_CASE("a callback may feed another engine", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   PipelineSpec later = totals(results.callback());
   later.window = tumbling(1min);

@@ -65,10 +65,10 @@ class HandClock {
   std::atomic<TimePoint> now_{};
 };
 
-/// Runs the rest of a test case once in each mode.
-#define IN_BOTH_MODES(name)                                 \
-  const Mode name = GENERATE(Mode::inlined, Mode::sharded); \
-  INFO((name == Mode::inlined ? "inline" : "sharded"))
+/// Runs the rest of a test case once in each `mode`.
+#define IN_BOTH_MODES()                                     \
+  const Mode mode = GENERATE(Mode::inlined, Mode::sharded); \
+  INFO((mode == Mode::inlined ? "inline" : "sharded"))
 
 template <typename Call>
 std::optional<ErrorKind> error_of(Call&& call) {

@@ -16,7 +16,7 @@ void push_side(Producer& producer, int shift, std::uint64_t row) {
 }  // namespace
 
 TEST_CASE("stop delivers the closed windows and leaves the open ones", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   Engine engine = start(totals(results.callback()), {.mode = mode});
   Producer events = engine.producer("events");
@@ -32,7 +32,7 @@ TEST_CASE("stop delivers the closed windows and leaves the open ones", "[threads
 }
 
 TEST_CASE("an engine ends by itself with its last producer, or with its files", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   const Scratch scratch;
   Results results;
   PipelineSpec spec = totals(results.callback());
@@ -49,7 +49,7 @@ TEST_CASE("an engine ends by itself with its last producer, or with its files", 
 }
 
 TEST_CASE("stop delivers a window that has closed and is not yet written", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   std::size_t rows = 0;
   Engine engine = start(pairs([&](const RowView&) { ++rows; }, Emit::per_window), {.mode = mode, .push_budget = 1});
   Producer a = engine.producer("a");
@@ -65,7 +65,7 @@ TEST_CASE("stop delivers a window that has closed and is not yet written", "[thr
 }
 
 TEST_CASE("a file's rows can wait for a pushed table", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   const Scratch scratch;
   Results results;
   PipelineSpec spec = totals({});
@@ -81,7 +81,7 @@ TEST_CASE("a file's rows can wait for a pushed table", "[threads]") {
 }
 
 TEST_CASE("engines and producers can be moved, and an unfinished engine dropped", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results kept;
   Results dropped;
   Engine engine = start(totals(dropped.callback()), {.mode = mode});
@@ -97,7 +97,7 @@ TEST_CASE("engines and producers can be moved, and an unfinished engine dropped"
 }
 
 TEST_CASE("a source for which no producer was taken is empty at the finish", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   PipelineSpec spec = pairs(results.callback());
   spec.joins[0].kind = JoinKind::left;
@@ -109,7 +109,7 @@ TEST_CASE("a source for which no producer was taken is empty at the finish", "[t
 }
 
 TEST_CASE("replaying what was not acknowledged loses no result", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   constexpr std::uint64_t rows = 200;
   const std::uint64_t crash_at = GENERATE(31, 150);
   const int shape = GENERATE(0, 1, 2);
@@ -150,7 +150,7 @@ TEST_CASE("replaying what was not acknowledged loses no result", "[threads]") {
 }
 
 TEST_CASE("with no window, a row is acknowledged once it is written", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   PipelineSpec spec = totals({});
   spec.window.reset();
@@ -209,7 +209,7 @@ TEST_CASE("try_push fails at max_pending and takes nothing", "[threads]") {
 }
 
 TEST_CASE("one thread may push all of one stream and then the other", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   constexpr std::uint64_t rows = 5000;
   std::uint64_t matches = 0;
   PipelineSpec spec = pairs([&](const RowView&) { ++matches; }, GENERATE(Emit::once, Emit::per_window));
@@ -225,7 +225,7 @@ TEST_CASE("one thread may push all of one stream and then the other", "[threads]
 }
 
 TEST_CASE("any thread may read the counters while rows flow", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   constexpr std::uint64_t rows = 3000;
   Engine engine = start(pairs([](const RowView&) {}), {.mode = mode});
   Producer a = engine.producer("a");

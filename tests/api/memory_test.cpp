@@ -23,7 +23,7 @@ std::size_t sum_of_parts(const StateStats& state) {
 }  // namespace
 
 TEST_CASE("memory goes back after a burst, down to reserve_bytes", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   const std::size_t reserve = GENERATE(0, 8) * mebibyte;
   Engine engine = start(pairs([](const RowView&) {}), {.mode = mode, .reserve_bytes = reserve});
   Producer a = engine.producer("a");
@@ -51,7 +51,7 @@ TEST_CASE("memory goes back after a burst, down to reserve_bytes", "[threads]") 
 }
 
 TEST_CASE("at memory_limit a push fails, and says what holds the memory", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   std::atomic<int> warnings = 0;
   PipelineSpec spec = pairs([](const RowView&) {});
   spec.time.lag = 1h;

@@ -35,7 +35,7 @@ TEST_CASE("pushed values come back typed, by index and by name") {
 }
 
 TEST_CASE("values that fit a field exactly are converted, and text is copied", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   PipelineSpec spec = every_type(results.callback());
   spec.sources[0].file.epoch_unit = TimeUnit::s;
@@ -53,7 +53,7 @@ TEST_CASE("values that fit a field exactly are converted, and text is copied", "
 }
 
 TEST_CASE("a row of the wrong types is rejected, with its number and its field", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   Lines rejected;
   PipelineSpec spec = every_type(results.callback());
@@ -84,7 +84,7 @@ TEST_CASE("a row of the wrong types is rejected, with its number and its field",
 }
 
 TEST_CASE("with nowhere to put it, a rejected row stops the engine for good", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   Engine engine = start(totals(results.callback()), {.mode = mode});
   Producer events = engine.producer("events");
@@ -100,7 +100,7 @@ TEST_CASE("with nowhere to put it, a rejected row stops the engine for good", "[
 }
 
 TEST_CASE("a call that makes no sense is refused and harms nothing", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   Engine engine = start(totals(results.callback()), {.mode = mode});
   CHECK(error_of([&] { return engine.producer("nope"); }) == ErrorKind::usage);
@@ -124,7 +124,7 @@ TEST_CASE("a call that makes no sense is refused and harms nothing", "[threads]"
 }
 
 TEST_CASE("empty text is a key like any other, and null is none", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   Engine engine = start(pairs(results.callback()), {.mode = mode});
   Producer a = engine.producer("a");
@@ -139,7 +139,7 @@ TEST_CASE("empty text is a key like any other, and null is none", "[threads]") {
 }
 
 TEST_CASE("a row larger than a producer's ring arrives whole, and one past the limit is refused", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   PipelineSpec spec = pairs(results.callback());
   spec.engine.max_pending = 2;
@@ -222,7 +222,7 @@ TEST_CASE("a huge float leaves no trace in a sliding sum once its row has left")
 }
 
 TEST_CASE("a result that does not fit 64 bits is an error, and one that fits again is not", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   constexpr std::int64_t huge = std::numeric_limits<std::int64_t>::max();
   Results results;
   PipelineSpec spec = totals(results.callback());

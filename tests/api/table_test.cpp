@@ -19,7 +19,7 @@ PipelineSpec levels(RowCallback on_row) {
 }  // namespace
 
 TEST_CASE("a row is joined to the table as it was when the row was pushed", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   PipelineSpec spec = levels(results.callback());
   if (GENERATE(false, true)) spec.window = tumbling(1h);
@@ -49,7 +49,7 @@ TEST_CASE("a row is joined to the table as it was when the row was pushed", "[th
 }
 
 TEST_CASE("a timed table keeps versions until its key is erased", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   PipelineSpec spec = levels(results.callback());
   spec.tables[0].time = "since";
@@ -71,7 +71,7 @@ TEST_CASE("a timed table keeps versions until its key is erased", "[threads]") {
 }
 
 TEST_CASE("a table file is read before the first pushed row is joined", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   const Scratch scratch;
   std::string csv = "key,level,since\n";
   for (int i = 0; i < 500; ++i) csv += "u,level " + std::to_string(i) + ",0\n";
@@ -85,7 +85,7 @@ TEST_CASE("a table file is read before the first pushed row is joined", "[thread
 }
 
 TEST_CASE("with wait, a row waits for its key and holds its window open", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   HandClock clock;
   Results results;
   PipelineSpec spec = levels(results.callback());

@@ -3,7 +3,7 @@
 namespace weir::test {
 
 TEST_CASE("a window closes when the lowest watermark passes its last instant", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   PipelineSpec spec = totals(results.callback());
   spec.time.lag = 2s;
@@ -29,7 +29,7 @@ TEST_CASE("a window closes when the lowest watermark passes its last instant", "
 }
 
 TEST_CASE("advance_time closes windows with no row, and takes no lag off", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   PipelineSpec spec = totals(results.callback());
   spec.time.lag = 1h;
@@ -52,7 +52,7 @@ TEST_CASE("advance_time closes windows with no row, and takes no lag off", "[thr
 }
 
 TEST_CASE("windows wait for the producers that a source declares", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   PipelineSpec spec = totals(results.callback());
   spec.sources[0].producers = 2;
@@ -76,7 +76,7 @@ TEST_CASE("windows wait for the producers that a source declares", "[threads]") 
 }
 
 TEST_CASE("a late row reaches its callback whole, and the counters name the lag that it needed", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   Lines late;
   PipelineSpec spec = totals(results.callback());
@@ -101,7 +101,7 @@ TEST_CASE("a late row reaches its callback whole, and the counters name the lag 
 }
 
 TEST_CASE("under grace a window closes on time and is corrected afterwards", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   PipelineSpec spec = totals(results.callback());
   spec.time.grace = 5s;
@@ -115,7 +115,7 @@ TEST_CASE("under grace a window closes on time and is corrected afterwards", "[t
 }
 
 TEST_CASE("an unmatched row of an interval join is written when no match can come", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   PipelineSpec spec = pairs(results.callback());
   spec.window.reset();
@@ -133,7 +133,7 @@ TEST_CASE("an unmatched row of an interval join is written when no match can com
 }
 
 TEST_CASE("in processing time, windows close on the clock with no row arriving", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   HandClock clock;
   Results results;
   PipelineSpec spec = totals(results.callback());
@@ -162,7 +162,7 @@ TEST_CASE("in processing time, windows close on the clock with no row arriving",
 }
 
 TEST_CASE("in processing time, a count window closes with its last row", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   HandClock clock;
   Results results;
   PipelineSpec spec = totals(results.callback());
@@ -177,8 +177,28 @@ TEST_CASE("in processing time, a count window closes with its last row", "[threa
   CHECK(results.take_after_flush(engine) == Lines{"1,2,2,3", "2,3,2,6"});
 }
 
+TEST_CASE("empty windows wait for the clock to pass a last row that is in no window", "[threads]") {
+  IN_BOTH_MODES();
+  HandClock clock;
+  Results results;
+  PipelineSpec spec = totals(results.callback());
+  spec.window = sliding(1s, 10s);
+  spec.time.lag = 5s;
+  spec.time.idle = 1s;
+  spec.outputs[0].empty_windows = true;
+  Engine engine = start(spec, clock.options(mode));
+  Producer events = engine.producer("events");
+  events.push({"k", 1, 500});
+  events.push({"in a gap", 2, 18'000});
+  clock.move_to(2s, engine);
+  CHECK(results.take() == Lines{"0,1000,1,1"});
+  if (mode == Mode::inlined) CHECK(engine.next_deadline() == TimePoint(5001ms));
+  clock.move_to(5001ms, engine);
+  CHECK(results.take() == Lines{"10000,11000,0,"});
+}
+
 TEST_CASE("a leap in time costs nothing for the windows that it skips", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   Results results;
   PipelineSpec spec = pairs(results.callback(), GENERATE(Emit::once, Emit::per_window));
   spec.joins[0].kind = JoinKind::full;
@@ -196,7 +216,7 @@ TEST_CASE("a leap in time costs nothing for the windows that it skips", "[thread
 }
 
 TEST_CASE("an idle source stops holding windows back, and then time follows the clock", "[threads]") {
-  IN_BOTH_MODES(mode);
+  IN_BOTH_MODES();
   HandClock clock;
   Results results;
   PipelineSpec spec = pairs(results.callback(), Emit::per_window);

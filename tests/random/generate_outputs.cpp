@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "random/generate.hpp"
 
@@ -50,6 +51,15 @@ void make_aggregate(Dice& dice, ExpressionMaker& maker, Output& output) {
   if (firm.empty()) return;
   if (dice.chance(20)) output.having = ExpressionMaker(dice, firm).condition(0);
   if (dice.chance(15)) output.top = any_top(dice, dice.pick(firm).field);
+}
+
+/// If the last row enters no window, the empty windows before it are written only where the engine looks at the clock
+/// ahead of that row.
+bool clock_can_outrun_windows(const Scenario& scenario) {
+  if (scenario.event_time || !scenario.window) return false;
+  const auto sources = std::span(scenario.inputs).first(scenario.sources);
+  return scenario.window->slide > scenario.window->length ||
+         std::ranges::any_of(sources, [](const Input& source) { return !source.key.empty(); });
 }
 
 bool can_emit_once(const Scenario& scenario) {
@@ -174,6 +184,7 @@ Output generate_output(Dice& dice, const Scenario& scenario) {
     make_select(dice, scenario, maker, output);
   }
   if (scenario.grace) output.top.reset();
+  if (clock_can_outrun_windows(scenario)) output.empty_windows = false;
   return output;
 }
 
