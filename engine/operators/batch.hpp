@@ -123,11 +123,11 @@ class KeyBatch {
   template <typename Map>
   void prefetch_ahead(const Map& map, std::size_t i) const noexcept {
     if (!map.is_large()) return;
-    for (std::size_t early = 0; i == 0 && early < std::min(size_, 3 * prefetch_distance); ++early)
+    for (std::size_t early = 0; i == 0 && early < std::min(size_, 2 * prefetch_distance); ++early)
       map.prefetch_slot(hashes_[early]);
     for (std::size_t early = 0; i == 0 && early < std::min(size_, prefetch_distance); ++early)
       map.prefetch_item(hashes_[early]);
-    if (i + (3 * prefetch_distance) < size_) map.prefetch_slot(hashes_[i + (3 * prefetch_distance)]);
+    if (i + (2 * prefetch_distance) < size_) map.prefetch_slot(hashes_[i + (2 * prefetch_distance)]);
     if (i + prefetch_distance < size_) map.prefetch_item(hashes_[i + prefetch_distance]);
   }
 

@@ -123,6 +123,9 @@ void Joiner::index_rows() {
     for (std::size_t later = i + 1; later <= ahead && later < count; ++later)
       homes[later] = &index.home(hashes_[later]);
   }
+  for (std::size_t i = count - distance; i < count; ++i) {
+    if (guesses_[i] != nullptr) prefetch_row(guesses_[i]->row);
+  }
 }
 
 inline bool Joiner::may_match(std::size_t row) const noexcept {

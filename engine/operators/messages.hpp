@@ -31,10 +31,10 @@ struct Frontier {
 };
 
 /// A row in a `ShardBatch`: this header, then its cells.
-struct [[gnu::packed]] RowHeader {
+struct RowHeader {
   std::int64_t time;
   std::uint32_t size;
-  std::uint8_t stream;
+  std::uint32_t stream;
 };
 
 struct alignas(cache_line) ShardBatch {

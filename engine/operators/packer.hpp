@@ -41,7 +41,7 @@ class Packer {
     return by_key_ ? shard_of(hash_key(leading_cells(cells.data(), plan_.key_cells)), batches_.size()) : own_shard_;
   }
   static char* write_row(char* to, std::size_t stream, std::int64_t time, std::string_view cells) noexcept {
-    to = store(to, RowHeader{time, static_cast<std::uint32_t>(cells.size()), static_cast<std::uint8_t>(stream)});
+    to = store(to, RowHeader{time, static_cast<std::uint32_t>(cells.size()), static_cast<std::uint32_t>(stream)});
     return copy_wide(to, cells);
   }
 

@@ -7,11 +7,17 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <memory>
+
+#include "value/numbers.hpp"
 
 namespace weir {
 namespace {
 
 constexpr std::align_val_t block_alignment{Ledger::block_bytes};
+constexpr std::size_t region_bytes = std::size_t{2} << 20U;
+constexpr std::align_val_t region_alignment{region_bytes};
+constexpr std::size_t blocks_in_region = region_bytes / Ledger::block_bytes;
 
 /// Allocators keep what is freed for a while. This hands the pages to the system whichever allocator is in use.
 void release_pages(void* bytes, std::size_t size_bytes) noexcept {
@@ -23,9 +29,23 @@ void release_pages(void* bytes, std::size_t size_bytes) noexcept {
 
 }  // namespace
 
-Ledger::Ledger(std::optional<std::size_t> limit_bytes, std::size_t reserve_bytes)
+/// Each of its blocks is handed out once, and names it in its last bytes. It is freed with the last to come back.
+struct Ledger::Region {
+  char* bytes = static_cast<char*>(::operator new(region_bytes, region_alignment));
+  std::size_t blocks_cut = 0;
+  std::atomic<std::size_t> blocks_not_back{blocks_in_region};
+
+  void take_back(std::size_t blocks) noexcept {
+    if (blocks_not_back.fetch_sub(blocks) != blocks) return;
+    ::operator delete(bytes, region_alignment);
+    delete this;
+  }
+};
+
+Ledger::Ledger(std::optional<std::size_t> limit_bytes, std::size_t reserve_bytes, bool huge_pages)
     : limit_bytes_(limit_bytes.value_or(std::numeric_limits<std::size_t>::max())),
-      reserve_blocks_(std::min((reserve_bytes + block_bytes - 1) / block_bytes, limit_bytes_ / block_bytes)) {
+      reserve_blocks_(std::min((reserve_bytes + block_bytes - 1) / block_bytes, limit_bytes_ / block_bytes)),
+      huge_pages_(huge_pages) {
   if (reserve_blocks_ == 0) return;
   charge(reserve_blocks_ * block_bytes);
   reserve_ = static_cast<char*>(::operator new(reserve_blocks_ * block_bytes, block_alignment));
@@ -34,6 +54,7 @@ Ledger::Ledger(std::optional<std::size_t> limit_bytes, std::size_t reserve_bytes
 }
 
 Ledger::~Ledger() {
+  if (open_region_ != nullptr) open_region_->take_back(blocks_in_region - open_region_->blocks_cut);
   if (reserve_ != nullptr) ::operator delete(reserve_, block_alignment);
 }
 
@@ -45,7 +66,25 @@ void* Ledger::take_block() {
   const std::size_t number = reserve_taken_.fetch_add(1, std::memory_order_relaxed);
   if (number < reserve_blocks_) return reserve_ + (number * block_bytes);
   charge(block_bytes);
-  return ::operator new(usable_block_bytes, block_alignment);
+  if (char* block = cut_block()) return block;
+  auto* block = static_cast<char*>(::operator new(usable_block_bytes + sizeof(void*), block_alignment));
+  store<void*>(block + usable_block_bytes, nullptr);
+  return block;
+}
+
+/// Null where the uncut rest of a region would be a large share of the state, or would not fit under the limit.
+char* Ledger::cut_block() {
+  if (!huge_pages_) return nullptr;
+  const std::scoped_lock lock(cutting_);
+  if (open_region_ == nullptr) {
+    if (bytes_.now() < 2 * region_bytes || limit_bytes_ - bytes_.now() < region_bytes) return nullptr;
+    open_region_ = std::make_unique<Region>().release();
+    madvise(open_region_->bytes, region_bytes, MADV_HUGEPAGE);
+  }
+  char* block = open_region_->bytes + (open_region_->blocks_cut * block_bytes);
+  store<void*>(block + usable_block_bytes, open_region_);
+  if (++open_region_->blocks_cut == blocks_in_region) open_region_ = nullptr;
+  return block;
 }
 
 bool Ledger::is_reserved(const void* block) const noexcept {
@@ -53,9 +92,12 @@ bool Ledger::is_reserved(const void* block) const noexcept {
          reserve_blocks_ * block_bytes;
 }
 
-void Ledger::give_block(void* block) noexcept {
-  release_pages(block, usable_block_bytes);
-  ::operator delete(block, block_alignment);
+void Ledger::give_block(void* block, bool at_once) noexcept {
+  auto* region = static_cast<Region*>(load<void*>(static_cast<char*>(block) + usable_block_bytes));
+  // The kernel would fill the hole again to make a huge page of it.
+  if (at_once && region != nullptr) madvise(region->bytes, region_bytes, MADV_NOHUGEPAGE);
+  if (at_once) release_pages(block, region != nullptr ? block_bytes : usable_block_bytes);
+  region != nullptr ? region->take_back(1) : ::operator delete(block, block_alignment);
   bytes_.subtract(block_bytes);
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <mutex>
 #include <new>
 #include <optional>
 
@@ -20,10 +21,13 @@ class Ledger {
  public:
   /// Blocks are aligned to this size.
   static constexpr std::size_t block_bytes = 16384;
-  /// The end of a block is left for the allocator's header, or glibc could not lay blocks side by side.
+  /// The end of a block is left for the ledger and the allocator's header, or glibc could not lay blocks side by side.
   static constexpr std::size_t usable_block_bytes = block_bytes - cache_line;
 
-  explicit Ledger(std::optional<std::size_t> limit_bytes = std::nullopt, std::size_t reserve_bytes = 0);
+  /// With `huge_pages`, a large state's blocks are cut from 2 MiB regions, which spares a join most of its TLB misses.
+  /// The first touch of a region takes far longer than that of a block.
+  explicit Ledger(std::optional<std::size_t> limit_bytes = std::nullopt, std::size_t reserve_bytes = 0,
+                  bool huge_pages = false);
   Ledger(const Ledger&) = delete;
   Ledger& operator=(const Ledger&) = delete;
   ~Ledger();
@@ -32,7 +36,8 @@ class Ledger {
   [[nodiscard]] void* take_block();
   /// A block of the reserve is never given back.
   [[nodiscard]] bool is_reserved(const void* block) const noexcept;
-  void give_block(void* block) noexcept;
+  /// Without `at_once`, the allocator decides when its pages go back to the system.
+  void give_block(void* block, bool at_once) noexcept;
 
   [[nodiscard]] void* take_large(std::size_t size_bytes);
   void give_large(void* bytes, std::size_t size_bytes) noexcept;
@@ -43,12 +48,19 @@ class Ledger {
   [[nodiscard]] const Gauge& rows() const noexcept { return rows_; }
 
  private:
+  struct Region;
+
   void charge(std::size_t size_bytes);
+  [[nodiscard]] char* cut_block();
 
   std::size_t limit_bytes_;
   std::size_t reserve_blocks_;
   char* reserve_ = nullptr;
   std::atomic<std::size_t> reserve_taken_{0};
+  bool huge_pages_;
+  /// Held only where the allocator would be called otherwise.
+  std::mutex cutting_;
+  Region* open_region_ = nullptr;
   alignas(cache_line) Gauge bytes_;
   alignas(cache_line) Gauge rows_;
 };

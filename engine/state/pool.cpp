@@ -48,7 +48,7 @@ struct alignas(cache_line) Pool::Block {
 
 Pool::~Pool() {
   assert(blocks_in_use_ == 0);
-  while (spare_ != nullptr) release_spare();
+  while (spare_ != nullptr) release_spare(false);
   for (Block* block = spare_of_reserve_; block != nullptr; block = block->next) {
     ASAN_UNPOISON_MEMORY_REGION(block->pieces(), whole_block);
   }
@@ -133,13 +133,13 @@ void Pool::reach_era(std::int64_t era) noexcept {
 
 void Pool::release_surplus(Work& budget) noexcept {
   constexpr Work system_call = 128;
-  for (; budget > 0 && has_surplus(); budget -= system_call) release_spare();
+  for (; budget > 0 && has_surplus(); budget -= system_call) release_spare(true);
 }
 
-void Pool::release_spare() noexcept {
+void Pool::release_spare(bool at_once) noexcept {
   Block* block = std::exchange(spare_, spare_->next);
   ASAN_UNPOISON_MEMORY_REGION(block->pieces(), whole_block);
-  ledger_.give_block(block);
+  ledger_.give_block(block, at_once);
   --blocks_;
 }
 

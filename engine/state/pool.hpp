@@ -45,7 +45,7 @@ class Pool {
   Block* open_block(std::size_t size_class);
   void link(Block* block, std::size_t size_class) noexcept;
   void unlink(Block* block, std::size_t size_class) noexcept;
-  void release_spare() noexcept;
+  void release_spare(bool at_once) noexcept;
 
   Ledger& ledger_;
   /// By size class: the blocks that have a free piece.

@@ -34,7 +34,8 @@ TEST_CASE("pieces of every size keep their bytes and are counted") {
 
 TEST_CASE("a burst's blocks go back once an era has not needed them, but the reserve stays") {
   const std::size_t reserve_bytes = GENERATE(0U, 64 * Ledger::block_bytes);
-  Ledger ledger(std::nullopt, reserve_bytes);
+  const bool huge_pages = GENERATE(false, true);
+  Ledger ledger(std::nullopt, reserve_bytes, huge_pages);
   Pool pool(ledger);
   std::vector<void*> pieces(500);
   for (void*& piece : pieces) piece = pool.allocate(Pool::whole_block);
