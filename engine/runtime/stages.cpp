@@ -20,9 +20,16 @@ Options completed(Options options) {
   return options;
 }
 
-bool is_looked_up_after_joins(const Plan& plan, std::size_t table) {
-  return std::ranges::any_of(plan.lookups,
-                             [&](const LookupTally& tally) { return plan.nodes[tally.lookup].index == table; });
+/// Whether the streams may start before a table's pipe has ended. Unless the pipeline says so, a job over files alone
+/// waits for all of it, however slow its writer: that answer does not depend on the clock.
+bool may_stay_open(const Plan& plan, const Feeds& feeds, std::size_t table) {
+  const TableSpec& spec = plan.spec.tables[table];
+  const auto reads_it = [&](const LookupTally& tally) { return plan.nodes[tally.lookup].index == table; };
+  if (std::ranges::any_of(plan.lookups, reads_it)) return false;
+  const auto waits_for_it = [&](const JoinSpec& join) { return join.with == spec.name && join.wait; };
+  const auto is_file_stream = [](const std::unique_ptr<Feed>& feed) { return !feed->is_table && !feed->is_live; };
+  return spec.live.value_or(std::ranges::any_of(plan.spec.joins, waits_for_it) ||
+                            std::ranges::count_if(feeds.all(), is_file_stream) < std::ssize(plan.streams));
 }
 
 }  // namespace
@@ -33,7 +40,8 @@ Stages::Stages(Pipeline its_pipeline, Options its_options, std::size_t shard_cou
       options(completed(std::move(its_options))),
       timeline(plan),
       log(options.log),
-      ledger(plan.spec.engine.memory_limit, options.reserve_bytes),
+      ledger(plan.spec.engine.memory_limit, options.reserve_bytes,
+             options.mode == Mode::sharded && options.wait == Wait::park),
       intake(plan, timeline, ledger, log, options.clock()),
       dispatcher(intake, requests, options) {
   for (std::size_t table = 0; table < plan.tables.size(); ++table) open(plan.tables[table].input, true, table, openers);
@@ -70,13 +78,13 @@ void Stages::open(const InputPlan& input, bool is_table, std::size_t index, cons
 }
 
 void Stages::load_table(Feed& feed, std::size_t feed_number) {
-  const bool may_stay_open =
-      plan.spec.tables[feed.index].live.value_or(true) && !is_looked_up_after_joins(plan, feed.index);
+  const bool is_live = may_stay_open(plan, intake.feeds(), feed.index);
   Chunk& chunk = chunks.front();
   while (!feed.end_claimed.get()) {
+    if (options.is_stopping && options.is_stopping()) return requests.stop.store(true);
     if (chunk.claim_from(feed, feed_number) == Claim::nothing_yet) {
       pollfd wanted{feed.reader->descriptor().value_or(-1), POLLIN, 0};
-      if (poll(&wanted, 1, table_quiet_ms) != 0 || !may_stay_open) continue;
+      if (poll(&wanted, 1, table_quiet_ms) != 0 || !is_live) continue;
       log.write(LogLevel::info,
                 fmt::format("{} is quiet but still open, so the streams start and \"{}\" keeps updating. "
                             "Set live = false on it to wait for its end.",

@@ -44,8 +44,8 @@ struct Options {
   std::size_t chunk_bytes = std::size_t{128} * 1024;
   /// How many batches each ring between two workers holds.
   std::size_t ring_batches = 8;
-  /// Asked by a worker when a pipe ends, and must not throw. If true, the engine ends as after `stop()` and closes no
-  /// more windows. Ctrl-C ends a pipe's writer too, so `stop()` alone can come too late.
+  /// Asked when a pipe ends and while tables load, and must not throw. If true, the engine ends as after `stop()`.
+  /// Ctrl-C ends a pipe's writer too, so `stop()` alone can come too late.
   std::function<bool()> is_stopping{};
 };
 

@@ -67,7 +67,7 @@ struct TableSpec {
   FileSpec file{};
   /// Fills a left join's misses: field name, and the value as a CSV cell would spell it.
   std::map<std::string, std::string> defaults{};
-  /// Whether it keeps updating while the streams run. Left out: pipes and pushed tables do, files do not.
+  /// Whether a pipe keeps updating it while the streams run. Left out: if a stream is live too, or its join waits.
   std::optional<bool> live{};
 };
 

@@ -1,0 +1,36 @@
+#include <string>
+
+#include "support/catch.hpp"
+#include "support/program.hpp"
+#include "support/scratch.hpp"
+
+namespace weir::test {
+
+TEST_CASE("a job over files waits for a table whose pipe is slow to start") {
+  const Scratch scratch;
+  scratch.write("orders.csv", "id,user\nO1,U1\n");
+  scratch.write("pipeline.toml", R"(
+    source = [{ name = "orders", path = "orders.csv", fields = ["id:string", "user:string"] }]
+    table = [{ name = "users", path = "-", fields = ["user:string", "name:string"], key = ["user"] }]
+    join = [{ with = "users", on = "orders.user = users.user", kind = "left" }]
+    output = [{ name = "named", select = ["id", "name"] }])");
+  const Outcome run =
+      run_shell(R"((sleep 1; printf 'user,name\nU1,Alice\n') | weir run pipeline.toml)", scratch.path(""));
+  CHECK(run.out == "id,name\nO1,Alice\n");
+  CHECK(run.status == 0);
+}
+
+TEST_CASE("a window that has closed is written while its pipe stays open") {
+  const Scratch scratch;
+  const std::string pipeline = scratch.write("pipeline.toml", R"(
+    source = [{ name = "events", path = "-", fields = ["t:timestamp"], time = "t" }]
+    window = { length = "10ms" }
+    output = [{ name = "counts", aggregate = ["count(*) as n"] }])");
+  Process process({weir_path(), "run", pipeline, "--shards", GENERATE("1", "3")});
+  process.send("t\n1\n2\n15\n");
+  REQUIRE(process.wait_for_output("0,10,2\n"));
+  process.close_input();
+  CHECK(process.wait().out == "windowStart,windowEnd,n\n0,10,2\n10,20,1\n");
+}
+
+}  // namespace weir::test
