@@ -5,24 +5,45 @@
 
 namespace weir {
 
-Corrector::Corrector(const Plan& plan, const Timeline& timeline, ShardOutputs& outputs, WindowScan& scan,
-                     JoinedRows& joined, Account& account)
+Corrector::Corrector(const Plan& plan, const Timeline& timeline, const StreamStates& streams, ShardOutputs& outputs,
+                     WindowScan& scan, JoinedRows& joined, Account& account)
     : plan_(plan),
       timeline_(timeline),
+      streams_(streams),
       outputs_(outputs),
       scan_(scan),
       joined_(joined),
       old_padded_(account, plan.streams.size() * sizeof(StoredRow)),
       kept_padded_(account, 0) {
-  if (outputs.serves(plain_scans) && plan.has_outer_join()) {
-    passes_ = {Pass::note_old_padded, Pass::spare_kept_padded, Pass::take_back_padded, Pass::add_new};
-  } else if (outputs.serves(plain_scans)) {
-    passes_ = {Pass::add_its_matches};
+  passes_.reserve(8);
+}
+
+void Corrector::choose_passes() {
+  if (outputs_.serves(plain_scans)) {
+    // In a plain join of two streams, only the first row of its side can end another's padding. That keeps the rows of
+    // a hot key from each joining the whole key again.
+    const bool is_plain_pair = streams_.size() == 2 && !plan_.streams[1].condition;
+    if (plan_.has_outer_join() && !(is_plain_pair && has_other_row(stream_))) {
+      passes_ = {Pass::note_old_padded, Pass::spare_kept_padded, Pass::take_back_padded, Pass::add_new};
+    } else if (!plan_.has_outer_join() || (!has_null_cell(key_.cells) && has_other_row(1 - stream_))) {
+      passes_ = {Pass::add_its_matches};
+    } else if (stream_ == 0 ? keeps_left(plan_.streams[1].kind) : keeps_right(plan_.streams[1].kind)) {
+      passes_ = {Pass::add_it_padded};
+    }
   }
-  if (outputs.serves(dedup_scans)) {
-    passes_.push_back(Pass::take_back_earliest);
-    passes_.push_back(Pass::add_earliest);
+  if (outputs_.serves(dedup_scans)) passes_.insert(passes_.end(), {Pass::take_back_earliest, Pass::add_earliest});
+}
+
+/// Whether the window holds a row of this stream with the key, beside the late one.
+bool Corrector::has_other_row(std::size_t stream) const noexcept {
+  const Window window = timeline_.grid().window(windows_.first);
+  Candidates candidates;
+  candidates.open(streams_[stream], key_.hash, {window.start, window.end - 1});
+  Work budget = unlimited_work;
+  while (const StoredRow* row = candidates.next(streams_[stream], key_.cells, budget)) {
+    if (row->cells != row_.cells) return true;
   }
+  return false;
 }
 
 void Corrector::start(std::size_t stream, StoredRow row, Range closed_windows) {
@@ -34,12 +55,14 @@ void Corrector::start(std::size_t stream, StoredRow row, Range closed_windows) {
 
 bool Corrector::correct(Work& budget) {
   for (; !done(); ++windows_.first) {
+    if (passes_.empty()) choose_passes();
     for (; pass_ < passes_.size(); ++pass_) {
       if (!run(passes_[pass_], budget)) return false;
       pass_started_ = false;
       --budget;
     }
     pass_ = 0;
+    passes_.clear();
     kept_padded_.clear();
   }
   return true;
@@ -51,6 +74,12 @@ bool Corrector::run(Pass pass, Work& budget) {
   const Delivery delivery{dedups ? dedup_scans : plain_scans, timeline_.grid().window(windows_.first),
                           takes_back ? -1 : 1, true};
   if (pass == Pass::take_back_padded) return take_back_padded(delivery, budget);
+  if (pass == Pass::add_it_padded) {
+    if (budget <= 0 || outputs_.is_blocked()) return false;
+    joined_.add_alone(stream_, row_);
+    outputs_.deliver(joined_, delivery);
+    return true;
+  }
 
   if (!std::exchange(pass_started_, true)) {
     if (pass == Pass::add_its_matches) {

@@ -16,8 +16,8 @@ namespace weir {
 class Corrector {
  public:
   /// It shares `scan` and `joined` with the closing of windows, which never runs at the same time.
-  Corrector(const Plan& plan, const Timeline& timeline, ShardOutputs& outputs, WindowScan& scan, JoinedRows& joined,
-            Account& account);
+  Corrector(const Plan& plan, const Timeline& timeline, const StreamStates& streams, ShardOutputs& outputs,
+            WindowScan& scan, JoinedRows& joined, Account& account);
 
   /// The row is stored, and will be indexed before `correct` is called.
   void start(std::size_t stream, StoredRow row, Range closed_windows);
@@ -29,7 +29,9 @@ class Corrector {
   enum class Pass : std::uint8_t {
     /// With inner joins, only rows that hold the new one appear, and none vanish.
     add_its_matches,
-    // With outer joins, padded rows can vanish and appear.
+    /// Where no other row's padding can change, and the row itself matches nothing.
+    add_it_padded,
+    // Otherwise, with outer joins, padded rows can vanish and appear.
     note_old_padded,
     spare_kept_padded,
     take_back_padded,
@@ -39,6 +41,8 @@ class Corrector {
     add_earliest,
   };
 
+  void choose_passes();
+  [[nodiscard]] bool has_other_row(std::size_t stream) const noexcept;
   bool run(Pass pass, Work& budget);
   bool take_back_padded(const Delivery& delivery, Work& budget);
   /// Looks at each joined row, and keeps those that the pass delivers.
@@ -47,6 +51,7 @@ class Corrector {
 
   const Plan& plan_;
   const Timeline& timeline_;
+  const StreamStates& streams_;
   ShardOutputs& outputs_;
   WindowScan& scan_;
   JoinedRows& joined_;

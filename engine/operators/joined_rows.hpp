@@ -12,6 +12,9 @@
 
 namespace weir {
 
+/// A packed row in a joined frame. Its cells say where they end, so it needs no size.
+[[nodiscard]] inline Value row_value(const char* cells) noexcept { return std::string_view(cells, cells); }
+
 /// A batch of joined rows, as the joined frame of plan/node.hpp. A padded stream has no cells.
 class JoinedRows {
  public:
@@ -29,7 +32,7 @@ class JoinedRows {
   void resize(std::size_t size) noexcept { size_ = size; }
 
   void set(std::size_t row, std::size_t stream, StoredRow stored) noexcept {
-    columns_[stream][row] = stored.cells != nullptr ? Value(std::string_view(stored.cells, 0)) : Value();
+    columns_[stream][row] = stored.cells != nullptr ? row_value(stored.cells) : Value();
     times_[stream][row] = stored.time;
   }
   /// Sets one stream of every row, and the size. None is padded.
@@ -37,7 +40,7 @@ class JoinedRows {
     Value* values = columns_[stream].data();
     std::int64_t* times = times_[stream].data();
     for (const StoredRow& row : stored) {
-      *values++ = std::string_view(row.cells, 0);
+      *values++ = row_value(row.cells);
       *times++ = row.time;
     }
     size_ = stored.size();

@@ -42,7 +42,7 @@ Shard::Shard(const Plan& plan, const Timeline& timeline, const Tables& tables, L
       joined_(plan.streams.size()),
       joiner_(plan, timeline, tables, streams_, outputs_),
       scan_(plan, timeline, tables, streams_),
-      corrector_(plan, timeline, outputs_, scan_, joined_, correction_account_),
+      corrector_(plan, timeline, streams_, outputs_, scan_, joined_, correction_account_),
       stores_rows_(plan.stores_rows()),
       sorts_rows_out_(timeline.is_regular() && !plan.within &&
                       (plan.grace || timeline.grid().slide() > timeline.grid().length())),

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "operators/joined_rows.hpp"
+
 namespace weir {
 
 Walker::Walker(const Plan& plan, const Timeline& timeline, const StreamStates& streams, const Tables& tables)
@@ -104,7 +106,7 @@ bool Walker::next(Work& budget) {
 bool Walker::holds(NodeId condition) {
   for (std::size_t stream = 0; stream < joined_.size(); ++stream) {
     const char* cells = stream < depth_ ? joined_[stream].cells : nullptr;
-    frame_values_[stream] = cells != nullptr ? Value(std::string_view(cells, 0)) : Value();
+    frame_values_[stream] = cells != nullptr ? row_value(cells) : Value();
   }
   evaluator_.begin(frame_, 1);
   return evaluator_.evaluate(condition)->raw_bits() != 0;
