@@ -7,12 +7,16 @@
 #include <chrono>
 
 #include "runtime/memory_report.hpp"
+#include "runtime/parker.hpp"
 
 namespace weir {
 namespace {
 
-/// A pipe has no end to read a table to. Once it has been quiet for this long, the streams start.
-constexpr int table_quiet_ms = 500;
+/// A live pipe has no end to read a table to. The streams start once it has been waited for this long in all: a bulk
+/// load leaves little to wait for, and a trickle of updates little else.
+constexpr std::chrono::milliseconds table_wait{500};
+/// A writer that sends this much at once is still loading, however slowly.
+constexpr std::size_t bulk_bytes = 4000;
 
 Options completed(Options options) {
   if (!options.clock) options.clock = [] { return TimePoint(std::chrono::system_clock::now()); };
@@ -80,20 +84,24 @@ void Stages::open(const InputPlan& input, bool is_table, std::size_t index, cons
 void Stages::load_table(Feed& feed, std::size_t feed_number) {
   const bool is_live = may_stay_open(plan, intake.feeds(), feed.index);
   Chunk& chunk = chunks.front();
+  Duration waited{};
   while (!feed.end_claimed.get()) {
     if (options.is_stopping && options.is_stopping()) return requests.stop.store(true);
     if (chunk.claim_from(feed, feed_number) == Claim::nothing_yet) {
       pollfd wanted{feed.reader->descriptor().value_or(-1), POLLIN, 0};
-      if (poll(&wanted, 1, table_quiet_ms) != 0 || !is_live) continue;
-      log.write(LogLevel::info,
-                fmt::format("{} is quiet but still open, so the streams start and \"{}\" keeps updating. "
-                            "Set live = false on it to wait for its end.",
-                            feed.place, feed.input->name));
+      const auto before = std::chrono::steady_clock::now();
+      wait_on({&wanted, 1}, table_wait / 10);
+      waited += std::chrono::steady_clock::now() - before;
+      if (!is_live || waited < table_wait) continue;
+      log.write(LogLevel::info, fmt::format("{} is still open, so the streams start and \"{}\" keeps updating. "
+                                            "Set live = false on it to wait for its end.",
+                                            feed.place, feed.input->name));
       return intake.keep_table_open(feed.index);
     }
     chunk.decode();
     chunk.settle();
     if (chunk.arrival.error) std::rethrow_exception(chunk.arrival.error);
+    if (chunk.arrival.batch != nullptr && chunk.arrival.batch->input_bytes >= bulk_bytes) waited = {};
     try {
       if (chunk.arrival.batch != nullptr) intake.load_table_rows(chunk.arrival, desks.front());
     } catch (const MemoryLimitReached&) {

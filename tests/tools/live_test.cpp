@@ -20,6 +20,19 @@ TEST_CASE("a job over files waits for a table whose pipe is slow to start") {
   CHECK(run.status == 0);
 }
 
+TEST_CASE("a live table that never falls silent does not keep the streams from starting") {
+  const Scratch scratch;
+  scratch.write("orders.csv", "id,user\nO1,U1\n");
+  scratch.write("pipeline.toml", R"(
+    source = [{ name = "orders", path = "orders.csv", fields = ["id:string", "user:string"] }]
+    table = [{ name = "users", path = "-", fields = ["user:string", "name:string"], key = ["user"] }]
+    join = [{ with = "users", on = "orders.user = users.user", wait = "1m" }]
+    output = [{ name = "named", select = ["id", "name"] }])");
+  const Outcome run = run_shell("(echo user,name; while echo U1,Alice; do sleep 0.05; done) | weir run pipeline.toml",
+                                scratch.path(""));
+  CHECK(run.out == "id,name\nO1,Alice\n");
+}
+
 TEST_CASE("a window that has closed is written while its pipe stays open") {
   const Scratch scratch;
   const std::string pipeline = scratch.write("pipeline.toml", R"(
