@@ -24,7 +24,7 @@ constexpr std::int64_t pane_rows = 1 << pane_shift;
 constexpr std::int64_t held_rows = 32 * pane_rows;
 /// A pruned order.
 constexpr std::size_t cell_bytes = 14;
-constexpr std::array<char, PaneStore::readable_bytes> cells{};
+constexpr std::array<char, wide_copy_bytes> cells{};
 
 struct Memory {
   Ledger ledger;

@@ -32,7 +32,7 @@ std::string_view key_at(std::int64_t time) { return leading_cells(row_at(time).c
 
 class WeirTable {
  public:
-  void prefetch(std::string_view key) const { index_.prefetch(hash(key)); }
+  void prefetch(std::string_view key) const { __builtin_prefetch(&index_.home(hash(key))); }
   void insert(std::string_view key, StoredRow row) { index_.insert(hash(key), row); }
   [[nodiscard]] bool contains(std::string_view key) const {
     const JoinIndex::Entry* entry = index_.newest(hash(key));

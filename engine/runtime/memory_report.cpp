@@ -39,48 +39,76 @@ std::string rough_span(double ticks, TimeUnit unit) {
   return format_duration(duration_of(rounded / step * step, unit));
 }
 
+/// What the sources have been through.
+struct Progress {
+  Range times{end_of_time, start_of_time};
+  std::int64_t lag = 0;
+  /// Rows that files are read ahead of the watermark, whatever the lag.
+  double read_ahead_rows = 0;
+  /// A live source, and its newest time: the lowest of them.
+  const InputPlan* slowest = nullptr;
+  std::int64_t slowest_time = end_of_time;
+};
+
+Progress progress_of(const Stages& stages) {
+  Progress progress;
+  for (std::size_t stream = 0; stream < stages.plan.streams.size(); ++stream) {
+    const InputCounts& counts = stages.intake.gate().counts(false, stream);
+    const InputPlan& input = stages.plan.streams[stream].input;
+    progress.times = {std::min(progress.times.first, counts.oldest.get()),
+                      std::max(progress.times.last, counts.newest.get())};
+    progress.lag = std::max(progress.lag, stages.plan.streams[stream].lag);
+    const auto is_its_file = [&](const std::unique_ptr<Feed>& feed) { return feed->input == &input && !feed->is_live; };
+    if (std::ranges::any_of(stages.intake.feeds().all(), is_its_file)) {
+      const double chunks =
+          static_cast<double>(counts.bytes_read.get() + 1) / static_cast<double>(stages.options.chunk_bytes);
+      progress.read_ahead_rows +=
+          static_cast<double>(counts.accepted.get() * (stages.shards.size() + 1)) / std::max(chunks, 1.0);
+    } else if (counts.newest.get() < progress.slowest_time) {
+      progress.slowest = &input;
+      progress.slowest_time = counts.newest.get();
+    }
+  }
+  return progress;
+}
+
 /// Rows take the memory: works out from how much time they cover what would have fitted.
 std::string advice_on_rows(const Stages& stages, const StateStats& state) {
   const Plan& plan = stages.plan;
   const TimeUnit unit = plan.spec.time.resolution;
-  Range seen{end_of_time, start_of_time};
-  std::int64_t lag = 0;
-  std::size_t slowest = 0;
-  const auto newest_of = [&](std::size_t stream) { return stages.intake.gate().counts(false, stream).newest.get(); };
-  for (std::size_t stream = 0; stream < plan.streams.size(); ++stream) {
-    seen = {std::min(seen.first, stages.intake.gate().counts(false, stream).oldest.get()),
-            std::max(seen.last, newest_of(stream))};
-    lag = std::max(lag, plan.streams[stream].lag);
-    if (newest_of(stream) < newest_of(slowest)) slowest = stream;
-  }
-  if (seen.empty() || stages.timeline.uses_counts()) return "Shorten the window or the lag";
+  const Progress progress = progress_of(stages);
+  if (progress.times.empty() || state.rows == 0 || stages.timeline.uses_counts())
+    return "Shorten the window or the lag";
+  const auto lag = static_cast<double>(progress.lag);
   const auto length = static_cast<double>(stages.timeline.span() + plan.grace.value_or(0));
-  const double wanted = length + static_cast<double>(lag);
-  const double covered = static_cast<double>(seen.last) - static_cast<double>(seen.first);
-  const bool is_live = plan.streams[slowest].input.file.path.empty() || plan.streams[slowest].input.file.path == "-";
-  if (is_live && covered > wanted &&
-      static_cast<double>(seen.last) - static_cast<double>(newest_of(slowest)) > wanted) {
+  const auto newest = static_cast<double>(progress.times.last);
+  const double covered = std::max(1.0, newest - static_cast<double>(progress.times.first));
+  if (progress.slowest != nullptr &&
+      std::min(covered, newest - static_cast<double>(progress.slowest_time)) > length + lag) {
     return fmt::format(
         "\"{}\" is behind the others, whose rows wait for it. Feed them side by side, or set [time] idle",
-        plan.streams[slowest].input.name);
+        progress.slowest->name);
   }
 
-  // Rows behind the watermark have their place in the join tables, which the rows held so far may not have yet.
-  constexpr double index_bytes_a_row = 36;
-  const double held_span = std::max(1.0, std::min(covered, wanted));
-  const double slab_rate = static_cast<double>(state.slab_bytes) / held_span;
-  const double index_rate =
-      plan.streams.size() > 1 ? index_bytes_a_row * static_cast<double>(state.rows) / held_span : 0;
-  const double room = 0.8 * static_cast<double>(state.slab_bytes + state.join_table_bytes);
-  const double lag_rate = slab_rate + (Joiner::is_eager(plan) ? index_rate : 0);
-  const double left_for_lag = room - (length * (slab_rate + index_rate));
-  const std::string now = fmt::format("This pipeline keeps {} of rows (lag plus window). ", rough_span(wanted, unit));
-  if (lag > 0 && left_for_lag > lag_rate) {
-    return now + fmt::format("A lag of about {} would fit",
-                             rough_span(std::min(left_for_lag / lag_rate, 0.8 * static_cast<double>(lag)), unit));
-  }
-  return now + fmt::format("A window and a lag of about {} each would fit",
-                           rough_span(room / (slab_rate + index_rate + lag_rate), unit));
+  // Rows behind the watermark have their place in the join table, which the rows held so far may not have yet.
+  const double index_row_bytes = plan.streams.size() > 1 ? 46 : 0;
+  const double slab_row_bytes = static_cast<double>(state.slab_bytes) / static_cast<double>(state.rows);
+  const double rows_a_tick = static_cast<double>(state.rows) / std::min(covered, length + lag);
+  const double window_rate = rows_a_tick * (slab_row_bytes + index_row_bytes);
+  const double lag_rate = Joiner::is_eager(plan) ? window_rate : rows_a_tick * slab_row_bytes;
+  const double room = (0.8 * static_cast<double>(state.slab_bytes + state.join_table_bytes)) -
+                      (progress.read_ahead_rows * (slab_row_bytes + index_row_bytes));
+  const char* window = plan.grace ? "window plus grace" : "window";
+  const std::string kept = fmt::format("Rows are kept for the lag of {} and the {} of {}. ",
+                                       format_duration(duration_of(progress.lag, unit)), window,
+                                       format_duration(duration_of(static_cast<std::int64_t>(length), unit)));
+  if (room <= 0) return kept + "No lag or window would fit beside the rows that are read ahead. Use fewer shards";
+  const double longest_lag = (room - (length * window_rate)) / lag_rate;
+  if (lag > 0 && longest_lag >= 1)
+    return kept + fmt::format("A lag of about {} would fit", rough_span(std::min(longest_lag, 0.8 * lag), unit));
+  const double share = std::min(0.8, room / ((length * window_rate) + (lag * lag_rate)));
+  return kept + fmt::format("A {} of about {} would fit{}", window, rough_span(share * length, unit),
+                            lag > 0 ? " with a lag of " + rough_span(share * lag, unit) : "");
 }
 
 std::string advice(const Stages& stages, const StateStats& state) {

@@ -8,7 +8,7 @@ namespace weir {
 /// The most that `write_scalar` or `write_iso_time` touches.
 inline constexpr std::size_t max_scalar_chars = 48;
 
-/// Writes any value but a string as the contract spells it, and returns its end. Null is nothing.
+/// Writes any value but a string as outputs spell it, and returns its end. Null is nothing.
 char* write_scalar(char* to, const Value& value) noexcept;
 /// Writes a time such as `2024-03-01T06:00:00.250Z`, and returns its end.
 char* write_iso_time(char* to, Timestamp time) noexcept;

@@ -8,7 +8,7 @@
 
 namespace weir {
 
-TEST_CASE("values are written as the contract spells them") {
+TEST_CASE("values are written in their plain spelling") {
   CHECK(Value(Decimal{29900, 2}).to_string() == "299.00");
   CHECK(Value(Decimal{-5, 2}).to_string() == "-0.05");
   CHECK(Value(Decimal{lowest_int, 18}).to_string() == "-9.223372036854775808");
