@@ -84,7 +84,8 @@ bool Merger::read_record(Inbox& inbox, const Record& record, const char* content
     case RecordKind::rows: write(record.index, {content, record.size}, record.rows); break;
     case RecordKind::totals:
     case RecordKind::values:
-      if (can_close()) return false;
+      // The partials of a shard that has run ahead would pile up as state.
+      if (can_close() || inbox.next_window > next_window()) return false;
       outputs_[record.index].aggregator->add(record.kind, {content, record.size}, budget);
       break;
     case RecordKind::windows_done: inbox.next_window = std::max(inbox.next_window, record.number); break;
