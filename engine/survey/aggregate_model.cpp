@@ -67,15 +67,19 @@ void AggregateModel::add_kind(const OutputPlan& output, const Kind& kind, bool s
     const double ranges = slides_in(ticks) * ranges_a_slide;
     const double rows = flow_.rows_in(std::min(ticks, flow_.extent)) * share;
     return ranges_a_slide > 1 ? occupied(ranges * groups, rows)
-                              : std::min(rows, ranges * groups_in(std::min(slide_rows * share, rows)));
+                              : ranges * groups_in(std::min(slide_rows * share, rows / std::max(1.0, ranges - 1)));
   };
   const double in_shard = std::min(partials_in(flow_.turn, 1 / shards), many_partials);
   aggregate_bytes += shards * shard.add_key_maps(1, in_shard, partial_bytes);
 
   if (!slides) {
     const double windows = scans && !plan_.grace ? 1 : slides_in(flow_.lead) + (plan_.grace ? ratio - 1 : 0);
-    aggregate_bytes +=
-        merger.add_key_maps(windows, groups, group_bytes) + merger.add_pieces(windows, window_node_bytes);
+    const double rows_each =
+        flow_.rows_in(flow_.length + ((windows - 1) * flow_.slide)) / (1 + ((windows - 1) / ratio));
+    // Where rows are sparse, most windows have none.
+    const double filled = windows * std::min(1.0, rows_each);
+    aggregate_bytes += merger.add_key_maps(filled, groups_in(std::max(1.0, rows_each)), group_bytes) +
+                       merger.add_pieces(filled, window_node_bytes);
     return;
   }
   const double queued_bytes = partial_bytes + sizeof(void*);

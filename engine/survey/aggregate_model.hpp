@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 
 #include "survey/footprint.hpp"
 #include "survey/value_model.hpp"
@@ -19,8 +20,8 @@ struct Flow {
   /// The event time that the input covers.
   double extent = 0;
   std::size_t shards = 1;
-
-  [[nodiscard]] double rows_in(double ticks) const noexcept { return window_rows * ticks / length; }
+  /// The most rows in a stretch of this length.
+  std::function<double(double)> rows_in{};
 };
 
 /// The partial aggregates and `dedup` keys of a plan's grouped outputs.

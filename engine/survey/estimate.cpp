@@ -89,12 +89,17 @@ class Estimator {
               .extent = extent_of(streams_),
               .shards = shards_};
     if (!plan_.event_time && !uses_counts_) flow.length = flow.slide = flow.extent;
+    flow.rows_in = [this](double ticks) {
+      const auto stretch = static_cast<std::int64_t>(std::clamp<double>(ticks, 1, limits::duration_ticks));
+      double rows = 0;
+      for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
+        rows = std::max(rows, streams_[stream].most_rows_in(stretch) * held_[stream].accepted_share());
+      }
+      return rows;
+    };
+    flow.window_rows = flow.rows_in(flow.length);
     double read_ahead = 0;
-    for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
-      const double rows = streams_[stream].most_rows_in(grid.length()) * held_[stream].accepted_share();
-      flow.window_rows = std::max(flow.window_rows, rows);
-      read_ahead = std::max(read_ahead, held_[stream].read_ahead_ticks());
-    }
+    for (const HeldRows& held : held_) read_ahead = std::max(read_ahead, held.read_ahead_ticks());
     if (streams_.size() > 1 && !Joiner::is_eager(plan_)) {
       // Matches are found a pane at a time, as the watermark gets there.
       flow.lead = std::ldexp(1.0, static_cast<int>(PaneStore::pane_shift_for(timeline_.span())));
@@ -119,8 +124,10 @@ class Estimator {
       double slabs = 0;
       double entries = 0;
       double keys = 0;
+      std::int64_t reached = end_of_time;
+      for (const HeldRows& held : held_) reached = std::min(reached, held.overshoot(watermarks_[moment]));
       for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
-        const Holding holding = held_[stream].at(watermarks_[moment], shard);
+        const Holding holding = held_[stream].at(watermarks_[moment], reached, shard);
         rows[moment] += holding.rows;
         slabs += pool.add_panes(holding.panes, holding.rows, row_bytes_[stream]);
         if (!Joiner::needs_index(plan_, stream)) continue;

@@ -1,6 +1,7 @@
 #include "survey/held_rows.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "operators/joiner.hpp"
 #include "state/pane_store.hpp"
@@ -18,7 +19,8 @@ HeldRows::HeldRows(const Plan& plan, const Timeline& timeline, std::size_t strea
       stream_(stream),
       seen_(seen),
       lag_(plan.streams[stream].lag),
-      pane_shift_(PaneStore::pane_shift_for(timeline.span())) {
+      pane_shift_(PaneStore::pane_shift_for(timeline.span())),
+      median_delay_(std::min(seen.delays.quantile(0.5), lag_ + timeline.span())) {
   // Grace counts from the end of a row's first window, which is half a slide away on average.
   const std::int64_t longest_delay = lag_ + (plan.grace ? *plan.grace + (timeline.grid().slide() / 2) : 0);
   accepted_share_ = plan.judges_lateness ? seen.delays.share_within(longest_delay) : 1;
@@ -46,11 +48,13 @@ std::int64_t HeldRows::after_chunk(std::int64_t newest) const {
   // One shard's rows are enough to tell the time.
   const TimeHistogram& times = *std::ranges::max_element(seen_.times_by_shard, {}, &TimeHistogram::rows);
   const double share = times.rows() / std::max(1.0, static_cast<double>(seen_.kept_rows));
-  const double wanted = times.rows_before(newest) + (chunk_rows_ * share);
-  return std::max(newest, wanted >= times.rows() ? seen_.times.last + 1 : times.time_of_row(wanted));
+  const double chunk = chunk_rows_ * share;
+  const double wanted = chunk > 0 ? chunk * (std::floor(times.rows_before(newest - median_delay_) / chunk) + 1) : 0;
+  if (wanted >= times.rows()) return std::max(newest, seen_.times.last + 1);
+  return std::max(newest, times.time_of_row(wanted) + median_delay_);
 }
 
-Holding HeldRows::at(std::int64_t watermark, std::size_t shard) const {
+Holding HeldRows::at(std::int64_t watermark, std::int64_t reached, std::size_t shard) const {
   if (seen_.kept_rows == 0) return {};
   const TimeHistogram& times = seen_.times_by_shard[shard];
   const std::int64_t oldest = timeline_.needed_from(stream_, watermark - 1) >> pane_shift_ << pane_shift_;
@@ -64,7 +68,7 @@ Holding HeldRows::at(std::int64_t watermark, std::size_t shard) const {
     holding.indexed_rows = holding.rows;
   } else if (Joiner::needs_index(plan_, stream_)) {
     // The cursor goes on to the watermark, in whole panes, before the rows of the window that has just closed leave.
-    const std::int64_t cursor = std::min(newest - lag_, watermark + timeline_.grid().slide()) - 1;
+    const std::int64_t cursor = std::min(reached, watermark + timeline_.grid().slide()) - 1;
     holding.indexed_rows = arrived(times, {oldest, cursor | ((std::int64_t{1} << pane_shift_) - 1)}, newest);
   }
   return holding;

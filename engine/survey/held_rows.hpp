@@ -25,7 +25,10 @@ class HeldRows {
  public:
   HeldRows(const Plan& plan, const Timeline& timeline, std::size_t stream, const Observations& seen);
 
-  [[nodiscard]] Holding at(std::int64_t watermark, std::size_t shard) const;
+  /// Where this stream's own watermark is once it has passed `watermark`, for it moves a chunk at a time.
+  [[nodiscard]] std::int64_t overshoot(std::int64_t watermark) const { return after_chunk(watermark + lag_) - lag_; }
+  /// `reached` is the lowest `overshoot` of all streams.
+  [[nodiscard]] Holding at(std::int64_t watermark, std::int64_t reached, std::size_t shard) const;
   /// Over all shards, if each open window had a copy of its rows.
   [[nodiscard]] double copies_at(std::int64_t watermark) const;
   /// The share of rows that are not late.
@@ -36,7 +39,7 @@ class HeldRows {
  private:
   /// The accepted rows in this range of time that have come when the source's newest time is `newest`.
   [[nodiscard]] double arrived(const TimeHistogram& times, Range range, std::int64_t newest) const;
-  /// The newest time once one more chunk has been read.
+  /// The newest time at the end of the chunk that takes it past `newest`.
   [[nodiscard]] std::int64_t after_chunk(std::int64_t newest) const;
 
   const Plan& plan_;
@@ -48,6 +51,7 @@ class HeldRows {
   double accepted_share_;
   /// Each stands for an equal share of the accepted rows.
   std::array<std::int64_t, 8> delays_{};
+  std::int64_t median_delay_;
   /// Of those that pass the filter.
   double chunk_rows_ = 0;
   double read_ahead_ticks_ = 0;

@@ -82,7 +82,7 @@ TEST_CASE("The footprint model agrees with the real containers") {
   PaneStore store(slabs, pane_shift, 1);
   JoinIndex index(entries);
   KeyMap map(items, cell_bytes);
-  const std::string cells(cell_bytes + PaneStore::readable_bytes, 'x');
+  const std::string cells(cell_bytes + wide_copy_bytes, 'x');
   for (std::size_t row = 0; row < count; ++row) {
     const auto time = static_cast<std::int64_t>((row % 4) << pane_shift);
     index.insert(static_cast<std::uint32_t>(hash_of(row)), store.append(time, {cells.data(), cell_bytes}));

@@ -95,6 +95,8 @@ TEST_CASE("profile runs every combination on the same rows, and writes only its 
     CHECK(profile.of_point(point, "late_rows") == (point < 2 ? 100 : 0));
     CHECK(profile.of_point(point, "slide_ms") == (point % 2 == 0 ? 10'000 : 3333));
     CHECK(profile.of_point(point, "peak_rows") == 0);
+    CHECK(profile.of_point(point, "mean_wait_ms") ==
+          profile.of_point(point, "lag_ms") + (profile.of_point(point, "slide_ms") / 2));
     CHECK(profile.of_point(point, "peak_rss_bytes") > profile.of_point(point, "peak_state_bytes"));
     CHECK(profile.at(fmt::format("/points/{}/steady_rows", point)).is_null() == (point >= 4));
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -95,6 +96,20 @@ void multiply(std::vector<Draft>& drafts, const std::vector<std::string>& values
 }
 
 }  // namespace
+
+std::optional<Duration> Setting::wait(double share) const {
+  if (!length || !has_event_time(pipeline.spec())) return std::nullopt;
+  if (std::holds_alternative<Count>(*length) || std::holds_alternative<Count>(*slide)) return std::nullopt;
+  // A window stays open for an interval join's last results.
+  Duration delay{};
+  for (const JoinSpec& join : pipeline.spec().joins) {
+    if (!join.within) continue;
+    const bool pads_second = join.kind == JoinKind::right || join.kind == JoinKind::full;
+    delay = std::max({delay, join.within->upper, pads_second ? -join.within->lower : Duration()});
+  }
+  const Duration step = std::min(std::get<Duration>(*length), std::get<Duration>(*slide));
+  return lag + delay + std::chrono::round<Duration>(step * share);
+}
 
 std::vector<Setting> make_grid(const PipelineSpec& spec, const GridOptions& options) {
   std::vector<Draft> drafts{{spec, std::nullopt}};

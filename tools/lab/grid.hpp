@@ -25,6 +25,10 @@ struct Setting {
   /// As asked for, or as the pipeline has it. None where length and slide are not of one kind.
   std::optional<double> ratio;
   Pipeline pipeline;
+
+  /// The event time from a row to the close of its first window: for a row at the start of its slide if `share` is 1,
+  /// and on average if it is 0.5. None where counts or the clock decide.
+  [[nodiscard]] std::optional<Duration> wait(double share) const;
 };
 
 /// Every combination, with the lag changing slowest. Throws `Error` if any of them cannot run.

@@ -37,11 +37,7 @@ std::size_t used_bytes(const StateStats& state) {
 /// Gathers a run's snapshots, in bounded memory. Not thread-safe.
 class Recorder {
  public:
-  explicit Recorder(const PipelineSpec& spec)
-      : tick_seconds_(seconds_in(tick_of(spec))),
-        has_timed_windows_(has_event_time(spec) && spec.window &&
-                           std::holds_alternative<Duration>(spec.window->length) &&
-                           (!spec.window->slide || std::holds_alternative<Duration>(*spec.window->slide))) {}
+  explicit Recorder(const PipelineSpec& spec) : tick_seconds_(seconds_in(tick_of(spec))) {}
 
   void add(const Stats& stats) {
     Snapshot now = snapshot_of(stats);
@@ -51,7 +47,9 @@ class Recorder {
       totals().allocator_bytes = std::max(totals().allocator_bytes, allocated_bytes());
     }
     if (used_bytes(now.state) >= used_bytes(result_.peak.state)) result_.peak = now;
-    if (now.rows_read < next_point_rows_) return;
+    // The first rows are counted a moment before their time is known.
+    const bool has_time = std::ranges::any_of(stats.sources, [](const SourceStats& at) { return !!at.newest; });
+    if (!has_time || now.rows_read < next_point_rows_) return;
     next_point_rows_ = now.rows_read + std::max<std::uint64_t>(1, now.rows_read / 1024);
     result_.curve.push_back(std::move(now));
     if (result_.curve.size() == 2 * curve_points) thin_curve();
@@ -61,15 +59,6 @@ class Recorder {
   [[nodiscard]] bool wants_next_window() noexcept {
     ++windows_;
     return windows_ % (1 + (windows_ / 1024)) == 0;
-  }
-
-  void add_window(const WindowBounds& window, const Stats& stats) {
-    add(stats);
-    if (!has_timed_windows_ || !stats.watermark || stats.watermark->ticks < window.end) return;
-    const double wait = newest_time(stats) - (static_cast<double>(window.end) * tick_seconds_);
-    wait_sum_ += wait;
-    totals().mean_wait = wait_sum_ / ++waits_;
-    totals().longest_wait = std::max(totals().longest_wait.value_or(0), wait);
   }
 
   [[nodiscard]] Measurement finish(const Stats& stats) && {
@@ -118,13 +107,10 @@ class Recorder {
   }
 
   double tick_seconds_;
-  bool has_timed_windows_;
   Measurement result_;
   std::size_t next_allocator_check_ = 0;
   std::uint64_t next_point_rows_ = 1;
   std::uint64_t windows_ = 0;
-  double wait_sum_ = 0;
-  double waits_ = 0;
 };
 
 Measurement run_and_record(PipelineSpec spec) {
@@ -134,9 +120,9 @@ Measurement run_and_record(PipelineSpec spec) {
   // Workers may close a window before the engine's constructor has returned.
   std::mutex mutex;
   const Engine* running = nullptr;
-  spec.on_window_close = [&](const WindowBounds& window) {
+  spec.on_window_close = [&](const WindowBounds&) {
     const std::scoped_lock lock(mutex);
-    if (running != nullptr && recorder.wants_next_window()) recorder.add_window(window, running->stats());
+    if (running != nullptr && recorder.wants_next_window()) recorder.add(running->stats());
   };
   std::unique_lock lock(mutex);
   Engine engine(Pipeline(std::move(spec)), {.mode = Mode::sharded});

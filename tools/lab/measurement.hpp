@@ -33,10 +33,6 @@ struct Totals {
   std::uint64_t peak_rss_bytes = 0;
   /// The most that jemalloc was seen to have handed out, for all purposes.
   std::optional<std::uint64_t> allocator_bytes;
-  /// How far event time had moved past a window's end when it was written, in seconds. Windows that the end of input
-  /// closed do not count.
-  std::optional<double> mean_wait;
-  std::optional<double> longest_wait;
   std::optional<ErrorKind> failure;
 };
 

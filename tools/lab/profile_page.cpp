@@ -38,7 +38,7 @@ std::string name_of(const Profile& profile, const Setting& setting, Along along)
   if (along != Along::lag) parts.push_back("lag " + format_duration(setting.lag));
   if (varies(&Setting::grace)) parts.push_back("grace " + format_duration(*setting.grace));
   if (varies(&Setting::length)) parts.push_back("length " + describe(setting.length));
-  if (along != Along::ratio && setting.ratio && (parts.empty() || varies(&Setting::ratio))) {
+  if (along != Along::ratio && setting.ratio && varies(&Setting::ratio)) {
     parts.push_back(fmt::format("ratio {:g}", *setting.ratio));
   }
   return parts.empty() ? "measured" : fmt::format("{}", fmt::join(parts, ", "));
@@ -159,7 +159,7 @@ std::string html_of(const Profile& profile) {
 {4}<div class="charts">
 {5}</div>
 <h2>Every point</h2>
-<p><b>wait</b> is how far event time had moved past a window's end when it was written, on average.
+<p><b>wait</b> is the event time from a row to the close of its first window, on average.
 <b>if copied</b> is the rows that an engine would hold if it copied each row into every window.</p>
 {6}<h2>What the peak is made of</h2>
 <p><b>jemalloc</b> is the allocator's own count, which also covers buffers that are not state.</p>

@@ -33,7 +33,7 @@ void add_state(Cells& cells, std::string_view when, const Snapshot* snapshot) {
   }
 }
 
-std::string wait_ms(std::optional<double> seconds) { return seconds ? fmt::format("{:.3f}", *seconds * 1000) : ""; }
+std::string wait_ms(std::optional<Duration> wait) { return wait ? in_milliseconds(*wait) : ""; }
 
 Cells cells_of(const Point& point) {
   const Setting& setting = point.setting;
@@ -54,8 +54,8 @@ Cells cells_of(const Point& point) {
                        {"late_rows", fmt::to_string(totals.late_rows)},
                        {"late_share", fmt::format("{:.6g}", point.late_share())},
                        {"result_rows", fmt::to_string(totals.result_rows)},
-                       {"mean_wait_ms", wait_ms(totals.mean_wait)},
-                       {"longest_wait_ms", wait_ms(totals.longest_wait)},
+                       {"mean_wait_ms", wait_ms(setting.wait(0.5))},
+                       {"longest_wait_ms", wait_ms(setting.wait(1))},
                        {"seconds", fmt::format("{:.6f}", totals.seconds)},
                        {"rows_per_second", fmt::format("{:.0f}", point.rows_per_second())}};
   for (const auto& [name, number] : measured) cells.emplace_back(name, point.has_run() ? number : "");
@@ -120,7 +120,7 @@ Cells summary_of(const Point& point, bool shows_grace) {
               {"resident", measured(format_size(totals.peak_rss_bytes))},
               {"late", measured(percent(point.late_share()))},
               {"results", measured(rough_count(totals.result_rows))},
-              {"wait", totals.mean_wait ? rough_duration(*totals.mean_wait) : "-"},
+              {"wait", setting.wait(0.5) ? rough_duration(seconds_in(*setting.wait(0.5))) : "-"},
               {"rows/s", measured(cli::rounded_count(point.rows_per_second()))},
               {"if copied", rough_count(point.predicted.rows_if_copied)}};
   if (shows_grace) cells.emplace(cells.begin() + 1, "grace", format_duration(*setting.grace));
