@@ -52,6 +52,8 @@ void WaitingRoom::hold(Id id, Columns frame, std::size_t row, Row details) {
     append_cell(packed_, input.used[field] ? frame[field][row] : Value());
   }
   details.cells = packed_.view();
+  // Windows that end before the row need not wait for it.
+  details.since.watermark = std::max(details.since.watermark, details.time);
   by_due_.emplace(details.due, id);
   by_key_.emplace(details.key_hash, id);
   watermarks_.insert(details.since.watermark);

@@ -84,6 +84,18 @@ TEST_CASE("a table file is read before the first pushed row is joined", "[thread
   CHECK(results.take_after_flush(engine) == Lines{"1,level 499"});
 }
 
+TEST_CASE("a waiting row holds no earlier window open") {
+  Results results;
+  PipelineSpec spec = levels(results.callback());
+  spec.joins[0].wait = 1h;
+  spec.window = tumbling(10s);
+  Engine engine = start(spec);
+  Producer events = engine.producer("events");
+  engine.table("users").upsert({"known", "tin", 0});
+  events.push_batch(std::vector<Value>{"known", 1, 1000, "missing", 2, 15'000});
+  CHECK(results.take_after_flush(engine) == Lines{"1,tin"});
+}
+
 TEST_CASE("with wait, a row waits for its key and holds its window open", "[threads]") {
   IN_BOTH_MODES();
   HandClock clock;
