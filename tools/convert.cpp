@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <weir/error.hpp>
 #include <weir/files.hpp>
 
@@ -28,6 +29,12 @@ void set_character(std::optional<char>& key, std::string_view option, const std:
   if (text.empty()) return;
   if (text.size() > 1 && text != "\\t") throw Error(ErrorKind::usage, fmt::format("{} takes one character.", option));
   key = text == "\\t" ? '\t' : text.front();
+}
+
+/// Such a name promises a format that the file would not have.
+bool has_foreign_extension(std::string_view path) {
+  constexpr std::array extensions{".parquet", ".avro", ".orc", ".arrow", ".xlsx", ".xls", ".gz", ".zst", ".zip"};
+  return std::ranges::any_of(extensions, [path](const char* extension) { return path.ends_with(extension); });
 }
 
 class Convert final : public Command {
@@ -79,6 +86,10 @@ class Convert final : public Command {
     if (to_.empty() && out_.ends_with(".json")) {
       throw Error(ErrorKind::usage,
                   out_ + ": weir writes JSON Lines, not one document. Name it .jsonl, or add --to jsonl.");
+    }
+    if (to_.empty() && has_foreign_extension(out_)) {
+      throw Error(ErrorKind::usage,
+                  out_ + ": weir writes CSV, TSV, JSON Lines and .weir. Name it so, or add --to FORMAT.");
     }
     PipelineSpec spec{.sources = {{.name = "IN"}}, .rejects = {.path = rejects_path_}};
     SourceSpec& source = spec.sources.front();

@@ -74,6 +74,10 @@ void warn_of_late_rows(const PipelineSpec& spec, const SourceStats& source) {
                   source.name, counted(source.late, "row"), percent, is_one ? "was" : "were", fate,
                   format_duration(declared.lag.value_or(spec.time.lag)), needed, is_one ? "it" : "them all", key,
                   needed));
+  if (spec.time.idle && !source.mover) {
+    log(LogLevel::warning,
+        source.name + ": windows closed while it was silent for longer than [time] idle. Raise that.");
+  }
   if (percent >= 1 && source.mover) {
     log(LogLevel::warning, fmt::format("{}: {}", source.name, cause_of_lateness(declared, source)));
   }

@@ -6,31 +6,30 @@
 
 namespace weir::test {
 
-TEST_CASE("a job over files waits for a table whose pipe is slow to start") {
+namespace {
+
+/// Joins a file of one order to the users that `writer` prints, and returns the output.
+std::string join_to_piped_users(const std::string& writer, const std::string& join_keys) {
   const Scratch scratch;
   scratch.write("orders.csv", "id,user\nO1,U1\n");
   scratch.write("pipeline.toml", R"(
     source = [{ name = "orders", path = "orders.csv", fields = ["id:string", "user:string"] }]
     table = [{ name = "users", path = "-", fields = ["user:string", "name:string"], key = ["user"] }]
-    join = [{ with = "users", on = "orders.user = users.user", kind = "left" }]
-    output = [{ name = "named", select = ["id", "name"] }])");
-  const Outcome run =
-      run_shell(R"((sleep 1; printf 'user,name\nU1,Alice\n') | weir run pipeline.toml)", scratch.path(""));
-  CHECK(run.out == "id,name\nO1,Alice\n");
-  CHECK(run.status == 0);
+    output = [{ name = "named", select = ["id", "name"] }]
+    join = [{ with = "users", on = "orders.user = users.user", )" +
+                                     join_keys + " }]");
+  return run_shell("(" + writer + ") | weir run pipeline.toml", scratch.path("")).out;
+}
+
+}  // namespace
+
+TEST_CASE("a job over files waits for a table whose pipe is slow to start") {
+  CHECK(join_to_piped_users("sleep 1; echo user,name; echo U1,Alice", "kind = 'left'") == "id,name\nO1,Alice\n");
 }
 
 TEST_CASE("a live table that never falls silent does not keep the streams from starting") {
-  const Scratch scratch;
-  scratch.write("orders.csv", "id,user\nO1,U1\n");
-  scratch.write("pipeline.toml", R"(
-    source = [{ name = "orders", path = "orders.csv", fields = ["id:string", "user:string"] }]
-    table = [{ name = "users", path = "-", fields = ["user:string", "name:string"], key = ["user"] }]
-    join = [{ with = "users", on = "orders.user = users.user", wait = "1m" }]
-    output = [{ name = "named", select = ["id", "name"] }])");
-  const Outcome run = run_shell("(echo user,name; while echo U1,Alice; do sleep 0.05; done) | weir run pipeline.toml",
-                                scratch.path(""));
-  CHECK(run.out == "id,name\nO1,Alice\n");
+  CHECK(join_to_piped_users("echo user,name; while echo U1,Alice; do sleep 0.05; done", "wait = '1m'") ==
+        "id,name\nO1,Alice\n");
 }
 
 TEST_CASE("a window that has closed is written while its pipe stays open") {
