@@ -19,6 +19,9 @@ constexpr double slab_overhead = 16 + 18 + wide_copy_bytes;
 /// From this slab on, all of a pane's slabs are of one size.
 constexpr int last_growing_slab = 16;
 
+// JoinIndex.
+constexpr double keys_in_one_tally = 64;
+
 // KeyMap.
 constexpr double slot_bytes = 12;
 constexpr double highest_load = 5.0 / 8;
@@ -35,12 +38,15 @@ double slab_bytes(int slabs_so_far, double row_bytes) {
 }
 
 /// Segments split at `limit` keys. Hashes spread evenly, so all segments of one depth get there at about the same time,
-/// each with the scatter of a Poisson count.
-double segments_for(double keys, double limit) {
+/// each with the scatter of a Poisson count. One that counts its keys only now and then splits `late_by` keys later,
+/// give or take twice that.
+double segments_for(double keys, double limit, double late_by = 0) {
   double segments = 1;
   for (double of_depth = 1; keys / of_depth > limit / 2; of_depth *= 2) {
     const double mean = keys / of_depth;
-    segments += of_depth * std::erfc((limit - mean) / std::sqrt(mean) / std::numbers::sqrt2) / 2;
+    segments += of_depth *
+                std::erfc((limit + late_by - mean) / std::sqrt(mean + (4 * late_by * late_by)) / std::numbers::sqrt2) /
+                2;
   }
   return segments;
 }
@@ -80,7 +86,7 @@ double Footprint::add_index_entries(double entries) {
 }
 
 double Footprint::add_index_segments(double keys) {
-  const double segments = segments_for(keys, JoinIndex::keys_in_segment);
+  const double segments = segments_for(keys, JoinIndex::keys_in_segment, keys_in_one_tally);
   return add_pieces(segments, whole_block) + add_pieces(1, segments * sizeof(void*));
 }
 
