@@ -59,9 +59,9 @@ void AggregateModel::add_kind(const OutputPlan& output, const Kind& kind, bool s
   const double groups = groups_in(flow_.window_rows);
 
   // A partial is for one group and one range of windows. A row's time fixes its range, but the rows of a match can lie
-  // any number of slides apart.
+  // several slides apart. Only the join could tell how many: two times at random in a window are a third of it apart.
   const bool scans = plan_.scans_windows(output);
-  const double ranges_a_slide = plan_.streams.size() > 1 && !plan_.within ? ratio : 1;
+  const double ranges_a_slide = plan_.streams.size() > 1 && !plan_.within ? 1 + ((ratio - 1) / 3) : 1;
   const auto partials_in = [&](double ticks, double share) {
     if (scans) return groups_in(flow_.window_rows * share);
     const double ranges = slides_in(ticks) * ranges_a_slide;
