@@ -26,3 +26,5 @@ weir_use_internals(weir_bench_micro)
 target_include_directories(weir_bench_micro PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(weir_bench_micro SYSTEM PRIVATE ${CONCURRENTQUEUE_INCLUDE_DIR})
 target_link_libraries(weir_bench_micro PRIVATE benchmark::benchmark_main absl::flat_hash_map simdjson::simdjson)
+# g++ 12 reports this for a null check inside moodycamel's bulk enqueue.
+set_source_files_properties(micro/ring.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
