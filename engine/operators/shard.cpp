@@ -200,7 +200,7 @@ bool Shard::correct(Work& budget) {
 bool Shard::expire(std::int64_t watermark, std::int64_t needed_from, Work& budget) {
   if (!stores_rows_) return true;
   bool done = true;
-  std::int64_t all_expired_before = end_of_time;
+  std::array<std::int64_t, limits::streams> expired_before;
   std::uint64_t rows_held = 0;
   for (std::size_t index = 0; index < streams_.size(); ++index) {
     StreamState& stream = streams_[index];
@@ -211,10 +211,10 @@ bool Shard::expire(std::int64_t watermark, std::int64_t needed_from, Work& budge
     stream.expired_before = std::max(stream.expired_before, needed_from);
     stream.rows.drop_before(stream.expired_before, budget);
     done = done && !stream.rows.has_pane_before(stream.expired_before);
-    all_expired_before = std::min(all_expired_before, stream.expired_before);
+    expired_before[index] = stream.expired_before;
     rows_held += stream.rows.rows();
   }
-  if (index_ && !index_->expire(all_expired_before, rows_held, budget)) done = false;
+  if (index_ && !index_->expire(std::span(expired_before).first(streams_.size()), rows_held, budget)) done = false;
   count_stored_rows();
   return done;
 }

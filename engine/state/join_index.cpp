@@ -164,12 +164,15 @@ void JoinIndex::drop_first(std::uint32_t count) noexcept {
   --page_count_;
 }
 
-bool JoinIndex::expire(std::int64_t time, std::uint64_t rows_held, Work& budget) {
+bool JoinIndex::expire(std::span<const std::int64_t> times, std::uint64_t rows_held, Work& budget) {
+  const std::int64_t time = std::ranges::min(times);
+  const std::size_t stream_bits = std::bit_ceil(times.size()) - 1;
+  const auto has_expired = [&](const Entry& old) { return old.row.time < times[old.hash & stream_bits]; };
   for (; budget > 0; budget -= 4) {
     const auto in_page =
         static_cast<std::uint32_t>(std::min(size(), entries_in_page - (live_.first % entries_in_page)));
     std::uint32_t expired = page_of(live_.first).newest_time < time ? in_page : 0;
-    while (expired < in_page && entry(live_.first + expired).row.time < time) ++expired;
+    while (expired < in_page && has_expired(entry(live_.first + expired))) ++expired;
     if (expired > 0) {
       drop_first(expired);
       continue;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory_resource>
+#include <span>
 #include <vector>
 
 #include "state/directory.hpp"
@@ -88,9 +89,13 @@ class JoinIndex {
   }
   void insert(std::uint32_t hash, StoredRow row) { insert(hash, row, home(hash)); }
 
-  /// Drops entries whose time is below `time`, and returns whether it got to the end. `rows_held` tells it when one
-  /// far newer entry is keeping many old ones. No search may be under way.
-  bool expire(std::int64_t time, std::uint64_t rows_held, Work& budget);
+  /// Drops entries whose time is below their stream's, and returns whether it got to the end. The lowest bits of a hash
+  /// say which of `times` that is. `rows_held` is no less than the entries that stay, and tells it when one far newer
+  /// entry is keeping many old ones. No search may be under way.
+  bool expire(std::span<const std::int64_t> times, std::uint64_t rows_held, Work& budget);
+  bool expire(std::int64_t time, std::uint64_t rows_held, Work& budget) {
+    return expire({&time, 1}, rows_held, budget);
+  }
   /// Like `Pool::reach_era`: from now on `expire` merges the segments that the last era did not need.
   /// Returns whether there are any.
   bool reach_era(std::int64_t era) noexcept;

@@ -118,6 +118,16 @@ TEST_CASE_METHOD(Memory, "one row from the far future does not keep a join index
   CHECK(times_under(index, hash_of(0), 0) == std::multiset<std::int64_t>{1'000'000});
 }
 
+TEST_CASE_METHOD(Memory, "each stream's entries expire at its own time, and expiry comes to an end") {
+  JoinIndex index(account);
+  index.insert(hash_of(0) & ~1U, {nullptr, 50});
+  for (std::uint64_t key = 1; key < 5000; ++key) index.insert(hash_of(key) | 1U, {nullptr, 50});
+  budget = 100'000;
+  CHECK(index.expire(std::array<std::int64_t, 2>{10, 90}, 1, budget));
+  CHECK(index.size() == 1);
+  CHECK(times_under(index, hash_of(0) & ~1U, 0) == std::multiset<std::int64_t>{50});
+}
+
 TEST_CASE_METHOD(Memory, "a pane store hands each row to a follower once, scans ranges and frees whole panes") {
   PaneStore store(account, 6, 1);
   std::multiset<std::pair<std::int64_t, std::string>> stored;
