@@ -3,6 +3,10 @@ project(weir VERSION 0.1.0 DESCRIPTION "Windowed joins and aggregates over event
 
 option(WEIR_BUILD_TOOLS "Build the weir program" ${PROJECT_IS_TOP_LEVEL})
 option(WEIR_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(WEIR_WITH_KAFKA "Build weir::kafka (librdkafka)" ${PROJECT_IS_TOP_LEVEL})
+option(WEIR_WITH_REDIS "Build weir::redis (hiredis)" ${PROJECT_IS_TOP_LEVEL})
+option(WEIR_WITH_SQLITE "Build weir::sqlite" ${PROJECT_IS_TOP_LEVEL})
+option(WEIR_WITH_MYSQL "Build weir::mysql (MariaDB Connector/C)" ${PROJECT_IS_TOP_LEVEL})
 option(WEIR_BUILD_TESTS "Build the tests" OFF)
 option(WEIR_BUILD_BENCHMARKS "Build the benchmark programs" OFF)
 option(WEIR_BUILD_FUZZERS "Build the libFuzzer targets (clang only)" OFF)

@@ -8,6 +8,8 @@ find_package(FastFloat REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+# What connectors share needs no client library, and is part of the engine.
+list(FILTER sources EXCLUDE REGEX "/connectors/(kafka/|redis/|sqlite/|mysql/|all_connectors)[^/]*$")
 add_library(weir STATIC ${sources})
 add_library(weir::weir ALIAS weir)
 weir_configure(weir)
@@ -20,3 +22,5 @@ target_include_directories(weir SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(weir PRIVATE
   Threads::Threads fmt::fmt simdjson::simdjson tomlplusplus::tomlplusplus date::date-tz
   $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:FastFloat::fast_float>)
+
+add_subdirectory(connectors)

@@ -99,11 +99,11 @@ class RejectsSink final : public JsonAsideSink<RejectedRow> {
 
 }  // namespace
 
-std::unique_ptr<AsideSink<LateRow>> open_late_sink(const PipelineSpec& spec) {
+std::unique_ptr<AsideSink<LateRow>> open_late_sink(const PipelineSpec& spec, const SinkOptions& /*options*/) {
   return std::make_unique<LateSink>(spec);
 }
 
-std::unique_ptr<AsideSink<RejectedRow>> open_rejects_sink(const std::string& path) {
+std::unique_ptr<AsideSink<RejectedRow>> open_rejects_sink(const std::string& path, const SinkOptions& /*options*/) {
   return std::make_unique<RejectsSink>(path);
 }
 

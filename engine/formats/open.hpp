@@ -20,8 +20,11 @@ namespace weir {
 [[nodiscard]] std::unique_ptr<Reader> open_reader(const InputPlan& input, const ReaderOptions& options);
 
 /// `columns` outlives the sink.
-[[nodiscard]] std::unique_ptr<Sink> open_sink(const OutputSpec& output, std::span<const Field> columns);
-[[nodiscard]] std::unique_ptr<AsideSink<LateRow>> open_late_sink(const PipelineSpec& spec);
-[[nodiscard]] std::unique_ptr<AsideSink<RejectedRow>> open_rejects_sink(const std::string& path);
+[[nodiscard]] std::unique_ptr<Sink> open_sink(const OutputSpec& output, std::span<const Field> columns,
+                                              const SinkOptions& options = {});
+[[nodiscard]] std::unique_ptr<AsideSink<LateRow>> open_late_sink(const PipelineSpec& spec,
+                                                                 const SinkOptions& options = {});
+[[nodiscard]] std::unique_ptr<AsideSink<RejectedRow>> open_rejects_sink(const std::string& path,
+                                                                        const SinkOptions& options = {});
 
 }  // namespace weir

@@ -29,7 +29,8 @@ class TextSink final : public Sink {
 
 }  // namespace
 
-std::unique_ptr<Sink> open_sink(const OutputSpec& output, std::span<const Field> columns) {
+std::unique_ptr<Sink> open_sink(const OutputSpec& output, std::span<const Field> columns,
+                                const SinkOptions& /*options*/) {
   auto file = std::make_unique<OutputFile>(output.path.empty() ? "-" : output.path);
   const bool is_terminal = file->is_terminal();
   const bool iso_times = output.times == TimeStyle::iso || (output.times == TimeStyle::automatic && is_terminal);

@@ -77,6 +77,16 @@ void check_file(const FileSpec& file, const Place& place) {
   check_spelling({.time_zone = file.time_zone}, place.at("time_zone"));
 }
 
+Origin origin_of(const SourceSpec& source) noexcept {
+  if (source.kafka) return Origin::kafka;
+  return source.file.path.empty() ? Origin::pushed : Origin::file;
+}
+
+Origin origin_of(const TableSpec& table) noexcept {
+  if (table.kafka || table.lookup) return table.kafka ? Origin::kafka : Origin::lookup;
+  return table.file.path.empty() ? Origin::pushed : Origin::file;
+}
+
 /// Plans sources and tables, and sees that they do not clash.
 class InputPlanner {
  public:
@@ -129,6 +139,7 @@ class InputPlanner {
     InputPlan plan;
     plan.name = declared.name;
     plan.file = declared.file;
+    plan.origin = origin_of(declared);
     plan.resolution = spec_.time.resolution;
     plan.fields = parse_fields(declared.fields, plan.resolution, place.at("fields"));
     plan.used.resize(plan.fields.size());

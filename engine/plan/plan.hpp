@@ -18,6 +18,9 @@
 
 namespace weir {
 
+/// Where an input's rows come from.
+enum class Origin : std::uint8_t { file, pushed, kafka, lookup };
+
 /// What a reader needs to know of a source or table.
 struct InputPlan {
   std::string name;
@@ -28,6 +31,7 @@ struct InputPlan {
   std::vector<bool> used;
   std::optional<std::size_t> time_field;
   TimeUnit resolution = TimeUnit::ms;
+  Origin origin = Origin::file;
 };
 
 /// Counts a table join's hits and misses.
@@ -166,6 +170,8 @@ struct Plan {
   std::size_t key_cells = 0;
   /// Some output has `dedup`, so the last cell of every packed row is its arrival number.
   bool keeps_arrival = false;
+  /// Some other node reads the arrival number in an input frame.
+  bool reads_arrival = false;
   /// Over the joined frame: the inner table joins behind the last stream.
   std::optional<NodeId> filter;
   /// The lookups that are made in the joined frame.
@@ -192,6 +198,14 @@ struct Plan {
   [[nodiscard]] bool scans_windows(const OutputPlan& output) const noexcept {
     if (output.shape != Shape::grouped) return output.shape == Shape::per_window;
     return !output.dedup.empty() || (has_outer_join() && !within);
+  }
+
+  /// Whether some result is due before its window closes.
+  [[nodiscard]] bool writes_at_once() const noexcept {
+    for (const OutputPlan& output : outputs) {
+      if (output.shape == Shape::at_once) return true;
+    }
+    return false;
   }
 
   /// Whether the shards store rows at all.

@@ -34,11 +34,14 @@ struct RowBatch {
   /// Text stays in place until the decoder's next `claim`. A null time is left for the gate to reject.
   std::vector<std::vector<Value>> columns;
   /// Row i begins on line `first_line + lines[i]`. In a format without lines, that is its number, from 1.
+  /// In a partition it is its offset.
   std::vector<std::uint32_t> lines;
   std::uint64_t first_line = 0;
   std::vector<BadRow> bad_rows;
   /// How much input this batch accounts for.
   std::uint64_t input_bytes = 0;
+  /// Set by `decode`: the rows are keys to erase from a table, and only the key fields' columns are filled.
+  bool erases = false;
 };
 
 /// What a batch was made from, for the few rows that are set aside.
@@ -81,13 +84,21 @@ class Reader {
 
   /// The decoders are destroyed before their reader.
   [[nodiscard]] virtual std::unique_ptr<Decoder> make_decoder() = 0;
-  /// Its rows come when a writer sends them, as from a pipe. It is never paused for running ahead.
+  /// Its rows come when a writer sends them, as from a pipe or a partition.
   [[nodiscard]] virtual bool is_live() const = 0;
   /// For messages: the path, or "standard input".
   [[nodiscard]] virtual std::string place() const = 0;
   [[nodiscard]] virtual std::optional<std::uint64_t> size_bytes() const { return std::nullopt; }
   /// A descriptor that turns readable when `claim` may have more than `nothing_yet`. Idle workers sleep on it.
   [[nodiscard]] virtual std::optional<int> descriptor() const { return std::nullopt; }
+  /// Any thread: false while rows may exist that have not been claimed, as in a backlog or an outage. It is not idle
+  /// then, and a table has not been read to its end.
+  [[nodiscard]] virtual bool is_caught_up() const { return true; }
+
+  /// In turn, for a checkpoint: where the next chunk to be settled begins, in a form that every later release reads.
+  [[nodiscard]] virtual std::string mark() const { return {}; }
+  /// Before any decoder is made: goes on from a mark.
+  virtual void resume(std::string_view /*mark*/) {}
 };
 
 struct ReaderOptions {

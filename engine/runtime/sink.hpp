@@ -1,14 +1,25 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <weir/row.hpp>
 
 #include "operators/row_encoder.hpp"
 
-// How results get out. One thread makes all calls. They may wait, which is backpressure, and may throw `Error`.
+// How results get out. One thread makes all calls, unless one says otherwise. They may wait, which is backpressure,
+// and may throw `Error`.
 
 namespace weir {
+
+struct SinkOptions {
+  /// `mark` and `sync` will be called, and what `close` completes must be durable.
+  bool checkpoints = false;
+  /// From `mark`: what was written up to there stays, and what was written after it will be written again.
+  std::optional<std::string> resume{};
+};
 
 class Flushable {
  public:
@@ -21,6 +32,19 @@ class Flushable {
   virtual void flush() {}
   /// The last call, also after a failed run: completes the output and reports what went wrong with it.
   virtual void close() { flush(); }
+  /// Returns once the other side has all that was written. Rows are acknowledged, and offsets committed, after this.
+  virtual void deliver() { flush(); }
+
+  /// For a checkpoint: flushes, and says how far it has got, in a form that every later release reads.
+  [[nodiscard]] virtual std::string mark() {
+    flush();
+    return {};
+  }
+  /// On the checkpoint's thread, beside any call but `close`, and never after it: makes all up to the last mark
+  /// durable.
+  virtual void sync() {}
+  /// Any thread: the attempts that an outside system did not take.
+  [[nodiscard]] virtual std::uint64_t failed_writes() const noexcept { return 0; }
 };
 
 class Sink : public Flushable {

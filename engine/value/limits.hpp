@@ -17,6 +17,8 @@ inline constexpr std::int64_t window_ratio = 1'000'000;
 inline constexpr std::size_t streams = 64;
 inline constexpr std::size_t shards = 256;
 inline constexpr std::size_t producers = 1024;
+/// Of all of a pipeline's topics together.
+inline constexpr std::size_t partitions = 4096;
 
 // In ticks of the pipeline's resolution. A time plus any sum of a pipeline's durations stays within 64 bits.
 // In nanoseconds, event times reach from 1748 to 2191 and a duration is at most ten years.

@@ -10,7 +10,7 @@ enum class ErrorKind : std::uint8_t {
   pipeline,       ///< A mistake in the pipeline, found before any row is read.
   usage,          ///< A call that the API does not allow at that point.
   data,           ///< A bad row, a damaged file or a result that does not fit its type.
-  io,             ///< A file could not be opened, read or written.
+  io,             ///< A file or an outside system could not be opened, read or written.
   output_closed,  ///< The reader of an output pipe went away.
   memory,         ///< State reached `memory_limit`.
 };

@@ -3,8 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
+#include <weir/connectors.hpp>
 #include <weir/value.hpp>
 
 namespace weir {
@@ -47,6 +50,19 @@ struct Options {
   /// Asked when a pipe ends and while tables load, and must not throw. If true, the engine ends as after `stop()`.
   /// Ctrl-C ends a pipe's writer too, so `stop()` alone can come too late.
   std::function<bool()> is_stopping{};
+  /// One for each outside system that the pipeline names.
+  std::vector<Connector> connectors{};
+  /// Where checkpoints are kept. An engine that finds one there resumes from it. Empty: none are taken.
+  std::string checkpoint_folder{};
+  /// Leaves outside systems as they are: joins no consumer group, commits no offset, and keeps dedup keys in memory.
+  /// Topics are read from their first message to their present end.
+  bool read_only = false;
+  /// Fills the parts of `Stats` that cost a look at the clock or a sample of rows.
+  bool measure = false;
+  /// The lowest level that `log` gets. At `debug`, each window is logged as it closes.
+  LogLevel log_level = LogLevel::info;
+  /// Logs what becomes of the rows with this key, at `info`. Commas part the values of a compound key.
+  std::optional<std::string> trace_key{};
 };
 
 }  // namespace weir

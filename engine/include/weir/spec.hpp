@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -24,7 +25,7 @@ enum class TimeStyle : std::uint8_t { automatic, epoch, iso };
 
 /// Where a source or table is read from, and how its text is to be understood.
 struct FileSpec {
-  /// "-" is standard input. Empty: the program pushes the rows.
+  /// "-" is standard input. Empty: the program pushes the rows, unless they come from an outside system.
   std::string path{};
   Format format = Format::by_extension;
   bool header = true;
@@ -40,9 +41,60 @@ struct FileSpec {
   std::string time_zone{};
 };
 
+// In a URL, in `brokers` and in a Kafka option, `${NAME}` stands for that environment variable when the engine starts.
+
+/// A topic in place of a path. Each message is one row, in JSON unless `format` says CSV.
+struct KafkaSpec {
+  std::string brokers{};
+  std::string topic{};
+  /// For a source: the consumer group that keeps its offsets and shares its partitions.
+  std::string group{};
+  /// For an input: it ends at the offsets that the topic had reached when the engine started.
+  bool until_end = false;
+  /// Passed to librdkafka.
+  std::map<std::string, std::string> options{};
+};
+
+/// A store that is asked for each key, in place of a table's path.
+struct LookupSpec {
+  /// "redis://…", "sqlite:users.db" or "mysql://…".
+  std::string url{};
+  /// Redis: the name of a row's hash, such as "user:{userId}".
+  std::string key{};
+  /// SQLite and MySQL.
+  std::string table{};
+  /// A request that takes longer has failed, and is tried again for `EngineSpec::retry_for`.
+  Duration timeout = std::chrono::seconds(5);
+  /// The most keys in one request.
+  std::size_t batch = 256;
+};
+
+/// What is remembered of a lookup table, misses included.
+struct CacheSpec {
+  /// In keys.
+  std::size_t size = 50'000;
+  /// An answer this old is not used. Left out: it lasts until newer ones push it out.
+  std::optional<Duration> expire{};
+  /// An answer this old is used, and asked for again in the background.
+  std::optional<Duration> refresh{};
+  /// Fills the cache before the streams start.
+  bool prewarm = false;
+};
+
+/// A table that is upserted into, in place of an output's path.
+struct DatabaseSpec {
+  /// "sqlite:out.db" or "mysql://…".
+  std::string url{};
+  std::string table{};
+  /// Columns of the output.
+  std::vector<std::string> key{};
+};
+
 struct DedupSpec {
   std::vector<std::string> key{};
   Duration ttl{};
+  /// "redis://…": the keys are kept there, and shared with other processes.
+  std::string url{};
 };
 
 struct SourceSpec {
@@ -56,6 +108,7 @@ struct SourceSpec {
   std::optional<DedupSpec> dedup{};
   /// For pushed rows: no window closes before this many producers have been taken.
   std::size_t producers = 1;
+  std::optional<KafkaSpec> kafka{};
 };
 
 struct TableSpec {
@@ -69,6 +122,10 @@ struct TableSpec {
   std::map<std::string, std::string> defaults{};
   /// Whether a pipe keeps updating it while the streams run. Left out: if a stream is live too, or its join waits.
   std::optional<bool> live{};
+  std::optional<KafkaSpec> kafka{};
+  std::optional<LookupSpec> lookup{};
+  /// With `lookup`. Left out: the defaults.
+  std::optional<CacheSpec> cache{};
 };
 
 /// A closed range for the new stream's time minus the first stream's.
@@ -141,12 +198,17 @@ struct OutputSpec {
   RowCallback on_row{};
   /// On a per-window `select`: takes each window whole, in place of `on_row`.
   WindowCallback on_window{};
+  std::optional<KafkaSpec> kafka{};
+  std::optional<DatabaseSpec> database{};
 };
 
-/// Either member, or both, may be set.
+/// The callback may be set beside a path or a topic.
 struct LateSpec {
   std::string path{};
   LateCallback on_row{};
+  std::optional<KafkaSpec> kafka{};
+  /// Of the topic's messages.
+  Format format = Format::by_extension;
 };
 
 /// With neither member set, the first rejected row stops the engine.
@@ -160,9 +222,16 @@ struct EngineSpec {
   std::optional<std::size_t> shards{};
   /// In bytes.
   std::optional<std::size_t> memory_limit{};
-  /// Rows that one producer has pushed and the engine has not yet taken up.
+  /// Rows that one producer has pushed and the engine has not yet taken up, or that wait for a lookup.
   std::size_t max_pending = 65536;
   bool pin = true;
+  /// How long an outside system may keep failing before the run does.
+  Duration retry_for = std::chrono::seconds(30);
+};
+
+/// Takes effect with `Options::checkpoint_folder`.
+struct CheckpointSpec {
+  Duration every = std::chrono::seconds(5);
 };
 
 struct PipelineSpec {
@@ -181,6 +250,7 @@ struct PipelineSpec {
   std::string file{};
   /// For messages: where each key was set, as in "output.0.select.2" -> "orders.toml:31".
   std::map<std::string, std::string> places{};
+  CheckpointSpec checkpoint{};
 };
 
 }  // namespace weir

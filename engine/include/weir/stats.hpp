@@ -8,7 +8,8 @@
 #include <weir/value.hpp>
 
 // A copy of the engine's counters, which any thread may take and keep. While the engine runs, they are read one by
-// one and may be a batch apart. After `flush()` or `finish()` they are exact.
+// one and may be a batch apart. After `flush()` or `finish()` they are exact. Members marked "measured" are filled
+// only with `Options::measure`.
 
 namespace weir {
 
@@ -17,6 +18,16 @@ struct WatermarkMover {
   std::uint64_t line = 0;
   Timestamp time;
   std::uint64_t late_rows = 0;
+};
+
+/// Of all values so far. The quantiles are within about 6%.
+struct Quantiles {
+  std::uint64_t count = 0;
+  double sum_seconds = 0;
+  Duration p50{};
+  Duration p90{};
+  Duration p99{};
+  Duration max{};
 };
 
 struct SourceStats {
@@ -37,6 +48,28 @@ struct SourceStats {
   std::uint64_t held_rows = 0;
   /// Its slabs, join tables and dedup keys.
   std::size_t held_bytes = 0;
+  /// The earliest time of an accepted row.
+  std::optional<Timestamp> oldest;
+  /// The lowest among its partitions or producers that still count. Empty while one of them has had no row.
+  std::optional<Timestamp> watermark;
+  /// The file, partition or producer whose watermark that is.
+  std::string slowest;
+  /// No other source that still counts has a lower watermark.
+  bool holds_windows = false;
+  bool is_idle = false;
+  bool has_ended = false;
+  /// Measured, on a sample of rows: how far a row's time lies below its source's newest when it arrives.
+  Quantiles delay;
+};
+
+struct CacheStats {
+  /// Rows whose key the cache had an answer for, and those that had to wait for one.
+  std::uint64_t hits = 0;
+  std::uint64_t misses = 0;
+  /// Keys asked of the store.
+  std::uint64_t lookups = 0;
+  /// Requests that failed or timed out.
+  std::uint64_t failures = 0;
 };
 
 struct TableStats {
@@ -45,6 +78,8 @@ struct TableStats {
   std::uint64_t rejected = 0;
   /// Keys held now.
   std::uint64_t rows = 0;
+  /// Of a lookup table.
+  std::optional<CacheStats> cache{};
 };
 
 /// For a stream: the first stream's rows that have been joined to it in some window, and those that have not.
@@ -53,11 +88,40 @@ struct JoinStats {
   std::string name;
   std::uint64_t matched = 0;
   std::uint64_t unmatched = 0;
+  /// Measured: the first few keys of each side, as text.
+  std::vector<std::string> left_keys{};
+  std::vector<std::string> right_keys{};
 };
 
 struct OutputStats {
   std::string name;
   std::uint64_t rows = 0;
+  /// Attempts that an outside system did not take.
+  std::uint64_t failed_writes = 0;
+  /// Measured: the time spent handing it rows and waiting for it, up to this moment.
+  Duration busy{};
+};
+
+struct ShardStats {
+  /// Rows routed to it so far, and those of them that it has not yet taken up.
+  std::uint64_t rows = 0;
+  std::uint64_t pending_rows = 0;
+  /// The share of its fullest ring that is in use, from 0 to 1.
+  double ring_fill = 0;
+  std::size_t state_bytes = 0;
+  /// Measured: the time that its worker has had work.
+  Duration busy{};
+  /// Measured, on a sample: its most frequent key of late, as text, and that key's share of its rows.
+  std::string hot_key;
+  double hot_key_share = 0;
+};
+
+struct CheckpointStats {
+  /// Written by this engine.
+  std::uint64_t count = 0;
+  /// Of the last one.
+  std::optional<Duration> age;
+  std::size_t bytes = 0;
 };
 
 struct StateStats {
@@ -89,6 +153,17 @@ struct Stats {
   std::optional<Timestamp> watermark;
   std::uint64_t windows_closed = 0;
   std::size_t shards = 1;
+  std::vector<ShardStats> by_shard;
+  /// Rows that wait for a lookup or for a live table's key.
+  std::uint64_t waiting_rows = 0;
+  /// Measured: from when a batch of rows is read to when all that follows from it has been written.
+  Quantiles latency;
+  /// With `Options::checkpoint_folder`.
+  std::optional<CheckpointStats> checkpoints;
+  /// The source rows that the checkpoint resumed from had covered. The other counts include them.
+  std::uint64_t resumed_rows = 0;
+  /// Since the engine started.
+  Duration elapsed{};
 };
 
 }  // namespace weir

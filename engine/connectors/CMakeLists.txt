@@ -1,0 +1,31 @@
+add_library(weir_connectors STATIC all_connectors.cpp)
+add_library(weir::connectors ALIAS weir_connectors)
+set_target_properties(weir_connectors PROPERTIES EXPORT_NAME connectors POSITION_INDEPENDENT_CODE ON)
+weir_configure(weir_connectors)
+target_link_libraries(weir_connectors PUBLIC weir::weir)
+
+# Makes weir::NAME of the folder NAME, and links it to a client library that pkg-config finds.
+function(weir_add_connector name package)
+  string(TOUPPER ${name} upper)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(NOT WEIR_WITH_${upper} OR NOT sources)
+    return()
+  endif()
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(weir_${package} REQUIRED IMPORTED_TARGET GLOBAL ${package})
+  add_library(weir_${name} STATIC ${sources})
+  add_library(weir::${name} ALIAS weir_${name})
+  weir_configure(weir_${name})
+  set_target_properties(weir_${name} PROPERTIES
+    EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+  target_include_directories(weir_${name} PRIVATE ${PROJECT_SOURCE_DIR}/engine)
+  target_link_libraries(weir_${name} PUBLIC weir::weir
+    PRIVATE PkgConfig::weir_${package} fmt::fmt Threads::Threads $<BUILD_INTERFACE:Boost::headers>)
+  target_link_libraries(weir_connectors PUBLIC weir_${name})
+  target_compile_definitions(weir_connectors PRIVATE WEIR_WITH_${upper})
+endfunction()
+
+weir_add_connector(kafka rdkafka)
+weir_add_connector(redis hiredis)
+weir_add_connector(sqlite sqlite3)
+weir_add_connector(mysql libmariadb)

@@ -1,0 +1,53 @@
+#include "connectors/common/retry.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+#include <weir/error.hpp>
+#include <weir/pipeline.hpp>
+
+namespace weir {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration first_pause = 10ms;
+constexpr Duration longest_pause = 1s;
+constexpr Duration patience_when_stopping = 3s;
+
+}  // namespace
+
+void Retry::failed(std::string_view cause) {
+  const auto now = std::chrono::steady_clock::now();
+  if (cause.ends_with('.')) cause.remove_suffix(1);
+  if (!failing_since_) {
+    failing_since_ = now;
+    surroundings_.log(LogLevel::warning,
+                      fmt::format("{}: {}. Trying again for up to {}.", place_, cause, format_duration(retry_for_)));
+  }
+  const Duration lasted = now - *failing_since_;
+  if (lasted >= retry_for_) {
+    throw Error(ErrorKind::io, fmt::format("{}: {}. Gave up after {}. Check the server and its address, or raise "
+                                           "[engine] retry_for, and run again.",
+                                           place_, cause, format_duration(retry_for_)));
+  }
+  if (lasted >= patience_when_stopping && surroundings_.is_stopping()) {
+    throw Error(ErrorKind::io, fmt::format("{}: {}. The run was stopped during this outage. Check the server and its "
+                                           "address, and run again.",
+                                           place_, cause));
+  }
+}
+
+void Retry::pause() {
+  pause_ = std::clamp(pause_ * 2, first_pause, longest_pause);
+  std::this_thread::sleep_for(pause_);
+}
+
+void Retry::succeeded() {
+  if (failing_since_) surroundings_.log(LogLevel::info, place_ + ": it answers again.");
+  failing_since_.reset();
+  pause_ = {};
+}
+
+}  // namespace weir

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "runtime/driver.hpp"
+
+namespace weir {
+
+/// A failure that may pass: a server that is down, busy or slow. Its text holds no secret.
+class Outage : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Paces the attempts to reach one outside system, and gives up after `retry_for`. One thread uses it.
+class Retry {
+ public:
+  /// `place` names the system for messages, as in `output "dashboard" (mysql://db:3306/shop)`.
+  Retry(std::string place, Duration retry_for, const Surroundings& surroundings)
+      : place_(std::move(place)), retry_for_(retry_for), surroundings_(surroundings) {}
+
+  /// Calls `attempt` until it throws no `Outage`.
+  template <typename Attempt>
+  void run(Attempt attempt) {
+    for (;;) {
+      try {
+        attempt();
+        return succeeded();
+      } catch (const Outage& outage) {
+        failed(outage.what());
+        pause();
+      }
+    }
+  }
+
+  /// Warns of an outage's first failure. Throws `Error` once it has lasted for `retry_for`, or for a few seconds if the
+  /// engine is stopping.
+  void failed(std::string_view cause);
+  /// Sleeps for twice as long as the last time, up to a second.
+  void pause();
+  void succeeded();
+
+ private:
+  std::string place_;
+  Duration retry_for_;
+  const Surroundings& surroundings_;
+  std::optional<std::chrono::steady_clock::time_point> failing_since_;
+  Duration pause_{};
+};
+
+}  // namespace weir

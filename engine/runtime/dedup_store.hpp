@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace weir {
+
+/// Keeps one source's dedup keys outside the process. Whoever has the turn calls it, and no call waits.
+class DedupStore {
+ public:
+  struct Question {
+    /// As cells, none of them null.
+    std::string_view key;
+    std::int64_t time = 0;
+    /// An accepted row with this key makes it a duplicate, unless its time is below this or it is the row itself.
+    std::int64_t expired_before = 0;
+    /// With the partition, this is the same whenever the row is read again.
+    std::uint64_t line = 0;
+    /// Unless it is a duplicate, it is accepted and becomes its key's last row. False for a late row.
+    bool is_on_time = true;
+  };
+
+  DedupStore() = default;
+  DedupStore(const DedupStore&) = delete;
+  DedupStore& operator=(const DedupStore&) = delete;
+  virtual ~DedupStore() = default;
+
+  /// Asks about some rows of one file, partition or producer, in order. It copies them. One batch is out at a time.
+  virtual void ask(std::size_t partition, std::span<const Question> questions) = 0;
+  /// Whether the answers or an error are there. It calls `Surroundings::wake` when they come.
+  [[nodiscard]] virtual bool has_answered() const noexcept = 0;
+  /// For each question, 1 if the row is a duplicate. Good until the next `ask`. Throws `Error` after an outage.
+  [[nodiscard]] virtual std::span<const std::uint8_t> answers() = 0;
+};
+
+}  // namespace weir

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <weir/error.hpp>
+
+#include "state/cell.hpp"
+#include "value/bytes.hpp"
+
+// State in a checkpoint is a run of cells. What is saved, and in which order, is a stored format.
+
+namespace weir {
+
+template <typename... Numbers>
+void save_numbers(Bytes& to, Numbers... numbers) {
+  (append_cell(to, static_cast<std::int64_t>(numbers)), ...);
+}
+
+inline void save_text(Bytes& to, std::string_view text) { append_cell(to, text); }
+
+/// Reads back what was saved. The bytes have `Bytes::padding` behind them.
+class Saved {
+ public:
+  explicit Saved(std::string_view bytes) noexcept : rest_(bytes) {}
+
+  [[nodiscard]] bool empty() const noexcept { return rest_.empty(); }
+
+  [[nodiscard]] std::string_view text() {
+    require(!rest_.empty());
+    const std::string_view content = cell_text(rest_.data());
+    const auto size = static_cast<std::size_t>(content.data() - rest_.data()) + content.size();
+    require(size <= rest_.size());
+    rest_.remove_prefix(size);
+    return content;
+  }
+
+  template <typename Number = std::int64_t>
+  [[nodiscard]] Number number() {
+    const char* cell = rest_.data();
+    const std::size_t size = text().size();
+    require(size >= 1 && size <= sizeof(std::int64_t));
+    return static_cast<Number>(cell_number(cell));
+  }
+
+  template <typename... Numbers>
+  void read(Numbers&... numbers) {
+    ((numbers = number<Numbers>()), ...);
+  }
+
+  static void require(bool holds) {
+    if (holds) return;
+    throw Error(ErrorKind::data, "The checkpoint does not fit this pipeline. Remove its folder to start over.");
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+}  // namespace weir
