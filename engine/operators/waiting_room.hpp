@@ -13,6 +13,7 @@
 #include "operators/evaluator.hpp"
 #include "operators/timeline.hpp"
 #include "state/pool.hpp"
+#include "state/saved.hpp"
 
 namespace weir {
 
@@ -44,6 +45,12 @@ class WaitingRoom {
   void wake(std::uint64_t key_hash);
   [[nodiscard]] std::optional<Due> take_due(TimePoint now);
 
+  void save(Bytes& to) const;
+  /// Adds the saved rows. They are due at once, and start their wait anew.
+  void restore(Saved& saved, TimePoint now);
+  void clear();
+
+  [[nodiscard]] std::size_t size() const noexcept { return rows_.size(); }
   [[nodiscard]] bool empty() const noexcept { return rows_.empty(); }
   [[nodiscard]] TimePoint next_due() const noexcept { return empty() ? TimePoint::max() : by_due_.begin()->first; }
   /// The watermark may not pass this, or a waiting row's window could close.
