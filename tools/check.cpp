@@ -19,7 +19,7 @@ template <typename Input>
 void warn_of_unreadable(std::string_view section, const std::vector<Input>& inputs) {
   for (const Input& input : inputs) {
     const std::string& path = input.file.path;
-    if (path == "-") continue;
+    if (path.empty() || path == "-") continue;
     struct stat status{};
     int code = access(path.c_str(), R_OK) == 0 && stat(path.c_str(), &status) == 0 ? 0 : errno;
     if (S_ISDIR(status.st_mode)) code = EISDIR;

@@ -8,14 +8,18 @@
 namespace weir::cli {
 namespace {
 
+bool has_origin(const SourceSpec& source) { return !source.file.path.empty() || source.kafka; }
+bool has_origin(const TableSpec& table) { return !table.file.path.empty() || table.kafka || table.lookup; }
+
 template <typename Input>
 void require_paths(const PipelineSpec& spec, std::string_view section, const std::vector<Input>& inputs) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i].file.path.empty()) continue;
+    if (has_origin(inputs[i])) continue;
     const auto place = spec.places.find(fmt::format("{}.{}", section, i));
     throw Error(ErrorKind::pipeline,
-                fmt::format(R"({}: {} "{}" has no path. Add path = "FILE", or path = "-" for standard input.)",
-                            place == spec.places.end() ? spec.file : place->second, section, inputs[i].name));
+                fmt::format(R"({}: {} "{}" has no path. Add path = "FILE", path = "-" for standard input, or {}.)",
+                            place == spec.places.end() ? spec.file : place->second, section, inputs[i].name,
+                            section == "table" ? "`kafka` or `lookup`" : "`kafka`"));
   }
 }
 

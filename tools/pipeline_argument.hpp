@@ -18,7 +18,7 @@ struct PipelineArgument {
     return {"--set", "KEY=VALUE", "Override a key of the file, as in time.lag=60s; may be repeated", &overrides};
   }
 
-  /// Refuses a source or table with no path: only a program that embeds weir can push rows.
+  /// Refuses a source or table with no path, topic or store: only a program that embeds weir can push rows.
   [[nodiscard]] PipelineSpec load() const;
 };
 

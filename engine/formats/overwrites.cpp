@@ -118,7 +118,7 @@ void refuse_overwrites(const PipelineSpec& spec, std::span<const std::string> al
 
   for (std::size_t i = 0; i < spec.outputs.size(); ++i) {
     const OutputSpec& output = spec.outputs[i];
-    if (output.on_row || output.on_window) continue;
+    if (output.on_row || output.on_window || output.kafka || output.database) continue;
     uses.write(fmt::format("output \"{}\"", output.name), output.path.empty() ? "-" : output.path,
                fmt::format("output.{}", i));
   }

@@ -10,23 +10,15 @@
 
 #include "formats/encoding.hpp"
 #include "formats/pipeline_file_section.hpp"
+#include "plan/url.hpp"
 #include "value/limits.hpp"
 
 namespace weir {
 namespace {
 
-using Keys = std::vector<SectionKey>;
-
-template <typename Target, typename Result>
-auto into(Target& target, Result (Setting::*reading)() const) {
-  return [&target, reading](const Setting& setting) { target = (setting.*reading)(); };
-}
-
-SectionKey unsupported(std::string_view name) { return {name, nullptr}; }
-
 Format format_of(const Setting& setting) {
-  return std::array{Format::csv, Format::tsv, Format::jsonl,
-                    Format::weir}[setting.choice({"csv", "tsv", "jsonl", "weir"})];
+  return std::array{Format::csv, Format::tsv, Format::jsonl, Format::jsonl,
+                    Format::weir}[setting.choice({"csv", "tsv", "jsonl", "json", "weir"})];
 }
 
 TimeUnit unit_of(const Setting& setting) {
@@ -46,19 +38,14 @@ Within within_of(const Setting& setting) {
   return {Setting((*bounds)[0], setting.place()).duration(), Setting((*bounds)[1], setting.place()).duration()};
 }
 
-/// A table within the defaults is a nested field: TOML reads `buyer.id = 1` so.
-void read_defaults(const Setting& setting, const std::string& prefix, std::map<std::string, std::string>& defaults) {
-  const toml::table* table = setting.node().as_table();
-  if (table == nullptr) setting.place().refuse("this gives fields their values. Write it as { level = \"unknown\" }.");
-  for (const auto& [key, node] : *table) {
-    const Setting value(node, setting.place().at(key.str()));
-    const std::string name = prefix + std::string(key.str());
-    if (node.is_table()) {
-      read_defaults(value, name + ".", defaults);
-    } else {
-      defaults[name] = value.spelling();
-    }
+/// A path in the file is relative to the file, and one on the command line to the working directory.
+std::string path_of(const Setting& setting) {
+  const std::string path = setting.text();
+  if (path.empty()) setting.place().refuse("this is empty. Name a file, or \"-\" for a standard stream.");
+  if (const std::string scheme = scheme_of(path); !scheme.empty() && path.compare(scheme.size(), 3, "://") == 0) {
+    setting.place().refuse("this is a URL. Name a file, or use `kafka`, `lookup` or `database` in place of `path`.");
   }
+  return path == "-" || path.starts_with('/') ? path : setting.folder() + path;
 }
 
 /// Fills a spec from the tables of a file.
@@ -74,10 +61,13 @@ class SpecReader {
                   {"window", [&](const Setting& part) { read_section(part, keys_of(spec_.window.emplace())); }},
                   {"time", [&](const Setting& part) { read_section(part, keys_of(spec_.time)); }},
                   {"output", [&](const Setting& list) { read_list(list, spec_.outputs); }},
-                  {"late", [&](const Setting& part) { read_section(part, aside_keys(spec_.late.path)); }},
-                  {"rejects", [&](const Setting& part) { read_section(part, aside_keys(spec_.rejects.path)); }},
+                  {"late", [&](const Setting& part) { read_late(part, spec_.late); }},
+                  {"rejects", [&](const Setting& part) { read_section(part, keys_of(spec_.rejects)); }},
                   {"engine", [&](const Setting& part) { read_section(part, keys_of(spec_.engine)); }},
-                  unsupported("checkpoint")});
+                  {"checkpoint", [&](const Setting& part) { read_section(part, keys_of(spec_.checkpoint)); }}});
+    for (OutputSpec& output : spec_.outputs) {
+      if (output.path.empty() && !output.kafka && !output.database) output.path = "-";
+    }
   }
 
  private:
@@ -93,71 +83,62 @@ class SpecReader {
     }
   }
 
-  /// A path in the file is relative to the file, and one on the command line to the working directory.
-  std::function<void(const Setting&)> path_into(std::string& path) const {
-    return [this, &path](const Setting& setting) {
-      path = setting.text();
-      if (path.empty()) setting.place().refuse("this is empty. Name a file, or \"-\" for a standard stream.");
-      const bool is_in_file = setting.node().source().path != nullptr;
-      if (is_in_file && path != "-" && !path.starts_with('/')) path.insert(0, spec_.file, 0, spec_.file.rfind('/') + 1);
-    };
-  }
-
   template <typename Input>
-  Keys input_keys(Input& input, const Keys& own) const {
+  static SectionKeys input_keys(Input& input, const SectionKeys& own) {
     FileSpec& file = input.file;
-    Keys keys{{"name", into(input.name, &Setting::text), "\"orders\""},
-              {"path", path_into(file.path)},
-              {"fields", into(input.fields, &Setting::texts), "[\"id:string\", \"time:timestamp\"]"},
-              {"time", into(input.time, &Setting::text)},
-              {"format", [&](const Setting& setting) { file.format = format_of(setting); }},
-              {"header", into(file.header, &Setting::flag)},
-              {"null", into(file.null, &Setting::texts)},
-              {"epoch_unit", [&](const Setting& setting) { file.epoch_unit = unit_of(setting); }},
-              {"separator", into(file.separator, &Setting::character)},
-              {"decimal_mark", into(file.decimal_mark, &Setting::character)},
-              {"thousands_mark", into(file.thousands_mark, &Setting::character)},
-              {"encoding", [&](const Setting& setting) { file.encoding = encoding_of(setting); }},
-              {"time_format", into(file.time_format, &Setting::text)},
-              {"time_zone", into(file.time_zone, &Setting::text)},
-              unsupported("kafka")};
+    SectionKeys keys{{"name", into(input.name, &Setting::text), "\"orders\""},
+                     {"path", into(file.path, path_of)},
+                     {"fields", into(input.fields, &Setting::texts), "[\"id:string\", \"time:timestamp\"]"},
+                     {"time", into(input.time, &Setting::text)},
+                     {"format", into(file.format, format_of)},
+                     {"header", into(file.header, &Setting::flag)},
+                     {"null", into(file.null, &Setting::texts)},
+                     {"epoch_unit", into(file.epoch_unit, unit_of)},
+                     {"separator", into(file.separator, &Setting::character)},
+                     {"decimal_mark", into(file.decimal_mark, &Setting::character)},
+                     {"thousands_mark", into(file.thousands_mark, &Setting::character)},
+                     {"encoding", into(file.encoding, encoding_of)},
+                     {"time_format", into(file.time_format, &Setting::text)},
+                     {"time_zone", into(file.time_zone, &Setting::text)},
+                     {"kafka", into(input.kafka, kafka_of)}};
     keys.insert(keys.end(), own.begin(), own.end());
     return keys;
   }
 
-  Keys keys_of(SourceSpec& source) const {
+  static SectionKeys keys_of(SourceSpec& source) {
     return input_keys(source,
                       {{"lag", into(source.lag, &Setting::duration)},
                        {"dedup", [&](const Setting& part) { read_section(part, keys_of(source.dedup.emplace())); }},
                        {"producers", into(source.producers, &Setting::count)}});
   }
 
-  static Keys keys_of(DedupSpec& dedup) {
+  static SectionKeys keys_of(DedupSpec& dedup) {
     return {{"key", into(dedup.key, &Setting::texts), "[\"id\"]"},
             {"ttl", into(dedup.ttl, &Setting::duration), "\"24h\""},
-            unsupported("url")};
+            {"url", into(dedup.url, &Setting::text)}};
   }
 
-  Keys keys_of(TableSpec& table) const {
-    return input_keys(table, {{"key", into(table.key, &Setting::texts), "[\"id\"]"},
-                              {"default", [&](const Setting& part) { read_defaults(part, "", table.defaults); }},
-                              {"live", into(table.live, &Setting::flag)},
-                              unsupported("lookup"),
-                              unsupported("cache")});
+  static SectionKeys keys_of(TableSpec& table) {
+    return input_keys(
+        table, {{"key", into(table.key, &Setting::texts), "[\"id\"]"},
+                {"default", [&](const Setting& part) { table.defaults = part.spellings("{ level = \"unknown\" }"); }},
+                {"live", into(table.live, &Setting::flag)},
+                {"lookup", into(table.lookup, lookup_of)},
+                {"cache", into(table.cache, cache_of)}});
   }
 
-  static Keys keys_of(JoinSpec& join) {
+  static SectionKeys keys_of(JoinSpec& join) {
     return {{"with", into(join.with, &Setting::text), "\"payments\""},
             {"on", into(join.on, &Setting::text), "\"orders.id = payments.id\""},
             {"kind",
              [&](const Setting& setting) {
                join.kind = static_cast<JoinKind>(setting.choice({"inner", "left", "right", "full"}));
              }},
-            {"within", [&](const Setting& setting) { join.within = within_of(setting); }},
+            {"within", into(join.within, within_of)},
             {"wait", into(join.wait, &Setting::duration)}};
   }
 
-  static Keys keys_of(WindowSpec& window) {
+  static SectionKeys keys_of(WindowSpec& window) {
     return {{"length", into(window.length, &Setting::extent), "\"10s\""},
             {"slide", into(window.slide, &Setting::extent)},
             {"closed",
@@ -165,16 +146,15 @@ class SpecReader {
             {"offset", into(window.offset, &Setting::duration)}};
   }
 
-  static Keys keys_of(TimeSpec& time) {
+  static SectionKeys keys_of(TimeSpec& time) {
     return {{"lag", into(time.lag, &Setting::duration)},
             {"grace", into(time.grace, &Setting::duration)},
             {"idle", into(time.idle, &Setting::duration)},
             {"max_ahead", into(time.max_ahead, &Setting::duration)},
-            {"resolution", [&](const Setting& setting) { time.resolution = unit_of(setting); }}};
+            {"resolution", into(time.resolution, unit_of)}};
   }
 
-  Keys keys_of(OutputSpec& output) const {
-    output.path = "-";
+  static SectionKeys keys_of(OutputSpec& output) {
     return {{"name", into(output.name, &Setting::text), "\"result\""},
             {"select", into(output.select, &Setting::texts)},
             {"group_by", into(output.group_by, &Setting::texts)},
@@ -187,31 +167,45 @@ class SpecReader {
             {"empty_windows", into(output.empty_windows, &Setting::flag)},
             {"distinct", into(output.distinct, &Setting::flag)},
             {"top", [&](const Setting& part) { read_section(part, keys_of(output.top.emplace())); }},
-            {"path", path_into(output.path)},
-            {"format", [&](const Setting& setting) { output.format = format_of(setting); }},
+            {"path", into(output.path, path_of)},
+            {"format", into(output.format, format_of)},
             {"times",
              [&](const Setting& setting) {
                output.times = static_cast<TimeStyle>(setting.choice({"auto", "epoch", "iso"}));
              }},
-            unsupported("kafka"),
-            unsupported("database")};
+            {"kafka", into(output.kafka, kafka_of)},
+            {"database", into(output.database, database_of)}};
   }
 
-  static Keys keys_of(TopSpec& top) {
+  static SectionKeys keys_of(TopSpec& top) {
     return {{"n", into(top.n, &Setting::integer)},
             {"by", into(top.by, &Setting::text), "\"price\""},
             {"ascending", into(top.ascending, &Setting::flag)}};
   }
 
-  Keys aside_keys(std::string& path) const {
-    return {{"path", path_into(path), "\"aside.jsonl\""}, unsupported("kafka")};
+  static void read_late(const Setting& section, LateSpec& late) {
+    read_section(section, {{"path", into(late.path, path_of)},
+                           {"kafka", into(late.kafka, kafka_of)},
+                           {"format", into(late.format, format_of)}});
+    if (late.path.empty() && !late.kafka) {
+      section.place().refuse("`path` is missing. Add it, as in path = \"late.jsonl\", or name a topic with `kafka`.");
+    }
   }
 
-  static Keys keys_of(EngineSpec& engine) {
+  static SectionKeys keys_of(RejectsSpec& rejects) {
+    return {{"path", into(rejects.path, path_of), "\"rejects.jsonl\""}};
+  }
+
+  static SectionKeys keys_of(CheckpointSpec& checkpoint) {
+    return {{"every", into(checkpoint.every, &Setting::duration)}};
+  }
+
+  static SectionKeys keys_of(EngineSpec& engine) {
     return {{"shards", into(engine.shards, &Setting::count)},
             {"memory_limit", into(engine.memory_limit, &Setting::size_bytes)},
             {"max_pending", into(engine.max_pending, &Setting::count)},
-            {"pin", into(engine.pin, &Setting::flag)}};
+            {"pin", into(engine.pin, &Setting::flag)},
+            {"retry_for", into(engine.retry_for, &Setting::duration)}};
   }
 
   PipelineSpec& spec_;
@@ -239,13 +233,25 @@ std::string read_pipeline_text(const std::string& path) {
   return text;
 }
 
+std::string_view line_of(std::string_view text, std::size_t number) {
+  for (; number > 1 && text.find('\n') != std::string_view::npos; --number) text.remove_prefix(text.find('\n') + 1);
+  return text.substr(0, text.find('\n'));
+}
+
 toml::table parse_file(const std::string& path) {
+  const std::string text = read_pipeline_text(path);
   try {
-    return toml::parse(read_pipeline_text(path), std::string_view(path));
+    return toml::parse(text, std::string_view(path));
   } catch (const toml::parse_error& error) {
+    const toml::source_position start = error.source().begin;
+    std::string cause(error.description());
+    // After its colon, the parser quotes what it saw.
+    if (may_hold_secret(line_of(text, start.line))) {
+      cause = fmt::format("{}, at column {}", cause.substr(0, cause.find_first_of(":'")), start.column);
+    }
     throw Error(ErrorKind::pipeline,
-                fmt::format("{}:{}: this is not valid TOML. {}. Text and durations go in \"quotes\".", path,
-                            error.source().begin.line, error.description()));
+                fmt::format("{}:{}: this is not valid TOML. {}. Text and durations go in \"quotes\".", path, start.line,
+                            cause));
   }
 }
 
@@ -260,7 +266,7 @@ void record_places(const toml::node& node, const std::string& key, PipelineSpec&
 }
 
 void record_override(const std::string& key, const std::string& assignment, PipelineSpec& spec) {
-  const std::string place = "--set " + assignment;
+  const std::string place = shown_override(assignment);
   std::erase_if(spec.places, [&](const auto& entry) { return entry.first.starts_with(key + "."); });
   spec.places[key] = place;
   for (std::size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1)) {

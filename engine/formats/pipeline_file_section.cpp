@@ -23,7 +23,7 @@ auto parse_at(const Place& place, const std::string& text, Parse parse) {
 
 /// For keys that people put in the wrong table, or know under another name.
 std::string_view advice_for(std::string_view key) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> advice{{
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 15> advice{{
       {"lag", "`lag` belongs in [time] or in a [[source]]."},
       {"grace", "`grace` belongs in [time]."},
       {"idle", "`idle` belongs in [time]."},
@@ -33,47 +33,15 @@ std::string_view advice_for(std::string_view key) {
       {"within", "`within` belongs in a [[join]]."},
       {"where", "`where` belongs in an [[output]]."},
       {"delimiter", "A source or table calls it `separator`."},
+      {"kafka", "`kafka` belongs in a [[source]], a [[table]], an [[output]] or [late]."},
+      {"lookup", "`lookup` belongs in a [[table]]."},
+      {"cache", "`cache` belongs in a [[table]], beside its `lookup`."},
+      {"database", "`database` belongs in an [[output]]. A [[table]] reads one with `lookup`."},
+      {"retry_for", "`retry_for` belongs in [engine]."},
+      {"password", "A password goes into the `url`, or into `kafka.options` as \"sasl.password\"."},
   }};
   const auto found = std::ranges::find_if(advice, [&](const auto& entry) { return entry.first == key; });
   return found == advice.end() ? std::string_view() : found->second;
-}
-
-[[noreturn]] void refuse_override(std::string_view assignment, std::string_view reason) {
-  throw Error(ErrorKind::pipeline, fmt::format("--set {}: {}", assignment, reason));
-}
-
-/// The entry of a [[list]] that the front of `path` names or numbers, which is then removed from it.
-std::size_t take_entry(const toml::array& list, std::string_view& path, std::string_view assignment) {
-  std::vector<std::string> names;
-  for (const toml::node& entry : list) names.push_back(entry_name(entry));
-  for (const bool by_name : {true, false}) {
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      const std::string prefix = (by_name ? names[i] : std::to_string(i)) + ".";
-      if (!path.starts_with(prefix)) continue;
-      path.remove_prefix(prefix.size());
-      return i;
-    }
-  }
-  if (list.size() == 1 && path.find('.') == std::string_view::npos) return 0;
-  const std::string_view name = path.substr(0, path.find('.'));
-  refuse_override(assignment, fmt::format("no entry is named {}. {} Its key follows, as in source.orders.lag=5s.",
-                                          in_quotes(name), suggest(name, names)));
-}
-
-/// What is not a TOML value is text, so that the shell needs no quotes within quotes.
-void assign(toml::table& table, std::string_view key, std::string_view value) {
-  constexpr std::array<std::string_view, 8> always_text{"path", "name", "with", "time", "on", "where", "having", "by"};
-  const bool is_text = std::ranges::find(always_text, key) != always_text.end();
-  try {
-    toml::table parsed = toml::parse(fmt::format("value = {}", value));
-    if (parsed.size() == 1 && (!is_text || parsed["value"].is_string() || parsed["value"].is_table())) {
-      table.insert_or_assign(key, std::move(*parsed.get("value")));
-      return;
-    }
-  } catch (const toml::parse_error&) {
-    // Taken as text below.
-  }
-  table.insert_or_assign(key, std::string(value));
 }
 
 }  // namespace
@@ -152,16 +120,31 @@ std::size_t Setting::choice(const std::vector<std::string>& words) const {
   return found - words.begin();
 }
 
-void read_section(const Setting& section, const std::vector<SectionKey>& keys) {
+std::string Setting::folder() const {
+  const auto& file = node_.source().path;
+  return file == nullptr ? std::string() : file->substr(0, file->rfind('/') + 1);
+}
+
+std::map<std::string, std::string> Setting::spellings(std::string_view example) const {
+  const toml::table* table = node_.as_table();
+  if (table == nullptr) place_.refuse(fmt::format("this gives names their values. Write it as {}.", example));
+  std::map<std::string, std::string> values;
+  for (const auto& [key, node] : *table) {
+    const Setting value(node, place_.at(key.str()));
+    if (!node.is_table()) {
+      values[std::string(key.str())] = value.spelling();
+      continue;
+    }
+    for (const auto& [name, text] : value.spellings(example)) values[fmt::format("{}.{}", key.str(), name)] = text;
+  }
+  return values;
+}
+
+void read_section(const Setting& section, const SectionKeys& keys) {
   const toml::table* table = section.node().as_table();
   if (table == nullptr) {
     section.place().refuse(fmt::format(
         "this must be one table. Write it as [name] with single brackets, or as {{ {} = ... }}.", keys.front().name));
-  }
-  for (const SectionKey& key : keys) {
-    if (key.read || !table->contains(key.name)) continue;
-    section.place().at(key.name).refuse(
-        "outside systems and checkpoints are not supported by this version of weir. Remove this key.");
   }
   for (const auto& [name, value] : *table) {
     const Place place = section.place().at(name.str());
@@ -171,9 +154,7 @@ void read_section(const Setting& section, const std::vector<SectionKey>& keys) {
       continue;
     }
     std::vector<std::string> known;
-    for (const SectionKey& other : keys) {
-      if (other.read) known.emplace_back(other.name);
-    }
+    for (const SectionKey& other : keys) known.emplace_back(other.name);
     const std::string_view advice = advice_for(name.str());
     place.refuse(
         fmt::format("unknown key {}. {}", in_quotes(name.str()), advice.empty() ? suggest(name.str(), known) : advice));
@@ -187,35 +168,6 @@ void read_section(const Setting& section, const std::vector<SectionKey>& keys) {
 std::string entry_name(const toml::node& entry) {
   const toml::node_view<const toml::node> view(entry);
   return view["name"].value_or(view["with"].value_or(std::string()));
-}
-
-std::string apply_override(toml::table& root, std::string_view assignment) {
-  const std::size_t equals = assignment.find('=');
-  std::string_view path = without_outer_spaces(assignment.substr(0, equals));
-  if (equals == std::string_view::npos || path.empty())
-    refuse_override(assignment, "write key=value, as in time.lag=60s.");
-  std::string key;
-  toml::table* table = &root;
-  for (std::size_t dot = path.find('.'); dot != std::string_view::npos; dot = path.find('.')) {
-    const std::string_view name = path.substr(0, dot);
-    if (key.ends_with(".default.")) break;  // The rest is a field's name, which may be nested.
-    path.remove_prefix(dot + 1);
-    key += fmt::format("{}.", name);
-    const bool is_list = table == &root && (name == "source" || name == "table" || name == "join" || name == "output");
-    if (is_list && !root.contains(name))
-      refuse_override(assignment, fmt::format("the file has no [[{}]]. Add it there.", name));
-    toml::node* part = &table->emplace<toml::table>(name).first->second;
-    if (toml::array* list = part->as_array(); list != nullptr && is_list) {
-      const std::size_t entry = take_entry(*list, path, assignment);
-      key += fmt::format("{}.", entry);
-      part = list->get(entry);
-    }
-    table = part->as_table();
-    if (table == nullptr)
-      refuse_override(assignment, fmt::format("{} has no keys. Set it as a whole.", in_quotes(name)));
-  }
-  assign(*table, path, assignment.substr(equals + 1));
-  return key.append(path);
 }
 
 }  // namespace weir

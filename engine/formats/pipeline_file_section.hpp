@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -37,6 +38,10 @@ class Setting {
   [[nodiscard]] Extent extent() const;
   /// Which of the words it is.
   [[nodiscard]] std::size_t choice(const std::vector<std::string>& words) const;
+  /// The folder that a path in this value starts from: the pipeline file's, or for an override none.
+  [[nodiscard]] std::string folder() const;
+  /// A table of single values, as `spelling` gives them. TOML reads `a.b = 1` as a table within it: that is "a.b".
+  [[nodiscard]] std::map<std::string, std::string> spellings(std::string_view example) const;
 
  private:
   const toml::node& node_;
@@ -46,19 +51,41 @@ class Setting {
 /// A key that a table of the file may have, and what to do with its value.
 struct SectionKey {
   std::string_view name;
-  /// Empty for a key that this version cannot act on.
   std::function<void(const Setting&)> read;
   /// For a key that must be there: an example of its value.
   std::string_view required = {};
 };
 
+using SectionKeys = std::vector<SectionKey>;
+
+/// Stores one reading of a key's value.
+template <typename Target, typename Result>
+auto into(Target& target, Result (Setting::*reading)() const) {
+  return [&target, reading](const Setting& setting) { target = (setting.*reading)(); };
+}
+
+template <typename Target, typename Result>
+auto into(Target& target, Result (*reading)(const Setting&)) {
+  return [&target, reading](const Setting& setting) { target = reading(setting); };
+}
+
 /// Reads each key of a table. Refuses any other, and a required one that is missing.
-void read_section(const Setting& section, const std::vector<SectionKey>& keys);
+void read_section(const Setting& section, const SectionKeys& keys);
 
 /// What an entry of a [[list]] goes by: its `name`, or a join's `with`.
 [[nodiscard]] std::string entry_name(const toml::node& entry);
 
 /// Applies one `key=value`, and returns its key as `PipelineSpec::places` has it.
 std::string apply_override(toml::table& root, std::string_view assignment);
+/// For messages: `--set` and the assignment, without its value if that may be a secret.
+[[nodiscard]] std::string shown_override(std::string_view assignment);
+/// Whether a line of the file, or an override, looks like one that a password could be in.
+[[nodiscard]] bool may_hold_secret(std::string_view text);
+
+// The keys that name outside systems.
+[[nodiscard]] KafkaSpec kafka_of(const Setting& section);
+[[nodiscard]] LookupSpec lookup_of(const Setting& section);
+[[nodiscard]] CacheSpec cache_of(const Setting& section);
+[[nodiscard]] DatabaseSpec database_of(const Setting& section);
 
 }  // namespace weir

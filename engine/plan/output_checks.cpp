@@ -73,8 +73,8 @@ void check_output(const Plan& plan, const OutputSpec& output, const Place& place
     if (output.top->n < 1) top.at("n").refuse("this must be above zero. Use 1 for the highest row and its ties.");
   }
   if (output.on_window) check_window_callback(plan, output, place.at("on_window"));
-  if (output.path.empty() && !output.on_row && !output.on_window) {
-    place.refuse("its rows go nowhere. Give it a path (\"-\" is standard output) or a callback.");
+  if (output.path.empty() && !output.kafka && !output.database && !output.on_row && !output.on_window) {
+    place.refuse("its rows go nowhere. Give it a path (\"-\" is standard output), a topic, a database or a callback.");
   }
 }
 

@@ -83,10 +83,6 @@ TEST_CASE("mistakes in keys and values are refused") {
       {"at", {"table.t.default.tn=many"}, {"\"many\" is not of type int"}},
       {"at", {"table.t.time=since", "source.a.time=''"}, {"event time"}},
   });
-  for (const std::string key : {"source.a.kafka.topic", "table.t.lookup.url", "table.t.cache.size", "late.kafka.topic",
-                                "output.out.database.url", "source.a.dedup.url", "checkpoint.every"}) {
-    check_all({{"at", {key + "=x"}, {"not supported by this version"}}});
-  }
 }
 
 TEST_CASE("mistakes in expressions are refused") {
