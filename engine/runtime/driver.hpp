@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <weir/connectors.hpp>
 #include <weir/options.hpp>
@@ -29,6 +30,8 @@ struct Surroundings {
   bool checkpoints = false;
   /// A target for the size of a chunk.
   std::size_t chunk_bytes = 0;
+  /// With `checkpoints`: it exists, and no other process uses it.
+  std::string checkpoint_folder{};
 };
 
 /// Opens the parts of a pipeline that one outside system serves. It keeps no state. The plan outlives what it opens.
