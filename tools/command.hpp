@@ -19,7 +19,7 @@ inline constexpr int status_wrong_call = 2;
 /// Where an option's value goes. A bool is a flag, and a vector takes the option any number of times.
 /// A value that is there beforehand is the default, and the help shows it unless it is empty or zero.
 using Target = std::variant<bool*, std::string*, std::vector<std::string>*, std::uint64_t*, double*,
-                            std::optional<std::uint64_t>*, std::optional<double>*>;
+                            std::optional<std::uint64_t>*, std::optional<double>*, std::optional<std::string>*>;
 
 struct Option {
   /// "--shards", or a word such as "PIPELINE" for an argument that is known by its position and is required.

@@ -32,6 +32,9 @@ struct OptionAdder {
   CLI::Option* operator()(std::string* text) const {
     return with_setter([text](const std::string& value) { *text = value; }, *text);
   }
+  CLI::Option* operator()(std::optional<std::string>* text) const {
+    return with_setter([text](const std::string& value) { *text = value; }, "");
+  }
   CLI::Option* operator()(std::vector<std::string>* list) const {
     CLI::Option* added = app.add_option(option.name, *list, help(fmt::format("{}", fmt::join(*list, ","))));
     return added->allow_extra_args(false)->delimiter(option.splits_at_commas ? ',' : '\0');

@@ -76,6 +76,11 @@ void set_log_level(const std::string& name) { console().logger.set_level(spdlog:
 
 bool logs(LogLevel level) { return console().logger.should_log(to_spdlog(level)); }
 
+LogLevel lowest_level_logged() {
+  if (logs(LogLevel::debug)) return LogLevel::debug;
+  return logs(LogLevel::info) ? LogLevel::info : LogLevel::warning;
+}
+
 void show_status(std::string_view line) {
   const std::scoped_lock lock(console().mutex);
   if (line.empty()) return console().erase_status();

@@ -19,6 +19,8 @@ void log_error(std::string_view message);
 /// "debug", "info", "warning" or "error".
 void set_log_level(const std::string& name);
 [[nodiscard]] bool logs(LogLevel level);
+/// Fits `Options::log_level`.
+[[nodiscard]] LogLevel lowest_level_logged();
 
 /// Shows one line at the foot of a terminal's standard error until anything else is printed. Empty removes it.
 void show_status(std::string_view line);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <optional>
+#include <utility>
 #include <weir/engine.hpp>
 #include <weir/error.hpp>
 
@@ -30,14 +31,15 @@ int Outcome::status() const {
   return ending == Ending::stopped ? status_for_signal(signal) : status_done;
 }
 
-Outcome run_to_end(const Pipeline& pipeline, Mode mode) {
+Outcome run_to_end(const Pipeline& pipeline, Options options) {
   const auto start = std::chrono::steady_clock::now();
   Outcome outcome;
   SignalWatch signals;
   std::optional<Engine> engine;
   try {
-    const auto is_stopping = [&signals] { return signals.received() != 0; };
-    signals.watch(&engine.emplace(pipeline, Options{.mode = mode, .log = log, .is_stopping = is_stopping}));
+    options.log = log;
+    options.is_stopping = [&signals] { return signals.received() != 0; };
+    signals.watch(&engine.emplace(pipeline, std::move(options)));
     run_with_progress(*engine, pipeline.spec());
   } catch (const std::exception& failure) {
     const auto* error = dynamic_cast<const Error*>(&failure);

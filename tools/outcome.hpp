@@ -13,7 +13,7 @@ enum class Ending : std::uint8_t { done, stopped, output_closed, failed };
 /// How a run went.
 struct Outcome {
   Ending ending = Ending::done;
-  /// The pipeline's files were opened, and its outputs emptied.
+  /// The pipeline's inputs and outputs were opened.
   bool has_started = false;
   Stats stats;
   double seconds = 0;
@@ -26,6 +26,7 @@ struct Outcome {
 };
 
 /// Runs a pipeline until it ends, fails or is stopped by a signal. What goes wrong is in the outcome.
-[[nodiscard]] Outcome run_to_end(const Pipeline& pipeline, Mode mode);
+/// It sets `log` and `is_stopping` of the options.
+[[nodiscard]] Outcome run_to_end(const Pipeline& pipeline, Options options);
 
 }  // namespace weir::cli

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "console.hpp"
+#include "endpoints.hpp"
 #include "wording.hpp"
 
 namespace weir::cli {
@@ -21,9 +22,8 @@ bool may_show_progress(const PipelineSpec& spec) {
   if (isatty(STDERR_FILENO) == 0 || !logs(LogLevel::info)) return false;
   if (terminal != nullptr && std::string_view(terminal) == "dumb") return false;
   // Results, or rows that someone types, would run into the bar.
-  const auto is_shown = [](const OutputSpec& output) { return output.path.empty() || output.path == "-"; };
   const auto is_typed = [](const SourceSpec& source) { return source.file.path == "-"; };
-  return !(isatty(STDOUT_FILENO) == 1 && std::ranges::any_of(spec.outputs, is_shown)) &&
+  return !(isatty(STDOUT_FILENO) == 1 && std::ranges::any_of(spec.outputs, is_standard_output)) &&
          !(isatty(STDIN_FILENO) == 1 && std::ranges::any_of(spec.sources, is_typed));
 }
 
@@ -44,12 +44,16 @@ std::string progress_line(const Stats& stats, double seconds) {
     bytes_total += source.bytes_total.value_or(0);
     has_total = has_total && source.bytes_total;
   }
+  const auto new_rows = static_cast<double>(rows - std::min(rows, stats.resumed_rows));
   std::string line = fmt::format("{} rows  {}/s  state {}", rounded_count(static_cast<double>(rows)),
-                                 rounded_count(static_cast<double>(rows) / seconds), format_size(stats.state.bytes));
+                                 rounded_count(new_rows / seconds), format_size(stats.state.bytes));
   if (!has_total || bytes_total == 0) return fmt::format("{}  {:.0f} s", line, seconds);
 
   const double share = std::min(1.0, static_cast<double>(bytes_read) / static_cast<double>(bytes_total));
-  if (share > 0) line += fmt::format("  {:.0f} s left", seconds * (1 - share) / share);
+  if (share > 0 && new_rows > 0) {
+    const double rows_left = static_cast<double>(rows) * (1 - share) / share;
+    line += fmt::format("  {:.0f} s left", seconds * rows_left / new_rows);
+  }
   const std::string done(static_cast<std::size_t>(share * bar_width), '#');
   return fmt::format("[{:-<{}}] {:3}%  {}", done, bar_width, static_cast<int>(share * 100), line);
 }

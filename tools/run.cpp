@@ -1,3 +1,4 @@
+#include <weir/connectors.hpp>
 #include <weir/error.hpp>
 #include <weir/files.hpp>
 
@@ -21,6 +22,9 @@ class Run final : public Command {
                     {"--shards", "N", "Worker threads (default: the cores this process may use)", &shards_},
                     pipeline_.set_option(),
                     {"--report", "FILE", "Write the run's counts as JSON, also if it fails", &report_path_},
+                    {"--checkpoint", "DIR", "Keep checkpoints there, and resume from the last one",
+                     &checkpoint_folder_},
+                    {"--trace-key", "KEY", "Log what becomes of the rows with this join key", &trace_key_},
                     {"--log-level",
                      "LEVEL",
                      "What to say on standard error",
@@ -32,14 +36,16 @@ class Run final : public Command {
 
   int run() override {
     set_log_level(log_level_);
+    // As from a variable that is not set. To run on without checkpoints would only show after a crash.
+    if (checkpoint_folder_ == "") throw Error(ErrorKind::usage, "--checkpoint is empty. Name a folder.");
     const Pipeline pipeline(load());
     refuse_overwrites(pipeline.spec(), {&report_path_, 1});
     std::optional<TextFile> report;
     if (!report_path_.empty()) report.emplace(report_path_);
     for (const std::string& note : pipeline.notes()) log(LogLevel::info, note);
 
-    const Outcome outcome = run_to_end(pipeline, Mode::sharded);
-    tell_summary(pipeline.spec(), outcome);
+    const Outcome outcome = run_to_end(pipeline, options());
+    tell_summary(pipeline.spec(), outcome, checkpoint_folder_.value_or(""));
     try {
       if (report) report->write(report_of(outcome));
     } catch (const Error& error) {
@@ -60,9 +66,20 @@ class Run final : public Command {
     return spec;
   }
 
+  [[nodiscard]] Options options() const {
+    return {.mode = Mode::sharded,
+            .connectors = all_connectors(),
+            .checkpoint_folder = checkpoint_folder_.value_or(""),
+            .measure = true,
+            .log_level = lowest_level_logged(),
+            .trace_key = trace_key_};
+  }
+
   PipelineArgument pipeline_;
   std::optional<std::uint64_t> shards_;
   std::string report_path_;
+  std::optional<std::string> checkpoint_folder_;
+  std::optional<std::string> trace_key_;
   std::string log_level_ = "info";
 };
 

@@ -48,7 +48,7 @@ std::string report_of(const Outcome& outcome) {
   "state": {{"peak_rows": {}, "peak_bytes": {}}},
   "windows_closed": {},
   "shards": {},
-  "resumed_rows": 0,
+  "resumed_rows": {},
   "seconds": {:.6f}
 }}
 )",
@@ -56,7 +56,7 @@ std::string report_of(const Outcome& outcome) {
                      outcome.ending == Ending::failed ? json_string(outcome.error_message) : "null",
                      by_name(stats.sources), by_name(stats.tables), by_name(stats.joins), by_name(stats.outputs),
                      stats.state.peak_rows, stats.state.peak_bytes, stats.windows_closed, stats.shards,
-                     outcome.seconds);
+                     stats.resumed_rows, outcome.seconds);
 }
 
 }  // namespace weir::cli
