@@ -20,7 +20,7 @@ std::string_view unit_name(TimeUnit unit) noexcept {
 template <typename Row>
 class JsonAsideSink : public AsideSink<Row> {
  public:
-  explicit JsonAsideSink(const std::string& path) : file_(path) {}
+  JsonAsideSink(const std::string& path, const SinkOptions& options) : file_(path, options) {}
 
   void write(const Row& row) final {
     line_.clear();
@@ -32,6 +32,8 @@ class JsonAsideSink : public AsideSink<Row> {
   }
   void flush() final { file_.flush(); }
   void close() final { file_.close(); }
+  [[nodiscard]] std::string mark() final { return file_.mark(); }
+  void sync() final { file_.sync(); }
 
  protected:
   virtual void add_rest(const Row& row) = 0;
@@ -51,7 +53,8 @@ class JsonAsideSink : public AsideSink<Row> {
 
 class LateSink final : public JsonAsideSink<LateRow> {
  public:
-  explicit LateSink(const PipelineSpec& spec) : JsonAsideSink(spec.late.path), resolution_(spec.time.resolution) {
+  LateSink(const PipelineSpec& spec, const SinkOptions& options)
+      : JsonAsideSink(spec.late.path, options), resolution_(spec.time.resolution) {
     for (const SourceSpec& source : spec.sources) {
       if (source.file.epoch_unit.value_or(resolution_) != resolution_) in_other_units_.push_back(source.name);
     }
@@ -99,12 +102,12 @@ class RejectsSink final : public JsonAsideSink<RejectedRow> {
 
 }  // namespace
 
-std::unique_ptr<AsideSink<LateRow>> open_late_sink(const PipelineSpec& spec, const SinkOptions& /*options*/) {
-  return std::make_unique<LateSink>(spec);
+std::unique_ptr<AsideSink<LateRow>> open_late_sink(const PipelineSpec& spec, const SinkOptions& options) {
+  return std::make_unique<LateSink>(spec, options);
 }
 
-std::unique_ptr<AsideSink<RejectedRow>> open_rejects_sink(const std::string& path, const SinkOptions& /*options*/) {
-  return std::make_unique<RejectsSink>(path);
+std::unique_ptr<AsideSink<RejectedRow>> open_rejects_sink(const std::string& path, const SinkOptions& options) {
+  return std::make_unique<RejectsSink>(path, options);
 }
 
 }  // namespace weir

@@ -21,6 +21,8 @@ class TextSink final : public Sink {
   void write(std::string_view bytes, std::size_t /*rows*/) override { file_->write(bytes); }
   void flush() override { file_->flush(); }
   void close() override { file_->close(); }
+  [[nodiscard]] std::string mark() override { return file_->mark(); }
+  void sync() override { file_->sync(); }
 
  private:
   std::unique_ptr<OutputFile> file_;
@@ -29,9 +31,8 @@ class TextSink final : public Sink {
 
 }  // namespace
 
-std::unique_ptr<Sink> open_sink(const OutputSpec& output, std::span<const Field> columns,
-                                const SinkOptions& /*options*/) {
-  auto file = std::make_unique<OutputFile>(output.path.empty() ? "-" : output.path);
+std::unique_ptr<Sink> open_sink(const OutputSpec& output, std::span<const Field> columns, const SinkOptions& options) {
+  auto file = std::make_unique<OutputFile>(output.path.empty() ? "-" : output.path, options);
   const bool is_terminal = file->is_terminal();
   const bool iso_times = output.times == TimeStyle::iso || (output.times == TimeStyle::automatic && is_terminal);
   if (is_terminal && output.format == Format::by_extension) return make_table_sink(std::move(file), columns, iso_times);
@@ -42,7 +43,7 @@ std::unique_ptr<Sink> open_sink(const OutputSpec& output, std::span<const Field>
     return std::make_unique<TextSink>(std::move(file), std::make_unique<JsonEncoder>(columns, iso_times));
   }
   auto encoder = std::make_unique<CsvEncoder>(columns, format == Format::tsv ? '\t' : ',', iso_times);
-  file->write(encoder->header());
+  if (!file->is_continued()) file->write(encoder->header());
   return std::make_unique<TextSink>(std::move(file), std::move(encoder));
 }
 

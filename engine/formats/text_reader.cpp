@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "formats/line_stream.hpp"
+#include "formats/lines.hpp"
+#include "formats/mark.hpp"
 #include "formats/range_decoder.hpp"
 #include "formats/text_decoder.hpp"
 #include "value/limits.hpp"
@@ -14,6 +16,14 @@ namespace {
 constexpr std::size_t head_bytes = std::size_t{64} * 1024;
 /// Keeps offsets within a chunk far below 32 bits.
 constexpr std::size_t largest_chunk_bytes = std::size_t{64} << 20U;
+
+/// What a file's preamble says is not in it: that is read again.
+struct TextMark {
+  /// An offset, or 0 in a file that is read from front to back.
+  std::uint64_t next_row = 0;
+  std::uint64_t next_line = 0;
+  std::uint64_t accounted = 0;
+};
 
 class TextReader final : public Reader {
  public:
@@ -42,6 +52,19 @@ class TextReader final : public Reader {
     return is_live() ? std::optional(file_->descriptor()) : std::nullopt;
   }
 
+  std::string mark() const override {
+    return is_live() ? "" : write_mark(TextMark{cursor_.next_row, cursor_.next_line, cursor_.accounted});
+  }
+  void resume(std::string_view mark) override {
+    const auto [next_row, next_line, accounted] = read_mark<TextMark>(mark);
+    Saved::require(next_line >= cursor_.next_line && next_row >= cursor_.next_row);
+    if (stream_) skip_lines(next_line - cursor_.next_line);
+    cursor_.claimed = std::max(cursor_.claimed, accounted);
+    cursor_.next_row = next_row;
+    cursor_.next_line = next_line;
+    cursor_.accounted = accounted;
+  }
+
  private:
   /// Its `claim` takes whole rows, so it never guesses.
   class StreamDecoder final : public TextDecoder {
@@ -57,9 +80,10 @@ class TextReader final : public Reader {
     void settle(RowBatch& batch) override {
       FileCursor& cursor = reader_.cursor_;
       batch.first_line = cursor.next_line;
-      batch.input_bytes = read_until_ - cursor.accounted;
+      // A run that was resumed may not yet have read as far ahead as the one before it.
+      batch.input_bytes = std::max(read_until_, cursor.accounted) - cursor.accounted;
       cursor.next_line += lines_;
-      cursor.accounted = read_until_;
+      cursor.accounted += batch.input_bytes;
     }
 
    private:
@@ -75,6 +99,18 @@ class TextReader final : public Reader {
     stream_->consume(preamble->bytes);
     cursor_.next_line = preamble->lines + 1;
     past_preamble_ = true;
+  }
+
+  /// An encoding can carry state from one character to the next, so the only way to a line leads over those before it.
+  void skip_lines(std::uint64_t count) {
+    while (true) {
+      const Lines lines = stream_->lines();
+      std::size_t size = 0;
+      for (; count > 0 && size < lines.text.size(); --count) size = next_line(lines.text, size);
+      stream_->consume(size);
+      if (count == 0) return;
+      Saved::require(lines.more_follows && stream_->fill(head_bytes));
+    }
   }
 
   [[nodiscard]] std::size_t complete_rows_size() const {

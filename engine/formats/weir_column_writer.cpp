@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "formats/checksum.hpp"
 #include "formats/weir_packing.hpp"
 #include "value/text.hpp"
 

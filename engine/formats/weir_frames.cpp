@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "formats/checksum.hpp"
+
 namespace weir::binary {
 
 bool FrameReader::fill(std::size_t size) {
@@ -85,6 +87,13 @@ bool FrameReader::next_frame(Block& block) {
   consume(block.head.payload_bytes);
   rows_ += block.head.rows;
   return true;
+}
+
+void FrameReader::resume(const FrameMark& mark) noexcept {
+  if (mark.offset == 0) return;
+  offset_ = accounted_bytes_ = mark.offset;
+  rows_ = mark.rows;
+  if (mark.has_ended != 0) stage_ = Stage::after_end;
 }
 
 Claim FrameReader::next(Block& block) {

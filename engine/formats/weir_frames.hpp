@@ -22,6 +22,19 @@ struct Block {
   Bytes payload;
 };
 
+/// Where the frames that have been read end. All zero before the first block.
+struct FrameMark {
+  std::uint64_t offset = 0;
+  std::uint64_t rows = 0;
+  /// 1 behind the end marker.
+  std::uint64_t has_ended = 0;
+
+  [[nodiscard]] static FrameMark behind(const Block& block) noexcept {
+    const FrameHead& head = block.head;
+    return {block.offset + sizeof head + head.payload_bytes, head.rows_before + head.rows, head.rows == 0 ? 1U : 0U};
+  }
+};
+
 /// Walks the frames of a .weir file or pipe, and never waits. Throws `Error` for a cut or damaged one.
 class FrameReader {
  public:
@@ -32,6 +45,8 @@ class FrameReader {
   [[nodiscard]] bool read_header();
   [[nodiscard]] std::span<const Field> schema() const noexcept { return schema_; }
 
+  /// In a regular file, after the header and before `next`.
+  void resume(const FrameMark& mark) noexcept;
   /// Finds the next block, or the end marker, which is a block of no rows.
   [[nodiscard]] Claim next(Block& block);
   /// Reads and checks the payload of a block that `next` has found. Any thread may call it, beside any other call.

@@ -1,11 +1,10 @@
 #include "formats/weir_layout.hpp"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <algorithm>
 #include <array>
+#include <bit>
 
+#include "formats/checksum.hpp"
 #include "value/limits.hpp"
 
 namespace weir::binary {
@@ -15,7 +14,8 @@ namespace {
 constexpr std::array types{Type::string, Type::integer, Type::floating, Type::decimal, Type::boolean, Type::timestamp};
 
 std::uint64_t checksum_of(const FrameHead& head) noexcept {
-  return XXH3_64bits(&head, offsetof(FrameHead, head_checksum));
+  const auto bytes = std::bit_cast<std::array<char, sizeof head>>(head);
+  return checksum({bytes.data(), offsetof(FrameHead, head_checksum)});
 }
 
 bool has_valid_scale(FieldType type) noexcept {
@@ -24,8 +24,6 @@ bool has_valid_scale(FieldType type) noexcept {
 }
 
 }  // namespace
-
-std::uint64_t checksum(std::string_view bytes) noexcept { return XXH3_64bits(bytes.data(), bytes.size()); }
 
 FrameHead head_for(std::string_view payload, std::size_t rows, std::uint64_t rows_before) noexcept {
   FrameHead head{static_cast<std::uint32_t>(payload.size()), static_cast<std::uint32_t>(rows), rows_before,

@@ -39,7 +39,6 @@ struct FrameHead {
 };
 static_assert(sizeof(FrameHead) == 32);
 
-[[nodiscard]] std::uint64_t checksum(std::string_view bytes) noexcept;
 [[nodiscard]] FrameHead head_for(std::string_view payload, std::size_t rows, std::uint64_t rows_before) noexcept;
 [[nodiscard]] bool is_intact(const FrameHead& head) noexcept;
 

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "formats/mark.hpp"
 #include "formats/weir_column_reader.hpp"
 #include "formats/weir_converter.hpp"
 #include "formats/weir_frames.hpp"
@@ -28,6 +29,11 @@ class WeirReader final : public Reader {
   [[nodiscard]] std::optional<int> descriptor() const override {
     return is_live() ? std::optional(frames.file().descriptor()) : std::nullopt;
   }
+  [[nodiscard]] std::string mark() const override { return is_live() ? "" : write_mark(settled); }
+  void resume(std::string_view mark) override {
+    settled = read_mark<FrameMark>(mark);
+    frames.resume(settled);
+  }
 
   [[nodiscard]] bool read_header() {
     if (!frames.read_header()) return false;
@@ -42,6 +48,7 @@ class WeirReader final : public Reader {
   std::vector<std::optional<std::size_t>> column_of;
   /// A claim has met an error, which that chunk will throw in its turn.
   bool has_failed = false;
+  FrameMark settled;
 
  private:
   [[nodiscard]] std::optional<std::size_t> find_column(std::size_t field) const {
@@ -95,6 +102,7 @@ class WeirDecoder final : public Decoder {
   void settle(RowBatch& batch) override {
     if (error_) throw Error(*error_);
     batch.first_line = block_.head.rows_before + 1;
+    reader_.settled = FrameMark::behind(block_);
   }
 
   void whole_row(const RowBatch& batch, std::size_t row, std::span<Value> values) override {

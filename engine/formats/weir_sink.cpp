@@ -14,7 +14,11 @@ namespace {
 class WeirSink final : public Sink {
  public:
   WeirSink(std::unique_ptr<OutputFile> file, std::span<const Field> columns)
-      : file_(std::move(file)), columns_(columns), block_rows_(std::min(most_rows, most_cells / columns.size())) {
+      : file_(std::move(file)),
+        columns_(columns),
+        block_rows_(std::min(most_rows, most_cells / columns.size())),
+        rows_written_(file_->resumed_rows()) {
+    if (file_->is_continued()) return;
     payload_.append(binary::magic);
     payload_.append_plain(binary::version);
     file_->write(payload_.view());
@@ -38,6 +42,13 @@ class WeirSink final : public Sink {
     write_block();
     file_->flush();
   }
+
+  [[nodiscard]] std::string mark() override {
+    write_block();
+    return file_->mark(rows_written_);
+  }
+
+  void sync() override { file_->sync(); }
 
   void close() override {
     write_block();
@@ -92,7 +103,7 @@ class WeirSink final : public Sink {
   std::vector<Value> values_;
   binary::ColumnWriter writer_;
   Bytes payload_;
-  std::uint64_t rows_written_ = 0;
+  std::uint64_t rows_written_;
 };
 
 }  // namespace

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+namespace weir {
+
+/// An open folder. Each call throws `Error` when the system refuses.
+class Folder {
+ public:
+  explicit Folder(std::string path);
+  Folder(const Folder&) = delete;
+  Folder& operator=(const Folder&) = delete;
+  ~Folder();
+
+  /// False if another `Folder`, in any process, has the lock. It is given up with this one, or with the process.
+  [[nodiscard]] bool try_lock();
+  /// Makes the names in it durable.
+  void sync() const;
+
+ private:
+  [[noreturn]] void fail(const char* action, int code) const;
+
+  std::string path_;
+  int descriptor_;
+};
+
+/// Makes the name of a new file or folder durable.
+void sync_name_of(const std::string& path);
+
+}  // namespace weir
