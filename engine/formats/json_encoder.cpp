@@ -68,6 +68,13 @@ void append_json_value(Bytes& out, const Value& value) {
   out.commit(write_value(out.room((escaped_bytes * value.raw_text().size()) + max_scalar_chars), value, false));
 }
 
+void append_json_member(Bytes& out, char before, std::string_view name, const Value& value) {
+  out.append_plain(before);
+  append_json_string(out, name);
+  out.append(":");
+  append_json_value(out, value);
+}
+
 JsonEncoder::JsonEncoder(std::span<const Field> fields, bool iso_times) : fields_(fields), iso_times_(iso_times) {
   for (const Field& field : fields) {
     Bytes lead;

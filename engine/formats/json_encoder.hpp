@@ -13,6 +13,8 @@ namespace weir {
 void append_json_string(Bytes& out, std::string_view text);
 /// Times are epoch numbers. JSON has no number for infinity and NaN, so those are strings.
 void append_json_value(Bytes& out, const Value& value);
+/// `before` is the object's opening brace, or a comma.
+void append_json_member(Bytes& out, char before, std::string_view name, const Value& value);
 
 /// One object to a line, with a member for every column.
 class JsonEncoder final : public RowEncoder {

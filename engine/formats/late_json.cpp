@@ -1,0 +1,39 @@
+#include "formats/late_json.hpp"
+
+#include <algorithm>
+
+#include "formats/json_encoder.hpp"
+
+namespace weir {
+namespace {
+
+std::string_view unit_name(TimeUnit unit) noexcept {
+  if (unit == TimeUnit::s) return "s";
+  if (unit == TimeUnit::ms) return "ms";
+  return unit == TimeUnit::us ? "us" : "ns";
+}
+
+}  // namespace
+
+LateJson::LateJson(const PipelineSpec& spec) : resolution_(spec.time.resolution) {
+  for (const SourceSpec& source : spec.sources) {
+    if (source.file.epoch_unit.value_or(resolution_) != resolution_) in_other_units_.push_back(source.name);
+  }
+}
+
+void LateJson::append(const LateRow& late, Bytes& out) const {
+  append_json_member(out, '{', "source", late.source);
+  append_json_member(out, ',', "line", late.line);
+  append_json_member(out, ',', "watermark", late.watermark);
+  // Times are written in the resolution. Read again under the source's own `epoch_unit`, they would be wrong.
+  if (std::ranges::find(in_other_units_, late.source) != in_other_units_.end()) {
+    append_json_member(out, ',', "epoch_unit", unit_name(resolution_));
+  }
+  out.append(",\"row\":");
+  for (std::size_t i = 0; i < late.row.size(); ++i) {
+    append_json_member(out, i == 0 ? '{' : ',', late.row.fields()[i].name, late.row.values()[i]);
+  }
+  out.append("}}");
+}
+
+}  // namespace weir
