@@ -3,18 +3,20 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <memory>
 #include <memory_resource>
 #include <string>
 #include <string_view>
 #include <weir/value.hpp>
 
+#include "operators/table_cache.hpp"
 #include "state/key_map.hpp"
 #include "state/pool.hpp"
 
 namespace weir {
 
 /// The packed rows of a `[[table]]` by key: the latest, or every version if it is timed.
-/// Any number of threads may look up while none changes it.
+/// Any number of threads may look up while none changes it, unless it is a cache.
 class Table {
  public:
   Table(Account& account, bool timed)
@@ -27,15 +29,22 @@ class Table {
   void upsert(std::string_view key, std::uint64_t hash, std::string_view row, std::int64_t time, std::int64_t horizon);
   void erase(std::string_view key, std::uint64_t hash);
 
+  /// From now on, it finds what is put into this cache.
+  TableCache& make_cache(std::size_t most_keys) {
+    cache_ = std::make_unique<TableCache>(account_, most_keys);
+    return *cache_;
+  }
+
   /// The packed row as a string, or null.
   [[nodiscard]] Value find(std::string_view key, std::uint64_t hash, std::int64_t time) const noexcept {
+    if (cache_) return cache_->find(key, hash);
     KeyMap::Item* item = keys_.find(key, hash);
     if (item == nullptr) return {};
     return timed_ ? version_at(*item->payload<Versions*>(), time) : Value(item->tail());
   }
 
   [[nodiscard]] bool is_timed() const noexcept { return timed_; }
-  [[nodiscard]] const KeyMap& keys() const noexcept { return keys_; }
+  [[nodiscard]] const KeyMap& keys() const noexcept { return cache_ ? cache_->keys() : keys_; }
 
  private:
   /// Each row is followed by its cells' padding.
@@ -47,6 +56,7 @@ class Table {
   Account& account_;
   bool timed_;
   KeyMap keys_;
+  std::unique_ptr<TableCache> cache_;
 };
 
 /// As in `Plan::tables`.

@@ -28,7 +28,7 @@ class LookupStore {
   virtual void prewarm(std::size_t most, const OnAnswer& on_answer) = 0;
   /// Makes one request of these keys, which differ and hold no null. It copies them.
   virtual void ask(std::span<const std::string_view> keys) = 0;
-  /// Gives an answer for each key of the oldest request, or returns false if they are not there yet. It calls
+  /// Answers the keys of the oldest request in their order, or returns false if that cannot be done yet. It calls
   /// `Surroundings::wake` when they come. Throws `Error` once the store has been given up on.
   virtual bool take(const OnAnswer& on_answer) = 0;
 
