@@ -71,17 +71,17 @@ PipelineBuilder& PipelineBuilder::input(std::string_view name) {
 }
 
 PipelineBuilder& PipelineBuilder::from_file(std::string path) {
-  if (FileSpec* part = current_file(__func__)) part->path = std::move(path);
+  if (FileSpec* part = input_to_fill(__func__)) part->path = std::move(path);
   return *this;
 }
 
 PipelineBuilder& PipelineBuilder::from_file(FileSpec file) {
-  if (FileSpec* part = current_file(__func__)) *part = std::move(file);
+  if (FileSpec* part = input_to_fill(__func__)) *part = std::move(file);
   return *this;
 }
 
 PipelineBuilder& PipelineBuilder::pushed() {
-  if (FileSpec* part = current_file(__func__)) part->path.clear();
+  input_to_fill(__func__);
   return *this;
 }
 
@@ -243,12 +243,10 @@ PipelineBuilder& PipelineBuilder::bottom(std::int64_t n, std::string by) {
 }
 
 PipelineBuilder& PipelineBuilder::to_file(std::string path, Format format, TimeStyle times) {
-  if (OutputSpec* part = current_output(__func__)) {
+  if (OutputSpec* part = output_to_send(__func__)) {
     part->path = std::move(path);
     part->format = format;
     part->times = times;
-    part->on_row = nullptr;
-    part->on_window = nullptr;
   }
   return *this;
 }
@@ -274,7 +272,7 @@ PipelineBuilder& PipelineBuilder::with_late_rows(LateCallback callback) {
 }
 
 PipelineBuilder& PipelineBuilder::with_late_rows(std::string path) {
-  spec_.late.path = std::move(path);
+  spec_.late = {.path = std::move(path), .on_row = std::move(spec_.late.on_row)};
   return *this;
 }
 
@@ -314,11 +312,6 @@ SourceSpec* PipelineBuilder::current_source(std::string_view call) {
 
 TableSpec* PipelineBuilder::current_table(std::string_view call) {
   return table_ ? &spec_.tables[*table_] : misplaced(call, "table(), or input() with a table's name");
-}
-
-FileSpec* PipelineBuilder::current_file(std::string_view call) {
-  if (source_) return &spec_.sources[*source_].file;
-  return table_ ? &spec_.tables[*table_].file : misplaced(call, "source(), table() or input()");
 }
 
 JoinSpec* PipelineBuilder::current_join(std::string_view call) {

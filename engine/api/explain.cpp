@@ -5,6 +5,7 @@
 
 #include "plan/place.hpp"
 #include "plan/plan.hpp"
+#include "plan/url.hpp"
 #include "value/numbers.hpp"
 
 namespace weir {
@@ -68,9 +69,38 @@ std::string explain_pipeline(const Plan& plan, const std::vector<InputLayout>& i
          line("shard key", key.empty() ? "none: any shard takes any row" : key);
 }
 
-std::string explain_input(const Plan& plan, const InputLayout& layout, const FileSpec& file) {
-  std::string text = fmt::format("{} {}\n", layout.is_table ? "table" : "source", layout.name);
-  text += line("from", file.path.empty() ? "the program" : file.path == "-" ? "standard input" : file.path);
+/// The values of options are left out: any of them may be a secret.
+std::string explain_topic(std::string_view label, const KafkaSpec& kafka, Format format) {
+  const char* format_name = format == Format::csv ? "CSV" : format == Format::tsv ? "TSV" : "JSON";
+  std::string text = line(label, fmt::format("Kafka topic {} at {}, in {}{}", kafka.topic, kafka.brokers, format_name,
+                                             kafka.until_end ? ", until its end" : ""));
+  if (!kafka.group.empty()) text += line("group", kafka.group);
+  std::vector<std::string> names;
+  for (const auto& option : kafka.options) names.push_back(option.first);
+  return names.empty() ? text : text + line("options", joined(names));
+}
+
+std::string explain_origin(const FileSpec& file, const std::optional<KafkaSpec>& kafka) {
+  if (kafka) return explain_topic("from", *kafka, file.format);
+  return line("from", file.path.empty() ? "the program" : file.path == "-" ? "standard input" : file.path);
+}
+
+std::string explain_lookup(const LookupSpec& lookup, const CacheSpec& cache) {
+  std::string kept = fmt::format("{} keys", cache.size);
+  if (cache.expire) kept += ", expiring after " + format_duration(*cache.expire);
+  if (cache.refresh) kept += ", refreshed after " + format_duration(*cache.refresh);
+  if (cache.prewarm) kept += ", prewarmed";
+  const std::string rows = lookup.table.empty() ? "hashes " + lookup.key : "table " + lookup.table;
+  return line("from", fmt::format("lookups of {} at {}", rows, without_secrets(lookup.url))) + line("cache", kept);
+}
+
+std::string explain_dedup(const DedupSpec& dedup) {
+  const std::string store = dedup.url.empty() ? "" : ", shared at " + without_secrets(dedup.url);
+  return line("dedup", fmt::format("{} for {}{}", joined(dedup.key), format_duration(dedup.ttl), store));
+}
+
+std::string explain_input(const Plan& plan, const InputLayout& layout, const std::string& origin) {
+  std::string text = fmt::format("{} {}\n{}", layout.is_table ? "table" : "source", layout.name, origin);
   text += line("fields read", joined(layout.used));
   if (layout.is_table) {
     return text + line("key", joined(layout.key)) + line("fields kept", typed(layout.kept)) +
@@ -94,9 +124,17 @@ std::string explain_join(const JoinSpec& join) {
   return join.wait ? text + line("wait", format_duration(*join.wait)) : text;
 }
 
+std::string explain_destination(const OutputSpec& spec) {
+  if (spec.on_row || spec.on_window) return line("to", "a callback");
+  if (spec.kafka) return explain_topic("to", *spec.kafka, spec.format);
+  if (!spec.database) return line("to", spec.path == "-" ? "standard output" : spec.path);
+  return line("to", fmt::format("table {} at {}", spec.database->table, without_secrets(spec.database->url))) +
+         line("upserted on", joined(spec.database->key));
+}
+
 std::string explain_output(const OutputSpec& spec, const OutputPlan& output) {
   std::string text = fmt::format("output {}\n", output.name);
-  text += line("to", spec.on_row || spec.on_window ? "a callback" : spec.path == "-" ? "standard output" : spec.path);
+  text += explain_destination(spec);
   text += line("columns", typed(output.columns));
   if (!spec.where.empty()) text += line("where", spec.where + (output.where ? "" : " (tested as rows are read)"));
   return text + line("written", output.shape == Shape::at_once ? "as rows are found" : "as each window closes");
@@ -111,16 +149,20 @@ std::string Pipeline::explain() const {
   std::string text = explain_pipeline(plan, layouts);
   for (std::size_t i = 0; i < spec.sources.size(); ++i) {
     const SourceSpec& source = spec.sources[i];
-    text += explain_input(plan, layouts[i], source.file);
+    text += explain_input(plan, layouts[i], explain_origin(source.file, source.kafka));
     if (plan.event_time && plan.judges_lateness)
       text += line("lag", format_duration(source.lag.value_or(spec.time.lag)));
-    if (source.dedup) text += line("dedup", joined(source.dedup->key) + " for " + format_duration(source.dedup->ttl));
+    if (source.dedup) text += explain_dedup(*source.dedup);
   }
   for (std::size_t i = 0; i < spec.tables.size(); ++i) {
-    text += explain_input(plan, layouts[spec.sources.size() + i], spec.tables[i].file);
+    const TableSpec& table = spec.tables[i];
+    text += explain_input(plan, layouts[spec.sources.size() + i],
+                          table.lookup ? explain_lookup(*table.lookup, table.cache.value_or(CacheSpec()))
+                                       : explain_origin(table.file, table.kafka));
   }
   for (const JoinSpec& join : spec.joins) text += explain_join(join);
   for (std::size_t i = 0; i < spec.outputs.size(); ++i) text += explain_output(spec.outputs[i], plan.outputs[i]);
+  if (spec.late.kafka) text += "late rows\n" + explain_topic("to", *spec.late.kafka, spec.late.format);
   return text;
 }
 

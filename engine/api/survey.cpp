@@ -20,6 +20,7 @@ InputSummary summary_of(const Plan& plan, const AllObservations& all, std::size_
   InputSummary summary;
   summary.name = packed.input.name;
   summary.is_table = input >= plan.streams.size();
+  summary.is_looked_up = packed.input.origin == Origin::lookup;
   summary.rows = seen.rows;
   summary.duplicate = seen.duplicate;
   summary.rejected = seen.rejected;
@@ -30,7 +31,7 @@ InputSummary summary_of(const Plan& plan, const AllObservations& all, std::size_
   summary.distinct_keys = static_cast<std::uint64_t>(std::llround(seen.keys.distinct()));
   summary.top_key_share =
       static_cast<double>(seen.top_key.top_rows()) / std::max(1.0, static_cast<double>(seen.kept_rows));
-  if (!summary.is_table && !plan.stores_rows()) return summary;
+  if (summary.is_looked_up || (!summary.is_table && !plan.stores_rows())) return summary;
 
   const ValueModel values(plan, all);
   if (summary.is_table) {

@@ -9,6 +9,7 @@
 #include <weir/files.hpp>
 
 #include "formats/output_file.hpp"
+#include "plan/url.hpp"
 
 namespace weir {
 namespace {
@@ -50,12 +51,25 @@ std::optional<Identity> identity_of(std::string path) {
   return std::nullopt;
 }
 
+/// Empty for any other store, and where a variable is not set: that is for whoever opens it to report.
+std::string sqlite_file(const std::string& url) {
+  try {
+    const Url parsed = Url::parse(url);
+    if (parsed.scheme != "sqlite" || parsed.path == ":memory:") return {};
+    return parsed.path == "-" ? "./-" : parsed.path;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 struct Use {
   /// Such as `output "dashboard"`.
   std::string role;
   std::string path;
   bool writes = false;
   std::optional<Identity> identity;
+  /// Several tables may share one SQLite file.
+  bool is_database = false;
 
   [[nodiscard]] std::string shown() const {
     if (path != "-") return path;
@@ -64,6 +78,7 @@ struct Use {
 };
 
 bool collide(const Use& earlier, const Use& writer) {
+  if (earlier.is_database && writer.is_database) return false;
   if (earlier.writes) {
     const std::optional<int> first = standard_output_for(earlier.path);
     const std::optional<int> second = standard_output_for(writer.path);
@@ -82,18 +97,31 @@ class FileUses {
     uses_.push_back({std::move(role), path, false, path == "-" ? identity_of(STDIN_FILENO) : identity_of(path)});
   }
 
+  void look_up(std::string role, const std::string& url) {
+    const std::string path = sqlite_file(url);
+    if (!path.empty()) uses_.push_back({std::move(role), path, false, identity_of(path), true});
+  }
+
   /// All reads come first. `key` is the section of the pipeline file, if any.
   void write(std::string role, const std::string& path, const std::string& key) {
     if (path.empty()) return;
     const std::optional<int> standard = standard_output_for(path);
-    Use use{std::move(role), path, true, standard ? identity_of(*standard) : identity_of(path)};
+    add_writer({std::move(role), path, true, standard ? identity_of(*standard) : identity_of(path)}, key);
+  }
+
+  void upsert(std::string role, const std::string& url, const std::string& key) {
+    const std::string path = sqlite_file(url);
+    if (!path.empty()) add_writer({std::move(role), path, true, identity_of(path), true}, key + ".database");
+  }
+
+ private:
+  void add_writer(Use use, const std::string& key) {
     for (const Use& earlier : uses_) {
       if (collide(earlier, use)) refuse(earlier, use, key);
     }
     uses_.push_back(std::move(use));
   }
 
- private:
   [[noreturn]] void refuse(const Use& earlier, const Use& use, const std::string& key) const {
     auto place = spec_.places.find(key + ".path");
     if (place == spec_.places.end()) place = spec_.places.find(key);
@@ -114,13 +142,22 @@ void refuse_overwrites(const PipelineSpec& spec, std::span<const std::string> al
   FileUses uses(spec);
   uses.read("the pipeline file", spec.file);
   for (const SourceSpec& source : spec.sources) uses.read(fmt::format("source \"{}\"", source.name), source.file.path);
-  for (const TableSpec& table : spec.tables) uses.read(fmt::format("table \"{}\"", table.name), table.file.path);
+  for (const TableSpec& table : spec.tables) {
+    const std::string role = fmt::format("table \"{}\"", table.name);
+    uses.read(role, table.file.path);
+    if (table.lookup) uses.look_up(role, table.lookup->url);
+  }
 
   for (std::size_t i = 0; i < spec.outputs.size(); ++i) {
     const OutputSpec& output = spec.outputs[i];
-    if (output.on_row || output.on_window || output.kafka || output.database) continue;
-    uses.write(fmt::format("output \"{}\"", output.name), output.path.empty() ? "-" : output.path,
-               fmt::format("output.{}", i));
+    if (output.on_row || output.on_window || output.kafka) continue;
+    const std::string role = fmt::format("output \"{}\"", output.name);
+    const std::string key = fmt::format("output.{}", i);
+    if (output.database) {
+      uses.upsert(role, output.database->url, key);
+    } else {
+      uses.write(role, output.path.empty() ? "-" : output.path, key);
+    }
   }
   uses.write("[late]", spec.late.path, "late");
   uses.write("[rejects]", spec.rejects.path, "rejects");

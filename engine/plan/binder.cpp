@@ -41,7 +41,7 @@ NodeId Binder::bind(const Syntax& syntax) {
     case Kind::keyword: return graph.constant(syntax.value == "null" ? Value() : Value(syntax.value == "true"));
     case Kind::name: id = name(syntax); break;
     case Kind::operation: id = operation(syntax); break;
-    case Kind::call: id = syntax.value == "coalesce" ? coalesce(syntax) : aggregate(syntax); break;
+    case Kind::call: id = call(syntax); break;
     case Kind::filtered: id = aggregate(syntax); break;
   }
   if (graph.facts(id).depth > deepest_node) {
@@ -101,6 +101,19 @@ NodeId Binder::operation(const Syntax& syntax) {
   if (symbol == "!=" || symbol == "<>") return typing.comparison(Op::not_equal, left, right);
   const Op op = symbol.ends_with('=') ? Op::less_equal : Op::less;
   return typing.comparison(op, left, right, symbol.starts_with('>'));
+}
+
+NodeId Binder::call(const Syntax& syntax) {
+  if (syntax.value == "coalesce") return coalesce(syntax);
+  if (syntax.value != "arrival") return aggregate(syntax);
+  if (!syntax.arguments.empty()) place_.refuse("arrival() takes no argument. Remove it.");
+  // Where time matters, a replay in time order must give the same answer, and would number the rows anew.
+  const PipelineSpec& spec = query_.plan.spec;
+  const bool has_timed_table = std::ranges::any_of(spec.tables, [](const TableSpec& one) { return !one.time.empty(); });
+  if (spec.sources.size() > 1 || spec.window || has_timed_table) {
+    place_.refuse("arrival() needs a pipeline with one source, no window and no timed table. Use a field instead.");
+  }
+  return query_.arrival(0);
 }
 
 NodeId Binder::coalesce(const Syntax& syntax) {

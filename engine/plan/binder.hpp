@@ -38,6 +38,7 @@ class Binder {
   NodeId bind(const Syntax& syntax);
   NodeId name(const Syntax& syntax);
   NodeId operation(const Syntax& syntax);
+  NodeId call(const Syntax& syntax);
   NodeId coalesce(const Syntax& syntax);
   NodeId aggregate(const Syntax& syntax);
   NodeId aggregate_argument(const Syntax& call, Function function);

@@ -33,7 +33,8 @@ class Lowering {
     for (std::size_t i = 0; i < plan_.outputs.size(); ++i) lower_output(plan_.outputs[i], query_.where[i]);
     if (plan_.keeps_arrival) {
       for (StreamPlan& stream : plan_.streams) {
-        cell_for(stream, graph_.column(stream.input.fields.size(), int_type), "(arrival)");
+        stream.cells.push_back(graph_.column(stream.input.fields.size(), int_type));
+        stream.cell_names.emplace_back("(arrival)");
       }
     }
     plan_.nodes = std::move(graph_).take_nodes();
@@ -144,6 +145,11 @@ class Lowering {
         InputPlan& input = plan_.streams[leaf.owner].input;
         const NodeId value = field(input, leaf.index);
         return frame ? value : stored(leaf.owner, value, input.fields[leaf.index].name);
+      }
+      case Leaf::Kind::arrival: {
+        plan_.reads_arrival = true;
+        const NodeId value = graph_.column(plan_.streams[leaf.owner].input.fields.size(), int_type);
+        return frame ? value : stored(leaf.owner, value, "arrival()");
       }
       case Leaf::Kind::row: return frame ? graph_.constant("") : graph_.column(leaf.owner, string_type);
       case Leaf::Kind::lookup: return lookup(leaf.owner, frame);

@@ -10,11 +10,13 @@ Plan make_plan(PipelineSpec spec) {
   Plan plan;
   plan.spec = std::move(spec);
   std::vector<StreamPlan> sources = plan_inputs(plan);
+  check_outside_inputs(plan);
   plan_settings(plan);
   Query query(plan);
   order_joins(query, std::move(sources));
   bind_joins(query);
   bind_outputs(query);
+  check_outside_outputs(plan);
   optimize(query);
   lower(query);
   return plan;

@@ -17,6 +17,10 @@ NodeId Query::bound(std::size_t index) {
   return leaf({Leaf::Kind::bound, 0, index}, plan.window->uses_counts() ? int_type : time, {.reads_bounds = true});
 }
 
+NodeId Query::arrival(std::size_t stream) {
+  return leaf({Leaf::Kind::arrival, stream, 0}, int_type, {.streams = only(stream), .null_with = only(stream)});
+}
+
 const InputPlan& Query::input_at(std::size_t position) const {
   const JoinedInput& input = inputs[position];
   return input.is_table ? plan.tables[input.index].input : plan.streams[input.index].input;

@@ -24,6 +24,8 @@ struct Leaf {
   enum class Kind : std::uint8_t {
     /// Field `index` of stream `owner`.
     field,
+    /// The arrival number of the row of stream `owner`.
+    arrival,
     /// Null where stream `owner` is padded.
     row,
     /// Null where table `owner` lacks the key.
@@ -99,6 +101,8 @@ class Query {
   [[nodiscard]] const Leaf& leaf_of(const Node& column) const { return leaves_[column.index]; }
   /// 0 is windowStart and 1 windowEnd.
   NodeId bound(std::size_t index);
+  /// What orders a stream's rows: the partition, then the line or offset. Null where the stream is padded.
+  NodeId arrival(std::size_t stream);
 
   [[nodiscard]] const InputPlan& input_at(std::size_t position) const;
   /// Every field that the name could mean.

@@ -71,6 +71,9 @@ void check_engine(const PipelineSpec& spec) {
   }
   if (engine.memory_limit == 0U) place.at("memory_limit").refuse("this must be above zero. Remove it for no limit.");
   if (engine.max_pending == 0) place.at("max_pending").refuse("this must be above zero. Remove it for the default.");
+  if (engine.retry_for < Duration::zero() || engine.retry_for.count() > limits::duration_ticks) {
+    place.at("retry_for").refuse("this is out of range. Use 0s, which tries once, to ten years.");
+  }
 }
 
 }  // namespace
@@ -95,10 +98,17 @@ std::int64_t to_forward_ticks(Duration duration, TimeUnit resolution, const Plac
   return to_ticks(duration, resolution, place);
 }
 
+void check_period(Duration period, const Place& place) {
+  if (period > Duration::zero() && period.count() <= limits::duration_ticks) return;
+  place.refuse(
+      fmt::format("{} is out of range. Use a time above zero, and at most ten years.", format_duration(period)));
+}
+
 void plan_settings(Plan& plan) {
   if (plan.spec.window) plan_window(plan, *plan.spec.window);
   plan_time(plan);
   check_engine(plan.spec);
+  check_period(plan.spec.checkpoint.every, Place(plan.spec).at("checkpoint").at("every"));
 }
 
 }  // namespace weir

@@ -16,13 +16,17 @@ namespace weir {
 
 /// Fills in `Plan::tables`, and returns one stream for each source, in the order declared.
 [[nodiscard]] std::vector<StreamPlan> plan_inputs(Plan& plan);
-/// The window, `[time]` and `[engine]`.
+/// `kafka`, `lookup`, `cache` and `dedup.url` on the sources and tables.
+void check_outside_inputs(const Plan& plan);
+/// The window, `[time]`, `[engine]` and `[checkpoint]`.
 void plan_settings(Plan& plan);
 /// Puts the sources and tables in the order of their joins.
 void order_joins(Query& query, std::vector<StreamPlan> sources);
 /// Binds every `on`, and finds the key that the streams share.
 void bind_joins(Query& query);
 void bind_outputs(Query& query);
+/// `kafka` and `database` on the outputs and `[late]`.
+void check_outside_outputs(const Plan& plan);
 /// Moves what it can of `where` ahead of the joins, and gives a lone stream its key.
 void optimize(Query& query);
 /// Turns the query's expressions into the plan's nodes, and lays out the rows.
@@ -39,6 +43,8 @@ void check_output(const Plan& plan, const OutputSpec& output, const Place& place
 [[nodiscard]] std::int64_t to_ticks(Duration duration, TimeUnit resolution, const Place& place);
 /// Refuses a negative one too.
 [[nodiscard]] std::int64_t to_forward_ticks(Duration duration, TimeUnit resolution, const Place& place);
+/// Refuses a stretch of real time that is not above zero, or too long.
+void check_period(Duration period, const Place& place);
 /// Refuses a name that the input does not declare.
 [[nodiscard]] std::size_t declared_field(const InputPlan& input, std::string_view name, const Place& place);
 

@@ -192,9 +192,24 @@ class Estimator {
     estimate_.bytes += whole(pool.held_bytes());
   }
 
+  /// A cache fills with the keys that are asked for, up to its size.
+  [[nodiscard]] double cached_keys(std::size_t table) const {
+    const auto size = static_cast<double>(plan_.spec.tables[table].cache.value_or(CacheSpec()).size);
+    for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
+      for (const LookupTally& tally : plan_.streams[stream].lookups) {
+        const Node& lookup = plan_.nodes[tally.lookup];
+        if (lookup.index != table) continue;
+        const auto rows = static_cast<double>(streams_[stream].rows);
+        return std::min(size, values_.of(lookup.arguments, stream, rows).distinct);
+      }
+    }
+    return size;
+  }
+
   double add_table(Footprint& pool, std::size_t input) const {
     const TablePlan& table = plan_.tables[input - streams_.size()];
-    const double keys = seen_[input].keys.distinct();
+    const bool is_cached = table.input.origin == Origin::lookup;
+    const double keys = is_cached ? cached_keys(input - streams_.size()) : seen_[input].keys.distinct();
     const double key_bytes = values_.of(table.key, input).bytes;
     const double row_bytes = values_.of(table.cells, input).bytes;
     if (!table.input.time_field) return pool.add_key_maps(1, keys, key_bytes + row_bytes);
@@ -219,6 +234,10 @@ class Estimator {
       caveats.emplace_back(
           "The prediction takes a count of rows for the time that they cover at the mean rate, so it "
           "is rough.");
+    }
+    if (std::ranges::any_of(plan_.spec.tables, [](const TableSpec& table) { return table.lookup.has_value(); })) {
+      caveats.emplace_back(
+          "A lookup table is not read, so the prediction guesses how large and how varied its rows are.");
     }
     if (plan_.stores_rows() && std::ranges::any_of(streams_, &Observations::has_unknown_filter)) {
       caveats.emplace_back(

@@ -33,8 +33,12 @@ PipelineSpec pipeline_for(const Plan& plan, std::size_t input, Observer& observe
     spec.time.max_ahead = plan.spec.time.max_ahead;
   } else {
     const TableSpec& table = plan.spec.tables[input - plan.streams.size()];
-    spec.sources.push_back({.name = table.name, .fields = table.fields, .time = table.time, .file = table.file});
+    spec.sources.push_back(
+        {.name = table.name, .fields = table.fields, .time = table.time, .file = table.file, .kafka = table.kafka});
+    // A message that deletes a key is no row to a source.
+    if (table.kafka) spec.rejects.on_row = [](const RejectedRow&) {};
   }
+  spec.engine.retry_for = plan.spec.engine.retry_for;
   spec.time.resolution = plan.spec.time.resolution;
   if (!plan.spec.rejects.path.empty() || plan.spec.rejects.on_row) spec.rejects.on_row = [](const RejectedRow&) {};
 
@@ -43,7 +47,7 @@ PipelineSpec pipeline_for(const Plan& plan, std::size_t input, Observer& observe
   for (const std::size_t field : observer.fields()) {
     output.select.push_back(fmt::format("{} as c{}", as_quoted_name(observer.input().fields[field].name), field));
   }
-  if (output.select.empty()) output.select = {"1 as c"};
+  output.select.emplace_back("arrival()");
   output.on_row = [&observer](const RowView& row) { observer.add(row.values()); };
   return spec;
 }
@@ -84,13 +88,16 @@ class Pass {
   void read(std::size_t input, Observations& seen) {
     Observer observer(plan_, input, shards_, seen);
     const FileSpec& file = observer.input().file;
-    if (file.path.empty()) {
+    if (observer.input().origin == Origin::lookup) return;
+    if (observer.input().origin == Origin::pushed) {
       throw Error(ErrorKind::usage, fmt::format("\"{}\" has no path, and a survey takes no pushed rows. Write a sample "
                                                 "of them to a file, and survey a pipeline that reads it.",
                                                 observer.input().name));
     }
     Engine engine(Pipeline(pipeline_for(plan_, input, observer)),
-                  {.log = [this](LogLevel level, std::string_view message) { log(level, message); }});
+                  {.log = [this](LogLevel level, std::string_view message) { log(level, message); },
+                   .connectors = options_.connectors,
+                   .read_only = true});
     const bool is_limited = options_.pipe_limit && !is_regular_file(file.path);
     const auto start = std::chrono::steady_clock::now();
     while (!engine.wait_for(std::chrono::milliseconds(20))) {

@@ -16,7 +16,7 @@ class Observer {
   Observer(const Plan& plan, std::size_t input, std::size_t shards, Observations& seen);
 
   [[nodiscard]] const InputPlan& input() const noexcept { return input_; }
-  /// The declared fields whose values `add` takes.
+  /// The declared fields whose values `add` takes, before the row's arrival number.
   [[nodiscard]] std::span<const std::size_t> fields() const noexcept { return fields_; }
 
   void add(std::span<const Value> values);
@@ -26,7 +26,7 @@ class Observer {
   void choose_key(std::size_t stream);
   void add_key_part(NodeId part, const std::string& name);
   [[nodiscard]] bool needs_table(NodeId id) const;
-  [[nodiscard]] std::int64_t add_time();
+  [[nodiscard]] std::int64_t add_time(std::size_t partition);
   [[nodiscard]] std::uint64_t add_key();
 
   const Plan& plan_;
@@ -36,6 +36,8 @@ class Observer {
   std::vector<NodeId> filters_;
   std::vector<NodeId> key_;
   bool has_time_ = false;
+  /// By partition, since each has a watermark of its own.
+  std::vector<std::int64_t> newest_;
 
   const Tables no_tables_;
   Evaluator evaluator_;

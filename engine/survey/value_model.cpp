@@ -5,6 +5,12 @@
 #include "state/cell.hpp"
 
 namespace weir {
+namespace {
+
+/// For the fields of a lookup table, which is not read.
+constexpr Spread guessed_field{8, 16};
+
+}  // namespace
 
 Spread ValueModel::of(std::span<const NodeId> values, Frame frame, double rows) const {
   Spread all;
@@ -35,10 +41,13 @@ Spread ValueModel::of_field(std::size_t input, std::size_t field, double rows) c
   const Observations& seen = seen_[input];
   const bool is_arrival = field == seen.fields.size();
   if (is_arrival) return {1 + static_cast<double>(number_bytes(static_cast<std::int64_t>(seen.rows))), rows};
+  const bool is_table = input >= plan_.streams.size();
+  if (is_table && plan_.tables[input - plan_.streams.size()].input.origin == Origin::lookup) {
+    return {guessed_field.bytes, std::min(rows, guessed_field.distinct)};
+  }
   if (seen.kept_rows == 0) return {1, 1};
   const FieldObservations& observed = seen.fields[field];
   // A table's rows are met in the streams' order, not in its own.
-  const bool is_table = input >= plan_.streams.size();
   return {static_cast<double>(observed.bytes) / static_cast<double>(seen.kept_rows),
           is_table ? std::min(rows, observed.values.distinct()) : observed.values.distinct_in(rows)};
 }

@@ -19,6 +19,9 @@ inline constexpr std::size_t shards = 256;
 inline constexpr std::size_t producers = 1024;
 /// Of all of a pipeline's topics together.
 inline constexpr std::size_t partitions = 4096;
+/// Keys in one request to a lookup table's store, and in its cache.
+inline constexpr std::size_t lookup_batch = 10'000;
+inline constexpr std::size_t cached_keys = 1'000'000'000;
 
 // In ticks of the pipeline's resolution. A time plus any sum of a pipeline's durations stays within 64 bits.
 // In nanoseconds, event times reach from 1748 to 2191 and a duration is at most ten years.

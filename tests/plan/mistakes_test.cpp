@@ -1,10 +1,10 @@
-#include <functional>
 #include <string>
 #include <vector>
 #include <weir/builder.hpp>
 #include <weir/error.hpp>
 
 #include "planned.hpp"
+#include "refusals.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
 
@@ -12,21 +12,6 @@ using namespace weir;
 using namespace weir::test;
 
 namespace {
-
-void check_refusal(const std::function<void()>& action, const Settings& mentions) {
-  try {
-    action();
-    FAIL_CHECK("it was accepted");
-  } catch (const Error& error) {
-    const std::string message = error.what();
-    CAPTURE(message);
-    CHECK(error.kind() == ErrorKind::pipeline);
-    for (const std::string& mention : mentions) {
-      CAPTURE(mention);
-      CHECK(message.find(mention) != std::string::npos);
-    }
-  }
-}
 
 struct Mistake {
   std::string inputs;
@@ -101,6 +86,7 @@ TEST_CASE("mistakes in expressions are refused") {
       {"coalesce(a.k, 1) = 1", {"cannot mix"}},
       {"count(*) > 1", {"`having`"}},
       {"coalese(a.ok)", {"Did you mean \"coalesce\""}},
+      {"arrival() > 1", {"one source"}},
       {"a.x > 9223372036854775808", {"64-bit"}},
       {"a.d * 0.00000000000000001 > 0", {"19 digits"}},
   };

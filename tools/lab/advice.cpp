@@ -48,7 +48,7 @@ class Adviser {
       : spec_(spec),
         sample_time_(sample_time),
         tick_(tick_of(spec)),
-        survey_(Pipeline(spec), {.pipe_limit = sample_time, .log = cli::log}) {}
+        survey_(Pipeline(spec), {.pipe_limit = sample_time, .log = cli::log, .connectors = all_connectors()}) {}
 
   Advice run(std::optional<std::size_t> memory_bytes) && {
     advice_.shards = survey_.shards();

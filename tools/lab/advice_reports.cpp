@@ -136,7 +136,9 @@ std::string text_of(const Advice& advice) {
   std::string text;
   for (const SourceAdvice& source : advice.sources) text += text_of(source);
   for (const InputSummary& table : advice.tables) {
-    text += fmt::format("table {}\n", table.name) + rows_line(table) + key_lines(table) + bytes_line(table);
+    text += fmt::format("table {}\n", table.name);
+    text += table.is_looked_up ? line("rows", "looked up by key, and not read here")
+                               : rows_line(table) + key_lines(table) + bytes_line(table);
   }
   return fmt::format("{}\n{}\nState is for {}. {}\n", text, choices_table(advice), cli::counted(advice.shards, "shard"),
                      verdict(advice));

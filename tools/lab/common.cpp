@@ -15,6 +15,8 @@ namespace weir::lab {
 namespace {
 
 void discard(OutputSpec& output) {
+  output.kafka.reset();
+  output.database.reset();
   output.on_row = [](const RowView&) {};
 }
 
@@ -46,7 +48,7 @@ PipelineSpec Arguments::load(std::span<const std::string> also_written) const {
   // A mistake in an output is still a mistake.
   spec = Pipeline(std::move(spec)).spec();
   for (OutputSpec& output : spec.outputs) {
-    if (output.path.empty() || output.path == "-") discard(output);
+    if (output.path == "-") discard(output);
   }
   refuse_overwrites(spec, also_written);
 

@@ -125,7 +125,7 @@ Measurement run_and_record(PipelineSpec spec) {
     if (running != nullptr && recorder.wants_next_window()) recorder.add(running->stats());
   };
   std::unique_lock lock(mutex);
-  Engine engine(Pipeline(std::move(spec)), {.mode = Mode::sharded});
+  Engine engine(Pipeline(std::move(spec)), {.mode = Mode::sharded, .connectors = all_connectors(), .read_only = true});
   running = &engine;
   lock.unlock();
 

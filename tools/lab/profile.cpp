@@ -103,7 +103,7 @@ Profile run_profile(const PipelineSpec& spec, const GridOptions& options, Durati
     measure_points(profile, make_grid(sampled, options));
     show_progress("surveying the input");
     const auto log = [&](LogLevel level, std::string_view text) { cli::log(level, samples.in_users_terms(text)); };
-    const Survey survey(Pipeline(sampled), {.log = log});
+    const Survey survey(Pipeline(sampled), {.log = log, .connectors = all_connectors()});
     profile.shards = survey.shards();
     predict_points(profile, survey);
   } catch (const Error& error) {

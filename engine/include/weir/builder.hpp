@@ -35,7 +35,7 @@ class PipelineBuilder {
   /// Starts from a pipeline file, as `load_spec` reads it.
   [[nodiscard]] static PipelineBuilder load(const std::string& path, std::span<const std::string> overrides = {});
 
-  // Inputs. The program pushes their rows, unless `from_file` follows.
+  // Inputs. The program pushes their rows, unless one of the `from_` calls follows. The last of those counts.
 
   /// A stream of "name:type" fields. The first is the left side of the joins. Without `time`: processing time.
   PipelineBuilder& source(std::string name, std::vector<std::string> fields, std::string time = {});
@@ -47,12 +47,20 @@ class PipelineBuilder {
   PipelineBuilder& from_file(std::string path);
   /// With its format and spellings: `from_file({.path = "a.csv", .separator = ';'})`.
   PipelineBuilder& from_file(FileSpec file);
-  /// Takes the input's path away, so that the program pushes its rows.
+  /// `from_kafka({.brokers = "localhost:9092", .topic = "orders", .group = "weir"})`, in JSON unless it says CSV.
+  PipelineBuilder& from_kafka(KafkaSpec topic, Format format = Format::by_extension);
+  /// Asks a store for the table's rows, key by key: `from_lookup({.url = "sqlite:users.db", .table = "users"})`.
+  PipelineBuilder& from_lookup(LookupSpec store);
+  /// What is remembered of a lookup table: `with_cache({.size = 1000, .expire = 10min})`.
+  PipelineBuilder& with_cache(const CacheSpec& cache);
+  /// Takes the input's path, topic or store away, so that the program pushes its rows.
   PipelineBuilder& pushed();
   /// This source's own lag, which wins over `with_lag`.
   PipelineBuilder& with_source_lag(Duration lag);
   /// Drops a source's row if one with its key was accepted within `ttl`, whatever the windows.
   PipelineBuilder& with_source_dedup(std::vector<std::string> key, Duration ttl);
+  /// The same, with the keys in Redis, where other processes see them too.
+  PipelineBuilder& with_shared_dedup(std::vector<std::string> key, Duration ttl, std::string url);
   /// No window closes before this many producers of the source have been taken.
   PipelineBuilder& with_producers(std::size_t producers);
   /// What a left join gives this field of the table where the key is missing. The value is copied.
@@ -108,7 +116,12 @@ class PipelineBuilder {
   /// "-" is standard output.
   PipelineBuilder& to_file(std::string path, Format format = Format::by_extension,
                            TimeStyle times = TimeStyle::automatic);
-  /// Takes the place of the output's file.
+  /// A message for each row, in JSON unless it says CSV.
+  PipelineBuilder& to_kafka(KafkaSpec topic, Format format = Format::by_extension,
+                            TimeStyle times = TimeStyle::automatic);
+  /// `to_database({.url = "sqlite:out.db", .table = "totals", .key = {"windowStart"}})`.
+  PipelineBuilder& to_database(DatabaseSpec table);
+  /// Takes the place of the output's file, topic or database.
   PipelineBuilder& on_row(RowCallback callback);
   /// Takes each window of a `select` whole, as Storm's `execute(TupleWindow)` does.
   PipelineBuilder& on_window(WindowCallback callback);
@@ -118,6 +131,8 @@ class PipelineBuilder {
   PipelineBuilder& on_window_close(WindowCloseCallback callback);
   PipelineBuilder& with_late_rows(LateCallback callback);
   PipelineBuilder& with_late_rows(std::string path);
+  /// Takes the place of the late rows' path.
+  PipelineBuilder& with_late_topic(KafkaSpec topic, Format format = Format::by_extension);
   /// With either of these, a bad row no longer stops the engine.
   PipelineBuilder& with_rejected_rows(RejectedCallback callback);
   PipelineBuilder& with_rejected_rows(std::string path);
@@ -125,6 +140,10 @@ class PipelineBuilder {
   PipelineBuilder& with_memory_limit(std::size_t size_bytes);
   PipelineBuilder& with_max_pending(std::size_t rows);
   PipelineBuilder& with_pinning(bool pins);
+  /// How long an outside system may keep failing before the run does.
+  PipelineBuilder& with_retry_for(Duration patience);
+  /// Takes effect with `Options::checkpoint_folder`.
+  PipelineBuilder& with_checkpoint_every(Duration period);
 
   /// All that has been said so far, unchecked.
   [[nodiscard]] const PipelineSpec& spec() const noexcept { return spec_; }
@@ -135,12 +154,15 @@ class PipelineBuilder {
   // Each notes a mistake and returns null if the call has nothing to apply to.
   SourceSpec* current_source(std::string_view call);
   TableSpec* current_table(std::string_view call);
-  FileSpec* current_file(std::string_view call);
   JoinSpec* current_join(std::string_view call);
   WindowSpec* current_window(std::string_view call);
   OutputSpec* current_output(std::string_view call);
   /// The output, for a call that gives it its columns.
   OutputSpec* output_to_fill(std::string_view call);
+  /// The input, with its path, topic or store taken away.
+  FileSpec* input_to_fill(std::string_view call);
+  /// The output, with its path, topic, database or callback taken away.
+  OutputSpec* output_to_send(std::string_view call);
   std::nullptr_t misplaced(std::string_view call, std::string_view wanted);
 
   PipelineSpec spec_;

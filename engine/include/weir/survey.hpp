@@ -22,6 +22,8 @@ struct SurveyOptions {
   std::optional<Duration> pipe_limit{};
   /// As `Options::log`.
   std::function<void(LogLevel, std::string_view)> log{};
+  /// As `Options::connectors`. Topics are read as with `Options::read_only`.
+  std::vector<Connector> connectors{};
 };
 
 struct FieldCost {
@@ -49,6 +51,8 @@ struct InputSummary {
   double top_key_share = 0;
   /// What a stored row holds, the costliest first. Empty if no row is stored.
   std::vector<FieldCost> kept;
+  /// A lookup table, of which nothing has been read.
+  bool is_looked_up = false;
 };
 
 /// State at its peak. The parts are those of `StateStats`.
@@ -74,7 +78,8 @@ struct StateEstimate {
 class Survey {
  public:
   /// Reads each input once, on a thread of its own, and joins and writes nothing. Memory does not grow with the input,
-  /// but for the keys of a source's `dedup`. Throws `Error` for an input with no path, and where a run would.
+  /// but for the keys of a source's `dedup`. A lookup table is not read. Throws `Error` for a pushed input, and where a
+  /// run would.
   explicit Survey(const Pipeline& pipeline, const SurveyOptions& options = {});
 
   /// The sources, then the tables.

@@ -1,0 +1,129 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "plan/outside.hpp"
+#include "plan/steps.hpp"
+
+namespace weir {
+namespace {
+
+template <typename Input>
+void refuse_feedback(const std::vector<Input>& inputs, const KafkaSpec& written, const Place& place) {
+  for (const Input& input : inputs) {
+    if (!input.kafka || input.kafka->topic != written.topic || input.kafka->brokers != written.brokers) continue;
+    place.refuse(fmt::format("{} reads this topic, so the pipeline would feed on its own rows. Write to another.",
+                             in_quotes(input.name)));
+  }
+}
+
+void check_written_topic(const PipelineSpec& spec, const KafkaSpec& kafka, Format format, const Place& part) {
+  check_topic(kafka, format, part);
+  const Place place = part.at("kafka");
+  if (kafka.until_end) place.at("until").refuse("this says where reading ends, and the topic is written. Remove it.");
+  refuse_feedback(spec.sources, kafka, place.at("topic"));
+  refuse_feedback(spec.tables, kafka, place.at("topic"));
+}
+
+std::string as_list(const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + in_quotes(name);
+  return "[" + text + "]";
+}
+
+/// The fewest columns of an aggregate in which no two of its rows agree, with the bound that `key` has if it will do.
+std::vector<std::string> identity_of(const Plan& plan, const OutputSpec& output, std::span<const std::string> columns,
+                                     const std::vector<std::string>& key) {
+  // While the first rows come, the windows of a count can all start at row 1.
+  const WindowPlan& window = *plan.window;
+  const bool starts_differ = !window.uses_counts() || (window.length.counts_rows && window.slide.counts_rows &&
+                                                       window.length.size <= window.slide.size);
+  const bool takes_start = starts_differ && std::ranges::count(key, columns[1]) == 0;
+  std::vector<std::string> identity{columns[takes_start ? 0 : 1]};
+  for (const std::string& group : columns.subspan(2, output.group_by.size())) identity.push_back(group);
+  return identity;
+}
+
+void check_key(const Plan& plan, std::size_t index, const Place& place) {
+  const OutputSpec& output = plan.spec.outputs[index];
+  const std::vector<std::string>& key = output.database->key;
+  std::vector<std::string> columns;
+  for (const Field& column : std::span(plan.outputs[index].columns).subspan(plan.grace ? 1 : 0)) {
+    columns.push_back(column.name);
+  }
+  const std::vector<std::string> identity =
+      output.aggregate.empty() ? std::vector{columns.front()} : identity_of(plan, output, columns, key);
+  if (key.empty()) {
+    place.refuse(
+        fmt::format("this is missing. Name the columns that tell rows apart, as in key = {}.", as_list(identity)));
+  }
+  for (std::size_t i = 0; i < key.size(); ++i) {
+    if (std::ranges::count(columns, key[i]) == 0) {
+      place.entry(i).refuse(
+          fmt::format("the output has no column {}. {}", in_quotes(key[i]), suggest(key[i], columns)));
+    }
+    if (std::ranges::count(key, key[i]) > 1) place.refuse(in_quotes(key[i]) + " is named twice. Remove one.");
+  }
+  if (output.aggregate.empty()) return;
+  for (const std::string& column : identity) {
+    if (std::ranges::count(key, column) > 0) continue;
+    place.refuse(fmt::format("rows that differ in {} would overwrite each other. Use key = {}.", in_quotes(column),
+                             as_list(identity)));
+  }
+}
+
+void refuse_shared_table(const PipelineSpec& spec, std::size_t index, const Place& place) {
+  const DatabaseSpec& own = *spec.outputs[index].database;
+  const auto is_same = [&](const auto& other) { return other && other->url == own.url && other->table == own.table; };
+  for (const TableSpec& table : spec.tables) {
+    if (is_same(table.lookup)) {
+      place.refuse(fmt::format("{} is looked up in this table. Write to another.", in_quotes(table.name)));
+    }
+  }
+  for (const OutputSpec& earlier : std::span(spec.outputs).first(index)) {
+    if (is_same(earlier.database)) {
+      place.refuse(fmt::format("output {} writes this table already. Give each its own.", in_quotes(earlier.name)));
+    }
+  }
+}
+
+void check_database(const Plan& plan, std::size_t index, const Place& part) {
+  const OutputSpec& output = plan.spec.outputs[index];
+  const Place place = part.at("database");
+  std::ignore = checked_scheme(output.database->url, {"sqlite", "mysql"}, place.at("url"));
+  if (output.database->table.empty()) {
+    place.refuse(fmt::format("`table` is missing. Add it, as in table = {}.", in_quotes(output.name)));
+  }
+  check_key(plan, index, place.at("key"));
+  refuse_shared_table(plan.spec, index, place.at("table"));
+}
+
+void check_late(const PipelineSpec& spec) {
+  const LateSpec& late = spec.late;
+  const Place place = Place(spec).at("late");
+  refuse_two_ends({{"path", !late.path.empty()}, {"kafka", late.kafka.has_value()}}, place);
+  if (late.kafka) return check_written_topic(spec, *late.kafka, late.format, place);
+  if (late.format != Format::by_extension && late.format != Format::jsonl) {
+    place.at("format").refuse("a file of late rows is always JSON Lines. Remove this, or write to `kafka`.");
+  }
+}
+
+}  // namespace
+
+void check_outside_outputs(const Plan& plan) {
+  const PipelineSpec& spec = plan.spec;
+  for (std::size_t i = 0; i < spec.outputs.size(); ++i) {
+    const OutputSpec& output = spec.outputs[i];
+    const Place place = Place(spec).at("output").entry(i, output.name);
+    refuse_two_ends({{"path", !output.path.empty()},
+                     {"kafka", output.kafka.has_value()},
+                     {"database", output.database.has_value()}},
+                    place);
+    if (output.kafka) check_written_topic(spec, *output.kafka, output.format, place);
+    if (output.database) check_database(plan, i, place);
+  }
+  check_late(spec);
+}
+
+}  // namespace weir
