@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "plan/message_keys.hpp"
 #include "plan/steps.hpp"
 
 namespace weir {
@@ -19,6 +20,7 @@ Plan make_plan(PipelineSpec spec) {
   check_outside_outputs(plan);
   optimize(query);
   lower(query);
+  add_message_keys(plan);
   return plan;
 }
 

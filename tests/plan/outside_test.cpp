@@ -162,7 +162,7 @@ TEST_CASE("an SQLite file is found as a path is, and is not overwritten") {
   const std::string file = scratch.path("out.db");
   const std::string lookup = "table.t.lookup={url='sqlite:" + file + "', table='users'}";
   CHECK_NOTHROW(refuse_overwrites(loaded("sqlite:out.db", {lookup})));
-  check_refusal([&] { refuse_overwrites(loaded("sqlite:p.toml")); }, {"p.toml:40", "the pipeline file"});
+  check_refusal([&] { refuse_overwrites(loaded("sqlite:p.toml")); }, {"p.toml:39", "the pipeline file"});
   check_refusal([&] { refuse_overwrites(loaded("sqlite:out.db", {"output.shown.path=" + file})); }, {"both write"});
   check_refusal([&] { refuse_overwrites(loaded("sqlite:b.db", {lookup}), {&file, 1}); }, {"overwrite", "table \"t\""});
 }
@@ -202,7 +202,7 @@ TEST_CASE("mistakes about outside systems are refused, and no password is repeat
       {"lookup = ", "path = \"t.csv\" # ", {"only a table with `lookup`"}},
       {"topic = \"out\"", "topic = \"out\", until = \"end\"", {"kafka.until", "Remove it"}},
       {"\"one:9092\", topic = \"out\"", "\"one:9092,${BROKER}\", topic = \"in\"", {"its own rows"}},
-      {"name = \"sums\"", "name = \"sums\"\npath = \"-\"", {"database", "`path`"}},
+      {"name = \"sums\"", "name = \"sums\"\npath = \"s.csv\"", {"database", "`path`"}},
       {"mysql://me", "redis://me", {"sqlite: or mysql://"}},
       {"table = \"sums\",", "", {"`table` is missing"}},
       {", key = [\"windowStart\", \"level\"]", "", {"key = [\"windowStart\", \"level\"]"}},
