@@ -19,6 +19,9 @@ class Case:
     settings: tuple[str, ...] = ()
     #: Left out: one for each core.
     shards: int | None = None
+    has_checkpoints: bool = False
+    #: It runs with `--listen`, and is asked for its metrics each second.
+    is_scraped: bool = False
 
     @property
     def text_data(self) -> Data:
@@ -35,6 +38,8 @@ DASHBOARD = Generated("dashboard")
 
 _PAID = queries.paid_orders()
 _MILLION_ORDERS = replace(DASHBOARD, seconds=40)
+#: Keeps two cores busy for more than five seconds.
+_LONG_ORDERS = replace(ORDERS, seconds=1400)
 
 
 def _varied(name: str, title: str, data: Data = ORDERS, query: Query = _PAID) -> Case:
@@ -85,5 +90,17 @@ GROUPS: dict[str, list[Case]] = {
     "bounded": [
         _varied("hot-key", "One key, every pair written", Pairs(5000, 1, one_key=True), queries.PAIRS),
         _varied("sparse", "One-off keys, sparse partner", Pairs(4_000_000, 1000, one_key=False), queries.PAIRS),
+    ],
+    "checkpoints": [
+        _varied("off", "Paid orders, long, no checkpoints", _LONG_ORDERS),
+        replace(
+            _varied("on", "Paid orders, long, a checkpoint each second", _LONG_ORDERS),
+            settings=("checkpoint.every=1s",),
+            has_checkpoints=True,
+        ),
+    ],
+    "listen": [
+        _varied("off", "Paid orders, long, not listening", _LONG_ORDERS),
+        replace(_varied("on", "Paid orders, long, scraped each second", _LONG_ORDERS), is_scraped=True),
     ],
 }

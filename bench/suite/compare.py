@@ -6,7 +6,7 @@ from .text import table, with_spread
 #: A few rounds can agree by chance, so a smaller change is never flagged.
 _SMALLEST_CHANGE = 0.05
 #: These describe the input or a formula. For every other measure, less is better.
-_NOT_COSTS = ("rows", "predicted_bytes")
+_NOT_COSTS = ("rows", "predicted_bytes", "checkpoints", "scrapes")
 
 
 def change(before: Spread, after: Spread) -> str:

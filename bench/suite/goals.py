@@ -58,6 +58,10 @@ def _level(title: str, name: str, measure: str, target: float, unit: str, diviso
     return Goal(title, (name,), worst, target, True, unit)
 
 
+def _count(title: str, name: str, measure: str, target: float) -> Goal:
+    return Goal(title, (name,), lambda results: results.spread(name, measure), target, unit="")
+
+
 def _against_datastream(results: Results) -> Spread:
     return flink.speed_up(results, _DATASTREAM)
 
@@ -117,6 +121,10 @@ GOALS = [
     _at_most("Inline p99.99 with 20 times the state", "latency/inline", "latency/inline-small", "p99.99_ns", 2),
     _at_most("One spinning shard's p50 against the bare ring's", "latency/shard", "latency/ring", "p50_ns", 3),
     _at_most("One spinning shard's p99 against the bare ring's", "latency/shard", "latency/ring", "p99_ns", 3),
+    _at_most("Time with a checkpoint each second against none", "checkpoints/on", "checkpoints/off", "seconds", 1.15),
+    _count("Checkpoints in that run, besides the first and the last", "checkpoints/on", "checkpoints", 5),
+    _at_most("Time with `--listen`, scraped each second, against none", "listen/on", "listen/off", "seconds", 1.03),
+    _count("Scrapes in that run", "listen/on", "scrapes", 5),
 ]
 
 

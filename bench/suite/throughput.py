@@ -1,16 +1,35 @@
 """Times the weir program from start to exit, in turn with DuckDB."""
 
 import json
+import shutil
 from pathlib import Path
 
 from .cases import GROUPS, Case
 from .data import inputs_of, pipeline_for
 from .harness import Harness
-from .process import measure
+from .process import Cost, measure
 from .results import Results
+from .scraper import Scraper
 
 #: An answer larger than this takes longer to check than to make, so it is checked in the first round only.
 _LARGE_ANSWER_BYTES = 16 << 20
+
+
+def _measure_case(harness: Harness, case: Case, command: list[str], answer: Path) -> tuple[Cost, dict[str, int]]:
+    """Also counts the checkpoints or scrapes, if the case has any."""
+    if case.is_scraped:
+        with Scraper() as scraper:
+            return measure([*command, "--listen", scraper.address], answer), {"scrapes": scraper.scrapes}
+    if not case.has_checkpoints:
+        return measure(command, answer), {}
+    folder = harness.scratch / "checkpoints"
+    try:
+        cost = measure([*command, "--checkpoint", folder], answer)
+        last = max(int(path.name.removeprefix("checkpoint-")) for path in folder.glob("checkpoint-*"))
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+    # Those at the start and at the end hold next to no state.
+    return cost, {"checkpoints": max(last - 2, 0)}
 
 
 def run_weir(harness: Harness, results: Results, name: str, case: Case, folder: Path, text_folder: Path) -> None:
@@ -20,7 +39,7 @@ def run_weir(harness: Harness, results: Results, name: str, case: Case, folder: 
     report_path = harness.scratch / "report.json"
     options = [word for setting in case.settings for word in ("--set", setting)]
     options += ["--shards", str(case.shards or harness.cores), "--report", str(report_path)]
-    cost = measure([harness.weir, "run", pipeline, *options], answer)
+    cost, counts = _measure_case(harness, case, [str(harness.weir), "run", str(pipeline), *options], answer)
 
     report = json.loads(report_path.read_text())
     if name not in results.series or answer.stat().st_size < _LARGE_ANSWER_BYTES:
@@ -34,7 +53,7 @@ def run_weir(harness: Harness, results: Results, name: str, case: Case, folder: 
         "rows": sum(source["read"] for source in report["sources"].values()),
         "input_bytes": sum(entry.path.stat().st_size for entry in inputs_of(pipeline)),
     }
-    results.add(name, measures)
+    results.add(name, measures | counts)
 
 
 def measure_group(harness: Harness, results: Results, group: str) -> None:

@@ -1,8 +1,7 @@
-#include <algorithm>
 #include <string>
-#include <vector>
 
 #include "formats/json_encoder.hpp"
+#include "formats/late_json.hpp"
 #include "formats/open.hpp"
 #include "formats/output_file.hpp"
 #include "value/utf8.hpp"
@@ -10,13 +9,7 @@
 namespace weir {
 namespace {
 
-std::string_view unit_name(TimeUnit unit) noexcept {
-  if (unit == TimeUnit::s) return "s";
-  if (unit == TimeUnit::ms) return "ms";
-  return unit == TimeUnit::us ? "us" : "ns";
-}
-
-/// JSON Lines whose objects begin with `source` and `line`. A reader knows a late file by that.
+/// One JSON object on a line for each row.
 template <typename Row>
 class JsonAsideSink : public AsideSink<Row> {
  public:
@@ -24,10 +17,8 @@ class JsonAsideSink : public AsideSink<Row> {
 
   void write(const Row& row) final {
     line_.clear();
-    add('{', "source", row.source);
-    add(',', "line", row.line);
-    add_rest(row);
-    line_.append("}\n");
+    append(row, line_);
+    line_.append("\n");
     file_.write(line_.view());
   }
   void flush() final { file_.flush(); }
@@ -35,18 +26,9 @@ class JsonAsideSink : public AsideSink<Row> {
   [[nodiscard]] std::string mark() final { return file_.mark(); }
   void sync() final { file_.sync(); }
 
- protected:
-  virtual void add_rest(const Row& row) = 0;
-
-  void add(char before, std::string_view name, const Value& value) {
-    line_.append_plain(before);
-    append_json_string(line_, name);
-    line_.append(":");
-    append_json_value(line_, value);
-  }
-  void add_raw(std::string_view json) { line_.append(json); }
-
  private:
+  virtual void append(const Row& row, Bytes& out) = 0;
+
   OutputFile file_;
   Bytes line_;
 };
@@ -54,28 +36,12 @@ class JsonAsideSink : public AsideSink<Row> {
 class LateSink final : public JsonAsideSink<LateRow> {
  public:
   LateSink(const PipelineSpec& spec, const SinkOptions& options)
-      : JsonAsideSink(spec.late.path, options), resolution_(spec.time.resolution) {
-    for (const SourceSpec& source : spec.sources) {
-      if (source.file.epoch_unit.value_or(resolution_) != resolution_) in_other_units_.push_back(source.name);
-    }
-  }
+      : JsonAsideSink(spec.late.path, options), json_(spec) {}
 
  private:
-  void add_rest(const LateRow& late) override {
-    add(',', "watermark", late.watermark);
-    // Times are written in the resolution. Read again under the source's own `epoch_unit`, they would be wrong.
-    if (std::ranges::find(in_other_units_, late.source) != in_other_units_.end()) {
-      add(',', "epoch_unit", unit_name(resolution_));
-    }
-    add_raw(",\"row\":");
-    for (std::size_t i = 0; i < late.row.size(); ++i) {
-      add(i == 0 ? '{' : ',', late.row.fields()[i].name, late.row.values()[i]);
-    }
-    add_raw("}");
-  }
+  void append(const LateRow& row, Bytes& out) override { json_.append(row, out); }
 
-  TimeUnit resolution_;
-  std::vector<std::string> in_other_units_;
+  LateJson json_;
 };
 
 class RejectsSink final : public JsonAsideSink<RejectedRow> {
@@ -83,18 +49,24 @@ class RejectsSink final : public JsonAsideSink<RejectedRow> {
   using JsonAsideSink::JsonAsideSink;
 
  private:
-  void add_rest(const RejectedRow& row) override {
-    add(',', "reason", row.reason);
-    add(',', "text", row.text);
-    if (is_utf8(row.text)) return;
-    // JSON cannot hold such bytes, and the row must not be lost.
+  void append(const RejectedRow& row, Bytes& out) override {
+    append_json_member(out, '{', "source", row.source);
+    append_json_member(out, ',', "line", row.line);
+    append_json_member(out, ',', "reason", row.reason);
+    append_json_member(out, ',', "text", row.text);
+    // JSON cannot hold other bytes, and the row must not be lost.
+    if (!is_utf8(row.text)) append_json_member(out, ',', "text_hex", in_hex(row.text));
+    out.append("}");
+  }
+
+  const std::string& in_hex(std::string_view text) {
     constexpr std::string_view digits = "0123456789abcdef";
     hex_.clear();
-    for (const char letter : row.text) {
+    for (const char letter : text) {
       const auto byte = static_cast<std::uint8_t>(letter);
       hex_ += {digits[byte / 16], digits[byte % 16]};
     }
-    add(',', "text_hex", hex_);
+    return hex_;
   }
 
   std::string hex_;
