@@ -25,7 +25,10 @@ class TableJoin {
 
   void bind(const Syntax& on) {
     std::vector<const Syntax*> terms = terms_of(on);
-    for (const std::size_t field : plan_.key_fields) take_key_term(field, terms);
+    for (const std::size_t field : plan_.key_fields) {
+      take_key_term(field, terms);
+      refuse_key_in_time_format(field);
+    }
     place_lookup();
     for (const Syntax* term : terms) table_.conditions.push_back(binder_.condition(*term));
     bind_defaults();
@@ -92,12 +95,29 @@ class TableJoin {
   }
 
   void refuse_if_changing() const {
-    const bool is_live = spec_.live.value_or(spec_.file.path.empty() || spec_.file.path == "-");
-    if (!is_live && spec_.time.empty()) return;
-    place_.refuse(fmt::format(
-        "a {} table is looked up as a row arrives, so its key must come from one stream, and be null "
-        "where that stream is padded. Join it before the other streams, or {}.",
-        spec_.time.empty() ? "live" : "timed", spec_.time.empty() ? "set live = false" : "remove its `time`"));
+    const auto refuse = [this](std::string_view kind, std::string_view way_out) {
+      place_.refuse(
+          fmt::format("a {} table is looked up as a row arrives, so its key must come from one stream, and be null "
+                      "where that stream is padded. Join it before the other streams, or {}.",
+                      kind, way_out));
+    };
+    if (!spec_.time.empty()) refuse("timed", "remove its `time`");
+    if (spec_.lookup) refuse("lookup", "read it from a file");
+    if (spec_.kafka) {
+      if (!spec_.kafka->until_end) refuse("live", "set until = \"end\" on its topic");
+    } else if (spec_.live.value_or(spec_.file.path.empty() || spec_.file.path == "-")) {
+      refuse("live", "set live = false");
+    }
+  }
+
+  /// Every key would miss.
+  void refuse_key_in_time_format(std::size_t field) const {
+    if (!spec_.lookup || spec_.file.time_format.empty() || plan_.input.fields[field].type.type != Type::timestamp)
+      return;
+    place_.refuse(
+        fmt::format("a store is asked for {} as an epoch number, not in `time_format`. Declare it, and the "
+                    "field that it is joined to, as a string.",
+                    query_.full_name({position_, field})));
   }
 
   NodeId supplier_time() {

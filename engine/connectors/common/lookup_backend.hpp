@@ -33,7 +33,7 @@ struct StoredCell {
 [[nodiscard]] std::string key_text(const Value& part, const FileSpec& file);
 
 /// Takes the rows that a backend finds, each as one cell for each of `stored_fields`. It copies them.
-/// Both calls throw `Error` for a value that does not fit its type.
+/// A value that does not fit its type is an `Error` in `fetch`. In `scan`, its row is left out.
 class StoredRows {
  public:
   StoredRows() = default;
@@ -44,8 +44,8 @@ class StoredRows {
   /// Rows may come in any order, and the last one of a key wins. Keys are compared exactly, so a row that only the
   /// store's collation takes for a match is left out.
   virtual void add(std::span<const StoredCell> cells) = 0;
-  /// In `fetch`, where the backend knows that the row is that of key number `key`. The key's cells are not read.
-  virtual void add_for(std::size_t key, std::span<const StoredCell> cells) = 0;
+  /// For a backend that knows the row's key. The key's cells are not read.
+  virtual void add_for(std::span<const Value> key, std::span<const StoredCell> cells) = 0;
 };
 
 /// One connection to a store. One thread at a time calls it. A call throws `Outage` for a failure that may pass, which

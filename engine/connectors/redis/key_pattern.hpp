@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plan/plan.hpp"
+#include "value/parse.hpp"
+
+namespace weir::redis {
+
+/// How a table's keys become the names of hashes, as in `user:{userId}`. Other braces stand for themselves.
+class KeyPattern {
+ public:
+  KeyPattern(std::string_view pattern, const TablePlan& table);
+
+  [[nodiscard]] std::string name_of(std::span<const Value> key) const;
+  /// Fills in a key that has this name, if it finds one. Its text stays in `name`.
+  [[nodiscard]] bool key_of(std::string_view name, std::span<Value> key) const;
+  /// For SCAN: it matches every name.
+  [[nodiscard]] std::string glob() const;
+
+ private:
+  struct Slot {
+    /// Among the key fields.
+    std::size_t part = 0;
+    FieldType type;
+    std::string text_after;
+  };
+
+  const FileSpec& file_;
+  ValueParser parser_;
+  std::string text_before_;
+  std::vector<Slot> slots_;
+};
+
+}  // namespace weir::redis

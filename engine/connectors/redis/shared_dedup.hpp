@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "runtime/driver.hpp"
+
+namespace weir::redis {
+
+/// Keeps a source's dedup keys in Redis. Throws `Error`.
+[[nodiscard]] std::unique_ptr<DedupStore> open_shared_dedup(const Plan& plan, std::size_t stream,
+                                                            const Surroundings& surroundings);
+
+}  // namespace weir::redis
