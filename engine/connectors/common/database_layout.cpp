@@ -1,0 +1,117 @@
+#include "connectors/common/database_layout.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <weir/error.hpp>
+
+#include "plan/place.hpp"
+#include "state/cell.hpp"
+#include "value/text.hpp"
+
+namespace weir {
+namespace {
+
+constexpr std::string_view format_label = "weir format ";
+constexpr std::string_view format_version = "1";
+
+bool has_unique_key(const SqlTable& table, std::span<const Field> key) {
+  return std::ranges::any_of(table.unique_keys, [&](const std::vector<std::string>& names) {
+    return names.size() == key.size() && std::ranges::all_of(key, [&](const Field& field) {
+             return std::ranges::any_of(names, [&](const auto& name) { return equal_in_any_case(name, field.name); });
+           });
+  });
+}
+
+}  // namespace
+
+TableLayout TableLayout::of(const Plan& plan, std::size_t output) {
+  const DatabaseSpec& spec = *plan.spec.outputs[output].database;
+  const OutputPlan& planned = plan.outputs[output];
+  TableLayout layout{.place = fmt::format("output {} ({})", in_quotes(planned.name), Url::parse(spec.url).shown()),
+                     .name = spec.table,
+                     .columns = {planned.columns.begin() + (plan.grace ? 1 : 0), planned.columns.end()},
+                     .key = {}};
+  for (const std::string& name : spec.key) {
+    layout.key.push_back(std::ranges::find(layout.columns, name, &Field::name) - layout.columns.begin());
+  }
+  return layout;
+}
+
+std::vector<Field> TableLayout::key_fields() const {
+  std::vector<Field> fields;
+  for (const std::size_t column : key) fields.push_back(columns[column]);
+  return fields;
+}
+
+bool TableLayout::is_in_key(std::size_t column) const noexcept { return std::ranges::find(key, column) != key.end(); }
+
+std::string TableLayout::column_type(const SqlConnection& connection, std::size_t column) const {
+  return connection.column_type(columns[column].type, is_in_key(column) ? key_fields() : std::vector<Field>());
+}
+
+std::string TableLayout::key_of(std::string_view row) const {
+  std::string parts;
+  for (const std::size_t column : key) {
+    const Value part = read_cell(skip_cells(row.data(), column), columns[column].type);
+    parts += identity_of({&part, 1});
+  }
+  return parts;
+}
+
+bool TableLayout::open(SqlConnection& connection, bool may_create) const {
+  const std::vector<Field> unique = key_fields();
+  std::vector<std::string> types;
+  std::string definitions;
+  for (std::size_t column = 0; column < columns.size(); ++column) {
+    types.push_back(column_type(connection, column));
+    definitions += fmt::format("{} {}, ", sql_name(columns[column].name), types.back());
+  }
+  SqlTable table = connection.describe(name);
+  if (table.columns.empty() && may_create) {
+    // A primary key would not take a null group.
+    create_table(connection, name, fmt::format("{}UNIQUE ({})", definitions, sql_names(unique)));
+    table = connection.describe(name);
+  }
+
+  const bool is_ours = check_format(table, name, place);
+  const std::vector<const SqlColumn*> found = table.require(columns, name, place);
+  if (may_create && !has_unique_key(table, unique)) {
+    throw Error(ErrorKind::io,
+                fmt::format("{}: the table {} has no unique key on just the columns of `key`, so its rows would be "
+                            "doubled. Set `key` to the one it has, set another `table`, or run: CREATE UNIQUE INDEX {} "
+                            "ON {} ({})",
+                            place, in_quotes(name), sql_name(name + "_key"), sql_name(name), sql_names(unique)));
+  }
+  return is_ours && table.unique_keys.size() == 1 &&
+         std::ranges::equal(found, types, equal_in_any_case, &SqlColumn::type);
+}
+
+std::string identity_of(std::span<const Value> values) {
+  std::string bytes;
+  for (const Value& value : values) {
+    const std::size_t size = bytes.size();
+    bytes.resize(size + cell_bound(value));
+    const bool is_zero = value.type() == Type::floating && value.as_float() == 0;
+    bytes.resize(write_cell(bytes.data() + size, is_zero ? Value(0.0) : value) - bytes.data());
+  }
+  return bytes;
+}
+
+void create_table(SqlConnection& connection, const std::string& name, const std::string& definitions) {
+  connection.run(fmt::format(fmt::runtime(connection.dialect().create_table), sql_name(name), definitions,
+                             fmt::format("{}{}", format_label, format_version)));
+}
+
+bool check_format(const SqlTable& table, const std::string& name, const std::string& place) {
+  const std::size_t label = table.comment.find(format_label);
+  if (label == std::string::npos) return false;
+  std::string_view rest = std::string_view(table.comment).substr(label + format_label.size());
+  const std::string_view version = take_digits(rest);
+  if (version.empty() || version == format_version) return !version.empty();
+  throw Error(ErrorKind::io, fmt::format("{}: the table {} is in format {}, which a later release of weir writes. Use "
+                                         "that release, or another table.",
+                                         place, in_quotes(name), version));
+}
+
+}  // namespace weir

@@ -1,0 +1,136 @@
+#include "connectors/common/database_session.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <unordered_set>
+#include <weir/error.hpp>
+
+namespace weir {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Short enough to try a few times within `retry_for`, and raised with it for a slow server.
+Duration timeout_for(const Plan& plan) { return std::clamp<Duration>(plan.spec.engine.retry_for / 3, 2s, 10min); }
+
+}  // namespace
+
+DatabaseSession::DatabaseSession(const SqlDriver& driver, const Plan& plan, std::size_t output,
+                                 const Surroundings& surroundings, Access access,
+                                 const std::optional<JournalMark>& journal)
+    : driver_(driver),
+      layout_(TableLayout::of(plan, output)),
+      target_{.url = Url::parse(plan.spec.outputs[output].database->url),
+              .place = layout_.place,
+              .timeout = timeout_for(plan),
+              .writes = access == Access::write},
+      retry_(layout_.place, plan.spec.engine.retry_for, surroundings),
+      may_create_(target_.writes) {
+  if (journal) journal_.emplace(*journal, layout_, plan.outputs[output].name);
+  attempt([&] {
+    if (journal_) journal_->rewind(*connection_, *rows_);
+  });
+  // A table that is gone after an outage has taken rows with it, and a new one would hide that.
+  may_create_ = false;
+}
+
+void DatabaseSession::attempt(const std::function<void()>& work) {
+  retry_.run([&] {
+    try {
+      if (!rows_) {
+        connection_ = driver_.connect(target_);
+        rows_.emplace(*connection_, layout_, may_create_);
+      }
+      work();
+    } catch (...) {
+      failed_attempts_.add(1);
+      disconnect();
+      throw;
+    }
+  });
+}
+
+void DatabaseSession::disconnect() noexcept {
+  rows_.reset();
+  connection_.reset();
+}
+
+void DatabaseSession::read(const RowCallback& on_row) {
+  attempt([&] {
+    bool has_begun = false;
+    try {
+      rows_->read([&](const RowView& row) {
+        has_begun = true;
+        on_row(row);
+      });
+    } catch (const Outage& outage) {
+      if (!has_begun) throw;
+      throw Error(ErrorKind::io,
+                  fmt::format("{}: the table was read only in part: {}. Check the server, and run again.",
+                              layout_.place, outage.what()));
+    }
+  });
+}
+
+void DatabaseSession::write(std::string_view rows, bool has_op, Rest rest) {
+  std::vector<Change> changes;
+  read_changes(rows, layout_.columns.size(), has_op, changes);
+  std::span<const Change> left = changes;
+  do {
+    std::size_t count = 0;
+    for (std::size_t bytes = 0; count < left.size() && bytes < transaction_bytes; ++count) {
+      bytes += left[count].row.size();
+    }
+    commit(left.first(count), count == left.size() ? rest : Rest::follows);
+    left = left.subspan(count);
+  } while (!left.empty());
+}
+
+void DatabaseSession::commit(std::span<const Change> fresh, Rest rest) {
+  std::vector<Change> changes;
+  read_changes(held_.view(), layout_.columns.size(), true, changes);
+  changes.insert(changes.end(), fresh.begin(), fresh.end());
+  changes = net_changes(changes);
+  Bytes waiting = rest == Rest::follows ? hold_back(changes) : Bytes();
+  if (!changes.empty()) {
+    // Making the same changes again is harmless, so it does not matter if a commit that failed has gone through.
+    attempt([&] {
+      connection_->run(std::string(connection_->dialect().begin));
+      if (journal_) journal_->note(*connection_, changes);
+      rows_->apply(changes);
+      connection_->run("COMMIT");
+    });
+    if (journal_) journal_->next_step();
+  }
+  held_ = std::move(waiting);
+}
+
+Bytes DatabaseSession::hold_back(std::vector<Change>& net) const {
+  Bytes waiting;
+  if (std::ranges::all_of(net, &Change::adds)) return waiting;
+  std::unordered_set<std::string> added_keys;
+  for (const Change& change : net) {
+    if (change.adds) added_keys.insert(layout_.key_of(change.row));
+  }
+  const auto has_waited = [&](const char* row) {
+    return std::greater_equal<>()(row, held_.data()) && std::less<>()(row, held_.data() + held_.size());
+  };
+  std::erase_if(net, [&](const Change& change) {
+    if (change.adds || has_waited(change.row.data()) || added_keys.contains(layout_.key_of(change.row))) return false;
+    append_change(waiting, change);
+    return true;
+  });
+  return waiting;
+}
+
+void DatabaseSession::next_generation() noexcept {
+  if (journal_) journal_->next_generation();
+}
+
+void DatabaseSession::forget_before(std::int64_t generation) {
+  if (journal_) attempt([&] { journal_->forget_before(*connection_, generation); });
+}
+
+}  // namespace weir

@@ -1,0 +1,83 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <limits>
+#include <utility>
+
+#include "connectors/common/lookup_backend.hpp"
+#include "connectors/common/sql_connection.hpp"
+
+namespace weir {
+namespace {
+
+/// Whether the database is sure to find every row whose cell reads as a given value. It would not find 5.00 as "5".
+bool is_searchable(FieldType type, const SqlColumn& column, const FileSpec& file) noexcept {
+  switch (type.type) {
+    case Type::string: return true;
+    case Type::integer: return column.numbers != SqlColumn::Numbers::none || !file.thousands_mark;
+    case Type::decimal: return column.numbers != SqlColumn::Numbers::none;
+    case Type::timestamp:
+      return column.numbers == SqlColumn::Numbers::whole && file.time_format.empty() &&
+             (!file.epoch_unit || static_cast<unsigned>(*file.epoch_unit) <= type.scale);
+    default: return false;
+  }
+}
+
+class SqlLookup final : public LookupBackend {
+ public:
+  SqlLookup(const SqlDriver& driver, const SqlTarget& target, const TablePlan& plan, const std::string& table)
+      : connection_(driver.connect(target)), file_(plan.input.file), key_size_(plan.key_fields.size()) {
+    const std::vector<Field> fields = stored_fields(plan);
+    const SqlTable found = connection_->describe(table);
+    const std::vector<const SqlColumn*> columns = found.require(fields, table, target.place);
+    select_ = fmt::format("SELECT {} FROM {}", sql_names(fields), sql_name(table));
+    std::vector<SqlColumn> searched;
+    for (std::size_t part = 0; part < key_size_; ++part) {
+      if (!is_searchable(fields[part].type, *columns[part], file_)) continue;
+      searched_parts_.push_back(part);
+      searched.push_back(*columns[part]);
+    }
+    if (!searched.empty()) filter_.emplace(std::move(searched));
+  }
+
+  /// The parts of the key that are not searched for are compared by `rows`.
+  void fetch(std::span<const Value> keys, StoredRows& rows) override {
+    if (!filter_) return scan(std::numeric_limits<std::size_t>::max(), rows);
+    std::vector<Value> wanted;
+    std::deque<std::string> texts;
+    for (; !keys.empty(); keys = keys.subspan(key_size_)) {
+      for (const std::size_t part : searched_parts_) {
+        const bool is_rescaled = keys[part].type() == Type::timestamp && file_.epoch_unit;
+        wanted.push_back(is_rescaled ? Value(texts.emplace_back(key_text(keys[part], file_))) : keys[part]);
+      }
+    }
+    filter_->run(*connection_, select_, wanted, [&](auto cells) { rows.add(cells); });
+  }
+
+  void scan(std::size_t most, StoredRows& rows) override {
+    const std::size_t limit = std::min<std::size_t>(most, std::numeric_limits<std::int64_t>::max());
+    connection_->run(fmt::format("{} LIMIT {}", select_, limit), {}, [&](auto cells) { rows.add(cells); });
+  }
+
+ private:
+  std::unique_ptr<SqlConnection> connection_;
+  const FileSpec& file_;
+  std::size_t key_size_;
+  std::string select_;
+  std::vector<std::size_t> searched_parts_;
+  std::optional<KeyFilter> filter_;
+};
+
+}  // namespace
+
+std::unique_ptr<LookupStore> SqlDriver::open_lookup(const Plan& plan, std::size_t table,
+                                                    const Surroundings& surroundings) const {
+  const LookupSpec& spec = *plan.spec.tables[table].lookup;
+  const SqlTarget target{.url = Url::parse(spec.url), .place = lookup_place(plan, table), .timeout = spec.timeout};
+  return serve_lookups(plan, table, surroundings, [this, target, &plan, table, &spec] {
+    return std::make_unique<SqlLookup>(*this, target, plan.tables[table], spec.table);
+  });
+}
+
+}  // namespace weir
