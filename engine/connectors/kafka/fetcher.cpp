@@ -1,0 +1,220 @@
+#include "connectors/kafka/fetcher.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+#include <weir/error.hpp>
+
+namespace weir::kafka {
+namespace {
+
+constexpr std::size_t topic_buffer_bytes = std::size_t{64} << 20U;
+constexpr std::size_t least_buffer_bytes = std::size_t{512} << 10U;
+constexpr std::size_t most_buffer_bytes = std::size_t{8} << 20U;
+constexpr int longest_wait_ms = 1000;
+
+std::string_view view_of(const void* bytes, std::size_t size) noexcept {
+  return bytes == nullptr ? std::string_view() : std::string_view(static_cast<const char*>(bytes), size);
+}
+
+}  // namespace
+
+Fetcher::Fetcher(Client& client, rd_kafka_topic_t* topic, TopicWatch& watch, Policy policy, Failure& failure)
+    : client_(client),
+      topic_(topic),
+      watch_(watch),
+      policy_(policy),
+      failure_(failure),
+      buffer_bytes_(std::clamp(topic_buffer_bytes / watch.partitions(), least_buffer_bytes, most_buffer_bytes)),
+      fetched_(rd_kafka_queue_new(client.get())) {
+  for (std::size_t partition = 0; partition < watch.partitions(); ++partition) {
+    lanes_.emplace_back(static_cast<std::int32_t>(partition), policy.chunk_bytes);
+  }
+  thread_ = std::thread([this] {
+    failure_.guard([this] { run(); });
+    for (Lane& lane : lanes_) stop_fetching(lane);
+  });
+}
+
+Fetcher::~Fetcher() {
+  is_closing_ = true;
+  rd_kafka_queue_yield(fetched_.get());
+  thread_.join();
+}
+
+void Fetcher::start(std::size_t partition, std::optional<Stretch> stretch) {
+  Lane& lane = lanes_[partition];
+  while (lane.parcels.take()) {
+  }
+  const std::scoped_lock lock(orders_mutex_);
+  orders_.push_back({partition, ++lane.starts_ordered, stretch});
+  rd_kafka_queue_yield(fetched_.get());
+}
+
+std::shared_ptr<const Parcel> Fetcher::take(std::size_t partition) {
+  Lane& lane = lanes_[partition];
+  while (std::shared_ptr<const Parcel> parcel = lane.parcels.take()) {
+    if (lane.parcels.ready_bytes() < buffer_bytes_ / 2 && lane.wants_room.exchange(false)) {
+      rd_kafka_queue_yield(fetched_.get());
+    }
+    if (parcel->start_number == lane.starts_ordered) return parcel;
+  }
+  return nullptr;
+}
+
+bool Fetcher::is_caught_up(std::size_t partition) const noexcept {
+  const Lane& lane = lanes_[partition];
+  return watch_.is_reachable() && !failure_.is_set() && lane.starts_made == lane.starts_ordered &&
+         lane.drained_to >= watch_.end_offset(partition) && lane.parcels.ready_bytes() == 0;
+}
+
+void Fetcher::run() {
+  const auto on_message = [](rd_kafka_message_t* message, void* opaque) {
+    Fetcher& fetcher = *static_cast<Fetcher*>(opaque);
+    // No message may follow one that was lost to an error.
+    if (!fetcher.failure_.is_set()) fetcher.failure_.guard([&] { fetcher.take_message(*message); });
+  };
+  while (!is_closing_ && !failure_.is_set()) {
+    rd_kafka_consume_callback_queue(fetched_.get(), longest_wait_ms, on_message, this);
+    take_orders();
+    bool has_news = false;
+    for (Lane& lane : lanes_) has_news = tend(lane) || has_news;
+    watch_.set_needed(std::ranges::none_of(lanes_, &Lane::has_ended) ||
+                      std::ranges::any_of(lanes_, [](const Lane& lane) { return lane.rest.has_value(); }));
+    if (has_news) client_.wake();
+  }
+}
+
+void Fetcher::take_orders() {
+  std::vector<Order> orders;
+  {
+    const std::scoped_lock lock(orders_mutex_);
+    orders.swap(orders_);
+  }
+  for (const Order& order : orders) {
+    Lane& lane = lanes_[order.partition];
+    stop_fetching(lane);
+    lane.parcels.restart(order.start_number);
+    lane.rest = order.stretch;
+    lane.has_ended = lane.saw_end = false;
+    lane.is_in_doubt = lane.rest && lane.rest->seen_before > watch_.end_offset(order.partition);
+    lane.drained_to = -1;
+    lane.starts_made = order.start_number;
+  }
+}
+
+void Fetcher::take_message(const rd_kafka_message_t& message) {
+  client_.fail_if_final(message.err);
+  if (message.partition < 0 || message.partition >= std::ssize(lanes_)) return;
+  Lane& lane = lanes_[message.partition];
+  if (!lane.rest || lane.is_in_doubt) return;
+  if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) return take_error(lane, message);
+  if (message.offset < lane.rest->from) return;
+
+  advance(lane, message.offset);
+  if (!lane.rest) return;
+  if (message.payload != nullptr) {
+    lane.parcels.add(message.offset, view_of(message.payload, message.len), false);
+  } else if (policy_.is_table) {
+    lane.parcels.add(message.offset, view_of(message.key, message.key_len), true);
+  }
+  lane.saw_end = lane.rest->is_fresh = false;
+  advance(lane, message.offset + 1);
+}
+
+void Fetcher::take_error(Lane& lane, const rd_kafka_message_t& message) {
+  if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+    // Transaction markers and aborted messages take up offsets that no message shows.
+    lane.saw_end = true;
+    advance(lane, message.offset);
+  } else if (message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
+    lane.is_in_doubt = true;
+  } else if (message.err == RD_KAFKA_RESP_ERR__BAD_MSG || message.err == RD_KAFKA_RESP_ERR_INVALID_MSG) {
+    // librdkafka would go on behind it.
+    throw Error(ErrorKind::data, fmt::format("{}: partition {} is damaged at offset {}. Mend it at the broker.",
+                                             client_.place(), lane.partition, lane.rest->from));
+  } else {
+    client_.log(LogLevel::warning,
+                fmt::format("partition {}: {}. Trying again.", lane.partition, client_.describe(message.err)));
+  }
+}
+
+void Fetcher::advance(Lane& lane, std::int64_t offset) {
+  Stretch& rest = *lane.rest;
+  if (rest.from < rest.seen_before && offset >= rest.seen_before) lane.parcels.cut_at(rest.seen_before);
+  rest.from = std::max(rest.from, offset);
+  if (rest.from < rest.end) return;
+  lane.parcels.end_at(rest.end);
+  lane.rest.reset();
+  lane.has_ended = true;
+}
+
+bool Fetcher::tend(Lane& lane) {
+  if (lane.rest && lane.is_in_doubt) check_offsets(lane);
+  if (lane.rest) advance(lane, lane.rest->from);
+  // Set before the buffer is looked at, so that no call for more is missed.
+  lane.wants_room = true;
+  const bool has_published = lane.parcels.publish();
+  const bool has_room = lane.parcels.held_bytes() < (lane.is_fetching ? buffer_bytes_ : buffer_bytes_ / 2);
+  if (has_room && !lane.parcels.has_unpublished()) lane.wants_room = false;
+  lane.rest&& has_room ? start_fetching(lane) : stop_fetching(lane);
+
+  const std::int64_t drained_to = has_reached_end(lane) ? lane.rest->from : -1;
+  return lane.drained_to.exchange(drained_to) != drained_to || has_published;
+}
+
+bool Fetcher::has_reached_end(const Lane& lane) const {
+  if (!lane.rest || !lane.is_fetching || lane.parcels.has_unpublished()) return false;
+  // A table need only reach what the watch has heard of, or steady writes could keep it loading for ever.
+  if (lane.saw_end || policy_.is_table) return true;
+  std::int64_t first = 0;
+  std::int64_t end = -1;
+  rd_kafka_get_watermark_offsets(client_.get(), rd_kafka_topic_name(topic_), lane.partition, &first, &end);
+  return end >= 0 && lane.rest->from >= end;
+}
+
+void Fetcher::check_offsets(Lane& lane) {
+  stop_fetching(lane);
+  lane.is_in_doubt = lane.saw_end = false;
+  lane.drained_to = -1;
+  std::int64_t first = 0;
+  std::int64_t end = 0;
+  client_.make_retry().run([&] {
+    first = watch_.ask_for_offsets(RD_KAFKA_OFFSET_BEGINNING)[lane.partition];
+    end = watch_.ask_for_offsets(RD_KAFKA_OFFSET_END)[lane.partition];
+  });
+  const Stretch rest = *lane.rest;
+  if (const std::int64_t read_to = std::max(rest.from, rest.seen_before); read_to > end) {
+    throw Error(ErrorKind::io,
+                fmt::format("{}: partition {} was read up to offset {}, but ends at {}. If the topic was made anew, "
+                            "start afresh with a new group and no checkpoint.",
+                            client_.place(), lane.partition, read_to, end));
+  }
+  if (rest.from >= first) return;
+  const std::string loss = fmt::format("offsets {} to {} of partition {} are still needed, but have been deleted",
+                                       rest.from, first - 1, lane.partition);
+  if (!rest.is_fresh && !policy_.skips_lost_offsets) {
+    throw Error(ErrorKind::io, fmt::format("{}: {}. Raise the topic's retention. To go on without them, set "
+                                           "\"auto.offset.reset\" = \"earliest\" in kafka.options.",
+                                           client_.place(), loss));
+  }
+  if (!rest.is_fresh) client_.log(LogLevel::warning, loss + ". Going on without them.");
+  advance(lane, first);
+}
+
+void Fetcher::start_fetching(Lane& lane) {
+  if (lane.is_fetching) return;
+  if (rd_kafka_consume_start_queue(topic_, lane.partition, lane.rest->from, fetched_.get()) != 0) {
+    throw Error(ErrorKind::io, fmt::format("{}: partition {} cannot be read: {}. Check kafka.options.", client_.place(),
+                                           lane.partition, rd_kafka_err2str(rd_kafka_last_error())));
+  }
+  lane.is_fetching = true;
+  lane.saw_end = false;
+}
+
+void Fetcher::stop_fetching(Lane& lane) noexcept {
+  if (std::exchange(lane.is_fetching, false)) rd_kafka_consume_stop(topic_, lane.partition);
+}
+
+}  // namespace weir::kafka

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <limits>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "connectors/kafka/client.hpp"
+#include "connectors/kafka/parcel_queue.hpp"
+#include "connectors/kafka/topic_watch.hpp"
+
+namespace weir::kafka {
+
+inline constexpr std::int64_t no_end = std::numeric_limits<std::int64_t>::max();
+
+/// What is to be read of a partition.
+struct Stretch {
+  std::int64_t from = 0;
+  /// A parcel ends here.
+  std::int64_t seen_before = 0;
+  std::int64_t end = no_end;
+  /// Nothing has been read before, so no row is missed if retention has moved the first offset on.
+  bool is_fresh = false;
+};
+
+/// Reads one topic's partitions into parcels, on a thread of its own.
+///
+/// A partition whose buffer is full is stopped, and later started at the offset after its last message. librdkafka's
+/// pause, resume and batch calls can skip or repeat offsets in 2.0.2, and its own limit on a queue stalls for a second.
+class Fetcher {
+ public:
+  struct Policy {
+    /// Null payloads are kept, as tombstones.
+    bool is_table = false;
+    /// Offsets that are gone are skipped with a warning. Otherwise they end the run.
+    bool skips_lost_offsets = false;
+    std::size_t chunk_bytes = 0;
+  };
+
+  Fetcher(Client& client, rd_kafka_topic_t* topic, TopicWatch& watch, Policy policy, Failure& failure);
+  Fetcher(const Fetcher&) = delete;
+  Fetcher& operator=(const Fetcher&) = delete;
+  ~Fetcher();
+
+  // For whoever holds the claim.
+  /// Drops what has been fetched. With no stretch, the partition is not read.
+  void start(std::size_t partition, std::optional<Stretch> stretch);
+  /// Null if none is ready.
+  [[nodiscard]] std::shared_ptr<const Parcel> take(std::size_t partition);
+
+  /// Any thread: all that the partition is known to hold has been taken.
+  [[nodiscard]] bool is_caught_up(std::size_t partition) const noexcept;
+
+ private:
+  struct Order {
+    std::size_t partition = 0;
+    std::uint64_t start_number = 0;
+    std::optional<Stretch> stretch;
+  };
+
+  struct Lane {
+    Lane(std::int32_t its_partition, std::size_t chunk_bytes) : partition(its_partition), parcels(chunk_bytes) {}
+
+    std::int32_t partition;
+    ParcelQueue parcels;
+    std::atomic<std::uint64_t> starts_ordered{0};
+    std::atomic<std::uint64_t> starts_made{0};
+    /// The offset up to which all is published, if the partition was last seen to end there. Otherwise -1.
+    std::atomic<std::int64_t> drained_to{-1};
+    /// The fetching thread is to be woken when the buffer runs low.
+    std::atomic<bool> wants_room{false};
+
+    // The fetching thread's own.
+    /// What is still to be fetched.
+    std::optional<Stretch> rest;
+    bool is_fetching = false;
+    bool has_ended = false;
+    /// The last thing fetched was the partition's end.
+    bool saw_end = false;
+    /// Its offsets may be gone.
+    bool is_in_doubt = false;
+  };
+
+  void run();
+  void take_orders();
+  void take_message(const rd_kafka_message_t& message);
+  void take_error(Lane& lane, const rd_kafka_message_t& message);
+  static void advance(Lane& lane, std::int64_t offset);
+  /// Returns whether there is news for the engine.
+  bool tend(Lane& lane);
+  [[nodiscard]] bool has_reached_end(const Lane& lane) const;
+  void check_offsets(Lane& lane);
+  void start_fetching(Lane& lane);
+  void stop_fetching(Lane& lane) noexcept;
+
+  Client& client_;
+  rd_kafka_topic_t* topic_;
+  TopicWatch& watch_;
+  Policy policy_;
+  Failure& failure_;
+  /// For each partition.
+  std::size_t buffer_bytes_;
+  Queue fetched_;
+  std::deque<Lane> lanes_;
+  std::mutex orders_mutex_;
+  std::vector<Order> orders_;
+  std::atomic<bool> is_closing_{false};
+  std::thread thread_;
+};
+
+}  // namespace weir::kafka

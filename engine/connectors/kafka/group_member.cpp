@@ -1,0 +1,185 @@
+#include "connectors/kafka/group_member.hpp"
+
+#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <thread>
+#include <weir/error.hpp>
+
+namespace weir::kafka {
+namespace {
+
+using namespace std::chrono_literals;
+using Change = Membership::Change;
+
+constexpr auto release_patience = 2s;
+constexpr auto between_reads = 50ms;
+constexpr auto leave_patience = 1s;
+constexpr auto longest_wait = 500ms;
+
+}  // namespace
+
+GroupMember::GroupMember(OffsetStore& store, std::span<const std::shared_ptr<Topic>> topics, Mailbox& mailbox)
+    : store_(store), client_(store.client()), topics_(topics), mailbox_(mailbox), retry_(client_.make_retry()) {}
+
+GroupMember::~GroupMember() {
+  rd_kafka_t* handle = client_.get();
+  if (state_ == State::revoking) rd_kafka_assign(handle, nullptr);
+  rd_kafka_error_destroy(rd_kafka_consumer_close_queue(handle, client_.events()));
+  const auto deadline = Clock::now() + leave_patience;
+  while (rd_kafka_consumer_closed(handle) == 0 && Clock::now() < deadline) {
+    const Event event(rd_kafka_queue_poll(client_.events(), 5));
+    if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_REBALANCE) rd_kafka_assign(handle, nullptr);
+  }
+}
+
+void GroupMember::run() {
+  subscribe();
+  do {
+    const Event event = client_.next_event(is_closing_ ? between_reads : longest_wait);
+    take_requests();
+    if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_REBALANCE) take_rebalance(event.get());
+    if (state_ == State::owning) commit(is_closing_);
+    if (state_ == State::revoking && (is_released_ || is_closing_)) finish_revoking();
+    if (state_ == State::joining) check_joining();
+  } while (!is_done());
+}
+
+void GroupMember::subscribe() {
+  const PartitionList list = make_partition_list();
+  for (const auto& [topic, streams] : store_.joined_topics()) {
+    rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), RD_KAFKA_PARTITION_UA);
+  }
+  if (const auto code = rd_kafka_subscribe(client_.get(), list.get())) {
+    throw Error(ErrorKind::io,
+                fmt::format("{}: {}. Check the names of the topics.", client_.place(), client_.describe(code)));
+  }
+}
+
+void GroupMember::take_requests() {
+  const Mailbox::Requests requests = mailbox_.take_requests();
+  for (const auto& [slot, point] : requests.commits) {
+    if (const auto owned = points_.find(slot); owned != points_.end()) owned->second = point;
+  }
+  is_released_ = is_released_ || requests.releases;
+  is_closing_ = requests.closes;
+}
+
+void GroupMember::tell(Mailbox::News news) {
+  mailbox_.tell(std::move(news));
+  client_.wake();
+}
+
+void GroupMember::take_rebalance(rd_kafka_event_t* event) {
+  if (rd_kafka_event_error(event) == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS) {
+    rd_kafka_assign(client_.get(), make_partition_list().get());
+    take_assignment(numbers_in(*rd_kafka_event_topic_partition_list(event)));
+  } else if (state_ == State::owning) {
+    state_ = State::revoking;
+    is_released_ = false;
+    tell({Change::revoked});
+  } else {
+    rd_kafka_assign(client_.get(), nullptr);
+  }
+}
+
+std::set<std::size_t> GroupMember::numbers_in(const rd_kafka_topic_partition_list_t& assignment) const {
+  std::optional<std::set<std::size_t>> common;
+  for (const auto& [name, streams] : store_.joined_topics()) {
+    const Topic& topic = *topics_[streams.front()];
+    std::set<std::size_t> numbers;
+    for (const rd_kafka_topic_partition_t& entry : entries_of(assignment)) {
+      const auto number = static_cast<std::size_t>(entry.partition);
+      if (entry.topic != name) continue;
+      topic.watch.refuse_growth(number + 1);
+      if (number < topic.partitions()) numbers.insert(number);
+    }
+    if (common && numbers != *common) {
+      throw Error(ErrorKind::io, client_.place() + ": the group has split the topics unalike, so rows of one key " +
+                                     "would not meet. Give this pipeline a group that no other program uses.");
+    }
+    common = std::move(numbers);
+  }
+  return *common;
+}
+
+void GroupMember::take_assignment(const std::set<std::size_t>& numbers) {
+  std::map<Slot, Stored> stored = store_.read();
+  const auto was_taken_over = [&](const auto& owned) {
+    const Stored& now = stored.at(owned.first);
+    return now.owner != store_.owner() && now != found_.at(owned.first);
+  };
+  const bool is_untouched = std::erase_if(points_, was_taken_over) == 0;
+  std::erase_if(committed_, was_taken_over);
+  commit(true);
+  if (is_closing_) return;
+
+  const bool resumes = is_untouched && numbers == numbers_;
+  await_releases(numbers, stored);
+  std::erase_if(points_, [&](const auto& owned) { return !numbers.contains(owned.first.second); });
+  for (const auto& [slot, found] : stored) {
+    if (numbers.contains(slot.second)) points_.try_emplace(slot, found.point);
+  }
+  found_ = std::move(stored);
+  numbers_ = numbers;
+  committed_ = points_;
+  committed_release_.reset();
+  state_ = State::owning;
+  // Before any result is written, the group is to show that there is an owner to wait for.
+  commit(false);
+  client_.log(LogLevel::info, numbers.empty()
+                                  ? "this process has no partition, and stands by."
+                                  : fmt::format("this process reads partitions {}.", fmt::join(numbers, ", ")));
+  tell(resumes ? Mailbox::News{Change::resumed} : Mailbox::News{Change::assigned, points_});
+}
+
+void GroupMember::await_releases(const std::set<std::size_t>& numbers, std::map<Slot, Stored>& stored) {
+  const auto is_held = [&](const auto& entry) {
+    const auto& [slot, found] = entry;
+    return numbers.contains(slot.second) && !points_.contains(slot) && !found.is_released;
+  };
+  const auto deadline = Clock::now() + release_patience;
+  while (std::ranges::any_of(stored, is_held) && Clock::now() < deadline) {
+    std::this_thread::sleep_for(between_reads);
+    stored = store_.read();
+  }
+}
+
+void GroupMember::commit(bool releases) {
+  if (points_ == committed_ && committed_release_ == releases) return;
+  try {
+    if (store_.write(points_, releases)) {
+      committed_ = points_;
+      committed_release_ = releases;
+    }
+    retry_.succeeded();
+  } catch (const Outage& outage) {
+    retry_.failed(outage.what());
+  }
+}
+
+void GroupMember::finish_revoking() {
+  if (rd_kafka_assignment_lost(client_.get()) == 0) commit(true);
+  rd_kafka_assign(client_.get(), nullptr);
+  state_ = State::joining;
+  joining_since_ = Clock::now();
+}
+
+void GroupMember::check_joining() const {
+  // The group waits that long for a slow member.
+  if (Clock::now() - joining_since_ < 2 * client_.setting_in_ms("max.poll.interval.ms")) return;
+  throw Error(ErrorKind::io, client_.place() + ": the group cannot be joined. Check its coordinator, and run again.");
+}
+
+bool GroupMember::is_done() {
+  if (!is_closing_) return false;
+  if (points_ == committed_) return true;
+  // The last commit was refused or not answered. It can be made once the rebalance is over.
+  if (!closing_since_) closing_since_ = Clock::now();
+  if (Clock::now() - *closing_since_ < client_.setting_in_ms("session.timeout.ms") + release_patience) return false;
+  throw Error(ErrorKind::io, client_.place() + ": the group did not take the last offsets. No row is lost, but the " +
+                                 "next run will repeat the latest results.");
+}
+
+}  // namespace weir::kafka

@@ -1,0 +1,34 @@
+#include <weir/connectors.hpp>
+
+#include "connectors/kafka/sinks.hpp"
+#include "connectors/kafka/sources.hpp"
+#include "runtime/driver.hpp"
+
+namespace weir {
+namespace {
+
+class KafkaDriver final : public Driver {
+ public:
+  [[nodiscard]] std::string_view scheme() const noexcept override { return "kafka"; }
+
+  [[nodiscard]] Topics open_topics(const Plan& plan, const Surroundings& surroundings) const override {
+    return kafka::open_topics(plan, surroundings);
+  }
+  [[nodiscard]] std::unique_ptr<Sink> open_sink(const Plan& plan, std::size_t output, const SinkOptions& /*options*/,
+                                                const Surroundings& surroundings) const override {
+    return kafka::open_sink(plan, output, surroundings);
+  }
+  [[nodiscard]] std::unique_ptr<AsideSink<LateRow>> open_late_sink(const Plan& plan,
+                                                                   const Surroundings& surroundings) const override {
+    return kafka::open_late_sink(plan, surroundings);
+  }
+};
+
+}  // namespace
+
+Connector kafka_connector() {
+  static const KafkaDriver driver;
+  return Connector(driver);
+}
+
+}  // namespace weir

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "connectors/kafka/client.hpp"
+#include "connectors/kafka/topic.hpp"
+#include "runtime/topics.hpp"
+
+namespace weir::kafka {
+
+/// A stream, and a partition's number.
+using Slot = std::pair<std::size_t, std::size_t>;
+using Points = std::map<Slot, ReplayPoint>;
+
+/// What a group holds for one slot.
+struct Stored {
+  ReplayPoint point;
+  /// 0 if no weir process wrote it.
+  std::int64_t owner = 0;
+  bool is_released = true;
+
+  friend bool operator==(const Stored&, const Stored&) = default;
+};
+
+/// Reads and commits the offsets of the sources that name a group. One thread at a time uses it.
+class OffsetStore {
+ public:
+  /// By stream: null where it is no topic. Throws `Error`.
+  OffsetStore(std::span<const std::shared_ptr<Topic>> topics, const Plan& plan, const Surroundings& surroundings);
+
+  [[nodiscard]] bool is_empty() const noexcept { return groups_.empty(); }
+  /// Of the first source's group, which is the one to join.
+  [[nodiscard]] Client& client() const noexcept { return *groups_.front().client; }
+  /// The streams that read each of that group's topics.
+  [[nodiscard]] const auto& joined_topics() const noexcept { return groups_.front().readers; }
+  [[nodiscard]] std::int64_t owner() const noexcept { return owner_; }
+
+  /// Every slot of every topic. Waits out an outage, and throws `Error`.
+  [[nodiscard]] std::map<Slot, Stored> read();
+  /// False if a group does not take offsets from this process just now. Throws `Outage` or `Error`.
+  [[nodiscard]] bool write(const Points& points, bool releases);
+
+ private:
+  struct Group {
+    KafkaSpec spec;
+    std::string cluster;
+    /// By topic.
+    std::map<std::string, std::vector<std::size_t>> readers{};
+    std::unique_ptr<Client> client{};
+  };
+
+  void read_group(const Group& group, std::map<Slot, Stored>& stored);
+  void read_entry(const Group& group, const rd_kafka_topic_partition_t& entry, std::map<Slot, Stored>& stored);
+  [[nodiscard]] PartitionList entries_for(const Group& group, const Points& points, bool releases) const;
+
+  std::span<const std::shared_ptr<Topic>> topics_;
+  TimeUnit resolution_;
+  std::int64_t owner_;
+  std::vector<Group> groups_;
+  bool has_warned_ = false;
+};
+
+}  // namespace weir::kafka

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "runtime/driver.hpp"
+
+// See `Driver`. Each message is one row, under a key that is a JSON array and the same whenever that row is written.
+
+namespace weir::kafka {
+
+[[nodiscard]] std::unique_ptr<Sink> open_sink(const Plan& plan, std::size_t output, const Surroundings& surroundings);
+[[nodiscard]] std::unique_ptr<AsideSink<LateRow>> open_late_sink(const Plan& plan, const Surroundings& surroundings);
+
+}  // namespace weir::kafka
