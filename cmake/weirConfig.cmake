@@ -1,4 +1,5 @@
-# Defines weir::weir. The library is static, so what it links is needed here too.
+# Defines weir::weir, and weir::NAME for each component that is asked for: kafka, redis, sqlite, mysql, or connectors
+# for all that were built. The libraries are static, so what they link is needed here too.
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 find_dependency(fmt)
@@ -7,3 +8,52 @@ find_dependency(tomlplusplus)
 find_dependency(date)
 
 include(${CMAKE_CURRENT_LIST_DIR}/weirTargets.cmake)
+
+# The project that includes this may have older policies.
+cmake_policy(VERSION 3.12...3.25)
+
+# Defines weir::NAME if it was built and is asked for, or else may say in weir_NAME_MISSING why not.
+function(weir_find_connector name package)
+  set(targets ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/weir_${name}_targets.cmake)
+  if(NOT EXISTS ${targets} OR NOT (name IN_LIST weir_FIND_COMPONENTS OR "connectors" IN_LIST weir_FIND_COMPONENTS))
+    return()
+  endif()
+  find_package(PkgConfig QUIET)
+  if(PKG_CONFIG_FOUND)
+    pkg_check_modules(weir_${package} QUIET IMPORTED_TARGET ${package})
+  endif()
+  if(TARGET PkgConfig::weir_${package})
+    include(${targets})
+  else()
+    set(reason "needs pkg-config and its package ${package}. Install them.")
+    set(weir_${name}_MISSING ${reason} PARENT_SCOPE)
+    set(weir_connectors_MISSING ${reason} PARENT_SCOPE)
+  endif()
+endfunction()
+
+if(weir_FIND_COMPONENTS)
+  unset(weir_connectors_MISSING)
+  weir_find_connector(kafka rdkafka)
+  weir_find_connector(redis hiredis)
+  weir_find_connector(sqlite sqlite3)
+  weir_find_connector(mysql libmariadb)
+  if("connectors" IN_LIST weir_FIND_COMPONENTS AND NOT weir_connectors_MISSING)
+    include(${CMAKE_CURRENT_LIST_DIR}/weir_connectors_targets.cmake)
+  endif()
+endif()
+
+foreach(weir_component IN LISTS weir_FIND_COMPONENTS)
+  if(TARGET weir::${weir_component})
+    set(weir_${weir_component}_FOUND TRUE)
+    continue()
+  endif()
+  set(weir_${weir_component}_FOUND FALSE)
+  if(NOT weir_${weir_component}_MISSING)
+    set(weir_${weir_component}_MISSING
+      "was not built into this weir. It may have kafka, redis, sqlite, mysql and connectors.")
+  endif()
+  if(weir_FIND_REQUIRED_${weir_component})
+    set(weir_FOUND FALSE)
+    set(weir_NOT_FOUND_MESSAGE "The component ${weir_component} ${weir_${weir_component}_MISSING}")
+  endif()
+endforeach()

@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.25)
+project(components LANGUAGES CXX)
+
+find_package(weir REQUIRED COMPONENTS sqlite OPTIONAL_COMPONENTS unheard_of)
+if(NOT TARGET weir::sqlite OR NOT weir_sqlite_FOUND OR TARGET weir::kafka OR weir_unheard_of_FOUND)
+  message(FATAL_ERROR "One component did not come alone")
+endif()
+find_package(weir QUIET COMPONENTS unheard_of)
+if(weir_FOUND)
+  message(FATAL_ERROR "A component that does not exist was found")
+endif()
+
+find_package(weir REQUIRED COMPONENTS connectors)
+add_executable(components main.cpp)
+target_link_libraries(components PRIVATE weir::connectors)
