@@ -7,7 +7,9 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "gen_live.hpp"
 #include "gen_workload.hpp"
+#include "signal_watch.hpp"
 
 namespace weir::cli {
 namespace {
@@ -50,16 +52,18 @@ class Gen final : public Command {
                   .target = &folder_,
                   .may_be_left_out = true},
                  {"--seed", "N", "The same seed gives the same bytes", &seed_},
-                 {"--rate", "N", "Events in each second of event time (default: by workload)", &rate_},
-                 {"--seconds", "N", "How much event time to cover", &seconds_},
+                 {"--rate", "N", "Events in each second of event time (default: by workload; live, 5)", &rate_},
+                 {"--seconds", "N", "How much event time to cover (default: 200; live, no end)", &seconds_},
                  {"--disorder", "DURATION", "The most by which a row arrives after its time", &disorder_},
                  {"--skew", "S", "Draw join keys by Zipf's law with this exponent, such as 1", &skew_},
                  {"--burst", "N", "Run N times as fast for 2 s of every 20 s, at the same mean rate", &burst_},
                  {"--long-keys", "", "Spell join keys as 36-character UUIDs", &long_keys_},
                  {"--format", "FORMAT", "Of the data files, if not the usual one", &format_, {"csv", "jsonl", "weir"}},
+                 {"--live", "", "Feed named pipes at the pace of the clock, in place of files", &is_live_},
+                 {"--updates", "N", "Live: changes to the dashboard's users in each second (default: 1)", &updates_},
                  {"--force", "", "Write over files that are there", &force_}},
             .examples = {"weir gen paid-orders --seconds 20", "weir gen paid-orders skewed --skew 1 --burst 5",
-                         "weir gen dashboard --format jsonl"}};
+                         "weir gen dashboard --format jsonl", "weir gen dashboard demo --live --rate 5 --updates 1"}};
   }
 
   int run() override {
@@ -73,12 +77,20 @@ class Gen final : public Command {
     paths.push_back(folder / "pipeline.toml");
     prepare(folder, paths);
 
+    const auto write_pipeline = [&] {
+      gen::write_pipeline(workload, settings, extension, paths.back().string());
+      tell(fmt::format("Run it with: weir run {}{}\n", paths.back().string(), is_live_ ? " --listen 8080" : ""));
+    };
+    if (is_live_) {
+      const std::vector<std::string> pipes(paths.begin(), paths.end() - 1);
+      const int signal = gen::write_live(workload, settings, pipes, write_pipeline);
+      return signal == 0 ? status_done : status_for_signal(signal);
+    }
     for (std::size_t i = 0; i < workload.inputs.size(); ++i) {
       gen::write_input(workload.inputs[i], settings, paths[i].string());
       tell(fmt::format("Wrote {}\n", paths[i].string()));
     }
-    gen::write_pipeline(workload, settings, extension, paths.back().string());
-    tell(fmt::format("Run it with: weir run {}\n", paths.back().string()));
+    write_pipeline();
     return status_done;
   }
 
@@ -89,13 +101,22 @@ class Gen final : public Command {
     if (long_keys_ && !workload.takes_long_keys) {
       refuse(fmt::format("{} has keys of a fixed form. Leave out --long-keys.", name_));
     }
-    const gen::Settings settings{.seed = seed_,
-                                 .rate = in_range("--rate", rate_.value_or(workload.default_rate), 10'000'000),
-                                 .seconds = in_range("--seconds", seconds_, 100'000'000),
-                                 .disorder_ms = disorder_ms(disorder_),
-                                 .skew = skew_,
-                                 .burst = in_range("--burst", burst_.value_or(1), 100),
-                                 .long_keys = long_keys_};
+    if (is_live_ && format_ == "weir") refuse("--live writes rows one by one. Choose --format csv or jsonl.");
+    const auto changes = [](const gen::Input& input) { return input.update != nullptr; };
+    if (updates_ && !(is_live_ && std::ranges::any_of(workload.inputs, changes))) {
+      refuse("--updates is for the users of `weir gen dashboard --live`. Leave it out.");
+    }
+    constexpr std::uint64_t most_seconds = 100'000'000;
+    const gen::Settings settings{
+        .seed = seed_,
+        .rate = in_range("--rate", rate_.value_or(is_live_ ? 5 : workload.default_rate), 10'000'000),
+        .seconds = in_range("--seconds", seconds_.value_or(is_live_ ? most_seconds : 200), most_seconds),
+        .disorder_ms = disorder_ms(disorder_),
+        .skew = skew_,
+        .burst = in_range("--burst", burst_.value_or(1), 100),
+        .long_keys = long_keys_,
+        .is_live = is_live_,
+        .updates = in_range("--updates", updates_.value_or(1), 1'000'000)};
     constexpr std::int64_t most_rows_under_way = 100'000'000;
     if (settings.rate * std::min(settings.disorder_ms / 1000, settings.seconds) > most_rows_under_way) {
       refuse("Over 100 million rows would wait in memory to arrive. Lower --rate or --disorder.");
@@ -126,12 +147,14 @@ class Gen final : public Command {
   std::string folder_;
   std::uint64_t seed_ = 1;
   std::optional<std::uint64_t> rate_;
-  std::uint64_t seconds_ = 200;
+  std::optional<std::uint64_t> seconds_;
   std::string disorder_ = "2s";
   double skew_ = 0;
   std::optional<std::uint64_t> burst_;
   bool long_keys_ = false;
   std::string format_;
+  bool is_live_ = false;
+  std::optional<std::uint64_t> updates_;
   bool force_ = false;
 };
 

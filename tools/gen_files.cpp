@@ -12,6 +12,7 @@
 #include <weir/engine.hpp>
 #include <weir/error.hpp>
 
+#include "gen_text.hpp"
 #include "gen_workload.hpp"
 
 namespace weir::gen {
@@ -51,39 +52,11 @@ class TextFile {
   std::string buffer_;
 };
 
-/// What stands before each value of a line, and lastly after them all.
-std::vector<std::string> punctuation(const Input& input, bool is_json) {
-  std::vector<std::string> marks{is_json ? "{" : ""};
-  for (const std::string& field : input.fields) {
-    const std::string quote = is_json && field.ends_with(":string") ? "\"" : "";
-    if (marks.size() > 1) marks.back() += ',';
-    if (is_json) marks.back() += fmt::format("\"{}\":{}", field.substr(0, field.find(':')), quote);
-    marks.push_back(quote);
-  }
-  marks.back() += is_json ? "}\n" : "\n";
-  return marks;
-}
-
-void write_text(const Input& input, const Settings& settings, const std::string& path, bool is_json) {
+void write_text(const Input& input, const Settings& settings, const std::string& path) {
+  const TextFormat format(input, path);
   TextFile file(path);
-  if (!is_json) {
-    for (const std::string& field : input.fields) {
-      file.append(field.substr(0, field.find(':')) + (&field == &input.fields.back() ? '\n' : ','));
-    }
-  }
-  const std::vector<std::string> marks = punctuation(input, is_json);
-  input.generate(settings, [&](std::initializer_list<Value> row) {
-    auto mark = marks.begin();
-    for (const Value& value : row) {
-      file.append(*mark++);
-      if (value.type() == Type::string) {
-        file.append(value.raw_text());
-      } else {
-        file.append(value.to_string());
-      }
-    }
-    file.append(*mark);
-  });
+  file.append(format.header());
+  input.generate(settings, [&](std::initializer_list<Value> row) { format.write(row, file); });
   file.close();
 }
 
@@ -117,7 +90,7 @@ void write_input(const Input& input, const Settings& settings, const std::string
   if (path.ends_with(".weir")) {
     write_binary(input, settings, path);
   } else {
-    write_text(input, settings, path, path.ends_with(".jsonl"));
+    write_text(input, settings, path);
   }
 }
 
@@ -131,8 +104,9 @@ void write_pipeline(const Workload& workload, const Settings& settings, const st
                             is_table ? "table" : "source", input.name, extension, fmt::join(input.fields, "\", \"")));
     file.append(is_table ? fmt::format("key = [\"{}\"]\n\n", input.key) : fmt::format("time = \"{}\"\n\n", input.time));
   }
-  // The lag covers the disorder, so that no row is late.
-  const std::int64_t lag_seconds = std::max<std::int64_t>(10, (settings.disorder_ms + 999) / 1000);
+  // The lag covers the disorder, so that no row is late. Someone who watches should not wait longer than that.
+  const std::int64_t lag_seconds =
+      std::max<std::int64_t>(settings.is_live ? 0 : 10, (settings.disorder_ms + 999) / 1000);
   file.append(fmt::format("[time]\nlag = \"{}s\"\n\n{}", lag_seconds, workload.query));
   file.close();
 }

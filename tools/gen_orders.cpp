@@ -6,7 +6,16 @@
 namespace weir::gen {
 namespace {
 
-enum Purpose : std::uint8_t { order_key, user_key, order_row, order_amount, payment_event, payment_row, user_row };
+enum Purpose : std::uint8_t {
+  order_key,
+  user_key,
+  order_row,
+  order_amount,
+  payment_event,
+  payment_row,
+  user_row,
+  user_update
+};
 
 constexpr std::int64_t user_count = 100'000;
 constexpr std::int64_t item_count = 10'000;
@@ -66,6 +75,12 @@ void write_users(const Settings& settings, const WriteRow& write) {
   }
 }
 
+void update_user(const Settings& settings, std::int64_t number, const WriteRow& write) {
+  Random random(settings.seed, user_update, number);
+  const std::int64_t user = random.below(user_count);
+  write({user_id(settings, user).text(), Label("user", user).text(), random.one_of(levels)});
+}
+
 template <bool ByUser>
 Input orders() {
   return {.name = "orders",
@@ -105,7 +120,8 @@ Workload dashboard() {
   Input users{.name = "users",
               .fields = {"userId:string", "userName:string", "userLevel:string"},
               .key = "userId",
-              .generate = write_users};
+              .generate = write_users,
+              .update = update_user};
   return {.name = "dashboard",
           .summary = "Orders joined to a table of users, summed by user level",
           .takes_skew = true,

@@ -70,7 +70,6 @@ class Arrivals {
   };
 
   void deliver_next() {
-    constexpr std::int64_t start_ms = 1'700'000'000'000;
     for (const Event& event : waiting_.front()) deliver_(event.number, Timestamp{start_ms + event.ms});
     waiting_.pop_front();
     ++now_ms_;

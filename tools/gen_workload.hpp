@@ -9,6 +9,9 @@
 
 namespace weir::gen {
 
+/// The event time at which every workload begins.
+inline constexpr std::int64_t start_ms = 1'700'000'000'000;
+
 struct Settings {
   std::uint64_t seed = 1;
   /// The mean, in events for each second of event time.
@@ -21,6 +24,10 @@ struct Settings {
   /// The rate in a burst, as a multiple of the rate between bursts.
   std::int64_t burst = 1;
   bool long_keys = false;
+  /// Rows go out at the pace of the clock.
+  bool is_live = false;
+  /// Live: changes to a table in each second.
+  std::int64_t updates = 1;
 };
 
 /// Takes one row. Its text never needs quoting or escaping.
@@ -34,6 +41,8 @@ struct Input {
   std::string time{};
   std::string key{};
   void (*generate)(const Settings&, const WriteRow&) = nullptr;
+  /// Of a table that changes while it is live: writes the change with this number.
+  void (*update)(const Settings&, std::int64_t, const WriteRow&) = nullptr;
 };
 
 struct Workload {
