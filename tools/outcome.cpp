@@ -1,5 +1,6 @@
 #include "outcome.hpp"
 
+#include <array>
 #include <chrono>
 #include <optional>
 #include <utility>
@@ -10,11 +11,15 @@
 #include "console.hpp"
 #include "progress.hpp"
 #include "signal_watch.hpp"
+#include "status/monitor.hpp"
 
 namespace weir::cli {
-namespace {
 
-/// For a run that never started: every name, and no rows.
+std::string_view name_of(Ending ending) noexcept {
+  constexpr std::array<std::string_view, 4> names{"done", "stopped", "output_closed", "failed"};
+  return names[static_cast<std::size_t>(ending)];
+}
+
 Stats zero_stats(const PipelineSpec& spec) {
   Stats stats;
   for (const SourceSpec& source : spec.sources) stats.sources.emplace_back().name = source.name;
@@ -24,14 +29,12 @@ Stats zero_stats(const PipelineSpec& spec) {
   return stats;
 }
 
-}  // namespace
-
 int Outcome::status() const {
   if (ending == Ending::failed) std::rethrow_exception(error);
   return ending == Ending::stopped ? status_for_signal(signal) : status_done;
 }
 
-Outcome run_to_end(const Pipeline& pipeline, Options options) {
+Outcome run_to_end(const Pipeline& pipeline, Options options, Monitor* monitor) {
   const auto start = std::chrono::steady_clock::now();
   Outcome outcome;
   SignalWatch signals;
@@ -40,13 +43,15 @@ Outcome run_to_end(const Pipeline& pipeline, Options options) {
     options.log = log;
     options.is_stopping = [&signals] { return signals.received() != 0; };
     signals.watch(&engine.emplace(pipeline, std::move(options)));
-    run_with_progress(*engine, pipeline.spec());
+    if (monitor != nullptr) monitor->start(*engine);
+    run_with_progress(*engine, pipeline.spec(), monitor);
   } catch (const std::exception& failure) {
     const auto* error = dynamic_cast<const Error*>(&failure);
     const bool is_closed = error != nullptr && error->kind() == ErrorKind::output_closed;
     outcome.ending = is_closed ? Ending::output_closed : Ending::failed;
     outcome.error = std::current_exception();
     outcome.error_message = failure.what();
+    outcome.is_out_of_memory = error != nullptr && error->kind() == ErrorKind::memory;
     show_status("");
   }
   signals.watch(nullptr);
@@ -56,6 +61,7 @@ Outcome run_to_end(const Pipeline& pipeline, Options options) {
   outcome.has_started = engine.has_value();
   outcome.stats = engine ? engine->stats() : zero_stats(pipeline.spec());
   outcome.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (monitor != nullptr) monitor->end(outcome);
   return outcome;
 }
 

@@ -10,6 +10,7 @@
 
 #include "console.hpp"
 #include "endpoints.hpp"
+#include "status/monitor.hpp"
 #include "wording.hpp"
 
 namespace weir::cli {
@@ -60,10 +61,11 @@ std::string progress_line(const Stats& stats, double seconds) {
 
 }  // namespace
 
-void run_with_progress(Engine& engine, const PipelineSpec& spec) {
+void run_with_progress(Engine& engine, const PipelineSpec& spec, Monitor* monitor) {
   const bool shows_progress = may_show_progress(spec);
   const auto start = std::chrono::steady_clock::now();
-  while (!engine.wait_for(shows_progress ? 100ms : 10'000ms)) {
+  while (!engine.wait_for(shows_progress ? 100ms : Monitor::sample_interval)) {
+    if (monitor != nullptr) monitor->sample();
     if (!shows_progress) continue;
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     // A line that wrapped could not be drawn over.

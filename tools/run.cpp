@@ -7,10 +7,21 @@
 #include "outcome.hpp"
 #include "pipeline_argument.hpp"
 #include "run_summary.hpp"
+#include "status/server.hpp"
+#include "status/status_json.hpp"
 #include "text_file.hpp"
 
 namespace weir::cli {
 namespace {
+
+std::unique_ptr<StatusServer> serve(const std::string& text, Monitor& monitor) {
+  const ListenAddress address = ListenAddress::parse(text);
+  auto server = std::make_unique<StatusServer>(address, monitor);
+  // Nothing else tells which port was picked.
+  if (address.port == 0 || logs(LogLevel::info))
+    tell("The status page is at http://" + server->address().text() + "/\n");
+  return server;
+}
 
 class Run final : public Command {
  public:
@@ -24,6 +35,8 @@ class Run final : public Command {
                     {"--report", "FILE", "Write the run's counts as JSON, also if it fails", &report_path_},
                     {"--checkpoint", "DIR", "Keep checkpoints there, and resume from the last one",
                      &checkpoint_folder_},
+                    {"--listen", "HOST:PORT", "Serve a status page and /metrics; a port alone is on loopback",
+                     &listen_},
                     {"--trace-key", "KEY", "Log what becomes of the rows with this join key", &trace_key_},
                     {"--log-level",
                      "LEVEL",
@@ -31,6 +44,7 @@ class Run final : public Command {
                      &log_level_,
                      {"debug", "info", "warning", "error"}}},
         .examples = {"weir run pipeline.toml", "weir run pipeline.toml --shards 4 --set time.lag=60s --report run.json",
+                     "weir run pipeline.toml --checkpoint state --listen 8080",
                      "tail -n +1 -f orders.csv | weir run pipeline.toml --set source.orders.path=-"}};
   }
 
@@ -40,14 +54,18 @@ class Run final : public Command {
     if (checkpoint_folder_ == "") throw Error(ErrorKind::usage, "--checkpoint is empty. Name a folder.");
     const Pipeline pipeline(load());
     refuse_overwrites(pipeline.spec(), {&report_path_, 1});
+    Monitor monitor(pipeline.spec());
+    const std::unique_ptr<StatusServer> server = listen_ ? serve(*listen_, monitor) : nullptr;
     std::optional<TextFile> report;
     if (!report_path_.empty()) report.emplace(report_path_);
     for (const std::string& note : pipeline.notes()) log(LogLevel::info, note);
 
-    const Outcome outcome = run_to_end(pipeline, options());
-    tell_summary(pipeline.spec(), outcome, checkpoint_folder_.value_or(""));
+    const Outcome outcome = run_to_end(pipeline, options(), &monitor);
+    const Observation run = monitor.observe();
+    const Findings findings = diagnose(pipeline.spec(), run);
+    tell_summary(pipeline.spec(), outcome, findings, checkpoint_folder_.value_or(""));
     try {
-      if (report) report->write(report_of(outcome));
+      if (report) report->write(report_json(run, findings));
     } catch (const Error& error) {
       // The run's own error is the one to end with.
       if (outcome.ending != Ending::failed) throw;
@@ -79,6 +97,7 @@ class Run final : public Command {
   std::optional<std::uint64_t> shards_;
   std::string report_path_;
   std::optional<std::string> checkpoint_folder_;
+  std::optional<std::string> listen_;
   std::optional<std::string> trace_key_;
   std::string log_level_ = "info";
 };

@@ -76,54 +76,18 @@ std::string totals(const Outcome& outcome) {
                      format_size(outcome.stats.state.peak_bytes));
 }
 
-std::string cause_of_lateness(const SourceSpec& declared, const SourceStats& source) {
-  const WatermarkMover& mover = *source.mover;
-  const std::string row =
-      fmt::format("{}:{}, with time {}", origin_of(declared), mover.line, readable_time(mover.time));
-  if (mover.late_rows * 2 > source.late) {
-    return fmt::format(
-        "the row at {}, moved the watermark past {} of them. If its time is wrong, [time] max_ahead rejects such rows.",
-        row, mover.late_rows);
+void tell_findings(const Outcome& outcome, const Findings& findings) {
+  for (const Finding& finding : findings) {
+    // The error that follows says it in full.
+    if (finding.kind == finding_kind::state_near_limit && outcome.is_out_of_memory) continue;
+    log(finding.weight == Weight::remark ? LogLevel::info : LogLevel::warning, finding.text());
   }
-  return fmt::format(
-      "its rows are further out of order than the lag allows. The row at {}, moved the watermark past the most: {}.",
-      row, mover.late_rows);
-}
-
-void warn_of_late_rows(const PipelineSpec& spec, const SourceStats& source) {
-  const SourceSpec& declared = named(spec.sources, source.name);
-  const double percent = 100 * static_cast<double>(source.late) / static_cast<double>(source.read);
-  const bool is_one = source.late == 1;
-  const std::string kept_in = destination_of(spec.late);
-  const std::string fate = kept_in.empty() ? "entered no window" : "went to " + kept_in;
-  const std::string needed = format_duration(source.lag_needed);
-  const std::string key = declared.lag ? fmt::format("source.{}.lag", source.name) : "time.lag";
-  log(LogLevel::warning,
-      fmt::format("{}: {} ({:.3g}%) {} late and {}. The lag is {}; a lag of {} would have kept {} (--set {}={}).",
-                  source.name, counted(source.late, "row"), percent, is_one ? "was" : "were", fate,
-                  format_duration(declared.lag.value_or(spec.time.lag)), needed, is_one ? "it" : "them all", key,
-                  needed));
-  if (spec.time.idle && !source.mover) {
-    log(LogLevel::warning,
-        source.name + ": windows closed while it was silent for longer than [time] idle. Raise that.");
-  }
-  if (percent >= 1 && source.mover) {
-    log(LogLevel::warning, fmt::format("{}: {}", source.name, cause_of_lateness(declared, source)));
-  }
-}
-
-void warn_of_rejects(const PipelineSpec& spec, const Stats& stats) {
-  std::uint64_t rejected = 0;
-  for (const SourceStats& source : stats.sources) rejected += source.rejected;
-  for (const TableStats& table : stats.tables) rejected += table.rejected;
-  if (rejected == 0 || spec.rejects.path.empty()) return;
-  log(LogLevel::warning,
-      fmt::format("{} went to {}, with the reason.", counted(rejected, "rejected row"), spec.rejects.path));
 }
 
 }  // namespace
 
-void tell_summary(const PipelineSpec& spec, const Outcome& outcome, const std::string& checkpoint_folder) {
+void tell_summary(const PipelineSpec& spec, const Outcome& outcome, const Findings& findings,
+                  const std::string& checkpoint_folder) {
   if (!outcome.has_started) return;
   if (outcome.ending == Ending::output_closed) {
     // `weir run | head` has got what it wanted, but a file that ends early must not pass for whole.
@@ -132,10 +96,7 @@ void tell_summary(const PipelineSpec& spec, const Outcome& outcome, const std::s
   }
   if (logs(LogLevel::info))
     tell(counts(spec, outcome.stats) + resumption(outcome, checkpoint_folder) + totals(outcome));
-  for (const SourceStats& source : outcome.stats.sources) {
-    if (source.late > 0) warn_of_late_rows(spec, source);
-  }
-  warn_of_rejects(spec, outcome.stats);
+  tell_findings(outcome, findings);
   if (outcome.ending == Ending::stopped) {
     log(LogLevel::warning,
         fmt::format("Stopped by {} before the end of the input.{}", outcome.signal == SIGINT ? "Ctrl-C" : "SIGTERM",

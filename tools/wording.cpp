@@ -17,6 +17,25 @@ std::string rounded_count(double count) {
   return count < 999'950'000 ? fmt::format("{:.1f}M", count / 1e6) : fmt::format("{:.1f}G", count / 1e9);
 }
 
+std::string percent(double share) {
+  return share > 0 && share < 1e-5 ? "under 0.001%" : fmt::format("{:.3g}%", 100 * share);
+}
+
+std::string rough_duration(double seconds) {
+  if (seconds < 1) return fmt::format("{:.0f} ms", seconds * 1000);
+  if (seconds < 120) return fmt::format("{:.0f} s", seconds);
+  if (seconds < 7200) return fmt::format("{:.0f} min", seconds / 60);
+  return seconds < 172'800 ? fmt::format("{:.1f} h", seconds / 3600) : fmt::format("{:.0f} days", seconds / 86'400);
+}
+
+std::string quoted_key(std::string_view key) {
+  std::size_t size = 60;
+  if (key.size() <= size) return json_string(key);
+  // Not inside a UTF-8 character.
+  while (size > 0 && (static_cast<unsigned char>(key[size]) & 0xC0U) == 0x80) --size;
+  return json_string(key.substr(0, size)) + "...";
+}
+
 std::string readable_time(Timestamp time) {
   std::time_t seconds = time.ticks;
   for (int digit = 0; digit < static_cast<int>(time.unit); ++digit)

@@ -13,6 +13,12 @@ namespace weir::cli {
 [[nodiscard]] std::string counted(std::uint64_t count, std::string_view noun);
 /// "950", "12.5k", "9.5M".
 [[nodiscard]] std::string rounded_count(double count);
+/// Of a share from 0 to 1: "0.25%", "40%".
+[[nodiscard]] std::string percent(double share);
+/// "850 ms", "12 s", "3.5 h".
+[[nodiscard]] std::string rough_duration(double seconds);
+/// In quotes, and cut short if it is long.
+[[nodiscard]] std::string quoted_key(std::string_view key);
 /// The epoch number, then the UTC time in brackets.
 [[nodiscard]] std::string readable_time(Timestamp time);
 /// In quotes, escaped.

@@ -1,0 +1,115 @@
+#include "status/diagnosis.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "endpoints.hpp"
+#include "status/source_watch.hpp"
+#include "wording.hpp"
+
+namespace weir::cli {
+namespace {
+
+void note_rejects(const PipelineSpec& spec, const Stats& stats, Findings& findings) {
+  std::uint64_t rejected = 0;
+  for (const SourceStats& source : stats.sources) rejected += source.rejected;
+  for (const TableStats& table : stats.tables) rejected += table.rejected;
+  if (rejected == 0 || spec.rejects.path.empty()) return;
+  findings.push_back({.kind = "rejected_rows",
+                      .weight = Weight::caution,
+                      .symptom = fmt::format("{} went to {}, with the reason.", counted(rejected, "rejected row"),
+                                             spec.rejects.path)});
+}
+
+void note_failures(const PipelineSpec& spec, const Observation& run, Findings& findings) {
+  const auto note = [&](std::string_view kind, const std::string& name, const std::string& failed) {
+    findings.push_back({.kind = kind,
+                        .weight = Weight::caution,
+                        .subject = name,
+                        .symptom = fmt::format("{}: {} failed.", name, failed),
+                        .cause = "The server was down, slow or busy.",
+                        .advice = "Each is tried again for as long as [engine] retry_for allows."});
+  };
+  // The error of a failed run says more.
+  if (run.ending == Ending::failed) return;
+  for (std::size_t i = 0; i < spec.outputs.size(); ++i) {
+    const OutputStats& output = run.now.outputs[i];
+    if (output.failed_writes == (run.ending ? 0 : run.earlier.outputs[i].failed_writes)) continue;
+    note("failed_writes", output.name,
+         counted(output.failed_writes, "write") + " to " + destination_of(spec.outputs[i]));
+  }
+  for (std::size_t i = 0; i < spec.tables.size(); ++i) {
+    const TableStats& table = run.now.tables[i];
+    const std::uint64_t failures = table.cache.value_or(CacheStats{}).failures;
+    if (failures == (run.ending ? 0 : run.earlier.tables[i].cache.value_or(CacheStats{}).failures)) continue;
+    note("failed_lookups", table.name, counted(failures, "request") + " to " + origin_of(spec.tables[i]));
+  }
+}
+
+/// Why a run with nothing wrong writes nothing.
+void explain_silence(const PipelineSpec& spec, const Observation& run, Findings& findings) {
+  const auto remark = [&](std::string_view kind, std::string symptom, std::string cause, std::string advice) {
+    findings.push_back({kind, Weight::remark, "", std::move(symptom), std::move(cause), std::move(advice)});
+  };
+  const Stats& stats = run.now;
+  if (std::ranges::all_of(stats.sources, [](const SourceStats& source) { return source.read == 0; })) {
+    return remark("no_input", "No row has arrived yet.", "", "");
+  }
+  if (stats.waiting_rows > 0 && run.earlier.waiting_rows > 0) {
+    remark("waiting_rows", fmt::format("Waiting for a table's key: {}.", counted(stats.waiting_rows, "row")),
+           "Their windows stay open meanwhile.",
+           "A larger cache.size, or a shorter wait on the join, makes them fewer.");
+  }
+  const double quiet = std::ranges::min(run.timings, {}, &SourceTiming::quiet_seconds).quiet_seconds;
+  if (quiet >= 5) {
+    const bool holds_results = waits_for_event_time(spec) && !spec.time.idle;
+    remark("no_input", fmt::format("No row has been read for {}.", rough_duration(quiet)),
+           holds_results ? "Only newer rows move the watermark, so open windows stay open." : "",
+           holds_results ? "With [time] idle, the clock closes them." : "");
+  } else if (spec.window && stats.windows_closed == 0) {
+    remark(
+        "no_window_closed", "No window has closed yet.",
+        waits_for_event_time(spec) ? "One closes when every source has sent a row that lies the lag past its end." : "",
+        "");
+  }
+  if (stats.windows_closed == 0) return;
+  for (std::size_t i = 0; i < spec.outputs.size(); ++i) {
+    const OutputSpec& output = spec.outputs[i];
+    if (stats.outputs[i].rows > 0 || (output.where.empty() && output.having.empty())) continue;
+    remark("all_filtered", fmt::format("{}: no row so far has passed its filter.", output.name), "",
+           "If some should have, check its where and having.");
+    findings.back().subject = output.name;
+  }
+}
+
+}  // namespace
+
+std::string Finding::text() const {
+  return symptom + (cause.empty() ? "" : " " + cause) + (advice.empty() ? "" : " " + advice);
+}
+
+Findings diagnose(const PipelineSpec& spec, const Observation& run) {
+  Findings findings;
+  if (!run.has_started) return findings;
+  diagnose_load(spec, run, findings);
+  diagnose_sources(spec, run, findings);
+  diagnose_joins(spec, run, findings);
+  note_rejects(spec, run.now, findings);
+  note_failures(spec, run, findings);
+  const auto explains_silence = [](const Finding& finding) {
+    return finding.kind == finding_kind::stalled_source || finding.kind == finding_kind::slow_output ||
+           finding.kind == finding_kind::join_matches_nothing;
+  };
+  if (!run.ending && std::ranges::none_of(findings, explains_silence)) explain_silence(spec, run, findings);
+  Findings sorted;
+  for (const Weight weight : {Weight::finding, Weight::caution, Weight::remark}) {
+    std::ranges::copy_if(findings, std::back_inserter(sorted),
+                         [weight](const Finding& one) { return one.weight == weight; });
+  }
+  return sorted;
+}
+
+}  // namespace weir::cli

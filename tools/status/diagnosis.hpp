@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+#include <weir/spec.hpp>
+
+#include "status/observation.hpp"
+
+namespace weir::cli {
+
+enum class Weight : std::uint8_t {
+  /// Something is wrong.
+  finding,
+  /// Too little to call wrong, but rows or attempts were lost to it.
+  caution,
+  /// It explains what an operator sees.
+  remark,
+};
+
+/// The texts are whole sentences, and may quote input.
+struct Finding {
+  /// Fixed, for programs.
+  std::string_view kind;
+  Weight weight = Weight::finding;
+  /// The source, table, output or shard that it is about, if any.
+  std::string subject{};
+  std::string symptom{};
+  std::string cause{};
+  std::string advice{};
+
+  /// All three in one line.
+  [[nodiscard]] std::string text() const;
+};
+
+using Findings = std::vector<Finding>;
+
+/// The kinds that have the weight of a finding.
+namespace finding_kind {
+inline constexpr std::string_view stalled_source = "stalled_source";
+inline constexpr std::string_view join_matches_nothing = "join_matches_nothing";
+inline constexpr std::string_view many_late_rows = "many_late_rows";
+inline constexpr std::string_view many_duplicates = "many_duplicates";
+inline constexpr std::string_view hot_key = "hot_key";
+inline constexpr std::string_view slow_output = "slow_output";
+inline constexpr std::string_view state_near_limit = "state_near_limit";
+inline constexpr std::string_view all[] = {stalled_source, join_matches_nothing, many_late_rows,  many_duplicates,
+                                           hot_key,        slow_output,          state_near_limit};
+}  // namespace finding_kind
+
+/// The weightiest first. While the run goes on they are about its present, and once it has ended about all of it.
+[[nodiscard]] Findings diagnose(const PipelineSpec& spec, const Observation& run);
+
+// Its parts, each in the file of its name.
+void diagnose_sources(const PipelineSpec& spec, const Observation& run, Findings& findings);
+void diagnose_joins(const PipelineSpec& spec, const Observation& run, Findings& findings);
+void diagnose_load(const PipelineSpec& spec, const Observation& run, Findings& findings);
+
+}  // namespace weir::cli

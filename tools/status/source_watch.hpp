@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <weir/spec.hpp>
+#include <weir/stats.hpp>
+
+#include "status/observation.hpp"
+
+namespace weir::cli {
+
+/// Whether results wait for a watermark that rows must move.
+[[nodiscard]] bool waits_for_event_time(const PipelineSpec& spec);
+/// The source with the newest row, or null before any row.
+[[nodiscard]] const SourceStats* leading_source(const Stats& stats);
+
+/// Times one source's silences and stalls from samples. A stall begins when a newer row, of any source or partition,
+/// would have closed a window but for this source. It lasts until the source has caught up with that row, so a source
+/// that trails and keeps moving has only short ones.
+class SourceWatch {
+ public:
+  /// The spec outlives it.
+  SourceWatch(const PipelineSpec& spec, const SourceSpec& declared);
+
+  void update(double seconds, const SourceStats& source, const Stats& stats);
+  [[nodiscard]] const SourceTiming& timing() const noexcept { return timing_; }
+
+ private:
+  struct Stall {
+    double since_seconds;
+    /// In seconds of event time.
+    double newest_elsewhere;
+  };
+
+  [[nodiscard]] bool trails(const SourceStats& source, double newest_elsewhere) const;
+
+  const PipelineSpec* spec_;
+  double lag_seconds_;
+  std::uint64_t rows_ = 0;
+  double last_row_seconds_ = 0;
+  std::optional<Stall> stall_;
+  SourceTiming timing_;
+};
+
+}  // namespace weir::cli
