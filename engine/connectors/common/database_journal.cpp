@@ -70,7 +70,7 @@ bool has_whole_rows(std::string_view rows, std::span<const Field> columns) {
 }  // namespace
 
 JournalMark JournalMark::find(const std::optional<std::string>& resume, const std::string& folder) {
-  if (!resume) return {.run = run_id(folder)};
+  if (!resume || resume->empty()) return {.run = run_id(folder)};
   Bytes padded;
   padded.append(*resume);
   Saved saved(padded.view());
