@@ -125,6 +125,9 @@ GOALS = [
     _count("Checkpoints in that run, besides the first and the last", "checkpoints/on", "checkpoints", 5),
     _at_most("Time with `--listen`, scraped each second, against none", "listen/on", "listen/off", "seconds", 1.03),
     _count("Scrapes in that run", "listen/on", "scrapes", 5),
+    _speed("Speed with a cache prewarmed from Redis against a file table", "lookups/warm-redis", "lookups/file", 0.5),
+    _speed("Speed with a cache prewarmed from SQLite against a file table", "lookups/warm-sqlite", "lookups/file", 0.5),
+    _speed("Speed of a cold cache, 1 ms away, against one key at a time", "lookups/cold", "lookups/cold-single", 10),
 ]
 
 

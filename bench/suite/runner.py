@@ -13,6 +13,7 @@ from .data import Store
 from .duckdb import DuckDb, find_duckdb
 from .flink import Flink
 from .harness import Harness
+from .lookups import measure_lookups
 from .process import ROOT, SuiteError, call, say
 from .results import Results
 from .state import measure_state
@@ -20,13 +21,14 @@ from .throughput import measure_group
 
 MEASUREMENTS: dict[str, Callable[[Harness, Results], None]] = {
     **{group: partial(measure_group, group=group) for group in GROUPS},
+    "lookups": measure_lookups,
     "memory": programs.measure_from_memory,
     "state": measure_state,
     "latency": programs.measure_latency,
     "micro": programs.measure_micro,
 }
 #: The groups that have answers to check.
-QUICK_GROUPS = [*GROUPS, "memory"]
+QUICK_GROUPS = [*GROUPS, "lookups", "memory"]
 
 
 @dataclass(frozen=True)

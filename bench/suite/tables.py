@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from . import flink, state
+from . import flink, lookups, state
 from .cases import GROUPS, Case
 from .results import Results
 from .text import MIB, figure, table, with_spread
@@ -20,7 +20,7 @@ _WORKLOAD_TITLES = {"paid-orders": "Paid orders", "dashboard": "Dashboard"}
 
 
 def measured_cases(results: Results, races: bool) -> Iterator[tuple[str, Case]]:
-    for group, cases in GROUPS.items():
+    for group, cases in {**GROUPS, "lookups": lookups.CASES}.items():
         for case in cases:
             if case.races == races and f"{group}/{case.name}" in results.series:
                 yield f"{group}/{case.name}", case

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <csignal>
+#include <optional>
 #include <system_error>
 #include <utility>
 #include <weir/error.hpp>
@@ -16,6 +16,7 @@
 #include "formats/checksum.hpp"
 #include "formats/folder.hpp"
 #include "formats/mark.hpp"
+#include "runtime/sigpipe_guard.hpp"
 
 namespace weir {
 namespace {
@@ -51,22 +52,6 @@ int write_all(int descriptor, std::string_view bytes) noexcept {
     }
   }
   return 0;
-}
-
-/// SIGPIPE would kill a program that embeds weir, and its handlers are not ours to change. The signal goes to the
-/// thread that wrote, so it can be blocked here and taken before it is delivered.
-int write_all_without_sigpipe(int descriptor, std::string_view bytes) noexcept {
-  sigset_t sigpipe;
-  sigset_t before;
-  sigemptyset(&sigpipe);
-  sigaddset(&sigpipe, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &sigpipe, &before);
-  const int code = write_all(descriptor, bytes);
-  const timespec no_wait{};
-  while (code == EPIPE && sigtimedwait(&sigpipe, nullptr, &no_wait) < 0 && errno == EINTR) {
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return code;
 }
 
 const char* advice_for(int code) noexcept {
@@ -198,8 +183,9 @@ void OutputFile::send(std::string_view bytes) {
     fail("cut back", errno);
   }
   if (bytes.empty() || failed_) return;
-  const int code = is_regular_ ? write_all(descriptor_, bytes) : write_all_without_sigpipe(descriptor_, bytes);
-  if (code != 0) fail("write", code);
+  std::optional<SigpipeGuard> guard;
+  if (!is_regular_) guard.emplace();
+  if (const int code = write_all(descriptor_, bytes); code != 0) fail("write", code);
   size_bytes_ += bytes.size();
 }
 

@@ -112,7 +112,7 @@ TEST_CASE("A text reader goes on from any mark with the same rows and lines") {
       {"latin.csv", "name,amount\n" + repeated("\xE9" + rows), 1021, "latin-1"},
       {"shifts.csv", "name,amount\n" + repeated("\x1B$B$\"$$\x1B(B{1},{0}\n"), 1021, "ISO-2022-JP"},
       {"long.csv", in_utf16("name,amount\n" + repeated(rows) + std::string(limits::row_bytes + 9, 'y') + "\r\ne,5\n"),
-       limits::row_bytes / 2},
+       50'000},
   };
   const Scratch scratch;
   for (const Case& each : cases) {
