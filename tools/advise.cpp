@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <weir/error.hpp>
-
 #include "commands.hpp"
 #include "console.hpp"
 #include "lab/advice.hpp"
@@ -34,11 +32,7 @@ class Advise final : public Command {
  private:
   [[nodiscard]] std::optional<std::size_t> memory_bytes() const {
     if (memory_.empty()) return std::nullopt;
-    try {
-      return parse_size(memory_);
-    } catch (const Error& error) {
-      lab::refuse(fmt::format("--memory: {}", error.what()));
-    }
+    return lab::size_option("--memory", memory_);
   }
 
   lab::Arguments arguments_;

@@ -12,6 +12,7 @@ namespace weir::cli {
 [[nodiscard]] std::unique_ptr<Command> make_check();
 [[nodiscard]] std::unique_ptr<Command> make_profile();
 [[nodiscard]] std::unique_ptr<Command> make_advise();
+[[nodiscard]] std::unique_ptr<Command> make_reconcile();
 [[nodiscard]] std::unique_ptr<Command> make_gen();
 [[nodiscard]] std::unique_ptr<Command> make_convert();
 

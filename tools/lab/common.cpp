@@ -51,10 +51,7 @@ PipelineSpec Arguments::load(std::span<const std::string> also_written) const {
     if (output.path == "-") discard(output);
   }
   refuse_overwrites(spec, also_written);
-
-  std::ranges::for_each(spec.outputs, discard);
-  spec.late = {};
-  if (!spec.rejects.path.empty()) spec.rejects = {.on_row = [](const RejectedRow&) {}};
+  discard_outputs(spec);
   return spec;
 }
 
@@ -75,6 +72,20 @@ Duration duration_option(std::string_view option, const std::string& text) {
   }
   if (duration < Duration::zero()) refuse(fmt::format("{}: {} is negative. Use 0s or more.", option, text));
   return duration;
+}
+
+std::size_t size_option(std::string_view option, const std::string& text) {
+  try {
+    return parse_size(text);
+  } catch (const Error& error) {
+    refuse(fmt::format("{}: {}", option, error.what()));
+  }
+}
+
+void discard_outputs(PipelineSpec& spec) {
+  std::ranges::for_each(spec.outputs, discard);
+  spec.late = {};
+  if (!spec.rejects.path.empty()) spec.rejects = {.on_row = [](const RejectedRow&) {}};
 }
 
 void set_lag(PipelineSpec& spec, Duration lag) {

@@ -11,7 +11,7 @@
 #include "command.hpp"
 #include "pipeline_argument.hpp"
 
-// What `weir profile` and `weir advise` share.
+// What `weir profile` and `weir advise` share, with each other and with `weir reconcile`.
 
 namespace weir::lab {
 
@@ -33,6 +33,11 @@ struct Arguments {
 /// Refuses a malformed or negative one.
 [[nodiscard]] Duration duration_option(std::string_view option, const std::string& text);
 
+/// Refuses a malformed one.
+[[nodiscard]] std::size_t size_option(std::string_view option, const std::string& text);
+
+/// Has the pipeline write nothing. Bad rows are still set aside, or still stop it.
+void discard_outputs(PipelineSpec& spec);
 /// Gives every source this lag.
 void set_lag(PipelineSpec& spec, Duration lag);
 [[nodiscard]] Duration longest_lag(const PipelineSpec& spec);

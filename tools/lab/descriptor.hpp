@@ -48,4 +48,11 @@ class Descriptor {
   int number_;
 };
 
+/// Whether the path can be read only once. A missing file or a folder is left for the engine to report.
+[[nodiscard]] bool is_pipe(const std::string& path);
+/// TMPDIR, or /tmp.
+[[nodiscard]] std::string temporary_folder();
+/// An empty file that goes with the process, however that ends. Throws `Error`.
+[[nodiscard]] Descriptor nameless_file(const std::string& folder, std::string_view way_out);
+
 }  // namespace weir::lab

@@ -3,11 +3,9 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <weir/files.hpp>
 #include <weir/pipeline.hpp>
 
@@ -18,21 +16,6 @@ namespace weir::lab {
 namespace {
 
 constexpr std::string_view elsewhere = " Set TMPDIR to a folder with room for it.";
-
-/// A missing file or a folder is left for the engine to report.
-bool is_pipe(const std::string& path) {
-  struct stat status{};
-  return path == "-" || (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
-}
-
-Descriptor nameless_file() {
-  const char* folder = std::getenv("TMPDIR");
-  std::string path = fmt::format("{}/weir-sample-XXXXXX", folder != nullptr && *folder != 0 ? folder : "/tmp");
-  Descriptor file(mkstemp(path.data()));
-  if (!file.is_open()) fail_io(path + ": cannot create a file for the sample", elsewhere);
-  unlink(path.c_str());
-  return file;
-}
 
 /// The writer was most likely in the middle of a row.
 void drop_last_line(const Descriptor& file) {
@@ -63,7 +46,7 @@ void Samples::add(FileSpec& file) {
   // Without O_NONBLOCK, opening a FIFO waits for its writer.
   sample.from = Descriptor(file.path == "-" ? dup(STDIN_FILENO) : open(file.path.c_str(), O_RDONLY | O_NONBLOCK));
   if (!sample.from.is_open()) fail_io(sample.shown + ": cannot open it");
-  sample.copy = nameless_file();
+  sample.copy = nameless_file(temporary_folder(), elsewhere);
   file.format = sample.format = format_of(file);
   file.path = sample.path = fmt::format("/proc/self/fd/{}", sample.copy.number());
 }

@@ -1,0 +1,56 @@
+#include "reconcile/columns.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+namespace weir::reconcile {
+
+Columns::Columns(const Pipeline& pipeline, std::size_t output, bool is_keyed) : has_one_row_a_key(is_keyed) {
+  const PipelineSpec& spec = pipeline.spec();
+  const OutputSpec& own = spec.outputs[output];
+  fields = pipeline.columns(own.name).subspan(spec.time.grace ? 1 : 0);
+  first_aggregate = fields.size() - own.aggregate.size();
+
+  const auto identifies = [&](std::size_t column) {
+    return is_keyed ? std::ranges::count(own.database->key, fields[column].name) > 0 : column < first_aggregate;
+  };
+  const auto is_bound = [&](std::size_t column) {
+    const bool has_bounds = spec.window && own.emit != Emit::once;
+    return has_bounds && (fields[column].name == "windowStart" || fields[column].name == "windowEnd");
+  };
+  const auto append = [&](auto is_wanted) {
+    for (std::size_t column = 0; column < fields.size(); ++column) {
+      if (is_wanted(column)) order.push_back(column);
+    }
+    return order.size();
+  };
+  window_size = append([&](std::size_t column) { return identifies(column) && is_bound(column); });
+  identity_size = append([&](std::size_t column) { return identifies(column) && !is_bound(column); });
+  append([&](std::size_t column) { return !identifies(column); });
+}
+
+bool Columns::is_measured(std::size_t column) const noexcept {
+  const Type type = fields[column].type.type;
+  return column >= first_aggregate && (type == Type::integer || type == Type::decimal || type == Type::floating);
+}
+
+long double number_of(const Value& value) {
+  if (value.type() == Type::floating) return value.as_float();
+  return static_cast<long double>(value.raw_bits()) / std::pow(10.0L, value.scale());
+}
+
+long double distance(const Value& left, const Value& right) {
+  if (left.type() == Type::floating || right.type() == Type::floating)
+    return std::abs(number_of(left) - number_of(right));
+  const auto high = static_cast<std::uint64_t>(std::max(left.raw_bits(), right.raw_bits()));
+  const auto low = static_cast<std::uint64_t>(std::min(left.raw_bits(), right.raw_bits()));
+  return static_cast<long double>(high - low) / std::pow(10.0L, std::max(left.scale(), right.scale()));
+}
+
+bool are_equal(const Value& left, const Value& right) noexcept {
+  if (left.type() != right.type()) return false;
+  return left.type() == Type::string ? left.raw_text() == right.raw_text() : left.raw_bits() == right.raw_bits();
+}
+
+}  // namespace weir::reconcile

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+#include <weir/pipeline.hpp>
+
+namespace weir::reconcile {
+
+/// How far an aggregate may be from its offline value. Meeting either is enough.
+struct Tolerance {
+  /// A share of the offline value.
+  double relative = 0;
+  double absolute = 0;
+};
+
+/// An output's columns, without `op`, and the part that each plays in a comparison.
+struct Columns {
+  /// With `is_keyed`, of the output's database table, which holds one row for each key.
+  Columns(const Pipeline& pipeline, std::size_t output, bool is_keyed);
+
+  std::span<const Field> fields;
+  /// Every column: the window bounds that identify a row, the others that do, then the rest.
+  std::vector<std::size_t> order;
+  /// How many of `order` identify a window, and how many a row.
+  std::size_t window_size = 0;
+  std::size_t identity_size = 0;
+  /// The aggregates are the columns from this one on.
+  std::size_t first_aggregate = 0;
+  bool has_one_row_a_key = false;
+
+  /// Whether it is an aggregate whose error can be measured.
+  [[nodiscard]] bool is_measured(std::size_t column) const noexcept;
+};
+
+/// Of an int, decimal or float. Null gives 0.
+[[nodiscard]] long double number_of(const Value& value);
+/// Of two such values of one type, without the rounding of each to a float.
+[[nodiscard]] long double distance(const Value& left, const Value& right);
+/// For two values of one column.
+[[nodiscard]] bool are_equal(const Value& left, const Value& right) noexcept;
+
+}  // namespace weir::reconcile

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reconcile/columns.hpp"
+#include "reconcile/report.hpp"
+#include "reconcile/sorter.hpp"
+#include "reconcile/written.hpp"
+
+namespace weir::reconcile {
+
+/// Takes the written and the offline rows in any order, and sorts them together by what identifies a row.
+class Comparison {
+ public:
+  Comparison(const Columns& columns, Tolerance tolerance, const Workspace& workspace);
+
+  void add_written(std::span<const Value> row, int sign);
+  void add_offline(std::span<const Value> row, std::int64_t window);
+  /// Passes on the rows that make the written ones right. Of one identity, those to take back come first.
+  [[nodiscard]] Report finish(const WrittenCallback& on_correction);
+
+ private:
+  /// The packed columns that do not identify a row, and how many such rows there are.
+  struct Rows {
+    std::string rest;
+    std::int64_t count = 0;
+  };
+  class Unpacked;
+
+  void add_record(std::span<const Value> row, const Value& side, int sign);
+  void take(std::string_view record);
+  void take_offline(std::string_view window, std::string_view rest);
+  void settle(Report& report, const WrittenCallback& on_correction);
+  [[nodiscard]] Rows* partner_of_offline();
+  [[nodiscard]] std::vector<Verdict> judge(std::span<const Value> written, std::span<const Value> offline) const;
+  void correct(const Rows& rows, int sign, Report& report, const WrittenCallback& on_correction) const;
+
+  const Columns& columns_;
+  Tolerance tolerance_;
+  Sorter sorter_;
+  std::string record_;
+  /// By column: the largest offline float, as a measure of what rounding can leave of a sum that cancels.
+  std::vector<double> largest_;
+
+  // The identity that is being read. It has one kind of offline row, and more than one written only by mistake.
+  std::string identity_;
+  std::vector<Rows> written_;
+  Rows offline_;
+  std::string offline_window_;
+};
+
+}  // namespace weir::reconcile

@@ -1,0 +1,187 @@
+#include "reconcile/offline.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <weir/engine.hpp>
+
+#include "lab/common.hpp"
+#include "reconcile/packing.hpp"
+#include "reconcile/reading.hpp"
+
+// Each source is read in its own order, which settles what is rejected and what is a duplicate. The rest is sorted by
+// time and pushed through the pipeline itself. In that order no row is late, and state is as small as it can be.
+
+namespace weir::reconcile {
+namespace {
+
+constexpr FieldType int_type{Type::integer};
+
+/// With nothing that depends on the clock, and nothing that is written.
+PipelineSpec at_rest(PipelineSpec spec) {
+  lab::discard_outputs(spec);
+  spec.time.grace.reset();
+  spec.time.idle.reset();
+  for (TableSpec& table : spec.tables) {
+    if (!table.lookup) table.live = false;
+  }
+  for (JoinSpec& join : spec.joins) join.wait.reset();
+  return spec;
+}
+
+/// The other outputs stay where one of them reads a field more, whose bad values would have a row rejected.
+void drop_other_outputs(PipelineSpec& spec, std::size_t output, std::size_t first_input_read) {
+  PipelineSpec reduced = spec;
+  reduced.outputs = {spec.outputs[output]};
+  const std::vector<InputLayout> before = Pipeline(spec).inputs();
+  const std::vector<InputLayout> after = Pipeline(reduced).inputs();
+  for (std::size_t input = first_input_read; spec.rejects.on_row && input < before.size(); ++input) {
+    if (before[input].used != after[input].used) return;
+  }
+  spec = std::move(reduced);
+}
+
+/// Adds each row as its time, source and arrival, which is the order that counts go by, and then its used fields.
+PipelineSpec sorting_reader(const PipelineSpec& spec, std::size_t index, const InputLayout& layout, Sorter& sorter) {
+  const SourceSpec& source = spec.sources[index];
+  auto time = std::ranges::find(layout.used, source.time);
+  if (time == layout.used.end()) time = std::ranges::find(layout.used, source.time.substr(source.name.size() + 1));
+  const auto on_row = [&sorter, index, time = time - layout.used.begin(),
+                       record = std::string()](const RowView& row) mutable {
+    record.clear();
+    for (const Value& part : {row.begin()[time], Value(index), row.values().back()}) pack(record, part);
+    for (const Value& value : row.values().first(row.size() - 1)) pack(record, value);
+    sorter.add(record);
+  };
+  PipelineSpec reader = reader_of(source, layout.used, spec.time.resolution, on_row);
+  reader.time.max_ahead = spec.time.max_ahead;
+  reader.rejects = spec.rejects;
+  reader.engine.retry_for = spec.engine.retry_for;
+  return reader;
+}
+
+/// By turns, so that one writer can feed several pipes.
+std::vector<SourceStats> read_sources(const PipelineSpec& spec, std::span<const InputLayout> layouts, Sorter& sorter) {
+  std::vector<Engine> engines;
+  for (std::size_t source = 0; source < spec.sources.size(); ++source) {
+    engines.emplace_back(Pipeline(sorting_reader(spec, source, layouts[source], sorter)), reading_options());
+  }
+  for (bool have_ended = false; !std::exchange(have_ended, true);) {
+    for (Engine& engine : engines) have_ended &= engine.wait_for(std::chrono::milliseconds(2));
+  }
+  std::vector<SourceStats> counts;
+  for (const Engine& engine : engines) counts.push_back(engine.stats().sources.front());
+  return counts;
+}
+
+/// Pushes sorted rows through a pipeline, a batch at a time.
+class Replay {
+ public:
+  Replay(const PipelineSpec& spec, std::span<const InputLayout> layouts)
+      : engine_(Pipeline(spec), reading_options()), resolution_(spec.time.resolution) {
+    for (const InputLayout& layout : layouts.first(spec.sources.size())) {
+      Source& source = sources_.emplace_back(engine_.producer(layout.name));
+      for (const Field& field : layout.fields) {
+        const bool is_used = std::ranges::find(layout.used, field.name) != layout.used.end();
+        source.types.push_back(is_used ? field.type : FieldType());
+      }
+    }
+  }
+
+  void add(std::string_view record) {
+    constexpr std::size_t batch_bytes = 32768;
+    batch_ += record;
+    if (batch_.size() >= batch_bytes) push_batch();
+  }
+
+  void finish() {
+    if (!batch_.empty()) push_batch();
+    engine_.finish();
+  }
+
+ private:
+  struct Source {
+    explicit Source(Producer own) : producer(std::move(own)) {}
+
+    Producer producer;
+    /// By declared field. One that is not used has the null type, and is not in the record.
+    std::vector<FieldType> types;
+    std::vector<Value> rows;
+  };
+
+  void push_batch() {
+    Unpacker batch(std::exchange(batch_, {}));
+    std::int64_t time = 0;
+    while (!batch.is_done()) {
+      time = batch.take(int_type).raw_bits();
+      Source& source = sources_[batch.take(int_type).raw_bits()];
+      std::ignore = batch.take(int_type);
+      for (const FieldType type : source.types)
+        source.rows.push_back(type.type == Type::null ? Value() : batch.take(type));
+    }
+    for (Source& source : sources_) {
+      source.producer.push_batch(source.rows);
+      source.rows.clear();
+    }
+    // A source with few rows must not keep windows open.
+    engine_.advance_time(Timestamp{time, resolution_});
+    engine_.flush();
+  }
+
+  Engine engine_;
+  TimeUnit resolution_;
+  std::vector<Source> sources_;
+  std::string batch_;
+};
+
+PipelineSpec for_replay(PipelineSpec spec, std::size_t output) {
+  lab::set_lag(spec, Duration::zero());
+  spec.time.max_ahead.reset();
+  for (SourceSpec& source : spec.sources) source = {.name = source.name, .fields = source.fields, .time = source.time};
+  drop_other_outputs(spec, output, spec.sources.size());
+  return spec;
+}
+
+}  // namespace
+
+void refuse_processing_time(const PipelineSpec& spec) {
+  if (lab::has_event_time(spec)) return;
+  const auto counts_rows = [](const Extent& extent) { return std::holds_alternative<Count>(extent); };
+  const SourceSpec& first = spec.sources.front();
+  // The rows of one file have their numbers whenever they are read.
+  const bool is_numbered = spec.window && counts_rows(spec.window->length) &&
+                           counts_rows(spec.window->slide.value_or(Count())) && !first.kafka;
+  if (spec.sources.size() == 1 && !first.dedup && (!spec.window || is_numbered)) return;
+  lab::refuse(
+      fmt::format("{}: in processing time, the result depends on when each row arrived, so there is no offline "
+                  "answer. Set `time` on the sources.",
+                  spec.file));
+}
+
+std::vector<SourceStats> compute_offline(const Pipeline& pipeline, std::size_t output, const Workspace& workspace,
+                                         const ResultCallback& on_result) {
+  PipelineSpec spec = at_rest(pipeline.spec());
+  std::int64_t window = 0;
+  if (spec.outputs[output].emit != Emit::once) spec.on_window_close = [&window](const WindowBounds&) { ++window; };
+  spec.outputs[output].on_row = [&](const RowView& row) { on_result(row.values(), window); };
+
+  if (lab::why_lag_is_idle(spec)) {
+    drop_other_outputs(spec, output, 0);
+    Engine engine(Pipeline(std::move(spec)), reading_options());
+    engine.finish();
+    return engine.stats().sources;
+  }
+  const std::vector<InputLayout> layouts = pipeline.inputs();
+  Sorter sorter(workspace);
+  std::vector<SourceStats> counts = read_sources(spec, layouts, sorter);
+  Replay replay(for_replay(spec, output), layouts);
+  sorter.drain([&replay](std::string_view record) { replay.add(record); });
+  replay.finish();
+  return counts;
+}
+
+}  // namespace weir::reconcile

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+#include <weir/pipeline.hpp>
+#include <weir/stats.hpp>
+
+#include "reconcile/sorter.hpp"
+
+namespace weir::reconcile {
+
+/// Takes a row without `op`, and the number of the window that wrote it: 0 where rows are written as they are found.
+using ResultCallback = std::function<void(std::span<const Value> row, std::int64_t window)>;
+
+/// Throws a wrong call if the pipeline's answer depends on when rows arrive.
+void refuse_processing_time(const PipelineSpec& spec);
+
+/// Computes one output as if no row had been late, and writes nothing. Returns what became of each source's rows.
+[[nodiscard]] std::vector<SourceStats> compute_offline(const Pipeline& pipeline, std::size_t output,
+                                                       const Workspace& workspace, const ResultCallback& on_result);
+
+}  // namespace weir::reconcile

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <weir/spec.hpp>
+
+#include "lab/descriptor.hpp"
+#include "reconcile/sorter.hpp"
+
+namespace weir::reconcile {
+
+/// Takes a row without `op`, and 1 or, for one that is taken back, -1.
+using WrittenCallback = std::function<void(std::span<const Value> row, int sign)>;
+
+/// What a run wrote to a file, with or without an `op` column. Both calls throw `Error`.
+class WrittenFile {
+ public:
+  /// A pipe is copied into the workspace, since its columns are asked for before its rows.
+  WrittenFile(FileSpec file, std::span<const Field> columns, const Workspace& workspace);
+
+  void read(TimeUnit resolution, const WrittenCallback& on_row) const;
+  /// Whether null and the empty text are spelled alike, as they are in CSV with a single column.
+  [[nodiscard]] bool blurs_null() const noexcept;
+
+ private:
+  void copy_pipe(const Workspace& workspace);
+  void check_columns();
+  void pass_blank_rows(const WrittenCallback& on_row) const;
+  [[nodiscard]] bool is_bare_csv() const noexcept;
+
+  FileSpec file_;
+  std::string shown_;
+  std::span<const Field> columns_;
+  lab::Descriptor copy_;
+  bool has_op_ = false;
+};
+
+}  // namespace weir::reconcile
