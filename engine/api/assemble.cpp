@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <weir/error.hpp>
 
+#include "formats/checkpoint_folder.hpp"
 #include "formats/open.hpp"
 #include "runtime/cores.hpp"
 #include "runtime/memory_report.hpp"
@@ -13,16 +14,29 @@
 namespace weir {
 namespace {
 
-Sinks open_sinks(const Plan& plan) {
+Sinks open_sinks(const Plan& plan, const Options& options, const Surroundings& surroundings,
+                 std::span<const SinkOptions> sink_options) {
+  const PipelineSpec& spec = plan.spec;
   Sinks sinks;
-  for (std::size_t index = 0; index < plan.outputs.size(); ++index) {
-    const OutputSpec& output = plan.spec.outputs[index];
-    sinks.outputs.push_back(output.on_row || output.on_window ? nullptr
-                                                              : open_sink(output, plan.outputs[index].columns));
+  sinks.outputs.resize(spec.outputs.size());
+  // Outside systems first: if one cannot be reached, no file has been emptied.
+  if (spec.late.kafka) sinks.late = driver_for(options.connectors, "kafka").open_late_sink(plan, surroundings);
+  for (const bool is_outside : {true, false}) {
+    for (std::size_t index = 0; index < spec.outputs.size(); ++index) {
+      const OutputSpec& output = spec.outputs[index];
+      if (output.on_row || output.on_window || is_outside != (output.kafka || output.database)) continue;
+      sinks.outputs[index] = is_outside ? driver_for(options.connectors, output.kafka ? "kafka" : output.database->url)
+                                              .open_sink(plan, index, sink_options[index], surroundings)
+                                        : open_sink(output, plan.outputs[index].columns, sink_options[index]);
+    }
   }
-  if (!plan.spec.late.path.empty()) sinks.late = open_late_sink(plan.spec);
-  if (!plan.spec.rejects.path.empty()) sinks.rejects = open_rejects_sink(plan.spec.rejects.path);
+  if (!spec.late.path.empty()) sinks.late = open_late_sink(spec, sink_options[spec.outputs.size()]);
+  if (!spec.rejects.path.empty()) sinks.rejects = open_rejects_sink(spec.rejects.path, sink_options.back());
   return sinks;
+}
+
+std::unique_ptr<CheckpointStore> open_checkpoints(const Plan& plan, const Surroundings& surroundings) {
+  return open_checkpoint_folder(surroundings.checkpoint_folder, plan, surroundings.log);
 }
 
 std::size_t shard_count(const PipelineSpec& spec, const Options& options) {
@@ -39,7 +53,7 @@ std::size_t shard_count(const PipelineSpec& spec, const Options& options) {
 std::unique_ptr<Runtime> assemble(const Pipeline& pipeline, Options options, Threads threads) {
   const PipelineSpec& spec = pipeline.spec();
   refuse_overwrites(spec);
-  const Openers openers{open_reader, open_sinks};
+  const Openers openers{open_reader, open_sinks, open_checkpoints};
   const bool is_inline = options.mode == Mode::inlined && threads != Threads::manual;
   const std::size_t shards = is_inline ? 1 : shard_count(spec, options);
   try {

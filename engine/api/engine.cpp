@@ -50,6 +50,6 @@ void Engine::stop() noexcept {
   if (runtime_) runtime_->stop();
 }
 
-Stats Engine::stats() const { return alive(runtime_).stages().stats(); }
+Stats Engine::stats() const { return alive(runtime_).stats(); }
 
 }  // namespace weir

@@ -35,6 +35,10 @@ class Aggregator {
   /// Every shard has got to `frontier`, and its windows are written: writes corrections and frees what is over.
   virtual bool settle(const Frontier& frontier, Work& budget) = 0;
 
+  /// After `settle`.
+  virtual void save(Bytes& to) const = 0;
+  virtual void restore(Saved& saved) = 0;
+
  protected:
   explicit Aggregator(const Parts& parts);
   virtual void add_partial(RecordKind kind, std::string_view key, const Total* totals) = 0;

@@ -100,10 +100,22 @@ void GroupTable::add_value(std::string_view key, std::int64_t count, std::int64_
   total.count += count;
 }
 
+GroupTable::Terms& GroupTable::terms_of(Total& total) {
+  if (total.low == 0) total.low = std::bit_cast<std::uint64_t>(allocator_.new_object<Terms>());
+  return *box_of<Terms>(total);
+}
+
+GroupTable::Extremes& GroupTable::extremes_of(const Fold& fold, Total& total) {
+  if (total.low == 0) {
+    const BestFirst order{fold.argument.type == Type::string && fold.plan->function == Function::max};
+    total.low = std::bit_cast<std::uint64_t>(allocator_.new_object<Extremes>(order));
+  }
+  return *box_of<Extremes>(total);
+}
+
 /// Shewchuk's exact addition: each step keeps what rounding would lose.
 void GroupTable::add_term(Total& total, double term) {
-  if (total.low == 0) total.low = std::bit_cast<std::uint64_t>(allocator_.new_object<Terms>());
-  Terms& terms = *box_of<Terms>(total);
+  Terms& terms = terms_of(total);
   std::size_t kept = 0;
   for (double other : terms) {
     if (std::abs(term) < std::abs(other)) std::swap(term, other);
@@ -118,11 +130,7 @@ void GroupTable::add_term(Total& total, double term) {
 
 void GroupTable::add_extreme(const Fold& fold, Total& total, std::string_view value, std::int64_t count,
                              std::int64_t last) {
-  if (total.low == 0) {
-    const BestFirst order{fold.argument.type == Type::string && fold.plan->function == Function::max};
-    total.low = std::bit_cast<std::uint64_t>(allocator_.new_object<Extremes>(order));
-  }
-  Extremes& extremes = *box_of<Extremes>(total);
+  Extremes& extremes = extremes_of(fold, total);
   if (folds_.retracts) {
     const auto entry = extremes.emplace(value, 0).first;
     if ((entry->second += count) == 0) extremes.erase(entry);
@@ -178,6 +186,59 @@ bool GroupTable::clear(Work& budget) noexcept {
     if (!groups_.empty()) return false;
   }
   return groups_.clear(budget) && distinct_.clear(budget);
+}
+
+void GroupTable::save(Bytes& to) const {
+  save_numbers(to, groups_.size());
+  for (Group* group = groups_.oldest(); group != nullptr; group = group->newer) {
+    save_text(to, group->key());
+    const Total* total = &group->payload<Total>();
+    save_numbers(to, total->count);
+    for (const Fold& fold : folds_.each) {
+      ++total;
+      save_numbers(to, total->count);
+      fold.boxed ? save_box(to, fold, *total) : save_numbers(to, total->low, total->high);
+    }
+  }
+  save_items(to, distinct_);
+}
+
+void GroupTable::restore(Saved& saved) {
+  for (auto count = saved.number(); count > 0; --count) {
+    Total* total = &groups_.find_or_insert(saved.text())->payload<Total>();
+    saved.read(total->count);
+    for (const Fold& fold : folds_.each) {
+      ++total;
+      saved.read(total->count);
+      fold.boxed ? restore_box(saved, fold, *total) : saved.read(total->low, total->high);
+    }
+  }
+  saved.read_items(distinct_);
+}
+
+void GroupTable::save_box(Bytes& to, const Fold& fold, const Total& total) {
+  if (total.low == 0) return save_numbers(to, 0);
+  if (fold.kind == Fold::Kind::float_sum) {
+    save_numbers(to, box_of<Terms>(total)->size());
+    for (const double term : *box_of<Terms>(total)) save_numbers(to, std::bit_cast<std::int64_t>(term));
+    return;
+  }
+  save_numbers(to, box_of<Extremes>(total)->size());
+  for (const auto& [value, number] : *box_of<Extremes>(total)) {
+    save_text(to, value);
+    save_numbers(to, number);
+  }
+}
+
+void GroupTable::restore_box(Saved& saved, const Fold& fold, Total& total) {
+  for (auto count = saved.number(); count > 0; --count) {
+    if (fold.kind == Fold::Kind::float_sum) {
+      terms_of(total).push_back(std::bit_cast<double>(saved.number()));
+    } else {
+      const std::string_view value = saved.text();
+      extremes_of(fold, total).emplace(value, saved.number());
+    }
+  }
 }
 
 }  // namespace weir

@@ -10,6 +10,7 @@
 
 #include "operators/folds.hpp"
 #include "state/key_map.hpp"
+#include "state/saved.hpp"
 #include "value/bytes.hpp"
 
 namespace weir {
@@ -52,12 +53,21 @@ class GroupTable {
   /// Returns whether it is empty.
   bool clear(Work& budget) noexcept;
 
+  void save(Bytes& to) const;
+  /// It is empty.
+  void restore(Saved& saved);
+
  private:
   /// Floats that do not overlap and whose sum is exact, smallest first, so that a term taken out leaves no trace.
   using Terms = std::pmr::vector<double>;
   /// Where rows can be taken back: how often each value occurs. Otherwise: the last window of each value that no
   /// better one outlasts.
   using Extremes = std::pmr::map<std::pmr::string, std::int64_t, BestFirst>;
+
+  Terms& terms_of(Total& total);
+  Extremes& extremes_of(const Fold& fold, Total& total);
+  static void save_box(Bytes& to, const Fold& fold, const Total& total);
+  void restore_box(Saved& saved, const Fold& fold, Total& total);
 
   void add_term(Total& total, double term);
   void add_extreme(const Fold& fold, Total& total, std::string_view value, std::int64_t count, std::int64_t last);

@@ -35,15 +35,30 @@ Joiner::Joiner(const Plan& plan, const Timeline& timeline, const Tables& tables,
       walker_(plan, timeline, streams, tables),
       joined_(plan.streams.size()),
       taken_back_(plan.streams.size()) {
-  if (timeline.has_windows() && !timeline.is_regular()) allowed_times_ = {0, 0};
-  if (!is_eager_) return;
-  follow_to(end_of_time);
-  if (!plan.has_outer_join()) return;
+  rewind();
+  if (!is_eager_ || !plan.has_outer_join()) return;
   pads_ = {keeps_left(plan.streams[1].kind), keeps_right(plan.streams[1].kind)};
   for (StreamState& stream : streams) unmatched_.emplace_back(std::pmr::polymorphic_allocator<>(&stream.slab_account));
 }
 
+void Joiner::rewind() {
+  allowed_times_ = timeline_.has_windows() && !timeline_.is_regular() ? Range{0, 0} : all_time;
+  followed_to_ = start_of_time;
+  for (Unmatched& unmatched : unmatched_) {
+    while (!unmatched.empty()) unmatched.pop();
+  }
+  for (StreamState& stream : streams_) stream.rows.rewind();
+  if (is_eager_) follow_to(end_of_time);
+}
+
+void Joiner::resume(const Cursor& cursor) {
+  allowed_times_ = cursor.allowed_times;
+  follow_to(cursor.before);
+  for (Work budget = unlimited_work / 8; take_rows(budget);) started_ = row_count_;
+}
+
 void Joiner::follow_to(std::int64_t time) noexcept {
+  followed_to_ = std::max(followed_to_, time);
   for (StreamState& stream : streams_) {
     if (stream.index != nullptr) stream.rows.follow_to(PaneStore::joining, time - 1);
   }
@@ -222,8 +237,7 @@ bool Joiner::pad_stream(std::size_t stream, std::int64_t before, Work& budget) {
     }
     for (; budget > 0 && is_due() && !joined_.full(); --budget, unmatched.pop()) {
       const StoredRow row = unmatched.top();
-      if (has_flag(row.cells, matched_ever)) continue;
-      set_flag(row.cells, written_padded);
+      if (has_flag(row.cells, matched_ever) || set_flag(row.cells, written_padded)) continue;
       joined_.add_alone(stream, row);
     }
     outputs_.deliver(joined_, {});

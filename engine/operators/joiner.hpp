@@ -37,6 +37,17 @@ class Joiner {
   /// After `join` has caught up: writes the rows that no match can come for. Returns whether it is done.
   bool pad(std::int64_t watermark, Work& budget);
 
+  /// Which rows have been joined. Once they have caught up, it is the same in every shard.
+  struct Cursor {
+    std::int64_t before = start_of_time;
+    Range allowed_times = all_time;
+  };
+  [[nodiscard]] Cursor cursor() const noexcept { return {followed_to_, allowed_times_}; }
+  /// Indexes the rows behind the cursor, whose matches were found before a checkpoint.
+  void resume(const Cursor& cursor);
+  /// No row is left: starts again from the beginning of time.
+  void rewind();
+
  private:
   struct IsLater {
     bool operator()(const StoredRow& left, const StoredRow& right) const noexcept { return left.time > right.time; }
@@ -62,6 +73,7 @@ class Joiner {
   /// By stream: its unmatched rows are written once each.
   std::array<bool, 2> pads_{};
   Range allowed_times_ = all_time;
+  std::int64_t followed_to_ = start_of_time;
   /// Only the rows of panes that the watermark has reached.
   std::deque<Unmatched> unmatched_;
 

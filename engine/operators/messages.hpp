@@ -17,6 +17,26 @@
 
 namespace weir {
 
+/// A turn that every shard and the merger finish before any of them begins on the next, and what they do then.
+enum class Barrier : std::uint8_t {
+  none,
+  /// Save all state for a checkpoint.
+  save,
+  /// Drop all state: the partitions have been dealt out anew.
+  reset,
+  /// From here to `unmute`, rows come whose results another run has written.
+  mute,
+  unmute,
+};
+
+enum class Replay : std::uint8_t {
+  none,
+  /// Rows from behind the watermark are still to come.
+  pending,
+  /// They are coming, so no row may be taken for unmatched yet.
+  running,
+};
+
 /// How far the input has come, after a turn's rows.
 struct Frontier {
   std::uint64_t turn = 0;
@@ -28,7 +48,14 @@ struct Frontier {
   std::int64_t needed_from = start_of_time;
   /// No turn follows.
   bool is_last = false;
+  Barrier barrier = Barrier::none;
+  Replay replay = Replay::none;
 };
+
+/// Otherwise any shard will do for a row.
+[[nodiscard]] inline bool routes_by_key(const Plan& plan) noexcept {
+  return plan.streams.size() > 1 || plan.keeps_arrival;
+}
 
 /// A row in a `ShardBatch`: this header, then its cells.
 struct RowHeader {
@@ -37,10 +64,18 @@ struct RowHeader {
   std::uint32_t stream;
 };
 
+/// What a turn's rows found in one table.
+struct JoinTally {
+  std::size_t join = 0;
+  std::uint64_t tried = 0;
+  std::uint64_t matched = 0;
+};
+
 struct alignas(cache_line) ShardBatch {
   /// With room for its share of most turns.
   explicit ShardBatch(std::size_t shards) : rows(std::max<std::size_t>(1024, std::size_t{96} * 1024 / shards)) {
     closing.reserve(16);
+    tallies.reserve(4);
   }
 
   Frontier frontier;
@@ -49,11 +84,14 @@ struct alignas(cache_line) ShardBatch {
   std::vector<WindowRun> closing;
   /// Records that the first shard passes on to the merger.
   Bytes forwarded{512};
+  /// They travel with their turn, so that a checkpoint has them exactly.
+  std::vector<JoinTally> tallies;
 
   void clear() noexcept {
     rows.clear();
     closing.clear();
     forwarded.clear();
+    tallies.clear();
   }
 };
 
@@ -71,12 +109,20 @@ enum class RecordKind : std::uint8_t {
   turn_done,
   /// From the intake: a `WindowRun`.
   closing,
-  /// From the intake: row number `number` of stream `index`, as cells: the watermark, then each field with its type.
+  /// From the intake: arrival `number` of stream `index`, as cells: the watermark, then each field with its type.
   late,
-  /// From the intake: row number `number`, as cells: source, reason and text.
+  /// From the intake: line `number` of partition `index`, as cells: source, reason and text.
   rejected,
   /// From the intake: a `Receipt`, to be published when turn `number` is complete.
   receipt,
+  /// From the intake: `Commit`s, to be made when turn `number` is complete. `index` says whether they release.
+  commits,
+  /// From the intake: when the rows of turn `number` were read.
+  read_at,
+  /// From the intake: what to log about the rows of the next window to close.
+  window_note,
+  /// A line for the log.
+  note,
 };
 
 /// Followed by `size` bytes.
@@ -96,6 +142,10 @@ void add_record(Bytes& to, Record record, Write write) {
   write();
   record.size = static_cast<std::uint32_t>(to.size() - start - sizeof record);
   store(to.data() + start, record);
+}
+
+inline void add_note(Bytes& to, RecordKind kind, std::string_view text) {
+  add_record(to, {kind}, [&] { to.append(text); });
 }
 
 template <typename Plain>

@@ -1,5 +1,7 @@
 #include "operators/packer.hpp"
 
+#include <utility>
+
 namespace weir {
 
 namespace {
@@ -19,10 +21,16 @@ inline void prefetch_to_write(const char* at) noexcept {
 Packer::Packer(const Plan& plan, const Tables& tables, std::size_t own_shard, std::size_t shards)
     : plan_(plan),
       own_shard_(own_shard),
-      by_key_(shards > 1 && (plan.streams.size() > 1 || plan.keeps_arrival)),
+      by_key_(shards > 1 && routes_by_key(plan)),
       evaluator_(plan, tables),
       ends_(shards),
-      join_counts_(plan.spec.joins.size()) {}
+      tallies_(plan.spec.joins.size()) {}
+
+void Packer::send_tallies() {
+  for (JoinTally& tally : tallies_) {
+    if (tally.tried != 0) batches_[own_shard_]->tallies.push_back(std::exchange(tally, {}));
+  }
+}
 
 const PackedRows& Packer::pack(std::size_t stream) {
   const StreamPlan& plan = plan_.streams[stream];
@@ -31,8 +39,8 @@ const PackedRows& Packer::pack(std::size_t stream) {
     const Value* found = evaluator_.evaluate(tally.lookup);
     std::uint64_t matched = 0;
     for (const std::size_t row : selection) matched += found[row].is_null() ? 0 : 1;
-    join_counts_[tally.join].tried.add(selection.size);
-    join_counts_[tally.join].matched.add(matched);
+    JoinTally& sum = tallies_[tally.join];
+    sum = {tally.join, sum.tried + selection.size, sum.matched + matched};
   }
   evaluator_.keep(plan.filter);
   packed_.pack(evaluator_.evaluate(plan.cells), selection);

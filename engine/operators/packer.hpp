@@ -8,7 +8,6 @@
 
 #include "operators/evaluator.hpp"
 #include "operators/messages.hpp"
-#include "operators/shard_outputs.hpp"
 
 namespace weir {
 
@@ -34,7 +33,8 @@ class Packer {
     rows.commit(write_row(rows.room(sizeof(RowHeader) + cells.size()), stream, time, cells));
   }
 
-  [[nodiscard]] std::span<const JoinCounts> join_counts() const noexcept { return join_counts_; }
+  /// At the end of a turn: sends what its rows found in the tables.
+  void send_tallies();
 
  private:
   [[nodiscard]] std::size_t shard_for(std::string_view cells) const noexcept {
@@ -54,7 +54,8 @@ class Packer {
   std::span<ShardBatch* const> batches_;
   /// By shard: where the next row goes.
   std::vector<char*> ends_;
-  std::vector<JoinCounts> join_counts_;
+  /// By `spec.joins`.
+  std::vector<JoinTally> tallies_;
 };
 
 }  // namespace weir

@@ -106,4 +106,26 @@ std::optional<std::int64_t> Sequencer::next_event() const noexcept {
   return next == end_of_time ? std::nullopt : std::optional(next);
 }
 
+void Sequencer::save(Bytes& to) const {
+  save_numbers(to, rows_, rows_in_closed_, windows_closed_, interval_end_, ended_, milestones_.size());
+  for (const Milestone& milestone : milestones_) save_numbers(to, milestone.time, milestone.number);
+  save_numbers(to, waiting_.size());
+  for (const Waiting& row : waiting_) {
+    save_numbers(to, row.order.time, row.order.source, row.order.arrival, row.stream, row.cells != nullptr);
+    if (row.cells != nullptr) save_text(to, {row.cells, row.size});
+  }
+}
+
+void Sequencer::restore(Saved& saved) {
+  saved.read(rows_, rows_in_closed_, windows_closed_, interval_end_, ended_);
+  milestones_.resize(saved.number<std::size_t>());
+  for (Milestone& milestone : milestones_) saved.read(milestone.time, milestone.number);
+  for (auto count = saved.number(); count > 0; --count) {
+    RowOrder order;
+    std::size_t stream = 0;
+    saved.read(order.time, order.source, order.arrival, stream);
+    add(order, stream, saved.number<bool>() ? std::optional(saved.text()) : std::nullopt);
+  }
+}
+
 }  // namespace weir

@@ -12,6 +12,7 @@
 #include "operators/packer.hpp"
 #include "operators/timeline.hpp"
 #include "state/pool.hpp"
+#include "state/saved.hpp"
 
 namespace weir {
 
@@ -45,6 +46,9 @@ class Sequencer {
   [[nodiscard]] std::int64_t oldest_needed_time(std::int64_t watermark) const noexcept;
   /// The watermark at which something next happens.
   [[nodiscard]] std::optional<std::int64_t> next_event() const noexcept;
+
+  void save(Bytes& to) const;
+  void restore(Saved& saved);
 
  private:
   struct Waiting {

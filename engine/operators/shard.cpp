@@ -7,14 +7,17 @@
 namespace weir {
 namespace {
 
+/// Returns how many there were.
 template <typename Take>
-void for_each_row(Bytes& rows, Take take) {
-  for (char *at = rows.data(), *end = at + rows.size(); at != end;) {
+std::size_t for_each_row(Bytes& rows, Take take) {
+  std::size_t count = 0;
+  for (char *at = rows.data(), *end = at + rows.size(); at != end; ++count) {
     prefetch_further_on(at);
     const auto header = load<RowHeader>(at);
     take(header, at + sizeof header);
     at += sizeof header + header.size;
   }
+  return count;
 }
 
 }  // namespace
@@ -50,8 +53,12 @@ Shard::Shard(const Plan& plan, const Timeline& timeline, const Tables& tables, L
 
 void Shard::accept(ShardBatch& batch) {
   if (!batch.forwarded.empty()) outbox().append(batch.forwarded.view());
-  if (streams_.size() == 1 && outputs_.serves(as_found)) pass_rows_through(batch.rows);
-  if (stores_rows_ || sorts_rows_out_) store_rows(batch.rows);
+  std::size_t rows = 0;
+  if (streams_.size() == 1 && outputs_.serves(as_found)) rows = pass_rows_through(batch.rows);
+  if (stores_rows_ || sorts_rows_out_) rows = store_rows(batch.rows);
+  rows_taken_.add(rows);
+  for (const JoinTally& tally : batch.tallies) outputs_.add_counts(tally);
+  partials_due_ = partials_due_ || batch.frontier.barrier != Barrier::none;
   if (!batch.closing.empty()) {
     partials_due_ = true;
     if (stores_rows_) closing_.insert(closing_.end(), batch.closing.begin(), batch.closing.end());
@@ -61,27 +68,28 @@ void Shard::accept(ShardBatch& batch) {
   behind_ = true;
 }
 
-void Shard::pass_rows_through(Bytes& rows) {
+std::size_t Shard::pass_rows_through(Bytes& rows) {
   std::array<StoredRow, batch_rows> some;
   std::size_t count = 0;
   const auto deliver = [&] {
     joined_.set_all(0, {some.data(), std::exchange(count, 0)});
     outputs_.deliver(joined_, {});
   };
-  for_each_row(rows, [&](RowHeader header, char* cells) {
+  const std::size_t taken = for_each_row(rows, [&](RowHeader header, char* cells) {
     some[count++] = {cells, header.time};
     if (count == some.size()) deliver();
   });
   deliver();
+  return taken;
 }
 
-void Shard::store_rows(Bytes& rows) {
+std::size_t Shard::store_rows(Bytes& rows) {
   std::array<PaneStore::NewRow, PaneStore::most_new_rows> some;
   std::size_t count = 0;
   std::size_t stream = 0;
   std::uint64_t first_stream_rows = 0;
   const auto store_some = [&] { streams_[stream].rows.append({some.data(), std::exchange(count, 0)}); };
-  for_each_row(rows, [&](RowHeader header, const char* cells) {
+  const std::size_t taken = for_each_row(rows, [&](RowHeader header, const char* cells) {
     first_stream_rows += header.stream == 0 ? 1 : 0;
     if (sorts_rows_out_ && sort_out(header, cells)) return;
     if (count == some.size() || (count > 0 && header.stream != stream)) store_some();
@@ -93,6 +101,7 @@ void Shard::store_rows(Bytes& rows) {
     outputs_.join_counts()[plan_.streams[later].join].tried.add(first_stream_rows);
   }
   count_stored_rows();
+  return taken;
 }
 
 /// Returns whether the row is not to be stored now.
@@ -121,6 +130,7 @@ void Shard::step(Work& budget) {
     if (!catch_up(budget)) return;
     add_plain_record(outbox(), {RecordKind::turn_done}, frontier_);
     behind_ = false;
+    if (frontier_.barrier != Barrier::none) pass_barrier();
   }
   if (tidy_ || !expire(frontier_.watermark, frontier_.needed_from, budget)) return;
   // Only now has the state of the eras that are over really gone.
@@ -131,9 +141,13 @@ void Shard::step(Work& budget) {
   tidy_ = !pool_.has_surplus();
 }
 
+bool Shard::join_and_pad(Work& budget) {
+  return joiner_.join(budget) && (frontier_.replay == Replay::running || joiner_.pad(frontier_.watermark, budget));
+}
+
 bool Shard::catch_up(Work& budget) {
   // Matches come first, so that they never wait for a window to be written.
-  if (!joiner_.join(budget) || !joiner_.pad(frontier_.watermark, budget)) return false;
+  if (!join_and_pad(budget)) return false;
   if (outputs_.has_many_partials() && !outputs_.send_partials(budget)) return false;
   if (!corrector_.done() && !correct(budget)) return false;
 
@@ -185,7 +199,7 @@ bool Shard::close_window(Work& budget) {
 
 /// Late rows wait until every closed window has been scanned without them, and are then corrected for one by one.
 bool Shard::correct(Work& budget) {
-  while (joiner_.join(budget) && joiner_.pad(frontier_.watermark, budget) && corrector_.correct(budget)) {
+  while (join_and_pad(budget) && corrector_.correct(budget)) {
     if (late_rows_.empty() || !closing_.empty()) return true;
     const auto& [header, cells] = late_rows_.front();
     const StoredRow row = streams_[header.stream].rows.append(header.time, {cells.data(), header.size});
@@ -207,6 +221,7 @@ bool Shard::expire(std::int64_t watermark, std::int64_t needed_from, Work& budge
     if (!timeline_.uses_counts()) {
       const bool only_matches = plan_.within && !outputs_.serves(all_scans);
       needed_from = only_matches ? timeline_.settled_before(index, watermark) : timeline_.needed_from(index, watermark);
+      if (frontier_.replay != Replay::none) needed_from = timeline_.replay_from(index, watermark);
     }
     stream.expired_before = std::max(stream.expired_before, needed_from);
     stream.rows.drop_before(stream.expired_before, budget);

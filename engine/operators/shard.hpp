@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -33,9 +34,17 @@ class Shard {
   /// That, or there is memory to free.
   [[nodiscard]] bool has_work() const noexcept { return behind_ || !tidy_; }
 
+  /// What it saved at the last `Barrier::save`. The last turn's is kept apart: the one before may still be written.
+  [[nodiscard]] std::string_view saved(bool is_last) const noexcept { return saved_[is_last ? 1 : 0].view(); }
+  /// Before the first turn: deals out what any number of shards saved at `frontier`, one after the other.
+  static void restore(std::deque<Shard>& shards, Saved& saved, std::size_t saved_shards, const Frontier& frontier);
+  /// Has the joined rows of this key logged.
+  void trace(std::string key) { outputs_.trace(std::move(key)); }
+
   [[nodiscard]] Bytes& outbox() noexcept { return outputs_.outbox(); }
   [[nodiscard]] const ShardOutputs& outputs() const noexcept { return outputs_; }
   [[nodiscard]] const StreamStates& streams() const noexcept { return streams_; }
+  [[nodiscard]] std::uint64_t rows_taken() const noexcept { return rows_taken_.get(); }
   [[nodiscard]] std::size_t index_bytes() const noexcept { return index_account_.bytes(); }
   [[nodiscard]] std::size_t correction_bytes() const noexcept { return correction_account_.bytes(); }
 
@@ -48,12 +57,17 @@ class Shard {
   enum class Phase : std::uint8_t { freeing, joining, scanning, sending };
 
   StreamStates make_streams();
-  void store_rows(Bytes& rows);
+  std::size_t store_rows(Bytes& rows);
   bool sort_out(RowHeader header, const char* cells);
-  void pass_rows_through(Bytes& rows);
+  std::size_t pass_rows_through(Bytes& rows);
   void count_stored_rows();
 
+  void pass_barrier();
+  void save(Bytes& to) const;
+  void drop_state();
+
   bool catch_up(Work& budget);
+  bool join_and_pad(Work& budget);
   bool close_window(Work& budget);
   bool correct(Work& budget);
   /// Frees what is not needed under `watermark`, or below `needed_from` where counts are used.
@@ -84,6 +98,10 @@ class Shard {
   std::size_t closed_runs_ = 0;
   Phase phase_ = Phase::freeing;
   std::pmr::deque<LateRow> late_rows_;
+  Counter rows_taken_;
+  std::array<Bytes, 2> saved_;
+  /// Rows that are replayed have been counted before.
+  std::vector<JoinTally> counts_when_muted_;
 };
 
 }  // namespace weir

@@ -1,7 +1,10 @@
 #include "operators/shard_outputs.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "operators/describe.hpp"
 #include "operators/stream_state.hpp"
 
 namespace weir {
@@ -60,6 +63,7 @@ void ShardOutputs::deliver(JoinedRows& rows, const Delivery& delivery) {
     if ((output.audience & delivery.audience) == 0) continue;
     if (outputs_.size() > 1) evaluator_.begin(rows.frame(), passing_);
     evaluator_.keep(output.plan->where);
+    if (traced_key_) trace_rows(output, rows, delivery);
     if (evaluator_.selection().size == 0) continue;
     if (output.earliest) {
       keep_earliest(output, rows);
@@ -187,6 +191,19 @@ const Value* ShardOutputs::identify(const JoinedRows& rows) {
     identities_[i] = std::string_view(start, at);
   }
   return identities_.data();
+}
+
+void ShardOutputs::trace_rows(const Output& output, const JoinedRows& rows, const Delivery& delivery) {
+  const Selection& passed = evaluator_.selection();
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    if (!has_key(plan_, rows, row, *traced_key_)) continue;
+    const bool has_passed = std::binary_search(passed.begin(), passed.end(), row);
+    const char* fate = !has_passed ? "is filtered out of" : delivery.sign < 0 ? "is taken back from" : "goes to";
+    const std::string window = delivery.audience == as_found ? "" : " in " + window_text(timeline_, delivery.window);
+    add_note(outbox_, RecordKind::note,
+             fmt::format("trace {}: {} {} output \"{}\"{}.", *traced_key_, joined_text(plan_, timeline_, rows, row),
+                         fate, output.plan->name, window));
+  }
 }
 
 bool ShardOutputs::send_partials(Work& budget) {

@@ -5,6 +5,7 @@
 #include <deque>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "operators/dense_columns.hpp"
@@ -70,6 +71,11 @@ class ShardOutputs {
 
   [[nodiscard]] std::span<JoinCounts> join_counts() noexcept { return join_counts_; }
   [[nodiscard]] std::span<const JoinCounts> join_counts() const noexcept { return join_counts_; }
+  void add_counts(const JoinTally& tally) noexcept {
+    join_counts_[tally.join].tried.add(tally.tried);
+    join_counts_[tally.join].matched.add(tally.matched);
+  }
+  void trace(std::string key) { traced_key_ = std::move(key); }
   [[nodiscard]] std::size_t aggregate_bytes() const noexcept { return aggregate_account_.bytes(); }
   [[nodiscard]] std::size_t dedup_bytes() const noexcept { return dedup_account_.bytes(); }
 
@@ -91,6 +97,7 @@ class ShardOutputs {
   [[nodiscard]] bool is_earlier(const JoinedRows& rows, std::size_t row, const StoredRow* other) const noexcept;
   void write(const Output& output, const JoinedRows& rows, const Delivery& delivery);
   const Value* identify(const JoinedRows& rows);
+  void trace_rows(const Output& output, const JoinedRows& rows, const Delivery& delivery);
 
   const Plan& plan_;
   const Timeline& timeline_;
@@ -111,6 +118,7 @@ class ShardOutputs {
   DenseColumns dense_;
   Column identities_;
   Bytes identity_bytes_;
+  std::optional<std::string> traced_key_;
 };
 
 }  // namespace weir

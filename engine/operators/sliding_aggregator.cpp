@@ -11,7 +11,7 @@ namespace {
 class PartialQueue {
  public:
   PartialQueue(Account& account, std::size_t totals_bytes)
-      : partials_(account, sizeof(KeyMap::Item*) + totals_bytes), lists_(&account) {}
+      : totals_bytes_(totals_bytes), partials_(account, sizeof(KeyMap::Item*) + totals_bytes), lists_(&account) {}
 
   [[nodiscard]] static Total* totals_of(KeyMap::Item& item) noexcept {
     return reinterpret_cast<Total*>(&next_of(item) + 1);
@@ -42,9 +42,28 @@ class PartialQueue {
     return true;
   }
 
+  void save(Bytes& to) const {
+    save_numbers(to, partials_.size());
+    for (const auto& [window, list] : lists_) {
+      for (KeyMap::Item* item = list; item != nullptr; item = next_of(*item)) {
+        save_numbers(to, window);
+        save_text(to, item->key());
+        save_text(to, {reinterpret_cast<const char*>(totals_of(*item)), totals_bytes_});
+      }
+    }
+  }
+
+  void restore(Saved& saved) {
+    for (auto count = saved.number(); count > 0; --count) {
+      const std::int64_t window = saved.number();
+      saved.read_bytes(find_or_insert(saved.text(), window), totals_bytes_);
+    }
+  }
+
  private:
   static KeyMap::Item*& next_of(KeyMap::Item& item) noexcept { return item.payload<KeyMap::Item*>(); }
 
+  std::size_t totals_bytes_;
   KeyMap partials_;
   std::pmr::map<std::int64_t, KeyMap::Item*> lists_;
 };
@@ -72,6 +91,16 @@ class SlidingAggregator final : public Aggregator {
     const std::int64_t first_kept = timeline_.is_regular() ? frontier.first_open : frontier.needed_from;
     // A partial that begins before `first_kept` would enter the next window anyway, if it is in any.
     return first_kept == lowest_int || (leave(first_kept, budget) && enter({first_kept - 1, first_kept}, budget));
+  }
+
+  void save(Bytes& to) const override {
+    table_.save(to);
+    for (const PartialQueue* queue : {&coming_totals_, &coming_values_, &held_totals_, &held_values_}) queue->save(to);
+  }
+
+  void restore(Saved& saved) override {
+    table_.restore(saved);
+    for (PartialQueue* queue : {&coming_totals_, &coming_values_, &held_totals_, &held_values_}) queue->restore(saved);
   }
 
  private:

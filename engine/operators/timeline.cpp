@@ -15,7 +15,11 @@ Grid::Grid(std::int64_t length, std::int64_t slide, Closed closed, std::int64_t 
     : length_(length), slide_(slide), base_((closed == Closed::right ? offset - length + 1 : offset) % slide) {}
 
 Timeline::Timeline(const Plan& plan)
-    : has_windows_(plan.window.has_value()), has_within_(plan.within.has_value()), grace_(plan.grace.value_or(0)) {
+    : resolution_(plan.spec.time.resolution),
+      has_windows_(plan.window.has_value()),
+      has_within_(plan.within.has_value()),
+      pads_once_(plan.has_outer_join() && (plan.within || plan.writes_at_once())),
+      grace_(plan.grace.value_or(0)) {
   std::int64_t cycle = 0;
   if (plan.window) {
     const auto& [length, slide, closed, offset] = *plan.window;
@@ -52,6 +56,11 @@ std::int64_t Timeline::needed_from(std::size_t stream, std::int64_t watermark) c
   const std::int64_t open_from = grid_.start(first_unsealed(watermark));
   if (!has_within_) return open_from;
   return std::min(settled_before(stream, watermark), open_from + (stream == 0 ? 0 : std::min<std::int64_t>(lower_, 0)));
+}
+
+std::int64_t Timeline::replay_from(std::size_t stream, std::int64_t watermark) const noexcept {
+  if (!pads_once_) return needed_from(stream, watermark);
+  return std::min(needed_from(0, watermark), needed_from(1, watermark)) - span_;
 }
 
 }  // namespace weir

@@ -74,6 +74,7 @@ class Timeline {
   explicit Timeline(const Plan& plan);
 
   [[nodiscard]] bool has_windows() const noexcept { return has_windows_; }
+  [[nodiscard]] TimeUnit resolution() const noexcept { return resolution_; }
   [[nodiscard]] bool uses_counts() const noexcept { return uses_counts_; }
   /// Length and slide are of one kind, so the windows lie on `grid()`. Otherwise only the sequencer knows them.
   [[nodiscard]] bool is_regular() const noexcept { return is_regular_; }
@@ -116,22 +117,28 @@ class Timeline {
     return is_regular_ ? Range{window.number, window.number} : Range{window.end - 1, window.start};
   }
 
-  // These three are for durations only.
+  // These four are for durations only.
   /// Rows of `stream` below this time can get no further match, unless grace lets one in.
   [[nodiscard]] std::int64_t settled_before(std::size_t stream, std::int64_t watermark) const noexcept;
   /// Rows of `stream` below this time are in no open window, and no result needs them.
   [[nodiscard]] std::int64_t needed_from(std::size_t stream, std::int64_t watermark) const noexcept;
+  /// Rows below this time are not needed to rebuild the state under this watermark. That can take more rows than the
+  /// state holds: those that have matched a row that is still there.
+  [[nodiscard]] std::int64_t replay_from(std::size_t stream, std::int64_t watermark) const noexcept;
   /// Windows before this one can no longer be corrected.
   [[nodiscard]] std::int64_t first_unsealed(std::int64_t watermark) const noexcept {
     return grid_.first(watermark - delay_ - grace_);
   }
 
  private:
+  TimeUnit resolution_;
   bool has_windows_;
   bool uses_counts_ = false;
   bool is_regular_ = false;
   bool closed_right_ = false;
   bool has_within_;
+  /// Unmatched rows are written once, and not for each window.
+  bool pads_once_;
   Grid grid_;
   FieldType bound_type_{Type::integer};
   std::int64_t lower_ = 0;

@@ -30,6 +30,22 @@ class WindowAggregator final : public Aggregator {
     return drop_before(timeline_.first_unsealed(frontier.watermark), budget);
   }
 
+  void save(Bytes& to) const override {
+    save_numbers(to, windows_.size());
+    for (const auto& [window, groups] : windows_) {
+      save_numbers(to, window, groups.written);
+      groups.table.save(to);
+    }
+  }
+
+  void restore(Saved& saved) override {
+    for (auto count = saved.number(); count > 0; --count) {
+      Groups& groups = groups_of(saved.number());
+      saved.read(groups.written);
+      groups.table.restore(saved);
+    }
+  }
+
  private:
   struct Groups {
     Groups(const Folds& folds, Account& account) : table(folds, account) {}

@@ -75,4 +75,17 @@ std::optional<std::int64_t> WindowSchedule::next_close(std::int64_t newest) cons
   return std::max(close_of(known_.begin()->second + 1), newest + 1);
 }
 
+void WindowSchedule::save(Bytes& to) const {
+  for (const Runs* runs : {&known_, &unlisted_}) {
+    save_numbers(to, runs->size());
+    for (const auto& [first, last] : *runs) save_numbers(to, first, last);
+  }
+}
+
+void WindowSchedule::restore(Saved& saved) {
+  for (Runs* runs : {&known_, &unlisted_}) {
+    for (auto count = saved.number(); count > 0; --count) saved.read((*runs)[saved.number()]);
+  }
+}
+
 }  // namespace weir

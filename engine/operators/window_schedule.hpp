@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "operators/timeline.hpp"
+#include "state/saved.hpp"
 
 namespace weir {
 
@@ -30,6 +31,9 @@ class WindowSchedule {
   std::int64_t close(std::int64_t watermark, bool is_past_all_rows, std::vector<WindowRun>& closing);
   /// The watermark at which the next window closes, if no row follows the one at `newest`.
   [[nodiscard]] std::optional<std::int64_t> next_close(std::int64_t newest) const noexcept;
+
+  void save(Bytes& to) const;
+  void restore(Saved& saved);
 
  private:
   /// Runs of windows: the last by the first.

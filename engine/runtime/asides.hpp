@@ -8,14 +8,15 @@
 #include <weir/row.hpp>
 
 #include "operators/messages.hpp"
+#include "runtime/feed.hpp"
 
 // Late and rejected rows travel to the merger as records, so that all callbacks come from one thread, in order.
 
 namespace weir {
 
-inline void add_late_record(Bytes& to, std::size_t stream, std::uint64_t line, std::int64_t watermark,
+inline void add_late_record(Bytes& to, std::size_t stream, std::int64_t arrival, std::int64_t watermark,
                             std::span<const Value> values) {
-  add_record(to, {RecordKind::late, static_cast<std::uint32_t>(stream), static_cast<std::int64_t>(line)}, [&] {
+  add_record(to, {RecordKind::late, static_cast<std::uint32_t>(stream), arrival}, [&] {
     append_cell(to, watermark);
     for (const Value& value : values) {
       to.append_plain(FieldType{value.type(), value.scale()});
@@ -34,20 +35,22 @@ inline void add_late_record(Bytes& to, std::size_t stream, std::uint64_t line, s
     at = skip_cell(at + sizeof(FieldType));
   }
   return {input.name,
-          static_cast<std::uint64_t>(record.number),
+          Feed::line_of(record.number),
           {cell_number(content), input.resolution},
-          {input.fields, values}};
+          {input.fields, values},
+          Feed::partition_of(record.number)};
 }
 
 inline void add_rejected_record(Bytes& to, const RejectedRow& row) {
-  add_record(to, {.kind = RecordKind::rejected, .number = static_cast<std::int64_t>(row.line)}, [&] {
-    for (const std::string_view text : {row.source, row.reason, row.text}) append_cell(to, text);
-  });
+  add_record(to, {RecordKind::rejected, static_cast<std::uint32_t>(row.partition), static_cast<std::int64_t>(row.line)},
+             [&] {
+               for (const std::string_view text : {row.source, row.reason, row.text}) append_cell(to, text);
+             });
 }
 
 [[nodiscard]] inline RejectedRow read_rejected_record(const Record& record, const char* content) noexcept {
   return {cell_text(content), static_cast<std::uint64_t>(record.number), cell_text(skip_cell(content)),
-          cell_text(skip_cells(content, 2))};
+          cell_text(skip_cells(content, 2)), record.index};
 }
 
 }  // namespace weir

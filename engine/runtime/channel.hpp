@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <boost/lockfree/spsc_queue.hpp>
 #include <cstddef>
 #include <utility>
@@ -31,19 +32,48 @@ class Channel {
     spare_.pop_back();
     return open_;
   }
-  void send() noexcept { full_.push(std::exchange(open_, nullptr)); }
+  void send(std::size_t bytes) noexcept {
+    sent_.add(bytes);
+    full_.push(std::exchange(open_, nullptr));
+  }
 
   // The receiver's side.
   /// The oldest batch, or null.
   [[nodiscard]] Batch* try_peek() noexcept { return full_.read_available() > 0 ? full_.front() : nullptr; }
   /// Hands that batch back.
-  void release() noexcept {
+  void release(std::size_t bytes) noexcept {
+    released_.add(bytes);
     Batch* batch = nullptr;
     full_.pop(batch);
     returned_.push(batch);
   }
 
+  // Any thread.
+  [[nodiscard]] double fill() const noexcept {
+    return static_cast<double>(std::min(ahead(sent_.batches, released_.batches), batches_.size())) /
+           static_cast<double>(batches_.size());
+  }
+  [[nodiscard]] std::uint64_t bytes_on_the_way() const noexcept { return ahead(sent_.bytes, released_.bytes); }
+  [[nodiscard]] std::uint64_t bytes_released() const noexcept { return released_.bytes.get(); }
+
  private:
+  struct alignas(cache_line) Traffic {
+    Counter batches;
+    Counter bytes;
+
+    void add(std::size_t more_bytes) noexcept {
+      batches.add(1);
+      bytes.add(more_bytes);
+    }
+  };
+
+  [[nodiscard]] static std::size_t ahead(const Counter& first, const Counter& second) noexcept {
+    const std::uint64_t behind = second.get();
+    return std::max(first.get(), behind) - behind;
+  }
+
+  Traffic sent_;
+  Traffic released_;
   std::vector<Batch> batches_;
   std::vector<Batch*> spare_;
   Batch* open_ = nullptr;

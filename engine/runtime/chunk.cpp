@@ -10,7 +10,7 @@ Chunk::Chunk(const Plan& plan, const Feeds& feeds) : plan_(plan), batches_(plan.
   for (std::size_t index = 0; index < batches_.size(); ++index) {
     const std::size_t streams = plan.streams.size();
     const InputPlan& input = index < streams ? plan.streams[index].input : plan.tables[index - streams].input;
-    if (input.file.path.empty())
+    if (input.origin == Origin::pushed)
       PushedRows::make_room(input, values_.capacity() / (1 + input.fields.size()), batches_[index]);
   }
 }
@@ -63,7 +63,10 @@ void Chunk::hold_values(Feed& feed, Call call, std::span<const Value> values) {
 
 void Chunk::decode() noexcept {
   try {
-    if (decoder_ != nullptr) decoder_->decode(*arrival.batch);
+    if (decoder_ != nullptr) {
+      decoder_->decode(*arrival.batch);
+      arrival.erases = arrival.batch->erases;
+    }
     if (!has_calls_) return;
     values_.clear();
     PushRing::read(calls_.view(), values_);

@@ -4,9 +4,61 @@
 
 namespace weir {
 
+namespace {
+
+HandoverStep step_for(Membership::Change change) noexcept {
+  switch (change) {
+    case Membership::Change::assigned: return HandoverStep::assign;
+    case Membership::Change::revoked: return HandoverStep::revoke;
+    case Membership::Change::resumed: return HandoverStep::resume;
+    case Membership::Change::none: break;
+  }
+  return HandoverStep::none;
+}
+
+}  // namespace
+
 bool Dispatcher::claim(Chunk& chunk, TimePoint now) {
-  if (intake_.has_ended()) return false;
+  if (intake_.has_ended() || !choose(chunk, now)) return false;
+  ++claims_;
+  if (options_.measure) chunk.arrival.read_at = steady_now();
+  return true;
+}
+
+bool Dispatcher::choose(Chunk& chunk, TimePoint now) {
   if (claim_request(chunk, now)) return true;
+  if (const std::optional<bool> claimed = membership_ ? claim_for_handover(chunk) : std::nullopt) return *claimed;
+  return intake_.is_full() ? claim_live(chunk, Streams::none) : claim_input(chunk);
+}
+
+/// A step is taken with no other turn under way, so it may change what this function reads.
+std::optional<bool> Dispatcher::claim_for_handover(Chunk& chunk) {
+  const std::uint64_t turns_taken = intake_.turns_taken();
+  if (turns_taken < turn_of_last_step_) return false;
+  try {
+    if (change_ == HandoverStep::none) change_ = step_for(membership_->next_change());
+  } catch (...) {
+    chunk.hold_nothing();
+    chunk.arrival.error = std::current_exception();
+    return true;
+  }
+  const Handover& handover = intake_.handover();
+  const HandoverStep step = change_ != HandoverStep::none ? change_ : handover.due_step();
+  if (step == HandoverStep::none) {
+    if (!handover.is_absent() && !handover.is_replaying()) return std::nullopt;
+    return claim_live(chunk, handover.is_absent() || intake_.is_full() ? Streams::none : Streams::replaying);
+  }
+  // A row that waits for a table has to come out on its own side of a mute.
+  if (change_ == HandoverStep::none && intake_.waiting_rows() > 0) return claim_live(chunk, Streams::none);
+  if (turns_taken < claims_) return false;
+  chunk.hold_nothing();
+  chunk.arrival.step = step;
+  change_ = HandoverStep::none;
+  turn_of_last_step_ = claims_ + 1;
+  return true;
+}
+
+bool Dispatcher::claim_input(Chunk& chunk) {
   // Read before the rings are, so that these find all that was pushed before they were asked for.
   const bool finishes = requests_.finish.load(std::memory_order_acquire);
   const std::uint64_t flushes = requests_.flushes.load(std::memory_order_acquire);
@@ -18,7 +70,7 @@ bool Dispatcher::claim(Chunk& chunk, TimePoint now) {
     chunk.arrival.flush = flushes_granted_ = flushes;
     return true;
   }
-  if ((file == nullptr || !files_go_first_) && claim_live(chunk)) return true;
+  if ((file == nullptr || !files_go_first_) && claim_live(chunk, Streams::active)) return true;
   if (file != nullptr && chunk.claim_from(**file, file - intake_.feeds().all().data()) != Claim::nothing_yet)
     return true;
   if (!finishes || finished_ || file != nullptr) return false;
@@ -43,6 +95,7 @@ bool Dispatcher::claim_request(Chunk& chunk, TimePoint now) {
   turns_granted_ = turns;
   chunk.hold_nothing();
   chunk.arrival.stops = stops;
+  if (requests_.has_error) chunk.arrival.error = requests_.error;
   chunk.arrival.promise = requests_.promise.load(std::memory_order_acquire);
   return true;
 }
@@ -57,12 +110,15 @@ const std::unique_ptr<Feed>* Dispatcher::choose_file() const noexcept {
   return chosen != nullptr && (*chosen)->watermark.get() <= intake_.pause_above() ? chosen : nullptr;
 }
 
-bool Dispatcher::claim_live(Chunk& chunk) {
+bool Dispatcher::claim_live(Chunk& chunk, Streams streams) {
   const auto feeds = intake_.feeds().all();
   for (std::size_t tried = 0; tried < feeds.size(); ++tried) {
     if (++next_live_ >= feeds.size()) next_live_ = 0;
     Feed& feed = *feeds[next_live_];
     if (!feed.is_live || feed.end_claimed.get()) continue;
+    const bool is_wanted = streams == Streams::active ? feed.standing == Standing::active && !feed.is_paused.get()
+                                                      : streams == Streams::replaying && feed.has_rows_to_replay();
+    if (!feed.is_table && !is_wanted) continue;
     if (feed.reader ? claim_pipe(feed, chunk) : claim_calls(feed, chunk)) return true;
   }
   return false;

@@ -10,16 +10,18 @@
 #include <string>
 #include <vector>
 
-#include "operators/timeline.hpp"
+#include "operators/messages.hpp"
+#include "runtime/dedup_store.hpp"
 #include "runtime/inlet.hpp"
-#include "runtime/reader.hpp"
+#include "runtime/topics.hpp"
 #include "state/counter.hpp"
 #include "state/key_map.hpp"
 
 namespace weir {
 
-/// What the gate remembers of one feed.
-struct GateState {
+class Acknowledger;
+
+struct GateProgress {
   std::int64_t newest = start_of_time;
   std::uint64_t newest_line = 0;
   /// Rows that the newest row has made late.
@@ -27,12 +29,26 @@ struct GateState {
   /// The highest watermark that `advance_time` has set.
   std::int64_t promised = start_of_time;
   unsigned far_ahead_in_a_row = 0;
+};
+
+/// What the gate remembers of one feed.
+struct GateState : GateProgress {
   /// By dedup key: the time of the last accepted row.
   std::optional<KeyMap> seen;
 };
 
-/// One ordered run of rows into a source or table: a file, a pipe or a producer. It has its own watermark.
+/// Only a source's partition is ever anything but active: see `Handover`.
+enum class Standing : std::uint8_t { active, elsewhere, pending, replaying };
+enum class HandoverStep : std::uint8_t { none, assign, revoke, resume, begin_replay, end_replay };
+
+/// What a source's feed means for the pipeline's watermark.
+enum class Activity : std::uint8_t { counts, idle, ended, absent };
+
+/// One ordered run of rows into a source or table: a file, a pipe, a partition or a producer. It has its own watermark.
 struct Feed {
+  static constexpr unsigned line_bits = 48;
+  static constexpr std::uint64_t last_line = (std::uint64_t{1} << line_bits) - 1;
+
   const InputPlan* input = nullptr;
   bool is_table = false;
   /// In `Plan::streams` or `Plan::tables`.
@@ -45,6 +61,10 @@ struct Feed {
   std::unique_ptr<Reader> reader;
   std::unique_ptr<Inlet> inlet;
   bool is_live = false;
+  /// The reader, if it is one.
+  Partition* topic_partition = nullptr;
+  /// Shared by the feeds of a source whose dedup keys are kept outside.
+  DedupStore* dedup_store = nullptr;
 
   /// For whoever holds the claim.
   Published<bool> end_claimed;
@@ -54,11 +74,27 @@ struct Feed {
   /// Of an inlet.
   std::uint64_t rows_taken = 0;
   std::optional<TimePoint> last_heard;
+  Acknowledger* acknowledger = nullptr;
+  bool is_restored = false;
+  Standing standing = Standing::active;
+  /// The watermark at which a pending partition is replayed.
+  std::int64_t starts_at = start_of_time;
+  /// Read from a partition since it was last behind the others.
+  std::uint64_t rows_ahead = 0;
+  Published<bool> is_paused;
+  Published<Activity> activity;
   Published<std::int64_t> watermark{start_of_time};
 
   /// Orders the rows of one source: by feed, then by line.
   [[nodiscard]] std::int64_t arrival(std::uint64_t line) const noexcept {
-    return static_cast<std::int64_t>((partition << 48U) | line);
+    return static_cast<std::int64_t>((partition << line_bits) | line);
+  }
+  [[nodiscard]] std::int64_t last_arrival() const noexcept { return arrival(last_line); }
+  [[nodiscard]] static std::uint64_t line_of(std::int64_t arrival) noexcept { return arrival & last_line; }
+  [[nodiscard]] static std::size_t partition_of(std::int64_t arrival) noexcept { return arrival >> line_bits; }
+  /// For whoever holds the claim.
+  [[nodiscard]] bool has_rows_to_replay() const {
+    return standing == Standing::replaying && !end_claimed.get() && topic_partition->is_replaying();
   }
 };
 
@@ -70,7 +106,7 @@ class Feeds {
   [[nodiscard]] std::span<const std::unique_ptr<Feed>> all() const noexcept {
     return {feeds_.data(), size_.load(std::memory_order_acquire)};
   }
-  [[nodiscard]] bool is_full() const noexcept { return all().size() == feeds_.size(); }
+
   Feed& add(std::unique_ptr<Feed> feed) noexcept {
     const std::size_t size = all().size();
     feeds_[size] = std::move(feed);
@@ -101,6 +137,11 @@ struct Arrival {
   std::uint64_t calls = 0;
   /// The number of the `flush()` that waits for this turn, or 0.
   std::uint64_t flush = 0;
+  HandoverStep step = HandoverStep::none;
+  /// The feed's dedup store has been asked about the rows.
+  bool has_asked = false;
+  /// By the steady clock, if latency is measured.
+  Duration read_at{};
   /// Reading failed.
   std::exception_ptr error{};
 };
@@ -115,6 +156,17 @@ struct Requests {
   /// Raised to have a turn taken.
   std::atomic<std::uint64_t> turns{0};
   std::atomic<std::uint64_t> flushes{0};
+  /// The next turn that has something new to save takes a checkpoint.
+  std::atomic<bool> checkpoint{false};
+  /// The engine has failed or is being destroyed.
+  std::atomic<bool> give_up{false};
+  /// Ends the input, once `has_error` is set. Only the checkpoints' thread calls `fail`.
+  std::exception_ptr error;
+  std::atomic<bool> has_error{false};
+  void fail(std::exception_ptr cause) noexcept {
+    error = std::move(cause);
+    has_error = true;
+  }
   /// Counts all changes to pushed tables, which orders them among pushed rows.
   alignas(cache_line) std::atomic<std::uint64_t> table_changes{0};
 };

@@ -37,14 +37,21 @@ Columns JudgedRows::begin(Evaluator& evaluator, const Arrival& arrival, std::siz
   frame_[fields] = arrivals_.data();
   const Columns frame(frame_.data(), fields + 1);
   evaluator.begin(frame, count);
-  if (!all_accepted) evaluator.selection().keep_if([&](std::size_t row) { return accepted[first + row] != 0; });
+  if (!all_accepted) evaluator.selection().keep_if([&](std::size_t row) { return is_accepted(first + row); });
   return frame;
+}
+
+void JudgedRows::spend_before(std::int64_t time) noexcept {
+  for (std::size_t row = 0; row < rows; ++row)
+    verdicts[row] = is_accepted(row) && times[row] < time ? Verdict::spent : verdict(row);
+  all_accepted = false;
 }
 
 /// The judging of one batch.
 class Gate::Sitting {
  public:
-  Sitting(Gate& gate, const Arrival& arrival, Conditions conditions, JudgedRows& judged, Bytes& asides)
+  /// With no `asides` it is a rehearsal, which gathers the questions for a dedup store.
+  Sitting(Gate& gate, const Arrival& arrival, Conditions conditions, JudgedRows& judged, Bytes* asides)
       : gate_(gate),
         plan_(gate.plan_),
         arrival_(arrival),
@@ -52,7 +59,8 @@ class Gate::Sitting {
         feed_(*arrival.feed),
         state_(feed_.gate),
         stream_(feed_.is_table ? nullptr : &plan_.streams[feed_.index]),
-        counts_(gate.counts_[(feed_.is_table ? plan_.streams.size() : 0) + feed_.index]),
+        is_quiet_(asides == nullptr || conditions.is_replay),
+        counts_(is_quiet_ ? gate.uncounted_ : gate.counts_[(feed_.is_table ? plan_.streams.size() : 0) + feed_.index]),
         conditions_(conditions),
         judged_(judged),
         asides_(asides),
@@ -62,7 +70,7 @@ class Gate::Sitting {
   std::exception_ptr run(Evaluator& evaluator) {
     if (judged_.times.size() < batch_.rows) {
       judged_.times.resize(batch_.rows);
-      judged_.accepted.resize(batch_.rows);
+      judged_.verdicts.resize(batch_.rows);
     }
     judged_.rows = batch_.rows;
     judged_.all_accepted = true;
@@ -79,6 +87,7 @@ class Gate::Sitting {
 
  private:
   [[nodiscard]] std::uint64_t line_of(std::size_t row) const noexcept { return batch_.first_line + batch_.lines[row]; }
+  [[nodiscard]] bool logs(LogLevel level) const noexcept { return !is_quiet_ && gate_.log_.is_on(level); }
   [[nodiscard]] TimeUnit unit() const noexcept { return feed_.input->resolution; }
   [[nodiscard]] std::string span_text(Int128 ticks) const {
     return format_duration(duration_of(static_cast<std::int64_t>(std::min<Int128>(ticks, highest_int)), unit()));
@@ -111,7 +120,9 @@ class Gate::Sitting {
   void judge_each(Evaluator& evaluator) {
     judged_.time_range = {end_of_time, start_of_time};
     const bool dedups = stream_ != nullptr && !stream_->dedup_key.empty();
-    if (dedups && !state_.seen) state_.seen.emplace(counts_.dedup_account, sizeof(std::int64_t));
+    if (dedups && feed_.dedup_store == nullptr) gate_.seen_by(feed_);
+    if (feed_.dedup_store != nullptr && asides_ != nullptr && !gate_.questions_.empty())
+      answers_ = feed_.dedup_store->answers();
     auto bad = batch_.bad_rows.begin();
     std::size_t row = 0;
     for (;; ++row) {
@@ -123,29 +134,34 @@ class Gate::Sitting {
         judged_.begin(evaluator, arrival_, row, false);
         gate_.dedup_keys_.pack(evaluator.evaluate(stream_->dedup_key), evaluator.selection());
       }
-      judged_.accepted[row] = judge(row) ? 1 : 0;
+      judged_.verdicts[row] = judge(row);
     }
     judged_.rows = row;
     judged_.all_accepted = false;
   }
 
-  bool judge(std::size_t row) {
+  Verdict judge(std::size_t row) {
     const std::int64_t time = judged_.times[row] =
         time_values_ != nullptr ? time_values_[row].raw_bits() : conditions_.now;
-    if (time_values_ != nullptr && is_rejected(row, time)) return false;
+    if (time_values_ != nullptr && is_rejected(row, time)) return Verdict::rejected;
     if (stream_ != nullptr) {
       const std::int64_t watermark = gate_.watermark_of(feed_);
       if (time > state_.newest) note_newest(time, row);
-      if (state_.seen && is_duplicate(row % batch_rows)) return false;
-      if (time_values_ != nullptr && plan_.judges_lateness && is_late(time, watermark)) {
-        set_aside_late(row, time, std::max(watermark, conditions_.watermark));
-        return false;
+      const bool late = time_values_ != nullptr && plan_.judges_lateness && is_late(time, watermark);
+      if (feed_.dedup_store != nullptr ? is_duplicate_in_store(row, late)
+                                       : state_.seen && is_duplicate(row % batch_rows)) {
+        counts_.duplicate.add(1);
+        return Verdict::duplicate;
+      }
+      if (late) {
+        if (!is_quiet_) set_aside_late(row, time, std::max(watermark, conditions_.watermark));
+        return Verdict::late;
       }
       if (state_.seen) remember(row % batch_rows, time);
     }
     judged_.time_range = {std::min(judged_.time_range.first, time), std::max(judged_.time_range.last, time)};
     counts_.accepted.add(1);
-    return true;
+    return Verdict::accepted;
   }
 
   void note_newest(std::int64_t time, std::size_t row) noexcept {
@@ -171,7 +187,7 @@ class Gate::Sitting {
       return reject_row(fmt::format("{} is {} past the newest time so far, which is more than max_ahead",
                                     time_text(time, unit()), span_text(Int128{time} - state_.newest)));
     }
-    if (is_far_ahead && gate_.log_.is_on()) {
+    if (is_far_ahead && logs(LogLevel::warning)) {
       gate_.log_.write(
           LogLevel::warning,
           fmt::format("{}:{}: {} rows in a row were past max_ahead, so the gap of {} is taken as real.", feed_.place,
@@ -184,7 +200,8 @@ class Gate::Sitting {
   void reject(std::uint64_t line, std::string_view reason, std::string_view text) {
     counts_.rejected.add(1);
     if (!plan_.spec.rejects.path.empty() || plan_.spec.rejects.on_row) {
-      return add_rejected_record(asides_, {feed_.input->name, line, reason, text});
+      if (!is_quiet_) add_rejected_record(*asides_, {feed_.input->name, line, reason, text, feed_.partition});
+      return;
     }
     if (reason.ends_with('.')) reason.remove_suffix(1);
     const char* way_out = feed_.inlet ? "take rejected rows in a callback" : "set [rejects]";
@@ -202,9 +219,17 @@ class Gate::Sitting {
       seen.erase(seen.oldest());
     }
     last_seen_ = seen.find(gate_.dedup_keys_.key(key), gate_.dedup_keys_.hash(key));
-    if (last_seen_ == nullptr || last_seen_->payload<std::int64_t>() < expired_before) return false;
-    counts_.duplicate.add(1);
-    return true;
+    return last_seen_ != nullptr && last_seen_->payload<std::int64_t>() >= expired_before;
+  }
+
+  /// A row's other verdicts do not depend on this one, so a rehearsal can ask about all rows at once.
+  bool is_duplicate_in_store(std::size_t row, bool late) {
+    const std::string_view key = gate_.dedup_keys_.key(row % batch_rows);
+    if (has_null_cell(key)) return false;
+    if (asides_ != nullptr) return answers_[answers_used_++] != 0;
+    append_cell(gate_.asked_keys_, key);
+    gate_.questions_.push_back({{}, judged_.times[row], state_.newest - stream_->dedup_ttl, line_of(row), !late});
+    return false;
   }
 
   void remember(std::size_t key, std::int64_t time) {
@@ -237,19 +262,19 @@ class Gate::Sitting {
       counts_.mover_line.set(state_.newest_line);
       counts_.mover_time.set(state_.newest);
     }
-    if (gate_.log_.is_on() && is_worth_logging(counts_.late.get())) {
+    if (logs(LogLevel::info) && is_worth_logging(counts_.late.get())) {
       gate_.log_.write(LogLevel::info, fmt::format("{}:{}: late row: {} is {} below the watermark ({} so far).",
                                                    feed_.place, line_of(row), time_text(time, unit()),
                                                    span_text(Int128{watermark} - time), counts_.late.get()));
     }
-    if (plan_.spec.late.path.empty() && !plan_.spec.late.on_row) return;
+    if (plan_.spec.late.path.empty() && !plan_.spec.late.kafka && !plan_.spec.late.on_row) return;
     const std::span values = std::span(gate_.whole_row_).first(feed_.input->fields.size());
     arrival_.origin->whole_row(batch_, row, values);
-    add_late_record(asides_, feed_.index, line_of(row), watermark, values);
+    add_late_record(*asides_, feed_.index, feed_.arrival(line_of(row)), watermark, values);
   }
 
   void warn_of_wrong_unit() const {
-    if (!gate_.log_.is_on() || feed_.input->file.epoch_unit) return;
+    if (!logs(LogLevel::warning) || feed_.input->file.epoch_unit) return;
     constexpr Range recent_seconds{600'000'000, 4'200'000'000};
     constexpr std::array<std::pair<const char*, const char*>, 4> units{
         {{"s", "seconds"}, {"ms", "milliseconds"}, {"us", "microseconds"}, {"ns", "nanoseconds"}}};
@@ -273,18 +298,21 @@ class Gate::Sitting {
   GateState& state_;
   /// Null for a table.
   const StreamPlan* stream_;
+  bool is_quiet_;
   InputCounts& counts_;
   Conditions conditions_;
   JudgedRows& judged_;
-  Bytes& asides_;
+  Bytes* asides_;
   /// Null where the clock gives the time.
   const Value* time_values_;
   KeyMap::Item* last_seen_ = nullptr;
+  std::span<const std::uint8_t> answers_;
+  std::size_t answers_used_ = 0;
   std::exception_ptr error_;
 };
 
 Gate::Gate(const Plan& plan, const Timeline& timeline, Pool& pool, Log& log)
-    : plan_(plan), timeline_(timeline), log_(log) {
+    : plan_(plan), timeline_(timeline), log_(log), uncounted_(pool) {
   for (std::size_t i = 0; i < plan.streams.size() + plan.tables.size(); ++i) counts_.emplace_back(pool);
   for (const StreamPlan& stream : plan.streams)
     whole_row_.resize(std::max(whole_row_.size(), stream.input.fields.size()));
@@ -292,7 +320,36 @@ Gate::Gate(const Plan& plan, const Timeline& timeline, Pool& pool, Log& log)
 
 std::exception_ptr Gate::judge(const Arrival& arrival, Conditions conditions, Evaluator& evaluator, JudgedRows& judged,
                                Bytes& asides) {
-  return Sitting(*this, arrival, conditions, judged, asides).run(evaluator);
+  return Sitting(*this, arrival, conditions, judged, &asides).run(evaluator);
+}
+
+bool Gate::ask_store(const Arrival& arrival, Conditions conditions, Evaluator& evaluator, JudgedRows& judged) {
+  Feed& feed = *arrival.feed;
+  GateProgress& progress = feed.gate;
+  const GateProgress before = progress;
+  questions_.clear();
+  asked_keys_.clear();
+  Sitting(*this, arrival, conditions, judged, nullptr).run(evaluator);
+  progress = before;
+  if (questions_.empty()) return false;
+  const char* key = asked_keys_.data();
+  for (DedupStore::Question& question : questions_) question.key = cell_text(std::exchange(key, skip_cell(key)));
+  feed.dedup_store->ask(feed.partition, questions_);
+  return true;
+}
+
+KeyMap& Gate::seen_by(Feed& feed) {
+  if (feed.gate.seen) return *feed.gate.seen;
+  return feed.gate.seen.emplace(counts_[feed.index].dedup_account, sizeof(std::int64_t));
+}
+
+void Gate::save_counts(std::size_t stream, Bytes& to) const {
+  InputCounts::each(counts_[stream], [&](const auto& count) { save_numbers(to, count.get()); });
+}
+
+void Gate::restore_counts(std::size_t stream, Saved& saved) {
+  InputCounts::each(counts_[stream],
+                    [&]<typename Number>(Published<Number>& count) { count.set(saved.number<Number>()); });
 }
 
 }  // namespace weir

@@ -12,12 +12,21 @@
 #include "runtime/feed.hpp"
 #include "runtime/log.hpp"
 #include "state/counter.hpp"
+#include "state/saved.hpp"
 
 namespace weir {
 
 /// Of one source or table. Any thread may read them.
 struct InputCounts {
   explicit InputCounts(Pool& pool) noexcept : dedup_account(pool) {}
+
+  /// In the order of a checkpoint.
+  template <typename Counts, typename Visit>
+  static void each(Counts& counts, Visit visit) {
+    const auto all = [&](auto&... count) { (visit(count), ...); };
+    all(counts.accepted, counts.late, counts.duplicate, counts.rejected, counts.bytes_read, counts.oldest,
+        counts.newest, counts.lag_needed, counts.mover_line, counts.mover_time, counts.mover_late_rows);
+  }
 
   Counter accepted;
   Counter late;
@@ -33,21 +42,37 @@ struct InputCounts {
   Account dedup_account;
 };
 
+enum class Verdict : std::uint8_t {
+  accepted,
+  rejected,
+  duplicate,
+  late,
+  /// It was accepted in another run, and is replayed for its dedup key at most.
+  spent,
+};
+
 /// Which rows of a batch the gate has accepted, and their times. Each worker has its own.
 class JudgedRows {
  public:
   /// Good for so many rows and fields without growing.
-  JudgedRows(std::size_t most_rows, std::size_t fields) : times(most_rows), accepted(most_rows), frame_(fields + 1) {}
+  JudgedRows(std::size_t most_rows, std::size_t fields) : times(most_rows), verdicts(most_rows), frame_(fields + 1) {}
 
   /// Begins the evaluator on the accepted ones among `batch_rows` rows from `first` on, and returns that input frame.
   Columns begin(Evaluator& evaluator, const Arrival& arrival, std::size_t first, bool with_arrivals);
+
+  [[nodiscard]] Verdict verdict(std::size_t row) const noexcept {
+    return all_accepted ? Verdict::accepted : verdicts[row];
+  }
+  [[nodiscard]] bool is_accepted(std::size_t row) const noexcept { return verdict(row) == Verdict::accepted; }
+  /// Takes the rows below this time out of the accepted ones.
+  void spend_before(std::int64_t time) noexcept;
 
   std::size_t rows = 0;
   bool all_accepted = true;
   /// Of the accepted rows.
   Range time_range;
   std::vector<std::int64_t> times;
-  std::vector<std::uint8_t> accepted;
+  std::vector<Verdict> verdicts;
 
  private:
   std::vector<const Value*> frame_;
@@ -63,6 +88,8 @@ class Gate {
     std::int64_t watermark = start_of_time;
     /// The clock, in ticks.
     std::int64_t now = 0;
+    /// The rows have been counted, logged and set aside before.
+    bool is_replay = false;
   };
 
   Gate(const Plan& plan, const Timeline& timeline, Pool& pool, Log& log);
@@ -71,6 +98,15 @@ class Gate {
   /// it stops at the first and returns the error for it.
   [[nodiscard]] std::exception_ptr judge(const Arrival& arrival, Conditions conditions, Evaluator& evaluator,
                                          JudgedRows& judged, Bytes& asides);
+
+  /// Before `judge`, with the same conditions, for a feed that has a dedup store: asks it about the rows.
+  /// Returns false if there was nothing to ask.
+  [[nodiscard]] bool ask_store(const Arrival& arrival, Conditions conditions, Evaluator& evaluator, JudgedRows& judged);
+  /// The dedup keys of a feed that has no store.
+  KeyMap& seen_by(Feed& feed);
+
+  void save_counts(std::size_t stream, Bytes& to) const;
+  void restore_counts(std::size_t stream, Saved& saved);
 
   [[nodiscard]] std::int64_t watermark_of(const Feed& feed) const noexcept {
     const std::int64_t newest = feed.gate.newest;
@@ -87,7 +123,11 @@ class Gate {
   const Timeline& timeline_;
   Log& log_;
   std::deque<InputCounts> counts_;
+  /// For rows that are judged a second time.
+  InputCounts uncounted_;
   KeyBatch dedup_keys_;
+  std::vector<DedupStore::Question> questions_;
+  Bytes asked_keys_;
   std::vector<Value> whole_row_;
 };
 

@@ -36,14 +36,15 @@ class InlineRuntime final : public Runtime {
     if (ended()) return std::nullopt;
     if (has_more_now()) return TimePoint();
     TimePoint due = stages_.intake.next_turn();
-    // Nothing tells the caller's loop that a pipe has rows.
-    if (has_pipes(stages_.intake.feeds())) due = std::min(due, std::max(now_, stages_.options.clock()) + pipe_interval);
+    // Nothing tells the caller's loop that a pipe has rows, or another thread news.
+    if (stages_.has_outside_news || has_pipes(stages_.intake.feeds()))
+      due = std::min(due, std::max(now_, stages_.options.clock()) + pipe_interval);
     return due == TimePoint::max() ? std::nullopt : std::optional(due);
   }
 
   void advance_time(std::int64_t watermark) override {
     guarded([&] {
-      now_ = std::max(now_, now_if_needed());
+      now_ = std::max(now_, stages_.now_if_needed());
       chunk_.hold_nothing();
       chunk_.arrival.promise = watermark;
       take_turn(push_budget());
@@ -53,8 +54,13 @@ class InlineRuntime final : public Runtime {
 
   void flush() override {
     guarded([&] {
-      while (step(0, large_budget)) {
+      Parker& parker = stages_.parkers.front();
+      for (parker.prepare(); !ended(); parker.prepare()) {
+        if (step(0, large_budget)) continue;
+        if (!stages_.intake.awaits_answers()) break;
+        parker.park(nullptr, std::chrono::seconds(1));
       }
+      parker.cancel();
       merger_.flush();
     });
   }
@@ -62,17 +68,16 @@ class InlineRuntime final : public Runtime {
   bool wait_for(Duration timeout) override {
     const auto deadline = std::chrono::steady_clock::now() + timeout;
     guarded([&] {
-      std::vector<pollfd> pipes;
+      Parker& parker = stages_.parkers.front();
       for (Duration left = timeout; !ended() && left >= Duration();
            left = deadline - std::chrono::steady_clock::now()) {
+        parker.prepare();
         if (step(0, large_budget)) continue;
         merger_.flush();
-        pipes.clear();
-        add_pipes(stages_.intake.feeds(), pipes);
-        // In slices, because `stop()` cannot wake it.
-        const Duration until_due = time_until(stages_.intake.next_turn(), stages_.options.clock);
-        wait_on(pipes, std::min<Duration>({left, until_due, std::chrono::milliseconds(50)}));
+        parker.park(&stages_.intake.feeds(),
+                    std::min(left, time_until(stages_.intake.next_turn(), stages_.options.clock)));
       }
+      parker.cancel();
     });
     return ended();
   }
@@ -80,7 +85,7 @@ class InlineRuntime final : public Runtime {
   bool step(std::size_t /*worker*/, Work budget) override {
     if (ended()) return false;
     if (!has_backlog()) {
-      now_ = std::max(now_, now_if_needed());
+      now_ = std::max(now_, stages_.now_if_needed());
       if (!stages_.dispatcher.claim(chunk_, now_)) return false;
       take_turn(budget);
     }
@@ -93,7 +98,7 @@ class InlineRuntime final : public Runtime {
   static constexpr Duration pipe_interval = std::chrono::milliseconds(1);
 
   void equip(Inlet& /*inlet*/) override {}
-  void wake() noexcept override {}
+  void wake() noexcept override { stages_.wake_workers(); }
   [[nodiscard]] bool is_inside_callback() const noexcept override { return busy_; }
 
   [[nodiscard]] Work push_budget() const noexcept {
@@ -109,7 +114,7 @@ class InlineRuntime final : public Runtime {
 
   bool deliver(Inlet& inlet, Call call, std::span<const Value> values, std::size_t width, bool /*may_wait*/) override {
     guarded([&] {
-      now_ = std::max(now_, now_if_needed());
+      now_ = std::max(now_, stages_.now_if_needed());
       if (call == Call::close) inlet.feed.end_claimed.set(true);
       do {
         const std::span<const Value> some = values.first(std::min(values.size(), width * batch_rows));
@@ -144,9 +149,20 @@ class InlineRuntime final : public Runtime {
     chunk_.decode();
     chunk_.settle();
     batch_.clear();
+    if (chunk_.arrival.feed != nullptr && chunk_.arrival.feed->dedup_store != nullptr) await_dedup_store();
     if (!stages_.intake.take_turn(chunk_.arrival, desk_, now_, budget)) return;
     stages_.intake.route(chunk_.arrival, desk_);
     shard_.accept(batch_);
+    // The next push could not wait for a barrier to be passed.
+    while (batch_.frontier.barrier != Barrier::none && has_backlog() && !ended()) work(large_budget);
+  }
+
+  void await_dedup_store() {
+    Parker& parker = stages_.parkers.front();
+    for (parker.prepare(); !stages_.intake.is_ready(chunk_.arrival, desk_, now_); parker.prepare()) {
+      parker.park(nullptr, std::chrono::seconds(1));
+    }
+    parker.cancel();
   }
 
   /// The shard and the merger each get the budget, so that what the one finds, the other can deliver.
@@ -157,7 +173,7 @@ class InlineRuntime final : public Runtime {
       if (merger_.has_room(0) && !shard_.outbox().empty()) merger_.take(0, shard_.outbox());
       moved = merger_.step(merger_budget) && ((shard_.has_work() && budget > 0) || !shard_.outbox().empty());
     }
-    if (merger_.is_done()) end();
+    if (merger_.is_done() && !ended()) end();
   }
 
   Chunk& chunk_;

@@ -6,8 +6,12 @@
 #include "runtime/ticks.hpp"
 #include "value/limits.hpp"
 
+// The course of a turn. What it does with rows is in intake_rows.cpp.
+
 namespace weir {
 namespace {
+
+constexpr Duration commit_interval = std::chrono::milliseconds(500);
 
 std::size_t most_fields(const Plan& plan) noexcept {
   std::size_t most = 0;
@@ -16,39 +20,70 @@ std::size_t most_fields(const Plan& plan) noexcept {
   return most;
 }
 
+/// Empty windows are written from the first row's on, and that row may lie before all that are replayed.
+void note_rows_before_replay(const Plan& plan, const Feeds& feeds, WindowSchedule& schedule) {
+  if (std::ranges::none_of(plan.outputs, &OutputPlan::empty_windows)) return;
+  for (const auto& feed : feeds.all()) {
+    if (feed->standing == Standing::replaying && feed->gate.newest != start_of_time)
+      schedule.note_row(feed->gate.newest);
+  }
+}
+
 }  // namespace
 
 Desk::Desk(const Plan& plan, const Tables& tables, std::size_t own_shard, std::size_t shards)
     : packer(plan, tables, own_shard, shards), judged(PushRing::batch_bytes / sizeof(Value), most_fields(plan)) {}
 
-Intake::Intake(const Plan& plan, const Timeline& timeline, Ledger& ledger, Log& log, TimePoint start)
+Intake::Intake(const Plan& plan, const Timeline& timeline, const Options& options, Ledger& ledger, Log& log,
+               Requests& requests)
     : plan_(plan),
       timeline_(timeline),
+      requests_(requests),
       pool_(ledger),
       table_account_(pool_),
       waiting_account_(pool_),
       gate_(plan, timeline, pool_, log),
-      feeds_(plan.streams.size() + plan.tables.size() + limits::producers),
-      watermarks_(plan, timeline, gate_, start),
+      feeds_(plan.streams.size() + plan.tables.size() + limits::producers + limits::partitions),
+      watermarks_(plan, timeline, gate_, options.clock()),
       waiting_(plan, waiting_account_),
+      lookups_(plan, tables_, waiting_, table_account_),
+      receipts_(plan, timeline, waiting_, waiting_account_),
+      handover_(plan, timeline, feeds_),
       routes_in_turn_(timeline.uses_counts()),
       needs_clock_(!plan.event_time || plan.spec.time.idle ||
                    std::ranges::any_of(plan.spec.joins, [](const JoinSpec& join) { return join.wait.has_value(); })),
       now_(TimePoint::min()),
       table_rows_(plan.tables.size()) {
   for (const TablePlan& table : plan.tables) tables_.emplace_back(table_account_, table.input.time_field.has_value());
-  if (timeline.uses_counts()) {
-    sequencer_.emplace(plan, timeline, waiting_account_);
-  } else if (timeline.has_windows()) {
-    schedule_.emplace(plan, timeline, waiting_account_);
-  }
+  start_windows();
   closing_.reserve(batch_rows);
+  if (options.measure) probe_ = std::make_unique<Probe>(plan, tables_);
+  if (options.trace_key) tracer_ = std::make_unique<Tracer>(plan, timeline, tables_, *options.trace_key);
+  if (schedule_ && log.is_on(LogLevel::debug)) window_counts_.emplace(plan, timeline);
 }
 
-void Intake::load_table_rows(const Arrival& arrival, Desk& desk) {
-  const std::exception_ptr error = gate_.judge(arrival, {}, desk.packer.evaluator(), desk.judged, forwarded_);
-  if (error) std::rethrow_exception(error);
-  change_table(arrival, desk);
+void Intake::start_windows() {
+  if (timeline_.uses_counts()) {
+    sequencer_.emplace(plan_, timeline_, waiting_account_);
+  } else if (timeline_.has_windows()) {
+    schedule_.emplace(plan_, timeline_, waiting_account_);
+  }
+}
+
+Feed& Intake::add_feed(std::unique_ptr<Feed> feed) {
+  if (feed->topic_partition != nullptr && !feed->is_table) {
+    has_topics_ = needs_clock_ = true;
+    handover_.await_assignment();
+    feed->standing = Standing::elsewhere;
+    receipts_.of(*feed);
+  }
+  return feeds_.add(std::move(feed));
+}
+
+void Intake::open_lookup(std::size_t table, std::unique_ptr<LookupStore> store, TimePoint now) {
+  has_lookups_ = routes_in_turn_ = needs_clock_ = true;
+  lookups_.open(table, std::move(store), now);
+  table_rows_[table].set(tables_[table].keys().size());
 }
 
 void Intake::keep_table_open(std::size_t table) {
@@ -62,138 +97,72 @@ bool Intake::take_turn(const Arrival& arrival, Desk& desk, TimePoint now, Work b
   now_ = std::max(now_, now);
   ++frontier_.turn;
   error_ = arrival.error;
+  frontier_.barrier = arrival.step == HandoverStep::none ? Barrier::none : handover_.take(arrival.step);
   if (arrival.batch != nullptr && !error_) take_rows(arrival, desk);
-  if (arrival.calls != 0 && !error_) acknowledger_of(*arrival.feed).note_calls(arrival.calls);
-  const bool is_behind = !advance(arrival, desk, budget);
-  frontier_.is_last = error_ || arrival.stops || (watermark_ == end_of_time && !is_behind);
+  if (arrival.calls != 0 && !error_) receipts_.of(*arrival.feed).note_calls(arrival.calls);
+  const bool is_behind = frontier_.barrier == Barrier::reset || !advance(arrival, desk, budget);
+  is_finished_ = !error_ && watermark_ == end_of_time && !is_behind;
+  frontier_.is_last = error_ || arrival.stops || is_finished_;
   if (!error_) add_receipts(arrival, is_behind);
+  send_frontier(desk);
 
-  for (const WindowRun& run : closing_) add_plain_record(forwarded_, {RecordKind::closing}, run);
-  for (ShardBatch* batch : desk.packer.batches()) {
-    batch->frontier = frontier_;
-    if (!closing_.empty()) batch->closing.assign(closing_.begin(), closing_.end());
-  }
-  if (!forwarded_.empty()) desk.packer.batches().front()->forwarded.append(forwarded_.view());
-  closing_.clear();
-  forwarded_.clear();
+  if (frontier_.barrier == Barrier::reset) drop_state();
   if (frontier_.is_last) ended_.set(true);
-
+  if (has_topics_) turns_taken_.store(frontier_.turn, std::memory_order_release);
   pool_.reach_era(timeline_.era(frontier_.watermark));
   if (pool_.has_surplus()) pool_.release_surplus(budget);
   return true;
 }
 
-void Intake::take_rows(const Arrival& arrival, Desk& desk) {
-  Feed& feed = *arrival.feed;
-  JudgedRows& judged = desk.judged;
-  const std::int64_t now_ticks = plan_.event_time ? 0 : ticks_of(now_.time_since_epoch(), plan_.spec.time.resolution);
-  error_ = gate_.judge(arrival, {watermark_, now_ticks}, desk.packer.evaluator(), judged, forwarded_);
-  if (feed.inlet) acknowledger_of(feed).note_rows(*arrival.batch, judged, !feed.is_table);
-  if (feed.is_table) return change_table(arrival, desk);
-
-  if (schedule_ && !schedule_->covers(judged.time_range)) {
-    for (std::size_t row = 0; row < judged.rows; ++row) {
-      if (judged.all_accepted || judged.accepted[row] != 0) schedule_->note_row(judged.times[row]);
-    }
+void Intake::note_end(const Arrival& arrival) {
+  const auto close_if_ended = [this](std::size_t table) {
+    const auto is_open = [&](const auto& feed) { return feed->is_table && feed->index == table && !feed->ended; };
+    if (std::ranges::none_of(feeds_.all(), is_open)) waiting_.set_open(table, false);
+  };
+  if (Feed* feed = arrival.feed) {
+    feed->ended = arrival.ends;
+    feed->gate.promised = std::max(feed->gate.promised, arrival.promise);
+    if (feed->is_table && feed->ended && feed->reader) close_if_ended(feed->index);
   }
-  for (std::size_t first = 0; routes_in_turn_ && first < judged.rows; first += batch_rows) {
-    const Columns frame = judged.begin(desk.packer.evaluator(), arrival, first, true);
-    pass_on(feed.index, frame, judged.times.data() + first, {now_, watermark_}, desk.packer);
+  for (std::size_t table = 0; arrival.finishes && table < plan_.tables.size(); ++table) {
+    if (plan_.tables[table].input.origin == Origin::pushed) waiting_.set_open(table, false);
   }
-}
-
-void Intake::route(const Arrival& arrival, Desk& desk) const {
-  if (routes_in_turn_ || desk.judged.rows == 0 || arrival.feed->is_table) return;
-  for (std::size_t first = 0; first < desk.judged.rows; first += batch_rows) {
-    desk.judged.begin(desk.packer.evaluator(), arrival, first, plan_.keeps_arrival);
-    desk.packer.pack(arrival.feed->index);
-    desk.packer.route_packed(arrival.feed->index, desk.judged.times.data() + first);
-  }
-}
-
-/// The packer's evaluator has begun on `frame`.
-void Intake::pass_on(std::size_t stream, Columns frame, const std::int64_t* times, WaitingRoom::Since since,
-                     Packer& packer) {
-  const Selection& selection = packer.evaluator().selection();
-  if (needs_clock_) waiting_.hold_misses(stream, packer.evaluator(), frame, times, since, now_);
-  if (!sequencer_) {
-    packer.pack(stream);
-    return packer.route_packed(stream, times);
-  }
-  const Selection accepted = selection;
-  const PackedRows& packed = packer.pack(stream);
-  std::size_t next = 0;
-  for (const std::size_t row : accepted) {
-    const bool passed = next < selection.size && selection.rows[next] == row;
-    // In processing time, rows are numbered as they come, whatever their source.
-    const RowOrder order =
-        plan_.event_time ? RowOrder{times[row], plan_.streams[stream].source, frame.back()[row].raw_bits()}
-                         : RowOrder{times[row], static_cast<std::size_t>(frontier_.turn), frame.back()[row].raw_bits()};
-    sequencer_->add(order, stream, passed ? std::optional(packed[next++]) : std::nullopt);
-  }
-}
-
-void Intake::change_table(const Arrival& arrival, Desk& desk) {
-  const TablePlan& plan = plan_.tables[arrival.feed->index];
-  Table& table = tables_[arrival.feed->index];
-  Evaluator& evaluator = desk.packer.evaluator();
-  const Selection& selection = evaluator.selection();
-  const std::int64_t horizon = watermark_ - timeline_.span() - plan_.grace.value_or(0);
-  for (std::size_t first = 0; first < desk.judged.rows; first += batch_rows) {
-    desk.judged.begin(evaluator, arrival, first, false);
-    table_keys_.pack(evaluator.evaluate(plan.key), selection);
-
-    if (!arrival.erases) table_cells_.pack(evaluator.evaluate(plan.cells), selection);
-    for (std::size_t i = 0; i < selection.size; ++i) {
-      table_keys_.prefetch_ahead(table.keys(), i);
-      if (arrival.erases) {
-        table.erase(table_keys_.key(i), table_keys_.hash(i));
-      } else if (!has_null_cell(table_keys_.key(i))) {
-        table.upsert(table_keys_.key(i), table_keys_.hash(i), table_cells_[i],
-                     desk.judged.times[first + selection.rows[i]], horizon);
-        if (!waiting_.empty()) waiting_.wake(table_keys_.hash(i));
-      }
-    }
-  }
-  table_rows_[arrival.feed->index].set(table.keys().size());
+  finishes_ = finishes_ || arrival.finishes;
 }
 
 /// Lets waiting rows through and moves the frontier. Returns whether no more is due.
 bool Intake::advance(const Arrival& arrival, Desk& desk, Work& budget) {
-  Feed* feed = arrival.feed;
-  if (feed != nullptr) {
-    feed->ended = arrival.ends;
-    feed->gate.promised = std::max(feed->gate.promised, arrival.promise);
-    if (feed->is_table && feed->ended && feed->reader) waiting_.set_open(feed->index, false);
-  }
-  for (std::size_t table = 0; arrival.finishes && table < plan_.tables.size(); ++table) {
-    if (plan_.tables[table].input.file.path.empty()) waiting_.set_open(table, false);
-  }
-  finishes_ = finishes_ || arrival.finishes;
-  for (; budget > 0 && !waiting_.empty(); budget -= 8) {
-    const std::optional<WaitingRoom::Due> due = waiting_.take_due(now_);
-    if (!due) break;
-    desk.packer.evaluator().begin(due->frame, 1);
-    pass_on(due->stream, due->frame, &due->time, due->since, desk.packer);
-  }
+  note_end(arrival);
+  if (needs_clock_) let_waiting_rows_through(desk.packer, budget);
 
+  Feed* feed = arrival.feed;
   promise_ = std::max(promise_, feed == nullptr ? arrival.promise : start_of_time);
+  const bool is_step = arrival.step != HandoverStep::none;
   Watermarks::Reading reading =
-      watermarks_.read(feeds_, feed != nullptr && !feed->is_table ? feed : nullptr, now_, promise_, finishes_);
-  if (waiting_.held_watermark() <= reading.limit.time && !waiting_.empty())
-    reading.limit = {waiting_.held_watermark(), 0, -1};
+      watermarks_.read(feeds_, {feed != nullptr && !feed->is_table ? feed : nullptr, now_, promise_, finishes_,
+                                is_step ? Range{watermark_, watermark_} : handover_.room(watermark_)});
+  if (!waiting_.empty() && waiting_.held_watermark() <= reading.limit.time) {
+    reading.limit = {std::max(watermark_, waiting_.held_watermark()), 0, -1};
+  }
+  is_changed_ = is_changed_ || feed != nullptr || reading.limit.time != watermark_;
   watermark_ = reading.limit.time;
   if (watermark_ != end_of_time) shown_watermark_.set(watermark_);
+  handover_.note_watermark(watermark_);
 
-  bool caught_up = waiting_.next_due() > now_ || waiting_.empty();
+  bool caught_up = !is_step && (waiting_.empty() || waiting_.next_due() > now_);
   frontier_.watermark = watermark_;
+  frontier_.replay = frontier_.barrier == Barrier::none ? handover_.replay() : Replay::pending;
   if (sequencer_) {
     if (error_) budget = unlimited_work;
     caught_up = sequencer_->release(reading.limit, desk.packer, closing_, budget) && caught_up;
     sequencer_->describe(frontier_);
   } else if (schedule_ && watermark_ != start_of_time) {
+    const bool was_muted = handover_.is_replaying() || arrival.step == HandoverStep::end_replay;
     frontier_.first_open =
         schedule_->close(watermark_, watermark_ > reading.newest && watermark_ != end_of_time, closing_);
+    // Only a correction can still need the windows that the last owner has written.
+    if (was_muted && !plan_.grace) closing_.clear();
+    if (arrival.step == HandoverStep::begin_replay) note_rows_before_replay(plan_, feeds_, *schedule_);
   }
   plan_next_turn(reading, !caught_up);
   return caught_up;
@@ -215,33 +184,71 @@ void Intake::plan_next_turn(const Watermarks::Reading& reading, bool is_behind) 
       next = std::min(next, now_ + wait);
     }
   }
+  if (has_topics_ && !takes_checkpoints_ && is_changed_ && !handover_.is_absent()) next = std::min(next, next_commit_);
   // Stored only when they change: every idle worker reads them.
   if (next != next_turn_.get()) next_turn_.set(next);
   if (reading.pause_above != pause_above_.get()) pause_above_.set(reading.pause_above);
 }
 
-Acknowledger& Intake::acknowledger_of(const Feed& feed) {
-  for (const auto& acknowledger : acknowledgers_) {
-    if (&acknowledger->feed() == &feed) return *acknowledger;
-  }
-  return *acknowledgers_.emplace_back(std::make_unique<Acknowledger>(*feed.inlet, plan_, timeline_, waiting_account_));
+Receipts::Progress Intake::progress() const noexcept {
+  return {watermark_, shown_watermark_.get(),
+          sequencer_ ? std::optional(sequencer_->oldest_needed_time(watermark_)) : std::nullopt};
 }
 
 void Intake::add_receipts(const Arrival& arrival, bool is_behind) {
-  const Record record{.kind = RecordKind::receipt, .number = static_cast<std::int64_t>(frontier_.turn)};
-  for (const auto& acknowledger : acknowledgers_) {
-    const Feed& feed = acknowledger->feed();
-    std::int64_t needed_from = end_of_time;
-    std::uint64_t most = ~std::uint64_t{0};
-    if (!feed.is_table) {
-      needed_from =
-          sequencer_ ? sequencer_->oldest_needed_time(watermark_) : timeline_.needed_from(feed.index, watermark_);
-      if (const auto waiting = waiting_.first_arrival(feed.index, feed.arrival(0))) most = *waiting - feed.arrival(1);
-    }
-    if (const auto receipt = acknowledger->receipt(needed_from, most)) add_plain_record(forwarded_, record, *receipt);
-  }
+  const auto turn = static_cast<std::int64_t>(frontier_.turn);
+  receipts_.add_for_producers(progress(), frontier_.turn, forwarded_);
   flush_ = std::max(flush_, arrival.flush);
-  if (flush_ != 0 && !is_behind) add_plain_record(forwarded_, record, Receipt{nullptr, std::exchange(flush_, 0)});
+  if (flush_ != 0 && !is_behind && !awaits_answers()) {
+    add_plain_record(forwarded_, {.kind = RecordKind::receipt, .number = turn},
+                     Receipt{nullptr, std::exchange(flush_, 0)});
+  }
+  if (arrival.batch != nullptr && arrival.read_at != Duration()) {
+    add_plain_record(forwarded_, {.kind = RecordKind::read_at, .number = turn}, arrival.read_at);
+  }
+
+  const bool releases = arrival.step == HandoverStep::revoke;
+  const bool is_plain_turn = arrival.step == HandoverStep::none && !handover_.is_absent();
+  const bool is_commit_due =
+      has_topics_ && !takes_checkpoints_ && (frontier_.is_last || (is_changed_ && now_ >= next_commit_));
+  if (releases || (is_plain_turn && is_commit_due)) add_commits(releases);
+  if (!takes_checkpoints_ || !is_plain_turn || !handover_.is_settled()) return;
+  if (frontier_.is_last || (is_changed_ && requests_.checkpoint && requests_.checkpoint.exchange(false))) {
+    frontier_.barrier = Barrier::save;
+    save(is_finished_);
+    is_changed_ = false;
+  }
+}
+
+void Intake::add_commits(bool releases) {
+  add_record(forwarded_, {RecordKind::commits, releases ? 1U : 0U, static_cast<std::int64_t>(frontier_.turn)}, [&] {
+    for (const Commit& commit : receipts_.commits(progress(), handover_.can_replay())) forwarded_.append_plain(commit);
+  });
+  is_changed_ = false;
+  next_commit_ = now_ + commit_interval;
+}
+
+void Intake::send_frontier(Desk& desk) {
+  if (window_counts_) window_counts_->close(closing_, forwarded_);
+  for (const WindowRun& run : closing_) add_plain_record(forwarded_, {RecordKind::closing}, run);
+  for (ShardBatch* batch : desk.packer.batches()) {
+    batch->frontier = frontier_;
+    if (!closing_.empty()) batch->closing.assign(closing_.begin(), closing_.end());
+  }
+  if (!forwarded_.empty()) desk.packer.batches().front()->forwarded.append(forwarded_.view());
+  closing_.clear();
+  forwarded_.clear();
+}
+
+void Intake::drop_state() {
+  waiting_.clear();
+  waiting_rows_.set(0);
+  start_windows();
+  if (window_counts_) window_counts_->clear();
+  watermarks_.rewind();
+  watermark_ = start_of_time;
+  frontier_ = {.turn = frontier_.turn};
+  next_turn_.set(TimePoint::min());
 }
 
 }  // namespace weir

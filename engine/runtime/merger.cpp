@@ -1,35 +1,43 @@
 #include "runtime/merger.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <exception>
 #include <utility>
 
+#include "operators/describe.hpp"
 #include "runtime/asides.hpp"
 
 namespace weir {
 
-Merger::Merger(const Plan& plan, const Timeline& timeline, const Tables& tables, Ledger& ledger, Sinks sinks,
-               std::size_t shards)
-    : plan_(plan),
-      timeline_(timeline),
-      pool_(ledger),
+Merger::Merger(Parts parts, Sinks sinks, std::size_t shards)
+    : plan_(parts.plan),
+      timeline_(parts.timeline),
+      parts_(std::move(parts)),
+      pool_(parts_.ledger),
       account_(pool_),
-      sinks_(std::move(sinks)),
+      outlets_(plan_.spec, std::move(sinks), parts_.measures),
+      outputs_(plan_.outputs.size()),
       inboxes_(shards),
       closing_(&account_),
-      receipts_(&account_) {
-  for (std::size_t index = 0; index < plan.outputs.size(); ++index) {
-    const OutputPlan& output = plan.outputs[index];
-    encoders_.push_back(sinks_.outputs[index] ? &sinks_.outputs[index]->encoder() : &packing_);
-    outputs_.emplace_back();
-    if (plan.spec.outputs[index].on_window) outputs_.back().gatherer.emplace(output.columns, account_);
-    if (output.shape == Shape::grouped) {
-      const auto out = [this, index](std::string_view bytes, std::size_t rows) { write(index, bytes, rows); };
-      outputs_.back().aggregator = Aggregator::make({plan, output, timeline, tables, *encoders_.back(), out, account_});
-    }
-    values_.resize(std::max(values_.size(), output.columns.size()));
+      promises_(&account_) {
+  for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
+    encoders_.push_back(outlets_.sink(index) != nullptr ? &outlets_.sink(index)->encoder() : &packing_);
+    values_.resize(std::max(values_.size(), plan_.outputs[index].columns.size()));
   }
-  for (const StreamPlan& stream : plan.streams) values_.resize(std::max(values_.size(), stream.input.fields.size()));
+  for (const StreamPlan& stream : plan_.streams) values_.resize(std::max(values_.size(), stream.input.fields.size()));
+  start_outputs();
+}
+
+void Merger::start_outputs() {
+  for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
+    const OutputPlan& output = plan_.outputs[index];
+    if (plan_.spec.outputs[index].on_window) outputs_[index].gatherer.emplace(output.columns, account_);
+    if (output.shape != Shape::grouped) continue;
+    const auto out = [this, index](std::string_view bytes, std::size_t rows) { write(index, bytes, rows); };
+    outputs_[index].aggregator =
+        Aggregator::make({plan_, output, timeline_, parts_.tables, *encoders_[index], out, account_});
+  }
 }
 
 void Merger::take(std::size_t shard, Bytes& records) noexcept {
@@ -92,44 +100,56 @@ bool Merger::read_record(Inbox& inbox, const Record& record, const char* content
     case RecordKind::turn_done:
       inbox.frontier = load<Frontier>(content);
       inbox.next_window = std::max(inbox.next_window, inbox.frontier.first_open);
-      inbox.awaits_others = plan_.grace.has_value();
+      inbox.awaits_others = plan_.grace || inbox.frontier.barrier != Barrier::none;
       break;
-    case RecordKind::closing: closing_.push_back(load<WindowRun>(content)); break;
-    case RecordKind::receipt: receipts_.emplace_back(record.number, load<Receipt>(content)); break;
-    case RecordKind::late: {
-      const LateRow row = read_late_record(record, content, plan_.streams[record.index].input, values_);
-      if (sinks_.late) sinks_.late->write(row);
-      if (plan_.spec.late.on_row) plan_.spec.late.on_row(row);
-      unflushed_ = true;
-      break;
-    }
-    case RecordKind::rejected: {
-      const RejectedRow row = read_rejected_record(record, content);
-      if (sinks_.rejects) sinks_.rejects->write(row);
-      if (plan_.spec.rejects.on_row) plan_.spec.rejects.on_row(row);
-      unflushed_ = true;
-      break;
-    }
+    default: read_forwarded(record, content);
   }
   return true;
 }
 
+void Merger::read_forwarded(const Record& record, const char* content) {
+  const auto turn = static_cast<std::uint64_t>(record.number);
+  switch (record.kind) {
+    case RecordKind::closing: return closing_.push_back(load<WindowRun>(content));
+    case RecordKind::receipt: return promises_.push_back({turn, load<Receipt>(content)});
+    case RecordKind::read_at: return promises_.push_back({turn, load<Duration>(content)});
+    case RecordKind::commits:
+      commits_.push_back({turn, {}, record.index != 0});
+      for (std::size_t at = 0; at < record.size; at += sizeof(Commit))
+        commits_.back().commits.push_back(load<Commit>(content + at));
+      return;
+    case RecordKind::window_note: return window_notes_.push_back({content, record.size});
+    case RecordKind::late:
+      return outlets_.write(read_late_record(record, content, plan_.streams[record.index].input, values_));
+    case RecordKind::rejected: return outlets_.write(read_rejected_record(record, content));
+    default:
+      if (!is_muted_) parts_.log.write(LogLevel::info, {content, record.size});
+  }
+}
+
 void Merger::write(std::size_t output, std::string_view bytes, std::size_t rows) {
-  if (Sink* sink = sinks_.outputs[output].get()) {
-    sink->write(bytes, rows);
-    unflushed_ = true;
+  if (is_muted_) return;
+  if (outlets_.sink(output) != nullptr) {
+    outlets_.write(output, bytes, rows);
   } else if (outputs_[output].gatherer) {
     outputs_[output].gatherer->add(bytes);
   } else {
     const std::span<const Field> columns = plan_.outputs[output].columns;
     const RowView view(columns, {values_.data(), columns.size()});
-    const char* at = bytes.data();
-    for (std::size_t row = 0; row < rows; ++row) {
-      at = read_row(at, columns, values_.data());
-      plan_.spec.outputs[output].on_row(view);
-    }
+    outlets_.timed(output, [&, at = bytes.data()]() mutable {
+      for (std::size_t row = 0; row < rows; ++row) {
+        at = read_row(at, columns, values_.data());
+        plan_.spec.outputs[output].on_row(view);
+      }
+    });
   }
   outputs_[output].rows.add(rows);
+}
+
+OutputStats Merger::output_stats(std::size_t output) const {
+  const Sink* sink = outlets_.sink(output);
+  return {plan_.outputs[output].name, outputs_[output].rows.get(), sink != nullptr ? sink->failed_writes() : 0,
+          outlets_.busy(output)};
 }
 
 std::int64_t Merger::next_window() const noexcept {
@@ -156,12 +176,27 @@ bool Merger::close_windows(Work& budget) {
       if (output.gatherer) output.gatherer->close(bounds, plan_.spec.outputs[outputs_closed_].on_window);
     }
     outputs_closed_ = 0;
-    windows_closed_.add(1);
-    if (plan_.spec.on_window_close) plan_.spec.on_window_close(bounds);
+    if (parts_.log.is_on(LogLevel::debug)) log_window(run.first);
+    if (!is_muted_) windows_closed_.add(1);
+    if (plan_.spec.on_window_close && !is_muted_) plan_.spec.on_window_close(bounds);
     timeline_.advance(run);
     if (run.count == 0) closing_.pop_front();
   }
   return true;
+}
+
+void Merger::log_window(const Window& window) {
+  std::string line = "closed " + window_text(timeline_, window) + ":";
+  if (!window_notes_.empty()) {
+    line += window_notes_.front();
+    window_notes_.pop_front();
+  }
+  for (std::size_t index = 0; index < outputs_.size(); ++index) {
+    const std::uint64_t rows = outputs_[index].rows.get();
+    line += fmt::format("{} {} {}", index == 0 ? " rows out:" : ",", plan_.outputs[index].name,
+                        rows - std::exchange(outputs_[index].rows_logged, rows));
+  }
+  if (!is_muted_) parts_.log.write(LogLevel::debug, line + ".");
 }
 
 bool Merger::complete_turns(Work& budget) {
@@ -174,43 +209,62 @@ bool Merger::complete_turns(Work& budget) {
     pool_.reach_era(timeline_.era(frontier.watermark));
     completed_ = frontier;
     done_ = frontier.is_last;
-    for (Inbox& inbox : inboxes_) inbox.awaits_others = false;
+    for (Inbox& inbox : inboxes_) inbox.awaits_others = inbox.awaits_others && inbox.frontier.turn != completed_.turn;
+    if (completed_.barrier != Barrier::none) pass_barrier();
   }
   if (pool_.has_surplus()) pool_.release_surplus(budget);
-
-  for (; !receipts_.empty() && receipts_.front().first <= completed_.turn; receipts_.pop_front()) {
-    flush();
-    const auto [inlet, calls, acknowledged] = receipts_.front().second;
-    if (inlet != nullptr) inlet->rows_acknowledged.store(acknowledged, std::memory_order_release);
-    (inlet != nullptr ? inlet->calls_processed : flushes_done_).store(calls, std::memory_order_release);
-  }
+  keep_promises();
   return true;
 }
 
-template <typename Call>
-void Merger::each_sink(Call call) {
-  for (const auto& sink : sinks_.outputs) {
-    if (sink) call(*sink);
+void Merger::pass_barrier() {
+  is_muted_ = completed_.barrier == Barrier::mute;
+  if (completed_.barrier == Barrier::save) save();
+  if (completed_.barrier != Barrier::reset) return;
+  start_outputs();
+  for (Inbox& inbox : inboxes_) inbox.next_window = lowest_int;
+}
+
+void Merger::save() {
+  Bytes& to = saved_[completed_.is_last ? 1 : 0];
+  to.clear();
+  outlets_.save_marks(to);
+  save_numbers(to, windows_closed_.get());
+  for (const Output& output : outputs_) {
+    save_numbers(to, output.rows.get());
+    if (output.aggregator) output.aggregator->save(to);
   }
-  if (sinks_.late) call(*sinks_.late);
-  if (sinks_.rejects) call(*sinks_.rejects);
+  save_numbers(to, inboxes_.size());
+  parts_.on_saved(completed_.is_last);
 }
 
-void Merger::flush() {
-  if (std::exchange(unflushed_, false)) each_sink([](Flushable& sink) { sink.flush(); });
+std::size_t Merger::restore(Saved& saved) {
+  windows_closed_.set(saved.number<std::uint64_t>());
+  for (Output& output : outputs_) {
+    output.rows.set(output.rows_logged = saved.number<std::uint64_t>());
+    if (output.aggregator) output.aggregator->restore(saved);
+  }
+  return saved.number<std::size_t>();
 }
 
-void Merger::close() {
-  std::exception_ptr first_error;
-  unflushed_ = false;
-  each_sink([&](Flushable& sink) {
-    try {
-      sink.close();
-    } catch (...) {
-      if (!first_error) first_error = std::current_exception();
+void Merger::keep_promises() {
+  for (; !promises_.empty() && promises_.front().turn <= completed_.turn; promises_.pop_front()) {
+    const auto* receipt = std::get_if<Receipt>(&promises_.front().what);
+    if (receipt == nullptr) {
+      latency_.add(steady_now() - std::get<Duration>(promises_.front().what));
+      continue;
     }
-  });
-  if (first_error) std::rethrow_exception(first_error);
+    const auto [inlet, calls, acknowledged] = *receipt;
+    const bool acknowledges =
+        inlet == nullptr || acknowledged != inlet->rows_acknowledged.load(std::memory_order_relaxed);
+    acknowledges ? outlets_.deliver() : outlets_.flush();
+    if (inlet != nullptr) inlet->rows_acknowledged.store(acknowledged, std::memory_order_release);
+    (inlet != nullptr ? inlet->calls_processed : flushes_done_).store(calls, std::memory_order_release);
+  }
+  for (; !commits_.empty() && commits_.front().turn <= completed_.turn; commits_.pop_front()) {
+    outlets_.deliver();
+    parts_.membership->commit(commits_.front().commits, commits_.front().releases);
+  }
 }
 
 }  // namespace weir

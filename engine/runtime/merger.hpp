@@ -1,12 +1,16 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <memory_resource>
 #include <optional>
+#include <string>
+#include <variant>
 #include <vector>
 
 #include "operators/aggregator.hpp"
@@ -14,24 +18,30 @@
 #include "operators/shard_outputs.hpp"
 #include "operators/window_gatherer.hpp"
 #include "runtime/inlet.hpp"
-#include "runtime/sink.hpp"
+#include "runtime/log.hpp"
+#include "runtime/outlets.hpp"
+#include "runtime/topics.hpp"
 
 namespace weir {
-
-/// Where results go.
-struct Sinks {
-  /// By output. Null where a callback takes the rows.
-  std::vector<std::unique_ptr<Sink>> outputs;
-  std::unique_ptr<AsideSink<LateRow>> late;
-  std::unique_ptr<AsideSink<RejectedRow>> rejects;
-};
 
 /// Puts the shards' records into one order, finishes the aggregates, and makes every call to a sink or a callback.
 /// One thread drives it; any may read its counters.
 class Merger {
  public:
-  Merger(const Plan& plan, const Timeline& timeline, const Tables& tables, Ledger& ledger, Sinks sinks,
-         std::size_t shards);
+  struct Parts {
+    const Plan& plan;
+    const Timeline& timeline;
+    const Tables& tables;
+    Ledger& ledger;
+    Log& log;
+    /// Null if no source is a topic.
+    Membership* membership;
+    /// Called when every stage has saved its part, with whether that was in the last turn.
+    std::function<void(bool)> on_saved;
+    bool measures;
+  };
+
+  Merger(Parts parts, Sinks sinks, std::size_t shards);
 
   /// By output.
   [[nodiscard]] std::span<const RowEncoder* const> encoders() const noexcept { return encoders_; }
@@ -44,14 +54,21 @@ class Merger {
   [[nodiscard]] bool has_work() const noexcept;
 
   /// Has the sinks hand on what they have buffered.
-  void flush();
-  /// The last call. Closes every sink, and throws the first error.
-  void close();
+  void flush() { outlets_.flush(); }
+  /// The last call.
+  void close(bool is_finished) { outlets_.close(is_finished); }
+  /// On the checkpoints' thread.
+  void sync() { outlets_.sync(); }
+  /// Like `Shard::saved`. It begins with the sinks' marks.
+  [[nodiscard]] std::string_view saved(bool is_last) const noexcept { return saved_[is_last ? 1 : 0].view(); }
+  /// Before the first turn: reads what follows the marks. Returns how many shards have saved their part.
+  std::size_t restore(Saved& saved);
   /// The last turn's results have been delivered.
   [[nodiscard]] bool is_done() const noexcept { return done_; }
 
   [[nodiscard]] std::uint64_t flushes_done() const noexcept { return flushes_done_.load(std::memory_order_acquire); }
-  [[nodiscard]] std::uint64_t rows_written(std::size_t output) const noexcept { return outputs_[output].rows.get(); }
+  [[nodiscard]] OutputStats output_stats(std::size_t output) const;
+  [[nodiscard]] Quantiles latency() const noexcept { return latency_.quantiles(); }
   [[nodiscard]] std::uint64_t windows_closed() const noexcept { return windows_closed_.get(); }
   [[nodiscard]] std::size_t state_bytes() const noexcept { return account_.bytes(); }
 
@@ -63,7 +80,8 @@ class Merger {
     Frontier frontier;
     /// The shard will send nothing more for windows before this one, but for corrections.
     std::int64_t next_window = lowest_int;
-    /// With grace, shards are kept in step, so that no window is written in the middle of a correction.
+    /// At a barrier. With grace, shards are always kept in step, so that no window is written in the middle of a
+    /// correction.
     bool awaits_others = false;
 
     [[nodiscard]] bool is_empty() const noexcept { return read_bytes == records.size(); }
@@ -73,24 +91,43 @@ class Merger {
     std::unique_ptr<Aggregator> aggregator;
     std::optional<WindowGatherer> gatherer;
     Counter rows;
+    /// When the last window was logged.
+    std::uint64_t rows_logged = 0;
   };
 
+  /// What is done once a turn is complete.
+  struct Promise {
+    std::uint64_t turn = 0;
+    std::variant<Receipt, Duration> what;
+  };
+
+  struct Commits {
+    std::uint64_t turn = 0;
+    std::vector<Commit> commits;
+    bool releases = false;
+  };
+
+  void start_outputs();
   bool read_inbox(Inbox& inbox, Work& budget);
   bool read_record(Inbox& inbox, const Record& record, const char* content, Work& budget);
+  void read_forwarded(const Record& record, const char* content);
   void write(std::size_t output, std::string_view bytes, std::size_t rows);
   [[nodiscard]] std::int64_t next_window() const noexcept;
   [[nodiscard]] bool is_in_step() const noexcept;
   [[nodiscard]] bool can_close() const noexcept;
   bool close_windows(Work& budget);
   bool complete_turns(Work& budget);
-  template <typename Call>
-  void each_sink(Call call);
+  void log_window(const Window& window);
+  void pass_barrier();
+  void save();
+  void keep_promises();
 
   const Plan& plan_;
   const Timeline& timeline_;
+  Parts parts_;
   Pool pool_;
   Account account_;
-  Sinks sinks_;
+  Outlets outlets_;
   RowEncoder packing_;
   std::vector<const RowEncoder*> encoders_;
   std::deque<Output> outputs_;
@@ -100,9 +137,13 @@ class Merger {
   std::pmr::deque<WindowRun> closing_;
   /// Of the window that is half written.
   std::size_t outputs_closed_ = 0;
-  std::pmr::deque<std::pair<std::uint64_t, Receipt>> receipts_;
+  std::pmr::deque<Promise> promises_;
+  std::deque<Commits> commits_;
+  std::deque<std::string> window_notes_;
   Frontier completed_;
-  bool unflushed_ = true;
+  bool is_muted_ = false;
+  std::array<Bytes, 2> saved_;
+  Histogram latency_;
   bool done_ = false;
   std::atomic<std::uint64_t> flushes_done_{0};
   Counter windows_closed_;

@@ -30,8 +30,22 @@ Parker::~Parker() { close(event_); }
 
 void Parker::park(const Feeds* feeds, Duration timeout) {
   watched_.assign(1, {event_, POLLIN, 0});
-  if (feeds != nullptr) add_pipes(*feeds, watched_);
-  wait_on(watched_, timeout);
+  for (const auto& feed : feeds != nullptr ? feeds->all() : std::span<const std::unique_ptr<Feed>>()) {
+    const std::optional<int> descriptor = is_open_pipe(feed) ? feed->reader->descriptor() : std::nullopt;
+    if (descriptor) watched_.push_back({*descriptor, POLLIN, 0});
+  }
+  sleep(timeout);
+}
+
+void Parker::park_on(std::optional<int> descriptor, Duration timeout) {
+  watched_.assign({{event_, POLLIN, 0}, {descriptor.value_or(-1), POLLIN, 0}});
+  sleep(timeout);
+}
+
+void Parker::sleep(Duration timeout) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(timeout);
+  const timespec limit{seconds.count(), (timeout - seconds).count()};
+  ppoll(watched_.data(), watched_.size(), &limit, nullptr);
   cancel();
   eventfd_t signals = 0;
   if (watched_.front().revents != 0) eventfd_read(event_, &signals);
@@ -40,18 +54,6 @@ void Parker::park(const Feeds* feeds, Duration timeout) {
 void Parker::signal() const noexcept { eventfd_write(event_, 1); }
 
 bool has_pipes(const Feeds& feeds) noexcept { return std::ranges::any_of(feeds.all(), is_open_pipe); }
-
-void add_pipes(const Feeds& feeds, std::vector<pollfd>& watched) {
-  for (const auto& feed : feeds.all()) {
-    if (is_open_pipe(feed)) watched.push_back({feed->reader->descriptor().value_or(-1), POLLIN, 0});
-  }
-}
-
-void wait_on(std::span<pollfd> watched, Duration timeout) noexcept {
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(timeout);
-  const timespec limit{seconds.count(), (timeout - seconds).count()};
-  ppoll(watched.data(), watched.size(), &limit, nullptr);
-}
 
 Duration time_until(TimePoint due, const std::function<TimePoint()>& clock) {
   constexpr Duration longest = std::chrono::seconds(1);

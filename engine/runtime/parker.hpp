@@ -4,7 +4,7 @@
 
 #include <atomic>
 #include <functional>
-#include <span>
+#include <optional>
 #include <vector>
 #include <weir/value.hpp>
 
@@ -29,6 +29,8 @@ class alignas(cache_line) Parker {
   void cancel() noexcept { sleeping_.store(false, std::memory_order_relaxed); }
   /// Also ends when a pipe of `feeds`, if given, has rows.
   void park(const Feeds* feeds, Duration timeout);
+  /// Also ends when the descriptor turns readable.
+  void park_on(std::optional<int> descriptor, Duration timeout);
 
   /// Any thread, after a sequentially consistent fence that follows its news.
   void wake() noexcept {
@@ -36,6 +38,7 @@ class alignas(cache_line) Parker {
   }
 
  private:
+  void sleep(Duration timeout);
   void signal() const noexcept;
 
   std::atomic<bool> sleeping_{false};
@@ -43,10 +46,8 @@ class alignas(cache_line) Parker {
   std::vector<pollfd> watched_;
 };
 
+/// Whether a pipe or a partition has not ended.
 [[nodiscard]] bool has_pipes(const Feeds& feeds) noexcept;
-/// Those that have not ended.
-void add_pipes(const Feeds& feeds, std::vector<pollfd>& watched);
-void wait_on(std::span<pollfd> watched, Duration timeout) noexcept;
 /// At most a second: the clock may be set, or be one that a test moves by hand.
 [[nodiscard]] Duration time_until(TimePoint due, const std::function<TimePoint()>& clock);
 

@@ -21,9 +21,10 @@ std::size_t find_pushed(const Inputs& inputs, std::string_view name, const char*
   std::string names;
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const InputPlan& input = inputs[index].input;
-    if (input.name == name && input.file.path.empty()) return index;
+    if (input.name == name && input.origin == Origin::pushed) return index;
     if (input.name == name)
-      refuse("The {} \"{}\" is read from {}. Leave its path out to push its rows.", kind, name, input.file.path);
+      refuse("The {} \"{}\" is read from {}. Leave that out to push its rows.", kind, name,
+             input.origin == Origin::file ? input.file.path : "an outside system");
     names += (names.empty() ? "" : ", ") + input.name;
   }
   refuse("The pipeline has no {} \"{}\". It has: {}.", kind, name, names.empty() ? "none" : names);
@@ -63,10 +64,12 @@ Inlet& Runtime::open_inlet(std::string_view name, bool is_table) {
     }
     feed->partition = taken;
   }
-  if (feeds.is_full()) refuse("An engine takes at most {} producers. Keep one for each thread.", limits::producers);
+  if (inlets_++ >= limits::producers)
+    refuse("An engine takes at most {} producers. Keep one for each thread.", limits::producers);
   feed->is_table = is_table;
   feed->index = index;
   feed->is_live = true;
+  if (!is_table) feed->dedup_store = stages_.dedup_stores[index].get();
   feed->place = feed->partition == 0 ? feed->input->name : fmt::format("{} (producer {})", name, feed->partition + 1);
   feed->inlet = std::make_unique<Inlet>(*this, *feed);
   equip(*feed->inlet);
@@ -145,6 +148,7 @@ void Runtime::fail() noexcept {
   const std::scoped_lock lock(mutex_);
   if (has_failed()) return;
   error_ = error;
+  stages_.requests.give_up = true;
   failed_.store(true, std::memory_order_release);
 }
 
@@ -155,7 +159,7 @@ void Runtime::end() noexcept {
     fail();
   }
   try {
-    stages_.merger->close();
+    stages_.close(has_failed());
   } catch (...) {
     fail();
   }

@@ -47,6 +47,7 @@ class Runtime {
   /// The start of every call that a callback may not make.
   void enter() const;
 
+  [[nodiscard]] virtual Stats stats() const { return stages_.stats(); }
   [[nodiscard]] const Stages& stages() const noexcept { return stages_; }
 
  protected:
@@ -64,9 +65,6 @@ class Runtime {
   /// On the merger's thread, when it is done or the engine has failed: closes the sinks.
   void end() noexcept;
   void warn_if_memory_is_short();
-  [[nodiscard]] TimePoint now_if_needed() const {
-    return stages_.intake.needs_clock() ? stages_.options.clock() : TimePoint();
-  }
 
   Stages stages_;
 
@@ -79,6 +77,7 @@ class Runtime {
   std::mutex mutex_;
   /// By stream.
   std::vector<Producers> producers_;
+  std::size_t inlets_ = 0;
   std::exception_ptr error_;
   std::size_t warning_bytes_;
   std::atomic<bool> warned_{false};

@@ -30,13 +30,13 @@ class ShardedRuntime final : public Runtime {
   ShardedRuntime(const Pipeline& pipeline, Options options, std::size_t shards, const Openers& openers)
       : Runtime(pipeline, std::move(options), shards, openers),
         exchange_(shards, stages_.options.ring_batches),
-        parkers_(shards),
+
         thread_ids_(shards) {
     for (std::size_t index = 0; index < shards; ++index) workers_.emplace_back(stages_, exchange_, index);
   }
 
   ~ShardedRuntime() override {
-    abandoned_ = true;
+    abandoned_ = stages_.requests.give_up = true;
     wake();
     for (std::thread& thread : threads_) thread.join();
   }
@@ -75,6 +75,12 @@ class ShardedRuntime final : public Runtime {
   bool wait_for(Duration timeout) override {
     wait_for_end(timeout);
     return ended();
+  }
+
+  [[nodiscard]] Stats stats() const override {
+    Stats stats = stages_.stats();
+    for (std::size_t shard = 0; shard < workers(); ++shard) workers_[shard].describe(stats.by_shard[shard]);
+    return stats;
   }
 
   bool step(std::size_t worker, Work budget) override {
@@ -135,7 +141,7 @@ class ShardedRuntime final : public Runtime {
   }
 
   void park(std::size_t index) {
-    Parker& parker = parkers_[index];
+    Parker& parker = stages_.parkers[index];
     const Worker& worker = workers_[index];
     for (parker.prepare(); !step(index, step_budget) && !ended() && !abandoned_; parker.prepare()) {
       const TimePoint due = worker.wants_input() ? stages_.intake.next_turn() : TimePoint::max();
@@ -147,15 +153,10 @@ class ShardedRuntime final : public Runtime {
   }
 
   void wake() noexcept override {
-    wake_workers();
+    stages_.wake_workers();
     if (callers_waiting_.load(std::memory_order_relaxed) == 0) return;
     const std::scoped_lock lock(callers_mutex_);
     callers_.notify_all();
-  }
-
-  void wake_workers() noexcept {
-    std::atomic_thread_fence(std::memory_order_seq_cst);
-    for (Parker& parker : parkers_) parker.wake();
   }
 
   [[nodiscard]] bool is_inside_callback() const noexcept override {
@@ -231,7 +232,7 @@ class ShardedRuntime final : public Runtime {
       }
       const auto is_sent = [&] {
         const bool sent = ring.send();
-        if (stages_.options.wait == Wait::park) wake_workers();
+        if (stages_.options.wait == Wait::park) stages_.wake_workers();
         return sent;
       };
       // A worker that takes a part of one long row has no news to wake the caller with, so this looks again by itself.
@@ -253,7 +254,7 @@ class ShardedRuntime final : public Runtime {
 
   Exchange exchange_;
   std::deque<Worker> workers_;
-  std::vector<Parker> parkers_;
+
   std::vector<Published<std::thread::id>> thread_ids_;
   std::vector<std::thread> threads_;
   bool shares_cores_ = false;

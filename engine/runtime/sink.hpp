@@ -32,6 +32,8 @@ class Flushable {
   virtual void flush() {}
   /// The last call, also after a failed run: completes the output and reports what went wrong with it.
   virtual void close() { flush(); }
+  /// Before `close`, if the run has failed or was stopped: the output lacks results.
+  virtual void note_unfinished() noexcept {}
   /// Returns once the other side has all that was written. Rows are acknowledged, and offsets committed, after this.
   virtual void deliver() { flush(); }
 

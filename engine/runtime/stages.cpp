@@ -1,39 +1,34 @@
 #include "runtime/stages.hpp"
 
-#include <fmt/core.h>
-#include <poll.h>
-
-#include <algorithm>
 #include <chrono>
-
-#include "runtime/memory_report.hpp"
-#include "runtime/parker.hpp"
+#include <exception>
 
 namespace weir {
 namespace {
 
-/// A live pipe has no end to read a table to. The streams start once it has been waited for this long in all: a bulk
-/// load leaves little to wait for, and a trickle of updates little else.
-constexpr std::chrono::milliseconds table_wait{500};
-/// A writer that sends this much at once is still loading, however slowly.
-constexpr std::size_t bulk_bytes = 4000;
-
 Options completed(Options options) {
   if (!options.clock) options.clock = [] { return TimePoint(std::chrono::system_clock::now()); };
   options.push_budget = std::max<std::size_t>(options.push_budget, 1);
+  options.chunk_bytes = std::max<std::size_t>(options.chunk_bytes, 1);
   return options;
 }
 
-/// Whether the streams may start before a table's pipe has ended. Unless the pipeline says so, a job over files alone
-/// waits for all of it, however slow its writer: that answer does not depend on the clock.
-bool may_stay_open(const Plan& plan, const Feeds& feeds, std::size_t table) {
-  const TableSpec& spec = plan.spec.tables[table];
-  const auto reads_it = [&](const LookupTally& tally) { return plan.nodes[tally.lookup].index == table; };
-  if (std::ranges::any_of(plan.lookups, reads_it)) return false;
-  const auto waits_for_it = [&](const JoinSpec& join) { return join.with == spec.name && join.wait; };
-  const auto is_file_stream = [](const std::unique_ptr<Feed>& feed) { return !feed->is_table && !feed->is_live; };
-  return spec.live.value_or(std::ranges::any_of(plan.spec.joins, waits_for_it) ||
-                            std::ranges::count_if(feeds.all(), is_file_stream) < std::ssize(plan.streams));
+Surroundings surroundings_of(Stages& stages) {
+  Surroundings surroundings;
+  surroundings.log = [&stages](LogLevel level, std::string_view message) { stages.log.write(level, message); };
+  surroundings.wake = [&stages] {
+    ++stages.requests.turns;
+    stages.wake_workers();
+  };
+  surroundings.is_stopping = [&stages] {
+    return stages.requests.stop || stages.requests.give_up ||
+           (stages.options.is_stopping && stages.options.is_stopping());
+  };
+  surroundings.read_only = stages.options.read_only;
+  surroundings.checkpoints = !stages.options.checkpoint_folder.empty();
+  surroundings.checkpoint_folder = stages.options.checkpoint_folder;
+  surroundings.chunk_bytes = stages.options.chunk_bytes;
+  return surroundings;
 }
 
 }  // namespace
@@ -43,71 +38,71 @@ Stages::Stages(Pipeline its_pipeline, Options its_options, std::size_t shard_cou
       plan(plan_of(pipeline)),
       options(completed(std::move(its_options))),
       timeline(plan),
-      log(options.log),
+      log(options.log, options.log_level),
       ledger(plan.spec.engine.memory_limit, options.reserve_bytes,
              options.mode == Mode::sharded && options.wait == Wait::park),
-      intake(plan, timeline, ledger, log, options.clock()),
-      dispatcher(intake, requests, options) {
-  for (std::size_t table = 0; table < plan.tables.size(); ++table) open(plan.tables[table].input, true, table, openers);
-  for (std::size_t stream = 0; stream < plan.streams.size(); ++stream)
-    open(plan.streams[stream].input, false, stream, openers);
+      parkers(shard_count),
+      surroundings(surroundings_of(*this)),
+      checkpoint_store(surroundings.checkpoints ? openers.checkpoints(plan, surroundings) : nullptr),
+      intake(plan, timeline, options, ledger, log, requests),
+      dispatcher(intake, requests, options, membership) {
+  const std::optional<Bytes> checkpoint = checkpoint_store ? checkpoint_store->load() : std::nullopt;
+  Saved saved(checkpoint ? checkpoint->view() : std::string_view());
+  open_inputs(openers);
+  const bool is_finished = checkpoint && intake.restore(saved, options.clock());
   for (std::size_t shard = 0; shard < shard_count; ++shard) {
     chunks.emplace_back(plan, intake.feeds());
     desks.emplace_back(plan, intake.tables(), shard, shard_count);
   }
-  const auto feeds = intake.feeds().all();
-  for (std::size_t number = 0; number < feeds.size() && feeds[number]->is_table; ++number)
-    load_table(*feeds[number], number);
+  load_tables();
+  if (checkpoint) intake.forget_rejected_rows();
+  open_outputs(checkpoint ? &saved : nullptr, is_finished, openers);
+  for (const SourceStats& source : stats().sources) resumed_rows += source.read;
 
-  merger.emplace(plan, timeline, intake.tables(), ledger, openers.sinks(plan), shard_count);
-  for (std::size_t shard = 0; shard < shard_count; ++shard) {
-    shards.emplace_back(plan, timeline, intake.tables(), ledger, merger->encoders());
+  // After a stop that has cut the tables short, there is nothing new to save.
+  if (checkpoint_store && !is_finished && !requests.stop) {
+    has_outside_news = true;
+    intake.take_checkpoints();
+    checkpointer.emplace(*this, *checkpoint_store, checkpoint.has_value());
   }
+  if (membership && !is_finished) membership->begin();
+  if (is_finished) requests.stop = true;
 }
 
-void Stages::open(const InputPlan& input, bool is_table, std::size_t index, const Openers& openers) {
-  if (input.file.path.empty()) {
-    if (is_table) intake.keep_table_open(index);
-    return;
+void Stages::open_outputs(Saved* saved, bool is_finished, const Openers& openers) {
+  std::vector<SinkOptions> sink_options(plan.outputs.size() + 2, {.checkpoints = surroundings.checkpoints});
+  for (std::size_t sink = 0; saved != nullptr && sink < sink_options.size(); ++sink)
+    sink_options[sink].resume = saved->text();
+  Sinks sinks = is_finished ? Sinks() : openers.sinks(plan, options, surroundings, sink_options);
+  sinks.outputs.resize(plan.outputs.size());
+  merger.emplace(Merger::Parts{plan, timeline, intake.tables(), ledger, log, membership.get(),
+                               [this](bool is_last) { checkpointer->take(is_last); }, options.measure},
+                 std::move(sinks), chunks.size());
+  while (shards.size() < chunks.size()) {
+    Shard& shard = shards.emplace_back(plan, timeline, intake.tables(), ledger, merger->encoders());
+    if (options.trace_key) shard.trace(*options.trace_key);
   }
-  auto feed = std::make_unique<Feed>();
-  feed->input = &input;
-  feed->is_table = is_table;
-  feed->index = index;
-  const auto write_log = [this](LogLevel level, std::string_view message) { log.write(level, message); };
-  feed->reader = openers.reader(input, {std::max<std::size_t>(options.chunk_bytes, 1), write_log});
-  feed->place = feed->reader->place();
-  feed->is_live = feed->reader->is_live();
-  intake.feeds().add(std::move(feed));
+  if (saved == nullptr) return;
+  const std::size_t saved_shards = merger->restore(*saved);
+  Shard::restore(shards, *saved, saved_shards, intake.frontier());
+  Saved::require(saved->empty());
 }
 
-void Stages::load_table(Feed& feed, std::size_t feed_number) {
-  const bool is_live = may_stay_open(plan, intake.feeds(), feed.index);
-  Chunk& chunk = chunks.front();
-  Duration waited{};
-  while (!feed.end_claimed.get()) {
-    if (options.is_stopping && options.is_stopping()) return requests.stop.store(true);
-    if (chunk.claim_from(feed, feed_number) == Claim::nothing_yet) {
-      pollfd wanted{feed.reader->descriptor().value_or(-1), POLLIN, 0};
-      const auto before = std::chrono::steady_clock::now();
-      wait_on({&wanted, 1}, table_wait / 10);
-      waited += std::chrono::steady_clock::now() - before;
-      if (!is_live || waited < table_wait) continue;
-      log.write(LogLevel::info, fmt::format("{} is still open, so the streams start and \"{}\" keeps updating. "
-                                            "Set live = false on it to wait for its end.",
-                                            feed.place, feed.input->name));
-      return intake.keep_table_open(feed.index);
-    }
-    chunk.decode();
-    chunk.settle();
-    if (chunk.arrival.error) std::rethrow_exception(chunk.arrival.error);
-    if (chunk.arrival.batch != nullptr && chunk.arrival.batch->input_bytes >= bulk_bytes) waited = {};
+void Stages::close(bool has_failed) {
+  std::exception_ptr first_error;
+  const auto attempt = [&](auto action) {
     try {
-      if (chunk.arrival.batch != nullptr) intake.load_table_rows(chunk.arrival, desks.front());
-    } catch (const MemoryLimitReached&) {
-      throw table_memory_error(*feed.input, *plan.spec.engine.memory_limit, intake.table_rows(feed.index));
+      action();
+    } catch (...) {
+      if (!first_error) first_error = std::current_exception();
     }
-  }
+  };
+  if (checkpointer) checkpointer->stop();
+  attempt([&] { merger->close(!has_failed && intake.is_finished()); });
+  if (requests.has_error && !first_error) first_error = requests.error;
+  if (checkpointer && !has_failed && !first_error) attempt([&] { checkpointer->store_last(); });
+  if (membership) attempt([&] { membership->close(); });
+  if (first_error) std::rethrow_exception(first_error);
 }
 
 }  // namespace weir

@@ -15,6 +15,32 @@ std::size_t index_share(const Shard& shard, std::size_t stream) {
   return static_cast<std::size_t>(Int128{shard.index_bytes()} * own / std::max({all, own, std::uint64_t{1}}));
 }
 
+/// Of the feeds that still count, or else of the idle ones, the one with the lowest watermark stands for the source.
+void describe_feeds(const Stages& stages, const InputPlan& input, SourceStats& stats) {
+  std::pair lowest(Activity::absent, end_of_time);
+  for (const auto& feed : stages.intake.feeds().all()) {
+    if (feed->input != &input) continue;
+    if (feed->reader) stats.bytes_total = feed->reader->size_bytes();
+    const std::pair standing(feed->activity.get(), feed->watermark.get());
+    if (standing >= lowest || standing.first == Activity::absent) continue;
+    lowest = standing;
+    stats.slowest = feed->place;
+  }
+  stats.is_idle = lowest.first == Activity::idle;
+  stats.has_ended = lowest.first == Activity::ended;
+  if (lowest.second != start_of_time && lowest.second != end_of_time)
+    stats.watermark = {lowest.second, input.resolution};
+}
+
+void mark_slowest(std::vector<SourceStats>& sources) {
+  const auto watermark_of = [](const SourceStats& source) {
+    if (source.is_idle || source.has_ended) return end_of_time;
+    return source.watermark ? source.watermark->ticks : start_of_time;
+  };
+  const std::int64_t lowest = watermark_of(std::ranges::min(sources, {}, watermark_of));
+  for (SourceStats& source : sources) source.holds_windows = lowest != end_of_time && watermark_of(source) == lowest;
+}
+
 SourceStats source_stats(const Stages& stages, std::size_t stream, StateStats& state) {
   const InputCounts& counts = stages.intake.gate().counts(false, stream);
   const InputPlan& input = stages.plan.streams[stream].input;
@@ -31,8 +57,11 @@ SourceStats source_stats(const Stages& stages, std::size_t stream, StateStats& s
     stats.mover = {counts.mover_line.get(), {counts.mover_time.get(), input.resolution}, counts.mover_late_rows.get()};
   }
   stats.bytes_read = counts.bytes_read.get();
-  for (const auto& feed : stages.intake.feeds().all()) {
-    if (feed->input == &input && feed->reader) stats.bytes_total = feed->reader->size_bytes();
+  if (counts.oldest.get() != end_of_time) stats.oldest = {counts.oldest.get(), input.resolution};
+  describe_feeds(stages, input, stats);
+  if (const Probe* probe = stages.intake.probe()) {
+    stats.delay = probe->delay(stream);
+    stats.delay.max = std::max(stats.delay.max, stats.lag_needed);
   }
 
   std::size_t slab_bytes = 0;
@@ -53,13 +82,25 @@ SourceStats source_stats(const Stages& stages, std::size_t stream, StateStats& s
 JoinStats join_stats(const Stages& stages, std::size_t join) {
   std::uint64_t tried = 0;
   std::uint64_t matched = 0;
-  for (std::size_t shard = 0; shard < stages.shards.size(); ++shard) {
-    for (const auto counts : {stages.shards[shard].outputs().join_counts(), stages.desks[shard].packer.join_counts()}) {
-      matched += counts[join].matched.get();
-      tried += counts[join].tried.get();
-    }
+  for (const Shard& shard : stages.shards) {
+    matched += shard.outputs().join_counts()[join].matched.get();
+    tried += shard.outputs().join_counts()[join].tried.get();
   }
-  return {stages.plan.spec.joins[join].with, matched, tried - std::min(tried, matched)};
+  JoinStats stats{stages.plan.spec.joins[join].with, matched, tried - std::min(tried, matched)};
+  if (const Probe* probe = stages.intake.probe()) {
+    stats.left_keys = probe->left_keys(join);
+    stats.right_keys = probe->right_keys(join);
+  }
+  return stats;
+}
+
+ShardStats shard_stats(const Shard& shard) {
+  ShardStats stats;
+  stats.rows = shard.rows_taken();
+  stats.state_bytes = shard.correction_bytes() + shard.index_bytes() + shard.outputs().aggregate_bytes() +
+                      shard.outputs().dedup_bytes();
+  for (const StreamState& stream : shard.streams()) stats.state_bytes += stream.slab_account.bytes();
+  return stats;
 }
 
 void add_other_state(const Stages& stages, StateStats& state) {
@@ -92,17 +133,24 @@ Stats Stages::stats() const {
   for (std::size_t table = 0; table < plan.tables.size(); ++table) {
     const InputCounts& counts = intake.gate().counts(true, table);
     const std::uint64_t rejected = counts.rejected.get();
-    stats.tables.push_back(
-        {plan.tables[table].input.name, counts.accepted.get() + rejected, rejected, intake.table_rows(table)});
+    stats.tables.push_back({plan.tables[table].input.name, counts.accepted.get() + rejected, rejected,
+                            intake.table_rows(table), intake.lookups().stats(table)});
   }
   for (std::size_t join = 0; join < plan.spec.joins.size(); ++join) stats.joins.push_back(join_stats(*this, join));
   for (std::size_t output = 0; output < plan.outputs.size(); ++output) {
-    stats.outputs.push_back({plan.outputs[output].name, merger->rows_written(output)});
+    stats.outputs.push_back(merger->output_stats(output));
   }
   add_other_state(*this, stats.state);
   if (intake.watermark() != start_of_time) stats.watermark = {intake.watermark(), plan.spec.time.resolution};
   stats.windows_closed = merger->windows_closed();
   stats.shards = shards.size();
+  if (plan.event_time && plan.judges_lateness) mark_slowest(stats.sources);
+  for (const Shard& shard : shards) stats.by_shard.push_back(shard_stats(shard));
+  stats.waiting_rows = intake.waiting_rows();
+  if (options.measure) stats.latency = merger->latency();
+  if (checkpoint_store) stats.checkpoints = checkpointer ? checkpointer->stats() : CheckpointStats();
+  stats.resumed_rows = resumed_rows;
+  stats.elapsed = steady_now() - started_at;
   return stats;
 }
 

@@ -28,20 +28,38 @@ class Watermarks {
 
   Watermarks(const Plan& plan, const Timeline& timeline, const Gate& gate, TimePoint start);
 
-  /// `heard` is the feed that has just sent something, if any. `finishes` says that no more producers will come.
-  [[nodiscard]] Reading read(const Feeds& feeds, Feed* heard, TimePoint now, std::int64_t promise, bool finishes);
+  struct Turn {
+    /// The feed that has just sent something, if any.
+    Feed* heard = nullptr;
+    TimePoint now;
+    std::int64_t promise = start_of_time;
+    /// No more producers will come.
+    bool finishes = false;
+    /// The lowest and the highest that the watermark may become.
+    Range room = all_time;
+  };
+
+  [[nodiscard]] Reading read(const Feeds& feeds, const Turn& turn);
+  /// The watermark starts again from the beginning of time.
+  void rewind() noexcept { watermark_when_heard_ = start_of_time; }
 
  private:
-  void count_live(Reading& reading, RowOrder order, std::int64_t newest, TimePoint last_heard, TimePoint now) const;
+  Activity count_feed(Reading& reading, Feed& feed, TimePoint now);
+  /// Returns false if it is idle.
+  bool count_live(Reading& reading, RowOrder order, std::int64_t newest, TimePoint last_heard, TimePoint now) const;
+  void pause_partitions(const Feeds& feeds) const;
 
   const Plan& plan_;
   const Gate& gate_;
   /// How far past a live feed's newest row a file is read, so that no match waits for a paused file.
   std::optional<std::int64_t> read_ahead_;
+  bool writes_at_once_;
   TimePoint start_;
   TimePoint last_heard_;
   std::int64_t watermark_when_heard_ = start_of_time;
-  std::int64_t watermark_ = start_of_time;
+  /// The lowest watermark among the feeds that partitions wait for.
+  std::int64_t pace_ = end_of_time;
+  std::size_t partitions_ = 0;
   std::vector<std::size_t> feeds_of_stream_;
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/worker.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace weir {
 
@@ -24,9 +25,36 @@ Worker::Worker(Stages& stages, Exchange& exchange, std::size_t index)
     incoming_.push_back(&exchange.rows(other, index));
   }
   desk_.packer.fill(batches_);
+  if (stages.options.measure) hot_key_ = std::make_unique<HotKey>(stages.plan);
 }
 
 bool Worker::step(Work budget) {
+  if (!stages_.options.measure) return work(budget);
+  busy_.start();
+  const bool moved = work(budget);
+  moved ? busy_.stop() : busy_.cancel();
+  return moved;
+}
+
+void Worker::describe(ShardStats& stats) const {
+  std::uint64_t bytes_taken = 0;
+  std::uint64_t bytes_pending = 0;
+  for (const Channel<ShardBatch>* channel : incoming_) {
+    stats.ring_fill = std::max(stats.ring_fill, channel->fill());
+    bytes_taken += channel->bytes_released();
+    bytes_pending += channel->bytes_on_the_way();
+  }
+  // Counting each row on its way would cost more than this figure is worth.
+  const std::uint64_t row_bytes = stats.rows > 0 ? bytes_taken / stats.rows : 0;
+  stats.pending_rows = bytes_pending / std::max(row_bytes, sizeof(RowHeader));
+  stats.rows += stats.pending_rows;
+  stats.busy = busy_.total();
+  if (!hot_key_) return;
+  stats.hot_key = hot_key_->key();
+  stats.hot_key_share = hot_key_->share();
+}
+
+bool Worker::work(Work budget) {
   // Rows that are on their way come before new ones: that keeps them in the cache, and leaves the parsing to
   // whichever worker has less to do.
   bool moved = take_turn(budget);
@@ -43,7 +71,7 @@ bool Worker::claim() {
   for (std::size_t shard = 0; shard < batches_.size(); ++shard) batches_[shard] = outgoing_[shard]->try_open();
   wants_input_ = std::ranges::count(batches_, nullptr) == 0 && !stages_.intake.has_ended();
   if (!wants_input_) return false;
-  const TimePoint time = now();
+  const TimePoint time = stages_.now_if_needed();
   if (exchange_.claiming.exchange(true, std::memory_order_acquire)) return false;
   if (stages_.dispatcher.claim(chunk_, time)) ticket_ = exchange_.tickets++;
   exchange_.claiming.store(false, std::memory_order_release);
@@ -55,14 +83,17 @@ bool Worker::claim() {
 
 bool Worker::take_turn(Work budget) {
   if (!ticket_ || exchange_.turn.load(std::memory_order_acquire) != *ticket_) return false;
-  chunk_.settle();
+  if (!std::exchange(is_settled_, true)) chunk_.settle();
+  const TimePoint now = stages_.now_if_needed();
+  if (!stages_.intake.is_ready(chunk_.arrival, desk_, now)) return false;
+  is_settled_ = false;
   const Work rows = chunk_.arrival.batch != nullptr ? static_cast<Work>(chunk_.arrival.batch->rows) : 0;
-  const bool counts = stages_.intake.take_turn(chunk_.arrival, desk_, now(), budget + (4 * rows));
+  const bool counts = stages_.intake.take_turn(chunk_.arrival, desk_, now, budget + (4 * rows));
   exchange_.turn.store(*ticket_ + 1, std::memory_order_release);
   ticket_.reset();
   if (!counts) return true;
   stages_.intake.route(chunk_.arrival, desk_);
-  for (Channel<ShardBatch>* channel : outgoing_) channel->send();
+  for (std::size_t shard = 0; shard < outgoing_.size(); ++shard) outgoing_[shard]->send(batches_[shard]->rows.size());
   return true;
 }
 
@@ -72,9 +103,11 @@ bool Worker::accept_batch() {
   for (Channel<ShardBatch>* channel : incoming_) {
     ShardBatch* batch = channel->try_peek();
     if (batch == nullptr || batch->frontier.turn != turns_accepted_ + 1) continue;
+    if (hot_key_) hot_key_->sample(*batch);
     shard_.accept(*batch);
+    const std::size_t bytes = batch->rows.size();
     batch->clear();
-    channel->release();
+    channel->release(bytes);
     ++turns_accepted_;
     return true;
   }
@@ -91,7 +124,7 @@ bool Worker::run_shard(Work budget) {
   Bytes* records = results_.try_open();
   if (records == nullptr) return moved;
   std::swap(*records, shard_.outbox());
-  results_.send();
+  results_.send(0);
   return true;
 }
 
@@ -105,7 +138,7 @@ bool Worker::run_merger(Work budget) {
       Bytes* records = merger.has_room(shard) ? channel.try_peek() : nullptr;
       if (records == nullptr) continue;
       merger.take(shard, *records);
-      channel.release();
+      channel.release(0);
       took = true;
     }
     moved = ((took || merger.has_work()) && merger.step(budget)) || took || moved;

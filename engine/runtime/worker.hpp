@@ -4,10 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "runtime/channel.hpp"
+#include "runtime/hot_key.hpp"
 #include "runtime/stages.hpp"
 
 namespace weir {
@@ -40,13 +42,16 @@ class alignas(cache_line) Worker {
   /// Whether new input would give it something to do.
   [[nodiscard]] bool wants_input() const noexcept { return wants_input_; }
 
+  /// Any thread: fills in what the stages do not know of its shard.
+  void describe(ShardStats& stats) const;
+
  private:
+  bool work(Work budget);
   bool claim();
   bool take_turn(Work budget);
   bool run_shard(Work budget);
   bool accept_batch();
   bool run_merger(Work budget);
-  [[nodiscard]] TimePoint now() const { return stages_.intake.needs_clock() ? stages_.options.clock() : TimePoint(); }
 
   Stages& stages_;
   Exchange& exchange_;
@@ -61,6 +66,9 @@ class alignas(cache_line) Worker {
   std::optional<std::uint64_t> ticket_;
   std::uint64_t turns_accepted_ = 0;
   bool wants_input_ = true;
+  bool is_settled_ = false;
+  Stopwatch busy_;
+  std::unique_ptr<HotKey> hot_key_;
 };
 
 }  // namespace weir

@@ -14,6 +14,8 @@ std::size_t slab_bytes(std::uint32_t slabs_so_far) noexcept {
   return slabs_so_far < 5 ? 1008 : 4064;
 }
 
+std::size_t offset_bytes(unsigned pane_shift) noexcept { return (pane_shift + 7) / 8; }
+
 /// The lines that `prefetch_further_on` comes too late for.
 void prefetch_start(const void* slab) noexcept {
   for (std::size_t line = 0; line < 3; ++line) __builtin_prefetch(static_cast<const char*>(slab) + (line * cache_line));
@@ -43,7 +45,7 @@ unsigned PaneStore::pane_shift_for(std::int64_t span) noexcept {
 }
 
 std::size_t PaneStore::row_overhead(unsigned pane_shift, std::size_t flag_bytes) noexcept {
-  return 1 + ((pane_shift + 7) / 8) + flag_bytes;
+  return 1 + offset_bytes(pane_shift) + flag_bytes;
 }
 
 void PaneStore::append(std::span<const NewRow> rows) {
@@ -211,6 +213,42 @@ void PaneStore::drop_before(std::int64_t time, Work& budget) noexcept {
     panes_.erase(panes_.begin());
     oldest_ = panes_.empty() ? highest_int : panes_.begin()->first;
   }
+}
+
+void PaneStore::save(Bytes& to) const {
+  save_numbers(to, offset_bytes(pane_shift_), prefix_bytes_);
+  for (const auto& [number, pane] : panes_) {
+    // A pane that is being dropped has no slabs to its name.
+    for (Slab* slab = pane.slabs > 0 ? pane.first : nullptr; slab != nullptr; slab = slab->next) {
+      save_text(to, {slab->begin(), slab == pane.last ? pane.end : slab->begin() + slab->used_bytes});
+      save_numbers(to, number << pane_shift_);
+    }
+  }
+  save_text(to, {});
+}
+
+void PaneStore::read_saved(Saved& saved, const std::function<void(const SavedRow&)>& take) {
+  const auto time_bytes = saved.number<std::size_t>();
+  const auto prefix_bytes = saved.number<std::size_t>();
+  Saved::require(time_bytes <= sizeof(std::int64_t) && time_bytes <= prefix_bytes);
+  for (std::string_view slab = saved.text(); !slab.empty(); slab = saved.text()) {
+    const std::int64_t pane_start = saved.number();
+    while (!slab.empty()) {
+      const std::string_view sized = cell_text(slab.data());
+      const auto start = static_cast<std::size_t>(sized.data() - slab.data());
+      Saved::require(start + prefix_bytes + sized.size() <= slab.size());
+      std::int64_t offset = 0;
+      std::memcpy(&offset, sized.data(), time_bytes);
+      take({pane_start + offset, slab.substr(start + time_bytes, prefix_bytes - time_bytes),
+            slab.substr(start + prefix_bytes, sized.size())});
+      slab.remove_prefix(start + prefix_bytes + sized.size());
+    }
+  }
+}
+
+void PaneStore::restore(const SavedRow& row) {
+  Saved::require(row.flags.size() == prefix_bytes_ - offset_bytes(pane_shift_));
+  std::ranges::copy(row.flags, append(row.time, row.cells).cells - row.flags.size());
 }
 
 }  // namespace weir

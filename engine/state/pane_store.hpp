@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory_resource>
 #include <span>
@@ -10,6 +11,7 @@
 
 #include "state/cell.hpp"
 #include "state/pool.hpp"
+#include "state/saved.hpp"
 #include "state/work.hpp"
 #include "value/numbers.hpp"
 
@@ -87,6 +89,19 @@ class PaneStore {
   /// Whether there is a pane that ends at or before `time`.
   [[nodiscard]] bool has_pane_before(std::int64_t time) const noexcept { return oldest_ < (time >> pane_shift_); }
   void drop_before(std::int64_t time, Work& budget) noexcept;
+  /// It is empty: the followers start again from the beginning of time.
+  void rewind() noexcept { queues_ = {}; }
+
+  /// A row of a checkpoint, in the checkpoint's bytes.
+  struct SavedRow {
+    std::int64_t time;
+    std::string_view flags;
+    std::string_view cells;
+  };
+  /// Copies the slabs as they are, so the form of a stored row is also part of the checkpoint format.
+  void save(Bytes& to) const;
+  static void read_saved(Saved& saved, const std::function<void(const SavedRow&)>& take);
+  void restore(const SavedRow& row);
 
  private:
   /// The longest size, time and flags, and the whole of a short copy, which also leaves the cells their padding.

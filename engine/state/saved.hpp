@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 #include <weir/error.hpp>
 
 #include "state/cell.hpp"
+#include "state/key_map.hpp"
 #include "value/bytes.hpp"
 
 // State in a checkpoint is a run of cells. What is saved, and in which order, is a stored format.
@@ -17,6 +19,15 @@ void save_numbers(Bytes& to, Numbers... numbers) {
 }
 
 inline void save_text(Bytes& to, std::string_view text) { append_cell(to, text); }
+
+/// Each item's key and payload, oldest first.
+inline void save_items(Bytes& to, const KeyMap& map) {
+  save_numbers(to, map.size());
+  for (KeyMap::Item* item = map.oldest(); item != nullptr; item = item->newer) {
+    save_text(to, item->key());
+    save_text(to, {&item->payload<char>(), item->payload_size});
+  }
+}
 
 /// Reads back what was saved. The bytes have `Bytes::padding` behind them.
 class Saved {
@@ -45,6 +56,20 @@ class Saved {
   template <typename... Numbers>
   void read(Numbers&... numbers) {
     ((numbers = number<Numbers>()), ...);
+  }
+
+  /// What `save_items` saved.
+  void read_items(KeyMap& map) {
+    for (auto count = number(); count > 0; --count) {
+      KeyMap::Item& item = *map.find_or_insert(text());
+      read_bytes(&item.payload<char>(), item.payload_size);
+    }
+  }
+
+  void read_bytes(void* to, std::size_t size) {
+    const std::string_view bytes = text();
+    require(bytes.size() == size);
+    std::memcpy(to, bytes.data(), size);
   }
 
   static void require(bool holds) {

@@ -58,11 +58,13 @@ struct WindowView {
 
 struct LateRow {
   std::string_view source;
-  /// The line in its file, or the row's number at its producer, from 1.
+  /// The line in its file, the row's number at its producer, from 1, or its offset in its partition.
   std::uint64_t line = 0;
   Timestamp watermark;
   /// Every declared field. One that the pipeline does not use and that does not parse is given as a string.
   RowView row;
+  /// The number of that partition or producer, from 0.
+  std::size_t partition = 0;
 };
 
 struct RejectedRow {
@@ -71,6 +73,7 @@ struct RejectedRow {
   std::string_view reason;
   /// The row as it was read, or a pushed row's values between commas.
   std::string_view text;
+  std::size_t partition = 0;
 };
 
 using RowCallback = std::function<void(const RowView&)>;

@@ -1,0 +1,94 @@
+#include "operators/describe.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cstdlib>
+#include <vector>
+
+#include "operators/joined_rows.hpp"
+#include "value/format.hpp"
+
+namespace weir {
+namespace {
+
+std::string_view without_spare_zeros(std::string_view text) noexcept {
+  const std::size_t point = text.find('.');
+  if (point == std::string_view::npos || text.find_first_not_of("0123456789", point + 1) != std::string_view::npos) {
+    return text;
+  }
+  const std::size_t last = text.find_last_not_of('0');
+  return text.substr(0, last == point ? point : last + 1);
+}
+
+/// The planner splits a number in two where keys of different scales have to match.
+std::string number_text(std::int64_t whole, std::int64_t fraction) {
+  const char* sign = whole == 0 && fraction < 0 ? "-" : "";
+  return std::string(without_spare_zeros(fmt::format("{}{}.{:018}", sign, whole, std::abs(fraction))));
+}
+
+}  // namespace
+
+std::string key_text(const Plan& plan, std::span<const NodeId> key, Columns columns, std::size_t row) {
+  std::string text;
+  for (std::size_t part = 0; part < key.size(); ++part) {
+    const Value& value = columns[part][row];
+    text += part == 0 ? "" : ",";
+    const bool is_split = part + 1 < key.size() && plan.nodes[key[part + 1]].op == Op::fraction_part;
+    part += is_split ? 1 : 0;
+    if (value.is_null()) {
+      text += "null";
+    } else {
+      text += is_split ? number_text(value.raw_bits(), columns[part][row].raw_bits()) : value.to_string();
+    }
+  }
+  return text;
+}
+
+std::string key_text(const Plan& plan, std::size_t stream, const char* cells) {
+  const std::span key = std::span(plan.streams[stream].cells).first(plan.key_cells);
+  std::vector<Value> values(key.size());
+  std::vector<const Value*> columns;
+  for (std::size_t part = 0; part < key.size(); ++part, cells = skip_cell(cells)) {
+    columns.push_back(&(values[part] = read_cell(cells, plan.nodes[key[part]].type)));
+  }
+  return key_text(plan, key, columns, 0);
+}
+
+bool is_same_key(std::string_view text, std::string_view typed) noexcept {
+  return without_spare_zeros(text) == without_spare_zeros(typed);
+}
+
+bool has_key(const Plan& plan, const JoinedRows& rows, std::size_t row, std::string_view typed) {
+  for (std::size_t stream = 0; plan.key_cells > 0 && stream < rows.streams(); ++stream) {
+    if (const char* cells = rows.cells(row, stream)) return is_same_key(key_text(plan, stream, cells), typed);
+  }
+  return false;
+}
+
+std::string moment_text(const Timeline& timeline, std::int64_t time) {
+  if (timeline.uses_counts()) return fmt::format("row {}", time);
+  std::array<char, max_scalar_chars> text{};
+  return {text.data(), write_iso_time(text.data(), {time, timeline.resolution()})};
+}
+
+std::string window_text(const Timeline& timeline, const Window& window) {
+  const auto [start, end] = timeline.bounds(window);
+  if (timeline.uses_counts()) return fmt::format("the window of rows {} to {}", start, end);
+  return fmt::format("the window from {} to {} ({} to {})", moment_text(timeline, start), moment_text(timeline, end),
+                     start, end);
+}
+
+std::string joined_text(const Plan& plan, const Timeline& timeline, const JoinedRows& rows, std::size_t row) {
+  std::string text;
+  for (std::size_t stream = 0; stream < rows.streams(); ++stream) {
+    const std::string& name = plan.streams[stream].input.name;
+    text += stream == 0 ? "" : " with ";
+    text += rows.cells(row, stream) == nullptr
+                ? "no " + name
+                : fmt::format("{} at {}", name, moment_text(timeline, rows.time(row, stream)));
+  }
+  return text;
+}
+
+}  // namespace weir
