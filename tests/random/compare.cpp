@@ -76,7 +76,7 @@ std::optional<Cells> add_up(std::vector<Cells>& rows) {
 }
 
 std::string compare_output(const std::string& name, const std::vector<std::vector<Data>>& runs, Written written,
-                           bool corrects) {
+                           bool corrects, bool is_in_order) {
   if (const auto stray = corrects ? add_up(written.rows) : std::nullopt) {
     return name + ": took back what it had not written: " + line_of(*stray, written.columns) + "\n";
   }
@@ -85,7 +85,7 @@ std::string compare_output(const std::string& name, const std::vector<std::vecto
   Lines wanted;
   for (const std::vector<Data>& run : runs)
     std::ranges::move(lines_of(run, written.columns), std::back_inserter(wanted));
-  if (std::string found = compare_lines(name + " rows", wanted, got); !found.empty() || corrects) return found;
+  if (std::string found = compare_lines(name + " rows", wanted, got); !found.empty() || !is_in_order) return found;
 
   std::ptrdiff_t from = 0;
   for (const std::vector<Data>& run : runs) {
@@ -127,15 +127,17 @@ std::string difference(const Scenario& scenario, const Answer& answer, const Out
   }
   for (std::size_t i = 0; i < scenario.outputs.size(); ++i) {
     const OutputStats& stats = outcome.stats.outputs.at(i);
-    found += compare_output(stats.name, answer.outputs[i], outcome.outputs[i], scenario.grace.has_value());
+    found += compare_output(stats.name, answer.outputs[i], outcome.outputs[i], scenario.grace.has_value(),
+                            !scenario.grace && outcome.way != Way::partitions_shared);
     found += compare_counts(stats.name + " counter", outcome.outputs[i].rows.size(), stats.rows);
   }
   // Under grace, whether a window held a row when it closed depends on how the sources interleave.
-  if (!scenario.grace) found += compare_closes(answer.windows, outcome.windows);
+  if (!scenario.grace && outcome.way != Way::partitions_shared)
+    found += compare_closes(answer.windows, outcome.windows);
   if (!scenario.grace && answer.closed_early && outcome.closed_early) {
     found += compare_counts("windows closed before the finish", *answer.closed_early, *outcome.closed_early);
   }
-  if (answer.matches) {
+  if (answer.matches && !is_partitioned(outcome.way)) {
     found += compare_counts("matched", answer.matches->matched, outcome.stats.joins.at(0).matched);
     found += compare_counts("unmatched", answer.matches->unmatched, outcome.stats.joins.at(0).unmatched);
   }

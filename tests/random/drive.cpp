@@ -42,7 +42,7 @@ std::size_t source_number(std::string_view name) { return static_cast<std::size_
 void listen(const Scenario& scenario, PipelineSpec& spec, Dice& dice, Outcome& outcome) {
   outcome.outputs.resize(spec.outputs.size());
   for (std::size_t i = 0; i < spec.outputs.size(); ++i) {
-    if (dice.chance(25)) continue;
+    if (dice.chance(25) && !is_partitioned(outcome.way)) continue;
     const Output& output = scenario.outputs[i];
     std::vector<Cells>& rows = outcome.outputs[i].rows;
     spec.outputs[i].path.clear();
@@ -81,12 +81,20 @@ void unplug_files(const Scenario& scenario, PipelineSpec& spec, Dice& dice) {
   }
 }
 
+void plug_in_topics(PipelineSpec& spec) {
+  for (SourceSpec& source : spec.sources) {
+    source.file = {};
+    source.kafka = {.brokers = "unused", .topic = source.name, .group = "group", .until_end = true};
+  }
+}
+
 Options any_options(Way way, PipelineSpec& spec, Dice& dice, std::string& settings) {
   Options options;
   options.mode = way == Way::files_inline || way == Way::pushed_inline ? Mode::inlined : Mode::sharded;
   options.push_budget = dice.pick({1, 3, 256});
   options.chunk_bytes = dice.pick({1, 60, 300, 5000, 128 * 1024});
   options.ring_batches = dice.pick({1, 1, 2, 8});
+  options.measure = dice.chance(30);
   spec.engine.shards = dice.pick({1, 2, 2, 3, 4});
   spec.engine.max_pending = dice.pick({1, 7, 65536});
   spec.engine.pin = false;
@@ -101,6 +109,8 @@ Stats run(const Scenario& scenario, Way way, const PipelineSpec& spec, const Opt
           Outcome& outcome) {
   if (is_pushed(way)) return push_rows(scenario, spec, options, dice, outcome);
   if (way == Way::files_stepped) return step_workers(spec, options, dice);
+  if (way == Way::files_resumed) return stop_and_resume(scenario, spec, options, dice);
+  if (is_partitioned(way)) return share_partitions(scenario, spec, options, way == Way::partitions_shared, dice);
   Engine engine(Pipeline(spec), options);
   engine.finish();
   return engine.stats();
@@ -108,13 +118,38 @@ Stats run(const Scenario& scenario, Way way, const PipelineSpec& spec, const Opt
 
 }  // namespace
 
+std::optional<Scenario> shareable(Scenario scenario) {
+  std::erase_if(scenario.outputs,
+                [](const Output& output) { return !output.aggregates.empty() || output.distinct || output.top; });
+  if (scenario.outputs.empty() || scenario.sources > 2 || (scenario.window && scenario.window->counts()))
+    return std::nullopt;
+  const auto join = std::ranges::find(scenario.joins, 1U, &Join::input);
+  if (scenario.sources == 2 && join->key.front().input != 0) return std::nullopt;
+  for (std::size_t source = 0; source < scenario.sources; ++source) {
+    scenario.inputs[source].producers = 3;
+    const Column column = scenario.sources == 1 ? id
+                          : source == 0         ? join->key.front().earlier
+                                                : join->key.front().joined;
+    for (Row& row : scenario.inputs[source].rows) {
+      const Datum& key = row.cells[column];
+      row.producer = std::hash<std::string>()(
+                         !key.known || key.domain.kind == Kind::text ? key.text : std::to_string(key.as_real() + 0.0)) %
+                     3;
+    }
+  }
+  return scenario;
+}
+
 void drive(const Scenario& scenario, Way way, Dice& dice, Outcome& outcome) {
   const test::Scratch scratch;
   for (const Input& input : scenario.inputs) scratch.write(input.name + ".csv", csv_text(input));
   PipelineSpec spec = load_spec(scratch.write("pipeline.toml", pipeline_text(scenario)));
+  outcome.way = way;
   listen(scenario, spec, dice, outcome);
+  if (is_partitioned(way)) plug_in_topics(spec);
   if (is_pushed(way)) unplug_files(scenario, spec, dice);
-  const Options options = any_options(way, spec, dice, outcome.settings);
+  Options options = any_options(way, spec, dice, outcome.settings);
+  if (way == Way::files_resumed) options.checkpoint_folder = spec.file + ".checkpoints";
 
   outcome.stats = run(scenario, way, spec, options, dice, outcome);
 

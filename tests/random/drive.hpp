@@ -28,9 +28,21 @@ enum class Way : std::uint8_t {
   pushed_inline,
   /// Worker threads, and mostly a thread for each producer.
   pushed_sharded,
+  /// Like `files_stepped`, but stopped a few times and resumed from its checkpoint on other shard counts.
+  files_resumed,
+  /// Each producer is a partition, which one process at a time reads, across rebalances and restarts.
+  partitions_handed_over,
+  /// Several processes share the partitions. It takes a scenario from `shareable`.
+  partitions_shared,
 };
 
 [[nodiscard]] constexpr bool is_pushed(Way way) { return way == Way::pushed_inline || way == Way::pushed_sharded; }
+
+[[nodiscard]] constexpr bool is_partitioned(Way way) { return way >= Way::partitions_handed_over; }
+
+/// The scenario with its sources partitioned alike by their key, and only the outputs that are the same whichever
+/// process writes them. Empty if none is left.
+[[nodiscard]] std::optional<Scenario> shareable(Scenario scenario);
 
 using Cells = std::vector<std::string>;
 
@@ -50,6 +62,7 @@ struct Outcome {
   /// How many had closed after the last push and a flush, if no producer was closed by then.
   std::optional<std::uint64_t> closed_early;
   Stats stats;
+  Way way = Way::files_inline;
 };
 
 /// Fills `outcome` as it goes, and throws what the engine throws.
@@ -64,6 +77,12 @@ void drive(const Scenario& scenario, Way way, Dice& dice, Outcome& outcome);
                               Outcome& outcome);
 /// Runs a pipeline that reads files to its end, with no threads.
 [[nodiscard]] Stats step_workers(const PipelineSpec& spec, Options options, Dice& dice);
+
+[[nodiscard]] Stats stop_and_resume(const Scenario& scenario, PipelineSpec spec, const Options& options, Dice& dice);
+/// Returns the sums of all processes' counts.
+[[nodiscard]] Stats share_partitions(const Scenario& scenario, const PipelineSpec& spec, const Options& options,
+                                     bool is_shared, Dice& dice);
+void append_values(const Scenario& scenario, const Row& row, std::vector<Value>& values);
 
 /// Empty if there is none.
 [[nodiscard]] std::string difference(const Scenario& scenario, const Answer& answer, const Outcome& outcome);

@@ -22,12 +22,6 @@ Value value_of(const Datum& cell, int resolution) {
   return Timestamp{cell.units, static_cast<TimeUnit>(resolution)};
 }
 
-void append_values(const Scenario& scenario, const Row& row, std::vector<Value>& values) {
-  for (std::size_t i = 0; i < column_count; ++i) {
-    values.push_back(i == time && row.damaged ? Value("junk") : value_of(row.cells[i], scenario.resolution));
-  }
-}
-
 /// A producer, and the rows that it has yet to push. One that hurries moves its watermark on as early as it can.
 class Feed {
  public:
@@ -150,6 +144,12 @@ void push_by_the_clock(const Scenario& scenario, std::vector<Feed>& feeds, Engin
 }
 
 }  // namespace
+
+void append_values(const Scenario& scenario, const Row& row, std::vector<Value>& values) {
+  for (std::size_t i = 0; i < column_count; ++i) {
+    values.push_back(i == time && row.damaged ? Value("junk") : value_of(row.cells[i], scenario.resolution));
+  }
+}
 
 Stats push_rows(const Scenario& scenario, const PipelineSpec& spec, Options options, Dice& dice, Outcome& outcome) {
   std::atomic<TimePoint> clock{};

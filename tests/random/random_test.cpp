@@ -43,7 +43,8 @@ std::string try_way(const Scenario& scenario, const Answer& wanted, Way way, std
     found = std::string("threw: ") + error.what() + "\n";
   }
   if (found.empty()) return {};
-  const std::array names{"files_inline", "files_stepped", "files_sharded", "pushed_inline", "pushed_sharded"};
+  const std::array names{"files_inline",   "files_stepped", "files_sharded",          "pushed_inline",
+                         "pushed_sharded", "files_resumed", "partitions_handed_over", "partitions_shared"};
   return "seed " + std::to_string(seed) + " " + names.at(number) + outcome.settings + "\n" + found;
 }
 
@@ -52,14 +53,18 @@ void try_seeds(Size size, std::uint64_t usual_count, std::initializer_list<Way> 
   const std::uint64_t count = from_environment("WEIR_SEEDS", usual_count);
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     INFO("seed " << seed);
-    const Scenario scenario = generate(seed, size);
+    std::optional<Scenario> drawn = generate(seed, size);
+    if (*ways.begin() == Way::partitions_shared) drawn = shareable(*drawn);
+    if (!drawn) continue;
+    const Scenario& scenario = *drawn;
     std::array<std::optional<Answer>, 2> answers;
     std::string found;
     for (const Way way : ways) {
       // A file's rows would all be stamped with one time.
       if (!scenario.event_time && !is_pushed(way)) continue;
-      std::optional<Answer>& wanted = answers.at(is_pushed(way) ? 1 : 0);
-      if (!wanted) wanted = answer(scenario, is_pushed(way) ? Producers::several : Producers::one);
+      const bool has_several = is_pushed(way) || is_partitioned(way);
+      std::optional<Answer>& wanted = answers.at(has_several ? 1 : 0);
+      if (!wanted) wanted = answer(scenario, has_several ? Producers::several : Producers::one);
       if (found.empty()) found = try_way(scenario, *wanted, way, seed);
     }
     INFO((found.empty() ? "" : found + describe(scenario)));
@@ -77,8 +82,17 @@ TEST_CASE("small random pipelines equal the reference on threads", "[small][thre
   try_seeds(Size::small, 20, {Way::files_sharded, Way::pushed_sharded});
 }
 
+TEST_CASE("random pipelines resume from checkpoints", "[small][resumed]") {
+  try_seeds(Size::small, 40, {Way::files_resumed});
+}
+
+TEST_CASE("random pipelines survive rebalances", "[small][handover]") {
+  try_seeds(Size::small, 40, {Way::partitions_handed_over});
+  try_seeds(Size::small, 80, {Way::partitions_shared});
+}
+
 TEST_CASE("large random pipelines equal the reference", "[large]") {
-  try_seeds(Size::large, 2, {Way::files_stepped, Way::pushed_inline});
+  try_seeds(Size::large, 2, {Way::files_stepped, Way::pushed_inline, Way::files_resumed});
 }
 
 TEST_CASE("large random pipelines equal the reference on threads", "[large][threads]") {
