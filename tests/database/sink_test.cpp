@@ -104,7 +104,8 @@ TEST_CASE("a resume puts the table back to its mark", "[threads]") {
       output.write(corrections.next(50));
       output->sync();
     }
-    output->deliver();
+    output->note_unfinished();
+    output->close();
     REQUIRE(own_rows() == corrections.lines());
     CHECK(std::stoi(database.run("SELECT count(DISTINCT generation) FROM weir_undo")[0]) <= 6);
     corrections.counts = kept;

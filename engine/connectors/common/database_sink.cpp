@@ -60,13 +60,14 @@ class DatabaseSink final : public Sink {
 
   void deliver() override { await(hand_over(End::delivery)); }
 
+  void note_unfinished() noexcept override { is_finished_ = false; }
+
   void close() override {
     if (!writer_.joinable()) return;
     deliver();
     end_writer();
     // After the end of the input the table is final, and a replay from any checkpoint leaves it so.
-    if (is_repeatable_ && !surroundings_.is_stopping())
-      session_.forget_before(std::numeric_limits<std::int64_t>::max());
+    if (is_repeatable_ && is_finished_) session_.forget_before(std::numeric_limits<std::int64_t>::max());
   }
 
   [[nodiscard]] std::string mark() override {
@@ -181,8 +182,9 @@ class DatabaseSink final : public Sink {
   RowEncoder packing_;
   bool has_op_;
   bool is_repeatable_;
-  /// The calling thread's.
+  // The calling thread's.
   Bytes gathered_;
+  bool is_finished_ = true;
   // The writer's.
   DatabaseSession session_;
   std::int64_t forgotten_before_ = 0;
