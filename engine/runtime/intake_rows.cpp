@@ -46,12 +46,13 @@ void Intake::take_rows(const Arrival& arrival, Desk& desk) {
   if (feed.is_table) return change_table(arrival, desk);
 
   feed.rows_ahead += judged.rows;
-  if (handover_.is_replaying()) judged.spend_before(timeline_.replay_from(feed.index, watermark_));
+
   if (schedule_ && !schedule_->covers(judged.time_range)) {
     for (std::size_t row = 0; row < judged.rows; ++row) {
       if (judged.is_accepted(row)) schedule_->note_row(judged.times[row]);
     }
   }
+  if (handover_.is_replaying()) judged.spend_before(timeline_.replay_from(feed.index, watermark_));
   if (window_counts_) window_counts_->count(feed.index, judged);
   for (std::size_t first = 0; routes_in_turn_ && first < judged.rows; first += batch_rows) {
     const Columns frame = judged.begin(desk.packer.evaluator(), arrival, first, true);
