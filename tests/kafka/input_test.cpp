@@ -1,0 +1,279 @@
+#include <fmt/core.h>
+#include <simdjson.h>
+
+#include <algorithm>
+#include <weir/error.hpp>
+
+#include "connectors/kafka/stored_forms.hpp"
+#include "kafka/shop.hpp"
+#include "support/catch.hpp"
+#include "support/servers.hpp"
+
+namespace weir::test {
+namespace {
+
+std::string topic(const std::string& name, const std::string& keys = "") {
+  return fmt::format("kafka = {{ brokers = '${{BROKERS}}', topic = '{}'{}{} }}\n", name, keys.empty() ? "" : ", ",
+                     keys);
+}
+
+/// Copies the topic "in" to standard output.
+std::string copying(const std::string& keys, const std::string& source_keys = "") {
+  return "[[source]]\nname = 's'\nfields = ['id:string', 'n:int']\n" + topic("in", keys) + source_keys +
+         "\n[[output]]\nname = 'o'\nselect = ['*']\n";
+}
+
+/// Counts the rows of the topic "in", which are times, in windows of a second.
+std::string counting(const std::string& keys) {
+  return "[[source]]\nname = 's'\nfields = ['at:timestamp']\ntime = 'at'\nformat = 'csv'\n" + topic("in", keys) +
+         "[window]\nlength = '1s'\n[[output]]\nname = 'o'\naggregate = ['count(*) as n']\n";
+}
+
+std::int64_t reported(const Cluster& cluster, const char* pointer) {
+  simdjson::dom::parser parser;
+  return parser.parse(cluster.folder().read("report.json")).at_pointer(pointer);
+}
+
+TEST_CASE("Topics that are read to their end give the results of files, and running again reads nothing twice") {
+  Cluster cluster;
+  Shop shop(cluster, 11, 2000);
+  shop.send(1);
+  const std::string pipeline = Shop::pipeline(Shop::group(3) + ", until = 'end'", true);
+  CHECK(cluster.run(pipeline, {}, "advise").status == 0);
+  CHECK(cluster.committed("shop", "orders", 0).offset < 0);
+
+  CHECK(cluster.run(pipeline, {"--report", "report.json"}).status == 0);
+  shop.check_files();
+  CHECK(reported(cluster, "/sources/orders/read") == 2000);
+
+  CHECK(cluster.run(pipeline, {"--report", "report.json"}).status == 0);
+  CHECK(reported(cluster, "/sources/orders/read") == 0);
+  CHECK(shop.written_file("windows").empty());
+}
+
+TEST_CASE("Each message is one row, whatever it holds") {
+  struct Example {
+    std::string keys;
+    Rows messages;
+    std::string rows;
+    /// The offset of each rejected message, and a part of the reason.
+    std::vector<std::pair<int, std::string>> rejects;
+  };
+  const Example example = GENERATE(values<Example>({
+      {"",
+       {R"({"id":"a","n":1})", "{\r\n  \"id\": \"b\\\"\",\n  \"n\": 2\n}\n", "", "c,3", R"({"id":"d)", R"(","n":4})",
+        "{\"id\":\"e\nf\"}", "{\"id\":\"g\"}\n{\"id\":\"h\"}", "\xEF\xBB\xBF{\"id\":\"i\"}", R"({"n":"x"})"},
+       "a,1\n\"b\"\"\",2\ni,\n",
+       {{3, "set format"}, {4, "JSON"}, {5, "JSON"}, {6, "line break"}, {7, "JSON"}, {9, "is not an int"}}},
+      {"format = 'csv'",
+       {"ID,n", "a,1\r\n", "\"b\nc\",2", "\"d,3", "e\",4", "f,5\ng,6", "h", "i,x", "j,7"},
+       "a,1\n\"b\nc\",2\n\"e\"\"\",4\nj,7\n",
+       {{3, "quote"}, {5, "more than one row"}, {6, "fields lists 2"}, {7, "is not an int"}}},
+      {"format = 'csv'\nseparator = ';'\nencoding = 'latin-1'\nnull = ['NA']",
+       {"\xE9;NA", "a,b;2"},
+       "é,\n\"a,b\",2\n",
+       {}},
+      {"format = 'tsv'", {"a\t1"}, "a,1\n", {}},
+  }));
+  CAPTURE(example.keys);
+  Cluster cluster;
+  cluster.create("in", 2);
+  for (const std::string& message : example.messages) cluster.send("in", 1, message);
+  cluster.send("in", 1, std::nullopt, "a tombstone");
+  cluster.flush();
+
+  const std::string pipeline = copying("until = 'end'", example.keys);
+  const Outcome outcome = cluster.run(pipeline + "[rejects]\npath = 'rejects.jsonl'\n", {"--shards", "1"});
+  CHECK(outcome.out == "id,n\n" + example.rows);
+  const Rows rejects = sorted_lines(cluster.folder().read("rejects.jsonl"));
+  REQUIRE(rejects.size() == example.rejects.size());
+  for (std::size_t i = 0; i < rejects.size(); ++i) {
+    CHECK(says(rejects[i], fmt::format("\"line\":{},", example.rejects[i].first)));
+    CHECK(says(rejects[i], example.rejects[i].second));
+  }
+  if (!rejects.empty()) CHECK(says(cluster.run(pipeline).err, "in[1]:3: "));
+}
+
+TEST_CASE("What cannot work is refused with its way out, and without secrets") {
+  Cluster cluster;
+  cluster.create("in", 1);
+  cluster.create("orders", 2);
+  cluster.create("payments", 3);
+  cluster.create("lost", 1);
+  rd_kafka_mock_topic_set_error(cluster.mock(), "lost", RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+  cluster.commit("ahead", "in", 0, {5});
+  cluster.commit("later", "in", 0, {0, "weir/2 and more"});
+  const std::string nowhere = fmt::format("source.0.kafka.brokers=127.0.0.1:{}", free_port());
+  struct Example {
+    std::string pipeline;
+    Rows arguments;
+    int status;
+    std::string message;
+  };
+  const std::vector<Example> examples{
+      {Shop::pipeline("group = 'g'"), {}, 2, R"(topic "orders" has 2 partitions and topic "payments" has 3)"},
+      {Shop::pipeline("until = 'end'", true), {}, 0, ""},
+      {copying(""), {"--set", "source.0.kafka.topic=lost"}, 1, "Check the topic's name, or create it"},
+      {copying("options = { 'no.such' = '1' }"), {}, 2, "no.such"},
+      {copying("options = { 'enable.auto.commit' = 'true' }"), {}, 2, "once its results are delivered"},
+      {copying("options = { 'auto.offset.reset' = 'soon' }"), {}, 2, "Use earliest or latest"},
+      {copying("options = { 'client.id' = '${NOT_SET}' }"), {}, 2, "NOT_SET is not set"},
+      {copying("group = 'ahead', until = 'end'"), {"--checkpoint", "a"}, 1, "up to offset 5, but ends at 0"},
+      {copying("group = 'later', until = 'end'"), {"--checkpoint", "b"}, 1, "a later release"},
+      {copying("options = { 'sasl.password' = '${PASSWORD}', 'client.id' = '${PASSWORD}', debug = 'all' }"),
+       {"--set", nowhere, "--set", "engine.retry_for=0s", "--log-level", "debug"},
+       1,
+       "Connection refused"},
+  };
+  for (const Example& example : examples) {
+    CAPTURE(example.pipeline);
+    const Outcome outcome = cluster.run(example.pipeline, example.arguments);
+    CHECK(says(outcome.err, example.message));
+    CHECK(!says(outcome.err, "hunter2"));
+    CHECK(outcome.status == example.status);
+  }
+}
+
+TEST_CASE("A group goes on from what others have committed") {
+  Cluster cluster;
+  cluster.create("in", 1);
+  cluster.send_all("in", 0, {"100", "1100", "1200", "2100", "2200"});
+  struct Example {
+    Committed committed;
+    std::string rows;
+    bool warns;
+  };
+  // The second is the first stored version: window 1000 is written, and offset 3 is replayed for window 2000.
+  const std::vector<Example> examples{{{2, "not ours"}, "1000,2000,1\n2000,3000,2\n", true},
+                                      {{2, "weir/1 77 1 3 2 1100 4 2100"}, "2000,3000,2\n", false}};
+  for (const Example& example : examples) {
+    const std::string group = example.warns ? "theirs" : "ours";
+    cluster.commit(group, "in", 0, example.committed);
+    const std::string options = "options = { 'session.timeout.ms' = '3000' }";
+    const Outcome outcome = cluster.run(counting(fmt::format("group = '{}', until = 'end', {}", group, options)));
+    CHECK(outcome.out == "windowStart,windowEnd,n\n" + example.rows);
+    CHECK(says(outcome.err, "did not commit") == example.warns);
+    CHECK(cluster.committed(group, "in", 0).offset == 5);
+  }
+}
+
+TEST_CASE("The stored forms of the first version are read") {
+  const kafka::CommitNote note{77, true, TimeUnit::ms, {{2, -1100, 4, 2100}, {3, start_of_time, 3, 0}}};
+  const std::string text = "weir/1 77 1 3 2 -1100 4 2100 3 -8000000000000000000 3 0";
+  CHECK(kafka::read_note(text, "") == note);
+  CHECK(kafka::write_note(note) == text);
+  for (const char* other :
+       {"", "weir/", "weir/1", "weir/1 7 1 3 2 0 4", "weir/1 7 1 3 5 0 4 0", "weir/1 7 1 3 2 0 4 0x"}) {
+    CHECK(!kafka::read_note(other, ""));
+  }
+  CHECK(kafka::read_mark("weir/1 12 -1", "").next == 12);
+  CHECK(!kafka::read_mark("weir/1 12 -1", "").end);
+  CHECK(kafka::read_mark("weir/1 12 40", "").end == 40);
+  CHECK_THROWS_AS(kafka::read_mark("12", ""), Error);
+}
+
+TEST_CASE("Offsets that retention has deleted are never skipped in silence") {
+  Cluster cluster;
+  cluster.create("in", 1);
+  cluster.commit("g", "in", 0, {1});
+  // The mock keeps 5 MiB.
+  cluster.send_all("in", 0, Rows(60, fmt::format(R"({{"id":"a","pad":"{}"}})", std::string(100'000, 'x'))));
+  const std::size_t kept = cluster.messages("in").size();
+  REQUIRE(kept < 59);
+
+  const Outcome refused = cluster.run(copying("group = 'g', until = 'end'"), {"--checkpoint", "a"});
+  CHECK(refused.status == 1);
+  CHECK(says(refused.err, fmt::format("offsets 1 to {} of partition 0", 59 - kept)));
+
+  const Outcome allowed = cluster.run(
+      copying("group = 'g', until = 'end', options = { 'auto.offset.reset' = 'earliest' }"), {"--checkpoint", "b"});
+  CHECK(says(allowed.err, "Going on without them"));
+  CHECK(sorted_lines(allowed.out).size() == 1 + kept);
+}
+
+TEST_CASE("A partition that runs ahead is paused, and goes on at the right offset") {
+  Cluster cluster;
+  // With this many partitions, each has a buffer of an eighth of what it is sent.
+  cluster.create("in", 128);
+  constexpr int rows = 20'000;
+  const std::string padding(180, ' ');
+  for (const int partition : {0, 1}) {
+    for (int row = 0; row < rows; ++row)
+      cluster.send("in", partition, std::to_string(row * (1 + partition * 9)) + padding);
+    cluster.flush();
+  }
+  const std::string pipeline = counting("until = 'end'") +
+                               "[[output]]\nname = 'rows'\nselect = ['at']\npath = 'rows.csv'\n"
+                               "[engine]\nmax_pending = 1000\n";
+  const Outcome outcome = cluster.run(pipeline, {"--report", "report.json"});
+  Rows expected{"windowStart,windowEnd,n"};
+  for (int second = 0; second < rows / 100; ++second) {
+    expected.push_back(fmt::format("{},{},{}", second * 1000, (second + 1) * 1000, second < rows / 1000 ? 1100 : 100));
+  }
+  std::ranges::sort(expected);
+  CHECK(sorted_lines(outcome.out) == expected);
+  CHECK(reported(cluster, "/sources/s/accepted") == 2 * rows);
+  CHECK(reported(cluster, "/state/peak_rows") < rows / 2);
+}
+
+TEST_CASE("Each partition has its own watermark, and a quiet one holds windows back until it is idle") {
+  Cluster cluster;
+  cluster.create("in", 3);
+  cluster.send_all("in", 0, {"100", "3600000"});
+  cluster.send_all("in", 1, {"200", "300"});
+  Process process = cluster.start(counting("") + "[time]\nidle = '200ms'\n");
+  CHECK(process.wait_for_output("0,1000,3\n"));
+  stop(process);
+}
+
+TEST_CASE("A table is read to its end first, then follows updates and deletes") {
+  Cluster cluster;
+  cluster.create("in", 1);
+  cluster.create("users", 2);
+  const auto user = [](const std::string& id, const char* level) {
+    return fmt::format(R"({{"id":"{}","level":"{}"}})", id, level);
+  };
+  for (int id = 0; id < 5000; ++id) cluster.send("users", id % 2, user("u" + std::to_string(id), "old"));
+  cluster.send("users", 0, user("a, b", "old"));
+  for (const char* key : {"u0", R"("u2")", R"({"id": "u4"})", "a, b"}) cluster.send("users", 0, std::nullopt, key);
+  cluster.send("users", 0, user("u2", "back"));
+  cluster.send_all("in", 0, {"u0,1", "u2,2", "u4,3", "u4999,4", "\"a, b\",5"});
+
+  const auto pipeline = [](const std::string& keys, const std::string& join) {
+    return "[[source]]\nname = 's'\nfields = ['id:string', 'n:int']\nformat = 'csv'\n" + topic("in", keys) +
+           "[[table]]\nname = 't'\nfields = ['id:string', 'level:string']\nkey = ['id']\n" + topic("users") +
+           "[[output]]\nname = 'o'\nselect = ['n', 'level']\n[[join]]\nwith = 't'\non = 's.id = t.id'\nkind = "
+           "'left'\n" +
+           join;
+  };
+  CHECK(sorted_lines(cluster.run(pipeline("until = 'end'", "")).out) ==
+        Rows{"1,", "2,back", "3,", "4,old", "5,", "n,level"});
+
+  Process process = cluster.start(pipeline("", "wait = '1h'\n"));
+  REQUIRE(process.wait_for_output("4,old\n"));
+  cluster.send_all("users", 0, {user("u4", "new")});
+  CHECK(process.wait_for_output("3,new\n"));
+  stop(process);
+}
+
+TEST_CASE("A tombstone names a compound key as JSON or as CSV") {
+  Cluster cluster;
+  cluster.create("prices", 1);
+  cluster.send_all("prices", 0, {"a,1,10", "a,2,20", "\"b,c\",3,30"});
+  for (const char* key : {R"({"n":1,"id":"a"})", "\"b,c\", 3", "a", "a,x"})
+    cluster.send("prices", 0, std::nullopt, key);
+  cluster.send("prices", 0, std::nullopt);
+  cluster.flush();
+  cluster.folder().write("s.csv", "id,n\na,1\na,2\n\"b,c\",3\n");
+  const Outcome outcome = cluster.run(
+      "[[source]]\nname = 's'\nfields = ['id:string', 'n:int']\npath = 's.csv'\n"
+      "[[table]]\nname = 't'\nfields = ['id:string', 'n:int', 'price:int']\nkey = ['id', 'n']\nformat = 'csv'\n" +
+      topic("prices") +
+      "[[join]]\nwith = 't'\non = 's.id = t.id and s.n = t.n'\n[[output]]\nname = 'o'\nselect = ['price']\n"
+      "[rejects]\npath = 'rejects.jsonl'\n");
+  CHECK(outcome.out == "price\n20\n");
+  CHECK(sorted_lines(cluster.folder().read("rejects.jsonl")).size() == 3);
+}
+
+}  // namespace
+}  // namespace weir::test

@@ -1,0 +1,188 @@
+#include "kafka/shop.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <iterator>
+#include <random>
+
+#include "support/catch.hpp"
+
+namespace weir::test {
+namespace {
+
+constexpr std::array<const char*, 3> outputs{"windows", "once", "totals"};
+constexpr std::int64_t first_time = 1'700'000'000'000;
+
+std::string pipeline_of(const std::string& orders, const std::string& payments, bool to_files) {
+  const auto to = [&](const char* name) {
+    return to_files ? fmt::format("path = '{}.csv'", name)
+                    : fmt::format("format = 'csv'\nkafka = {{ brokers = '${{BROKERS}}', topic = '{}' }}", name);
+  };
+  return fmt::format(R"(
+    [[source]]
+    name = "orders"
+    fields = ["orderId:string", "amount:int", "at:timestamp"]
+    time = "at"
+    {}
+    [[source]]
+    name = "payments"
+    fields = ["orderId:string", "method:string", "at:timestamp"]
+    time = "at"
+    format = "csv"
+    {}
+    [[join]]
+    with = "payments"
+    on = "orders.orderId = payments.orderId"
+    kind = "left"
+    [window]
+    length = "10s"
+    slide = "5s"
+    [time]
+    lag = "2s"
+    [[output]]
+    name = "windows"
+    select = ["windowStart", "orders.orderId", "amount", "method"]
+    emit = "per_window"
+    {}
+    [[output]]
+    name = "once"
+    select = ["amount", "method"]
+    emit = "once"
+    {}
+    [[output]]
+    name = "totals"
+    group_by = ["method"]
+    aggregate = ["count(*) as n"]
+    {}
+  )",
+                     orders, payments, to("windows"), to("once"), to("totals"));
+}
+
+/// Members of a group each count their own partitions.
+Rows added_up(const Rows& totals) {
+  std::map<std::string, long> counts;
+  for (const std::string& row : totals) {
+    counts[row.substr(0, row.rfind(',') + 1)] += std::stol(row.substr(row.rfind(',') + 1));
+  }
+  Rows rows;
+  for (const auto& [group, count] : counts) rows.push_back(group + std::to_string(count));
+  std::ranges::sort(rows);
+  return rows;
+}
+
+/// Shows only the difference of two long lists.
+void check_equal(const Rows& written, const Rows& expected) {
+  Rows missing;
+  Rows surplus;
+  std::ranges::set_difference(expected, written, std::back_inserter(missing));
+  std::ranges::set_difference(written, expected, std::back_inserter(surplus));
+  CHECK(missing == Rows());
+  CHECK(surplus == Rows());
+}
+
+}  // namespace
+
+Shop::Shop(Cluster& cluster, std::uint32_t seed, int orders) : cluster_(cluster) {
+  std::mt19937 random(seed);
+  const auto below = [&](unsigned limit) { return static_cast<int>(random() % limit); };
+  for (int order = 0; order < orders; ++order) {
+    const std::int64_t time = first_time + (std::int64_t{100} * order);
+    const int partition = below(partitions);
+    events_["orders"].push_back({time + below(2000), partition,
+                                 fmt::format(R"({{"orderId":"o{}","amount":{},"at":{}}})", order, below(9), time)});
+    for (int payments = below(3); payments > 0; --payments) {
+      const std::int64_t paid = time + below(8000);
+      events_["payments"].push_back(
+          {paid + below(2000), partition, fmt::format("o{},{},{}", order, below(2) == 0 ? "card" : "cash", paid)});
+    }
+  }
+  for (auto& [topic, events] : events_) {
+    std::ranges::sort(events, {}, &Event::arrival);
+    std::string lines;
+    for (const Event& event : events) lines += event.text + "\n";
+    cluster_.folder().write(topic + ".txt", lines);
+    cluster_.create(topic, partitions);
+  }
+  const Outcome outcome =
+      cluster_.run(pipeline_of("path = 'orders.txt'\nformat = 'jsonl'", "path = 'payments.txt'\nheader = false", true));
+  INFO(outcome.err);
+  REQUIRE(outcome.status == 0);
+  for (const char* output : outputs) {
+    cluster_.create(output, 2);
+    expected_[output] = written_file(output);
+    REQUIRE(!expected_[output].empty());
+    std::filesystem::remove(cluster_.folder().path(output) + ".csv");
+  }
+}
+
+std::string Shop::pipeline(const std::string& keys, bool to_files) {
+  const auto from = [&](const char* topic) {
+    return fmt::format("kafka = {{ brokers = '${{BROKERS}}', topic = '{}'{} }}", topic,
+                       keys.empty() ? "" : ", " + keys);
+  };
+  return pipeline_of(from("orders"), from("payments"), to_files);
+}
+
+std::string Shop::group(int session_seconds) {
+  return fmt::format("group = 'shop', options = {{ 'session.timeout.ms' = '{}000' }}", session_seconds);
+}
+
+void Shop::send(const std::string& topic, double share) {
+  const std::vector<Event>& events = events_.at(topic);
+  const auto end = static_cast<std::size_t>(share * static_cast<double>(events.size()));
+  for (std::size_t& next = sent_[topic]; next < end; ++next) {
+    cluster_.send(topic, events[next].partition, events[next].text);
+  }
+  cluster_.flush();
+}
+
+void Shop::send(double share) {
+  send("orders", share);
+  send("payments", share);
+}
+
+void Shop::send_all_and_close() {
+  send(1);
+  for (int partition = 0; partition < partitions; ++partition) {
+    cluster_.send("orders", partition, R"({"orderId":"last","at":1800000000000})");
+    cluster_.send("payments", partition, "none,,1800000000000");
+  }
+  cluster_.flush();
+}
+
+Rows Shop::written_file(const std::string& output) const {
+  const std::string text = cluster_.folder().read(output + ".csv");
+  return sorted_lines(text.substr(text.find('\n') + 1));
+}
+
+Rows Shop::written_topic(const std::string& output) const {
+  const Rows rows = cluster_.payloads_by_key(output);
+  return output == "totals" ? added_up(rows) : rows;
+}
+
+void Shop::check_topics() const {
+  const auto is_complete = [&](const char* output) { return written_topic(output) == expected(output); };
+  CHECK(eventually([&] { return std::ranges::all_of(outputs, is_complete); }));
+  for (const char* output : outputs) {
+    INFO(output);
+    check_equal(written_topic(output), expected(output));
+  }
+}
+
+void Shop::check_no_repeats() const {
+  for (const char* output : outputs) {
+    INFO(output);
+    check_equal(cluster_.payloads(output), cluster_.payloads_by_key(output));
+  }
+}
+
+void Shop::check_files() const {
+  for (const char* output : outputs) {
+    INFO(output);
+    check_equal(written_file(output), expected(output));
+  }
+}
+
+}  // namespace weir::test

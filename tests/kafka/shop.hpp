@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "kafka/cluster.hpp"
+
+namespace weir::test {
+
+/// Seeded orders and their payments, out of order but never late, in two topics that are partitioned by order.
+/// Its pipeline has a left join over sliding windows, and three outputs, each to the topic of its name: `windows` for
+/// each window, `once`, and `totals` by method.
+class Shop {
+ public:
+  static constexpr int partitions = 4;
+
+  /// Creates the topics, and runs the pipeline over files of the same rows.
+  Shop(Cluster& cluster, std::uint32_t seed, int orders);
+
+  /// `keys` go into each source's `kafka` table. With `to_files`, each output goes to its name and ".csv".
+  [[nodiscard]] static std::string pipeline(const std::string& keys, bool to_files = false);
+  /// Keys for a group whose rebalances take some seconds.
+  [[nodiscard]] static std::string group(int session_seconds);
+
+  /// Sends a topic's rows, or both topics', up to this share of them.
+  void send(const std::string& topic, double share);
+  void send(double share);
+  /// Sends the rest, and then to every partition a row that closes all their windows.
+  void send_all_and_close();
+
+  /// Of the run over files, without the header.
+  [[nodiscard]] const Rows& expected(const std::string& output) const { return expected_.at(output); }
+  [[nodiscard]] Rows written_file(const std::string& output) const;
+  /// Waits until the topics have the expected rows, each under one key, and checks that.
+  void check_topics() const;
+  /// Checks that no key came twice.
+  void check_no_repeats() const;
+  void check_files() const;
+
+ private:
+  struct Event {
+    std::int64_t arrival = 0;
+    int partition = 0;
+    std::string text;
+  };
+
+  [[nodiscard]] Rows written_topic(const std::string& output) const;
+
+  Cluster& cluster_;
+  std::map<std::string, std::vector<Event>> events_;
+  std::map<std::string, std::size_t> sent_;
+  std::map<std::string, Rows> expected_;
+};
+
+}  // namespace weir::test
