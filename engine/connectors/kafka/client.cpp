@@ -100,6 +100,8 @@ void Client::configure(rd_kafka_conf_t* conf, const KafkaSpec& spec, const Role&
   set("log.thread.name", "false");
   set("reconnect.backoff.max.ms", "1000");
   set("socket.nagle.disable", "true");
+  // A connection that has gone silent is made anew well within the usual `retry_for`.
+  set("socket.timeout.ms", "15000");
   for (const auto& [name, value] : role.defaults) set(name, value);
 
   for (const auto& [name, written] : spec.options) {

@@ -115,7 +115,7 @@ class LateSink final : public WritesTopic<AsideSink<LateRow>> {
 
   void write(const LateRow& late) override {
     key_.clear();
-    append_key(key_, std::vector<Value>{late.source, late.line});
+    append_key(key_, std::vector<Value>{late.source, late.partition, late.line});
     payload_.clear();
     separator_ ? append_csv(late) : json_.append(late, payload_);
     send(key_.view(), payload_.view());

@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
+#include <iterator>
 #include <thread>
+#include <utility>
 #include <weir/error.hpp>
 
 #include "connectors/kafka/group_member.hpp"
@@ -11,7 +14,6 @@
 #include "connectors/kafka/offset_store.hpp"
 #include "connectors/kafka/topic.hpp"
 #include "plan/place.hpp"
-#include "value/limits.hpp"
 
 namespace weir::kafka {
 namespace {
@@ -149,69 +151,49 @@ class SourceMembership final : public Membership {
   std::thread thread_;
 };
 
-class TopicOpener {
- public:
-  TopicOpener(const Plan& plan, const Surroundings& surroundings) : plan_(plan), surroundings_(surroundings) {}
-
-  Topics open() && {
-    SourceTopics sources(plan_.streams.size());
-    topics_.streams.resize(plan_.streams.size());
-    for (std::size_t index = 0; index < plan_.streams.size(); ++index) {
-      const StreamPlan& stream = plan_.streams[index];
-      if (stream.input.origin != Origin::kafka) continue;
-      sources[index] = open_topic(*plan_.spec.sources[stream.source].kafka, stream.input, nullptr);
-      add_partitions(sources[index], index, topics_.streams[index]);
-    }
-    std::vector<TopicPartition*> source_partitions = partitions_;
-
-    topics_.tables.resize(plan_.tables.size());
-    for (std::size_t index = 0; index < plan_.tables.size(); ++index) {
-      const TablePlan& table = plan_.tables[index];
-      if (table.input.origin != Origin::kafka) continue;
-      const std::shared_ptr<Topic> topic = open_topic(*plan_.spec.tables[index].kafka, table.input, &table);
-      for (TopicPartition* partition : add_partitions(topic, index, topics_.tables[index])) {
-        partition->assign(topic->fresh_point(partition->number()));
-      }
-    }
-    if (!source_partitions.empty()) {
-      topics_.membership =
-          std::make_unique<SourceMembership>(std::move(sources), std::move(source_partitions), plan_, surroundings_);
-    }
-    return std::move(topics_);
+std::vector<TopicPartition*> add_partitions(const std::shared_ptr<Topic>& topic, std::size_t input,
+                                            std::vector<std::unique_ptr<Partition>>& to) {
+  std::vector<TopicPartition*> added;
+  for (std::size_t number = 0; number < topic->partitions(); ++number) {
+    auto partition = std::make_unique<TopicPartition>(topic, input, number);
+    added.push_back(partition.get());
+    to.push_back(std::move(partition));
   }
-
- private:
-  [[nodiscard]] std::shared_ptr<Topic> open_topic(const KafkaSpec& spec, const InputPlan& input,
-                                                  const TablePlan* table) const {
-    auto topic = std::make_shared<Topic>(spec, input, table, plan_.spec.engine.retry_for, surroundings_);
-    if (const std::size_t count = partitions_.size() + topic->partitions(); count > limits::partitions) {
-      throw Error(ErrorKind::pipeline,
-                  fmt::format("{}: with it, the pipeline reads {} partitions, and the limit is {}. Use fewer.",
-                              topic->client.place(), count, limits::partitions));
-    }
-    return topic;
-  }
-
-  std::span<TopicPartition* const> add_partitions(const std::shared_ptr<Topic>& topic, std::size_t input,
-                                                  std::vector<std::unique_ptr<Partition>>& to) {
-    for (std::size_t number = 0; number < topic->partitions(); ++number) {
-      auto partition = std::make_unique<TopicPartition>(topic, input, number);
-      partitions_.push_back(partition.get());
-      to.push_back(std::move(partition));
-    }
-    return std::span(partitions_).last(topic->partitions());
-  }
-
-  const Plan& plan_;
-  const Surroundings& surroundings_;
-  Topics topics_;
-  std::vector<TopicPartition*> partitions_;
-};
+  return added;
+}
 
 }  // namespace
 
 Topics open_topics(const Plan& plan, const Surroundings& surroundings) {
-  return TopicOpener(plan, surroundings).open();
+  const Duration retry_for = plan.spec.engine.retry_for;
+  Topics topics;
+  topics.streams.resize(plan.streams.size());
+  topics.tables.resize(plan.tables.size());
+
+  SourceTopics sources(plan.streams.size());
+  std::vector<TopicPartition*> partitions;
+  for (std::size_t index = 0; index < plan.streams.size(); ++index) {
+    const StreamPlan& stream = plan.streams[index];
+    if (stream.input.origin != Origin::kafka) continue;
+    const KafkaSpec& spec = *plan.spec.sources[stream.source].kafka;
+    sources[index] = std::make_shared<Topic>(spec, stream.input, nullptr, retry_for, surroundings);
+    std::ranges::copy(add_partitions(sources[index], index, topics.streams[index]), std::back_inserter(partitions));
+  }
+  if (!partitions.empty()) {
+    topics.membership =
+        std::make_unique<SourceMembership>(std::move(sources), std::move(partitions), plan, surroundings);
+  }
+
+  for (std::size_t index = 0; index < plan.tables.size(); ++index) {
+    const TablePlan& table = plan.tables[index];
+    if (table.input.origin != Origin::kafka) continue;
+    const KafkaSpec& spec = *plan.spec.tables[index].kafka;
+    const auto topic = std::make_shared<Topic>(spec, table.input, &table, retry_for, surroundings);
+    for (TopicPartition* partition : add_partitions(topic, index, topics.tables[index])) {
+      partition->assign(topic->fresh_point(partition->number()));
+    }
+  }
+  return topics;
 }
 
 }  // namespace weir::kafka
