@@ -82,7 +82,7 @@ void InputFingerprints::start() {
   thread_ = std::jthread([this](const std::stop_token& stop) {
     try {
       hash_all(stop);
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    } catch (const std::exception&) {
       // The digest stays short, which is safe. The file's reader reports what is wrong with it.
     }
     const std::scoped_lock lock(mutex_);

@@ -231,7 +231,11 @@ class Describer {
       add_flag("top.ascending", output.top->ascending);
     }
     // A column with no `as` is named by its text, spaces included.
-    add_order("columns", planned.columns, &Field::name);
+    std::vector<std::string> spaced;
+    for (const Field& column : planned.columns) {
+      if (column.name.find_first_of(" \t\r\n") != std::string::npos) spaced.push_back(column.name);
+    }
+    add_list("column_names", spaced);
     add_destination(output);
   }
 

@@ -13,7 +13,7 @@ namespace weir {
 class PipelineDescription {
  public:
   struct Setting {
-    /// As `--set` takes it.
+    /// Such as "source.orders.lag".
     std::string key;
     /// For people.
     std::string value;

@@ -32,6 +32,12 @@ FrameHead head_for(std::string_view payload, std::size_t rows, std::uint64_t row
   return head;
 }
 
+FrameHead end_marker(std::uint64_t rows_before, bool is_finished) noexcept {
+  FrameHead head{.rows_before = rows_before, .payload_checksum = is_finished ? checksum("") : 0};
+  head.head_checksum = checksum_of(head);
+  return head;
+}
+
 bool is_intact(const FrameHead& head) noexcept { return head.head_checksum == checksum_of(head); }
 
 void append_schema(Bytes& out, std::span<const Field> fields) {

@@ -40,6 +40,11 @@ struct FrameHead {
 static_assert(sizeof(FrameHead) == 32);
 
 [[nodiscard]] FrameHead head_for(std::string_view payload, std::size_t rows, std::uint64_t rows_before) noexcept;
+/// An unfinished one has 0 in place of the checksum of its empty payload, which the first release does not look at.
+[[nodiscard]] FrameHead end_marker(std::uint64_t rows_before, bool is_finished) noexcept;
+[[nodiscard]] inline bool ends_unfinished(const FrameHead& head) noexcept {
+  return head.rows == 0 && head.payload_checksum == 0;
+}
 [[nodiscard]] bool is_intact(const FrameHead& head) noexcept;
 
 /// Bytes that break the format. Whoever knows their offset makes an `Error` of it.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -18,7 +19,8 @@ namespace {
 
 class WeirReader final : public Reader {
  public:
-  explicit WeirReader(const InputPlan& plan) : input(plan), frames(plan.file.path), converter(plan.file) {
+  WeirReader(const InputPlan& plan, const ReaderOptions& options)
+      : input(plan), frames(plan.file.path), converter(plan.file), log_(options.log) {
     if (!frames.file().is_live()) static_cast<void>(read_header());
   }
 
@@ -29,16 +31,25 @@ class WeirReader final : public Reader {
   [[nodiscard]] std::optional<int> descriptor() const override {
     return is_live() ? std::optional(frames.file().descriptor()) : std::nullopt;
   }
-  [[nodiscard]] std::string mark() const override { return is_live() ? "" : write_mark(settled); }
+  [[nodiscard]] std::string mark() const override { return is_live() ? "" : write_mark(settled_); }
   void resume(std::string_view mark) override {
-    settled = read_mark<FrameMark>(mark);
-    frames.resume(settled);
+    settled_ = read_mark<FrameMark>(mark);
+    frames.resume(settled_);
   }
 
   [[nodiscard]] bool read_header() {
     if (!frames.read_header()) return false;
     while (column_of.size() < input.fields.size()) column_of.push_back(find_column(column_of.size()));
     return true;
+  }
+
+  void settle(const Block& block) {
+    settled_ = FrameMark::behind(block);
+    if (!ends_unfinished(block.head)) return;
+    log_(LogLevel::warning,
+         fmt::format(
+             "{}: the run that wrote it failed or was stopped, so it has only the first {} rows of that run's results.",
+             place(), block.head.rows_before));
   }
 
   const InputPlan& input;
@@ -48,7 +59,6 @@ class WeirReader final : public Reader {
   std::vector<std::optional<std::size_t>> column_of;
   /// A claim has met an error, which that chunk will throw in its turn.
   bool has_failed = false;
-  FrameMark settled;
 
  private:
   [[nodiscard]] std::optional<std::size_t> find_column(std::size_t field) const {
@@ -67,6 +77,9 @@ class WeirReader final : public Reader {
     throw Error(ErrorKind::data, fmt::format(R"({}: there is no column "{}". It has {}. Correct the fields of "{}".)",
                                              place(), name, fmt::join(names, ", "), input.name));
   }
+
+  std::function<void(LogLevel, std::string_view)> log_;
+  FrameMark settled_;
 };
 
 class WeirDecoder final : public Decoder {
@@ -102,7 +115,7 @@ class WeirDecoder final : public Decoder {
   void settle(RowBatch& batch) override {
     if (error_) throw Error(*error_);
     batch.first_line = block_.head.rows_before + 1;
-    reader_.settled = FrameMark::behind(block_);
+    reader_.settle(block_);
   }
 
   void whole_row(const RowBatch& batch, std::size_t row, std::span<Value> values) override {
@@ -210,6 +223,6 @@ std::unique_ptr<Decoder> WeirReader::make_decoder() { return std::make_unique<We
 }  // namespace
 }  // namespace weir::binary
 
-std::unique_ptr<weir::Reader> weir::open_weir_reader(const InputPlan& input, const ReaderOptions& /*options*/) {
-  return std::make_unique<binary::WeirReader>(input);
+std::unique_ptr<weir::Reader> weir::open_weir_reader(const InputPlan& input, const ReaderOptions& options) {
+  return std::make_unique<binary::WeirReader>(input, options);
 }

@@ -50,9 +50,11 @@ class WeirSink final : public Sink {
 
   void sync() override { file_->sync(); }
 
+  void note_unfinished() noexcept override { is_finished_ = false; }
+
   void close() override {
     write_block();
-    write_frame(0);
+    write_head(binary::end_marker(rows_written_, is_finished_));
     file_->close();
   }
 
@@ -86,11 +88,14 @@ class WeirSink final : public Sink {
     if (payload.size() > binary::max_payload_bytes) {
       throw Error(ErrorKind::data, file_->place() + ": a row does not fit a .weir block of 64 MiB. Write CSV instead.");
     }
-    const binary::FrameHead head = binary::head_for(payload, rows, rows_written_);
-    const auto head_bytes = std::bit_cast<std::array<char, sizeof head>>(head);
-    file_->write({head_bytes.data(), head_bytes.size()});
+    write_head(binary::head_for(payload, rows, rows_written_));
     file_->write(payload);
     rows_written_ += rows;
+  }
+
+  void write_head(const binary::FrameHead& head) {
+    const auto bytes = std::bit_cast<std::array<char, sizeof head>>(head);
+    file_->write({bytes.data(), bytes.size()});
   }
 
   std::unique_ptr<OutputFile> file_;
@@ -104,6 +109,7 @@ class WeirSink final : public Sink {
   binary::ColumnWriter writer_;
   Bytes payload_;
   std::uint64_t rows_written_;
+  bool is_finished_ = true;
 };
 
 }  // namespace

@@ -133,6 +133,19 @@ TEST_CASE("A .weir reader goes on from any mark") {
   check_resumes(input_of(fields, {.path = scratch.path("in.weir")}), 1);
 }
 
+TEST_CASE("A .weir file tells that its run did not finish") {
+  const bool is_finished = GENERATE(false, true);
+  const Scratch scratch;
+  const auto sink = open_sink({.path = scratch.path("out.weir")}, fields);
+  write_rows(*sink, {{"a", Decimal{1, 2}}});
+  if (!is_finished) sink->note_unfinished();
+  sink->close();
+  const Marked read = read_from(input_of(fields, {.path = scratch.path("out.weir")}), 1);
+  CHECK(read.rows == Transcript{"1: a|0.01"});
+  REQUIRE(read.warnings.size() == (is_finished ? 0 : 1));
+  if (!is_finished) CHECK(mentions(read.warnings[0], "failed or was stopped"));
+}
+
 TEST_CASE("An output is cut back to its mark and goes on with no second header") {
   const std::string name = GENERATE("out.csv", "out.tsv", "out.jsonl", "out.weir");
   const bool was_closed = GENERATE(false, true);

@@ -38,7 +38,7 @@ class Reading {
  public:
   explicit Reading(InputPlan plan) : plan_(std::move(plan)) {
     attempt([&] {
-      reader_ = open_weir_reader(plan_, {});
+      reader_ = open_weir_reader(plan_, {.log = [](LogLevel, std::string_view) {}});
       for (auto& decoder : decoders_) decoder = reader_->make_decoder();
     });
     resume();

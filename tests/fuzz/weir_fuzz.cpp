@@ -57,7 +57,7 @@ void read_file(const std::string& bytes, std::size_t choice) {
       if (choice % 8 < std::size(types)) field.type = types[choice % 8];
       input.used.push_back(input.used.size() != choice / 8);
     }
-    const auto reader = open_weir_reader(input, {});
+    const auto reader = open_weir_reader(input, {.log = [](LogLevel, std::string_view) {}});
     const auto decoder = reader->make_decoder();
     for (RowBatch batch; decoder->claim() == Claim::chunk;) {
       decoder->decode(batch);
