@@ -102,7 +102,7 @@ class Reconcile final : public Command {
     std::optional<DatabaseTable> table;
     bool blurs_null = false;
     if (file) {
-      const WrittenFile written(*file, columns.fields, workspace);
+      const WrittenFile written(*file, columns, workspace);
       written.read(resolution, [&](std::span<const Value> row, int sign) { comparison.add_written(row, sign); });
       blurs_null = written.blurs_null();
     } else {

@@ -70,6 +70,7 @@ TEST_CASE("a tolerance lets aggregates be off, and never a row be missing") {
 TEST_CASE("floats are equal up to rounding, and repeated rows are counted") {
   const Meter meter;
   meter.against(0, "0,10,a,4,100.00000000000003\n10,20,b,3,-1e-17\n");
+  meter.against(0, ",,,,\n0,10,a,4,100\r\n10,20,b,3,0\n,,,,\n");
   meter.against(3, "0,10,a,4,100.0001\n10,20,b,3,0\n");
   CHECK(meter.against(3, "0,10,a,4,100\n0,10,a,1,1\n0,10,a,4,100\n10,20,b,3,0\n").out ==
         header + "-,0,10,a,1,1\n-,0,10,a,4,100\n");

@@ -31,8 +31,11 @@ void read_blocks(const std::string& path, const std::function<void(std::string_v
 
 }  // namespace
 
-WrittenFile::WrittenFile(FileSpec file, std::span<const Field> columns, const Workspace& workspace)
-    : file_(std::move(file)), shown_(file_.path == "-" ? "standard input" : file_.path), columns_(columns) {
+WrittenFile::WrittenFile(FileSpec file, const Columns& columns, const Workspace& workspace)
+    : file_(std::move(file)),
+      shown_(file_.path == "-" ? "standard input" : file_.path),
+      columns_(columns.fields),
+      has_bounds_(columns.window_size > 0) {
   file_.format = format_of(file_);
   // Text such as "1,5" in one column must not make a float such as 1.234 in another ambiguous.
   if (file_.format == Format::tsv) file_.decimal_mark = '.';
@@ -92,10 +95,10 @@ void WrittenFile::read(TimeUnit resolution, const WrittenCallback& on_row) const
   });
   spec.rejects.on_row = [&](const RejectedRow& row) { refuse(row.line, row.reason); };
   Engine(Pipeline(std::move(spec))).finish();
-  if (is_bare_csv() && columns_.size() > 1) pass_blank_rows(on_row);
+  if (is_bare_csv() && columns_.size() > 1 && !has_bounds_) pass_blank_rows(on_row);
 }
 
-/// A source skips a line of nothing but separators. In an output, that is a row of nulls.
+/// A source skips a line of nothing but separators. In an output without window bounds, that is a row of nulls.
 void WrittenFile::pass_blank_rows(const WrittenCallback& on_row) const {
   const std::vector<Value> nulls(columns_.size());
   const char separator = file_.format == Format::tsv ? '\t' : ',';

@@ -6,6 +6,7 @@
 #include <weir/spec.hpp>
 
 #include "lab/descriptor.hpp"
+#include "reconcile/columns.hpp"
 #include "reconcile/sorter.hpp"
 
 namespace weir::reconcile {
@@ -17,7 +18,7 @@ using WrittenCallback = std::function<void(std::span<const Value> row, int sign)
 class WrittenFile {
  public:
   /// A pipe is copied into the workspace, since its columns are asked for before its rows.
-  WrittenFile(FileSpec file, std::span<const Field> columns, const Workspace& workspace);
+  WrittenFile(FileSpec file, const Columns& columns, const Workspace& workspace);
 
   void read(TimeUnit resolution, const WrittenCallback& on_row) const;
   /// Whether null and the empty text are spelled alike, as they are in CSV with a single column.
@@ -32,6 +33,7 @@ class WrittenFile {
   FileSpec file_;
   std::string shown_;
   std::span<const Field> columns_;
+  bool has_bounds_;
   lab::Descriptor copy_;
   bool has_op_ = false;
 };
