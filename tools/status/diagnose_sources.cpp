@@ -51,16 +51,25 @@ std::string cause_of_stall(const SourceCase& source) {
                      behind);
 }
 
+/// A stall that `idle` soon ends is as its user wants it.
+double patience_seconds(const PipelineSpec& spec) {
+  return std::min(least_stall_seconds + seconds_of(spec.time.idle.value_or(Duration{})), 10.0);
+}
+
+bool stalls_now(const SourceCase& source) {
+  const std::optional<double> seconds = source.timing.stalled_seconds;
+  if (!seconds) return false;
+  // Whoever stops a run that writes nothing wants to know why, however soon.
+  if (source.run.ending == Ending::stopped) return *seconds >= 0.5 || !source.now.watermark;
+  return *seconds >= patience_seconds(source.spec);
+}
+
 void check_stall(const SourceCase& source, Findings& findings) {
   const Observation& run = source.run;
   const std::optional<Duration> idle = source.spec.time.idle;
-  const std::optional<double> stalled = source.timing.stalled_seconds;
-  // A stall that `idle` is about to end is as its user wants it.
-  const double patience = least_stall_seconds + seconds_of(idle.value_or(Duration{}));
-  // Whoever stops a run that writes nothing wants to know why, however soon.
-  const bool is_stalled = stalled && (run.ending == Ending::stopped ? *stalled >= 0.5 || !source.now.watermark
-                                                                    : *stalled >= std::min(patience, 10.0));
-  const bool was_stalled = run.ending && source.timing.longest_stall_seconds >= std::max(patience, run.seconds / 4);
+  const bool is_stalled = stalls_now(source);
+  const bool was_stalled =
+      run.ending && source.timing.longest_stall_seconds >= std::max(patience_seconds(source.spec), run.seconds / 4);
   if (!is_stalled && !was_stalled) return;
 
   const std::string& name = source.now.name;
