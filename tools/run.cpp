@@ -37,7 +37,7 @@ class Run final : public Command {
                      &checkpoint_folder_},
                     {"--listen", "HOST:PORT", "Serve a status page and /metrics; a port alone is on loopback",
                      &listen_},
-                    {"--trace-key", "KEY", "Log what becomes of the rows with this join key", &trace_key_},
+                    {"--trace-key", "KEY", "Log what becomes of the rows with this key", &trace_key_},
                     {"--log-level",
                      "LEVEL",
                      "What to say on standard error",

@@ -147,11 +147,11 @@ void check_duplicates(const SourceCase& source, Findings& findings) {
 void diagnose_sources(const PipelineSpec& spec, const Observation& run, Findings& findings) {
   // Behind an output that takes no rows, every source stands still.
   const bool is_held_up = std::ranges::find(findings, finding_kind::slow_output, &Finding::kind) != findings.end();
-  for (std::size_t i = 0; i < spec.sources.size(); ++i) {
-    const SourceCase source{spec, run, spec.sources[i], run.now.sources[i], run.earlier.sources[i], run.timings[i]};
-    if (!is_held_up) check_stall(source, findings);
-    check_late_rows(source, findings);
-    check_duplicates(source, findings);
+  for (const auto check : {check_stall, check_late_rows, check_duplicates}) {
+    if (check == check_stall && is_held_up) continue;
+    for (std::size_t i = 0; i < spec.sources.size(); ++i) {
+      check({spec, run, spec.sources[i], run.now.sources[i], run.earlier.sources[i], run.timings[i]}, findings);
+    }
   }
 }
 

@@ -33,7 +33,8 @@ class JsonObject {
   static std::string text_of(const JsonObject& object) { return object.text(); }
   static std::string text_of(std::integral auto number) { return fmt::format("{}", number); }
   static std::string text_of(double number) {
-    return std::isfinite(number) ? fmt::format("{}", std::round(number * 1e6) / 1e6) : "null";
+    // Further digits would be the noise of converting units.
+    return std::isfinite(number) ? fmt::format("{:.15g}", std::round(number * 1e6) / 1e6) : "null";
   }
   template <typename Member>
   static std::string text_of(const std::optional<Member>& value) {

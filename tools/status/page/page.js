@@ -75,16 +75,17 @@ function showTiles(status) {
 function showPlots(status) {
   const history = status.history[range];
   const { seconds } = history;
-  const line = (name, className, values) => ({ name, className, values });
-  const state = [line("held", "first", history.state_bytes)];
+  const line = (name, values, className = "figure") => ({ name, className, values });
+  const state = [line("held", history.state_bytes)];
   // A limit far above would flatten the curve.
   if (status.state.limit_bytes !== null && status.state.peak_bytes * 4 > status.state.limit_bytes) {
-    state.push(line("limit", "limit", seconds.map(() => status.state.limit_bytes)));
+    state.push(line("limit", seconds.map(() => status.state.limit_bytes), "limit"));
   }
-  const flows = [line("read", "first", history.read_per_second), line("written", "second", history.written_per_second)];
-  plot(byId("throughput"), { seconds, lines: flows, format: rate });
+  const perSecond = (value) => (value === undefined ? "–" : `${rate(value)}/s`);
+  plot(byId("read"), { seconds, lines: [line("now", history.read_per_second)], format: perSecond });
+  plot(byId("written"), { seconds, lines: [line("now", history.written_per_second)], format: perSecond });
   plot(byId("state"), { seconds, lines: state, format: size, base: 1024 });
-  plot(byId("latency"), { seconds, lines: [line("mean", "first", history.latency_ms)], format: duration });
+  plot(byId("latency"), { seconds, lines: [line("mean", history.latency_ms)], format: duration });
   byId("range").hidden = status.seconds < 300;
 }
 
