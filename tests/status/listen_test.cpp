@@ -1,0 +1,160 @@
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "status/history.hpp"
+#include "status/watched_run.hpp"
+#include "support/catch.hpp"
+
+namespace weir::test {
+namespace {
+
+std::string in_order(int number) { return row("O", number, number * 10); }
+
+/// Two windows have closed, and its pipes are still open.
+struct OpenRun : WatchedRun {
+  explicit OpenRun(const std::string& rest = "", const std::string& address = "0") {
+    feed("orders.csv", rows(250, in_order));
+    feed("payments.csv", rows(250, in_order));
+    start(rest, address);
+    REQUIRE(reaches("/outputs/paid/rows", "2"));
+  }
+};
+
+Outcome check_with_promtool(const std::string& metrics) {
+  const Scratch scratch;
+  return run_shell("promtool check metrics <" + scratch.write("metrics", metrics));
+}
+
+TEST_CASE("The routes show a run whose input is still open", "[threads]") {
+  OpenRun job("--shards 2 --set output.paid.path=out.csv");
+  CHECK(job.host() == "127.0.0.1");
+  CHECK(eventually([&] { return has(job.read("out.csv"), "1700000001000,1700000002000,100\n"); }));
+  REQUIRE(job.reaches("/sources/orders/accepted", "250"));
+
+  const std::string status = job.get("/status.json");
+  CAPTURE(status);
+  CHECK(json_at(status, "/status") == R"("running")");
+  CHECK(json_at(status, "/findings") == "[]");
+  CHECK(json_at(status, "/sources/orders/watermark_ms") == "1700000002490");
+  for (const char* pointer : {"/by_shard/1/capacity", "/by_shard/1/ring_fill", "/by_shard/1/pending_rows",
+                              "/by_shard/1/state_bytes", "/sources/orders/delay_ms/p99", "/joins/payments/match_rate",
+                              "/outputs/paid/failed_writes", "/history/recent/state_bytes"}) {
+    CHECK_FALSE(json_at(status, pointer).empty());
+  }
+  CHECK(eventually([&] { return !json_at(job.get("/status.json"), "/latency_ms/p50").empty(); }));
+
+  const std::string metrics = job.get("/metrics");
+  CHECK(has(metrics, "\nweir_source_accepted_rows_total{source=\"orders\"} 250"));
+  const Outcome checked = check_with_promtool(metrics);
+  CAPTURE(checked.err);
+  CHECK(checked.status == 0);
+
+  CHECK(job.get("/healthz") == "ok\n");
+  CHECK(has(job.get("/"), "<title>weir"));
+  CHECK_FALSE(has(job.get("/"), "://"));
+  CHECK(job.ask("GET /other").starts_with("HTTP/1.1 404"));
+  CHECK(job.ask("DELETE /").starts_with("HTTP/1.1 405"));
+  CHECK(job.finish().status == 0);
+}
+
+TEST_CASE("It answers while a table is still loading", "[threads]") {
+  WatchedRun job;
+  job.write("p.toml", R"(
+    source = [{ name = "orders", path = "orders.csv", fields = ["id:string"] }]
+    table = [{ name = "known", path = "known.csv", fields = ["id:string"], key = ["id"] }]
+    join = [{ with = "known", on = "orders.id = known.id" }]
+    output = [{ name = 'a "b" \ c', select = ["orders.id"] }])");
+  job.write("orders.csv", "id\nO1\n");
+  job.feed("known.csv", "id\nO1\n");
+  job.start();
+  CHECK(json_at(job.get("/status.json"), "/status") == R"("starting")");
+  CHECK(json_at(job.get("/status.json"), R"(/outputs/a "b" \ c/rows)") == "0");
+  CHECK(job.get("/healthz") == "ok\n");
+  CHECK(has(job.get("/metrics"), R"({output="a \"b\" \\ c"})"));
+  CHECK(check_with_promtool(job.get("/metrics")).status == 0);
+}
+
+TEST_CASE("A port in use or a wrong address is refused before any file is written") {
+  OpenRun first;
+  const WatchedRun second;
+  const std::vector<std::tuple<std::string, int, std::string>> refusals{
+      {first.port(), 1, "already in use"}, {"localhost:" + first.port(), 1, "already in use"},
+      {"65536", 2, "HOST:PORT"},           {"localhost", 2, "HOST:PORT"},
+      {"::1:0", 2, "[::1]:8080"},          {"", 2, "HOST:PORT"}};
+  for (const auto& [address, status, words] : refusals) {
+    const Outcome outcome = second.run("--set output.paid.path=out.csv --listen '" + address + "'");
+    CAPTURE(address, outcome.err);
+    CHECK(outcome.status == status);
+    CHECK(has(outcome.err, words));
+    CHECK_FALSE(
+        (std::filesystem::exists(second.path("out.csv")) || std::filesystem::exists(second.path("report.json"))));
+  }
+  // Its connections linger in the system, which must not keep the next run from the port.
+  REQUIRE(first.finish().status == 0);
+  CHECK(OpenRun("", ":" + first.port()).port() == first.port());
+}
+
+TEST_CASE("It listens on IPv6 where the machine has it") {
+  if (!has(run_shell("cat /proc/net/if_inet6").out, "00000000000000000000000000000001")) return;
+  CHECK(OpenRun("", "[::1]:0").host() == "::1");
+}
+
+TEST_CASE("Clients that never finish their request keep neither others nor the end waiting", "[threads]") {
+  OpenRun job;
+  const Connection silent(job.host(), job.port());
+  const Connection slow(job.host(), job.port());
+  slow.send("GET / HTTP/1.1\r\nX-Slow: ");
+  CHECK(job.get("/healthz") == "ok\n");
+  job.process().signal(SIGTERM);
+  // Each byte puts its timeout off, so only a server that hangs up ends this.
+  CHECK(eventually([&] { return !slow.send("a"); }));
+  CHECK(job.finish().status == 128 + SIGTERM);
+}
+
+TEST_CASE("In Chromium, the page shows findings and plots, and keys stay text") {
+  WatchedRun job;
+  job.feed("orders.csv", rows(250, [](int n) { return row("<i>O", n, n * 10); }));
+  job.feed("payments.csv", rows(250, in_order));
+  job.start("--shards 2");
+  REQUIRE(job.reaches("/findings/0/kind", R"("join_matches_nothing")"));
+  REQUIRE(eventually([&] { return !json_at(job.get("/status.json"), "/history/recent/seconds/0").empty(); }));
+  const Outcome browser = run_shell(
+      "HOME=$PWD chromium --headless --no-sandbox --disable-gpu --disable-dev-shm-usage "
+      "--disable-background-networking "
+      "--host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1' --no-proxy-server --user-data-dir=browser "
+      "--virtual-time-budget=1500 "
+      "--dump-dom http://127.0.0.1:" +
+          job.port(),
+      job.path(""));
+  const std::string shown = browser.out.substr(0, browser.out.find("<script>"));
+  CAPTURE(browser.err, shown.substr(std::min(shown.size(), shown.find("<body"))));
+  for (const char* part :
+       {">running<", "it matches nothing", "&lt;i&gt;O", "<path class=\"figure\" d=\"M", "data-label=\"Accepted\">250<",
+        "holds windows back", "Ring fill", "Match rate", "State held by"}) {
+    CHECK(has(shown, part));
+  }
+  for (const char* part : {"<i>", "NaN", "undefined"}) CHECK_FALSE(has(shown, part));
+}
+
+TEST_CASE("The history of a long run stays bounded, and keeps its peak and its last minutes") {
+  cli::History history;
+  Stats stats;
+  for (int second = 0; second < 10'000; ++second) {
+    stats.state.bytes = second == 1234 ? 999 : 1;
+    history.add(second, stats);
+    history.add(second + 0.5, stats);
+  }
+  CHECK(history.recent().size() == cli::History::most_points);
+  CHECK(history.recent().front().seconds == 9700);
+  CHECK(history.whole().size() <= cli::History::most_points);
+  CHECK(history.whole().front().seconds < 100);
+  CHECK(history.whole().back().seconds == 9999);
+  CHECK(std::ranges::count(history.whole(), 999, &cli::HistoryPoint::state_bytes) == 1);
+}
+
+}  // namespace
+}  // namespace weir::test
