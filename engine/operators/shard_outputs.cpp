@@ -6,12 +6,10 @@
 
 #include "operators/describe.hpp"
 #include "operators/stream_state.hpp"
+#include "state/sizes.hpp"
 
 namespace weir {
 namespace {
-
-/// More than this would fall out of the cache, and would be held twice: here and in the merger.
-constexpr std::size_t many_partials = 4096;
 
 Audience audience_of(const Plan& plan, const OutputPlan& output) noexcept {
   if (!plan.scans_windows(output)) return as_found;
@@ -218,7 +216,7 @@ bool ShardOutputs::send_partials(Work& budget) {
 
 bool ShardOutputs::has_many_partials() const noexcept {
   return std::ranges::any_of(
-      outputs_, [](const Output& output) { return output.partials && output.partials->size() > many_partials; });
+      outputs_, [](const Output& output) { return output.partials && output.partials->size() > sizes::many_partials; });
 }
 
 }  // namespace weir

@@ -58,8 +58,9 @@ bool JoinIndex::insert_slowly(std::uint32_t hash, StoredRow row) {
   if (std::uint32_t* slot = find_slot(directory_.find(hash), hash)) {
     // Its slot is given up and taken anew, which renews the marks on the groups before it.
     previous = std::exchange(*slot, previous);
-  } else if (is_crowded(hash) || (number % inserts_for_one_tally == 0 && (directory_.find(hash).keys_until_count -=
-                                                                          std::int32_t{inserts_for_one_tally}) <= 0)) {
+  } else if (is_crowded(hash) ||
+             (number % sizes::inserts_for_one_tally == 0 &&
+              (directory_.find(hash).keys_until_count -= std::int32_t{sizes::inserts_for_one_tally}) <= 0)) {
     split_if_full(hash);
   }
   add_entry({row, previous, hash});

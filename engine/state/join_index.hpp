@@ -12,6 +12,7 @@
 #include "state/directory.hpp"
 #include "state/pane_store.hpp"
 #include "state/pool.hpp"
+#include "state/sizes.hpp"
 #include "state/slot_group.hpp"
 #include "state/work.hpp"
 
@@ -78,7 +79,7 @@ class JoinIndex {
     const unsigned live = group.live(range);
     const auto tag = static_cast<std::uint8_t>(hash);
     const bool is_new = (group.tagged(tag) & live) == 0 && !range.holds(group.passed_by);
-    if (!is_new || live == SlotGroup::all_slots || number % inserts_for_one_tally == 0) [[unlikely]] {
+    if (!is_new || live == SlotGroup::all_slots || number % sizes::inserts_for_one_tally == 0) [[unlikely]] {
       return insert_slowly(hash, row);
     }
     add_entry({row, range.dead_number(), hash});
@@ -101,9 +102,6 @@ class JoinIndex {
   bool reach_era(std::int64_t era) noexcept;
 
  private:
-  /// The headers of all segments compete for the same few cache lines, so most inserts leave them alone.
-  static constexpr std::uint32_t inserts_for_one_tally = 64;
-
   struct Page {
     Entry* entries = nullptr;
     /// Lets the page expire unread.

@@ -6,10 +6,10 @@
 #include <new>
 #include <utility>
 
+#include "state/sizes.hpp"
+
 namespace weir {
 namespace {
-
-constexpr std::size_t first_segment_bytes = 192;
 
 std::size_t item_bytes(std::size_t content_bytes) noexcept {
   return sizeof(KeyMap::Item) + content_bytes + cell_padding;
@@ -21,9 +21,10 @@ KeyMap::Item* KeyMap::insert(std::string_view key, std::uint64_t hash, std::stri
   const auto low = static_cast<std::uint32_t>(hash);
   if (directory_.segments() == 0) {
     directory_.make_room(nullptr);
-    directory_.start(new_segment(first_segment_bytes));
+    directory_.start(new_segment(sizes::first_segment_bytes));
   }
-  while (directory_.find(low).size * 8 >= directory_.find(low).capacity * 5) grow(directory_.find(low));
+  while (directory_.find(low).size * 8 >= directory_.find(low).capacity * sizes::highest_load_eighths)
+    grow(directory_.find(low));
 
   auto* item = new (account_.take(item_bytes(payload_size_ + key.size() + tail.size())))
       Item{nullptr,       nullptr,
@@ -98,8 +99,10 @@ KeyMap::Segment& KeyMap::new_segment(std::size_t size_bytes) {
 }
 
 void KeyMap::grow(Segment& segment) {
+  static_assert(sizeof(Slot) == sizes::key_slot_bytes);
   if (segment.bytes() + sizeof(Slot) <= Pool::whole_block) {
-    directory_.start(new_segment(std::min(Pool::piece_bytes(segment.bytes() * 4), Pool::whole_block)));
+    directory_.start(
+        new_segment(std::min(Pool::piece_bytes(segment.bytes() * sizes::segment_growth), Pool::whole_block)));
     move_out_of(segment);
     account_.give(&segment, segment.bytes());
     return;

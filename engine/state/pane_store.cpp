@@ -5,14 +5,10 @@
 #include <new>
 #include <utility>
 
+#include "state/sizes.hpp"
+
 namespace weir {
 namespace {
-
-/// A sparse stream has many panes of a row or two, so slabs start small.
-std::size_t slab_bytes(std::uint32_t slabs_so_far) noexcept {
-  if (slabs_so_far < 1) return 192;
-  return slabs_so_far < 5 ? 1008 : 4064;
-}
 
 std::size_t offset_bytes(unsigned pane_shift) noexcept { return (pane_shift + 7) / 8; }
 
@@ -68,10 +64,12 @@ PaneStore::Pane* PaneStore::open_pane(std::int64_t number) {
 }
 
 void PaneStore::add_slab(Pane& pane, std::size_t cell_bytes) {
+  static_assert(sizeof(Slab) + most_overhead == sizes::slab_overhead_bytes + wide_copy_bytes);
+  static_assert(sizeof(Pane) + (5 * sizeof(void*)) <= sizes::pane_bytes);
   const std::size_t needed = sizeof(Slab) + cell_bytes + most_overhead;
   // Wide rows get a slab that several of them fill.
-  const std::size_t wanted = std::min(needed * std::min(pane.slabs + 1, 16U), Pool::whole_block);
-  const std::size_t size = Pool::piece_bytes(std::max({slab_bytes(pane.slabs), wanted, needed}));
+  const std::size_t wanted = std::min(needed * std::min(pane.slabs + 1, sizes::growing_slabs), Pool::whole_block);
+  const std::size_t size = Pool::piece_bytes(std::max({sizes::usual_slab_bytes(pane.slabs), wanted, needed}));
   auto* slab = new (account_.take(size)) Slab{nullptr, static_cast<std::uint32_t>(size), 0};
   if (pane.last == nullptr) {
     pane.first = slab;

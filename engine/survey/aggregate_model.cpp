@@ -5,6 +5,7 @@
 
 #include "operators/folds.hpp"
 #include "state/pane_store.hpp"
+#include "state/sizes.hpp"
 
 namespace weir {
 namespace {
@@ -14,8 +15,6 @@ constexpr double window_cell_bytes = 6;
 /// A node of the ordered maps that queue partials and windows.
 constexpr double queue_node_bytes = 48;
 constexpr double window_node_bytes = 384;
-/// A shard sends its partials on when it has this many.
-constexpr double many_partials = 4096;
 
 /// How many of `places` are taken when `rows` fall on them at random.
 double occupied(double places, double rows) { return places > 0 ? -places * std::expm1(-rows / places) : 0; }
@@ -69,7 +68,7 @@ void AggregateModel::add_kind(const OutputPlan& output, const Kind& kind, bool s
     return ranges_a_slide > 1 ? occupied(ranges * groups, rows)
                               : ranges * groups_in(std::min(slide_rows * share, rows / std::max(1.0, ranges - 1)));
   };
-  const double in_shard = std::min(partials_in(flow_.turn, 1 / shards), many_partials);
+  const double in_shard = std::min<double>(partials_in(flow_.turn, 1 / shards), sizes::many_partials);
   aggregate_bytes += shards * shard.add_key_maps(1, in_shard, partial_bytes);
 
   if (!slides) {

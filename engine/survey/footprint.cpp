@@ -2,38 +2,27 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <numbers>
 
 #include "state/join_index.hpp"
 #include "state/key_map.hpp"
+#include "state/sizes.hpp"
 
 namespace weir {
 namespace {
 
 constexpr double whole_block = Pool::whole_block;
-
-// PaneStore.
-constexpr double pane_bytes = 160;
-/// A slab's header, and the room that an append asks for beyond the row.
-constexpr double slab_overhead = 16 + 18 + wide_copy_bytes;
-/// From this slab on, all of a pane's slabs are of one size.
-constexpr int last_growing_slab = 16;
-
-// JoinIndex.
-constexpr double keys_in_one_tally = 64;
-
-// KeyMap.
-constexpr double slot_bytes = 12;
-constexpr double highest_load = 5.0 / 8;
-constexpr std::array<double, 3> small_segment_bytes{192, 1008, 4064};
+constexpr double slab_overhead = sizes::slab_overhead_bytes + wide_copy_bytes;
+constexpr double keys_in_a_byte = sizes::highest_load_eighths / 8.0 / sizes::key_slot_bytes;
 
 double piece_bytes(double size_bytes) {
   return static_cast<double>(Pool::piece_bytes(static_cast<std::size_t>(std::ceil(size_bytes))));
 }
 
-double slab_bytes(int slabs_so_far, double row_bytes) {
+double slab_bytes(std::uint32_t slabs_so_far, double row_bytes) {
   const double needed = row_bytes + slab_overhead;
-  const double usual = slabs_so_far < 1 ? 192 : slabs_so_far < 5 ? 1008 : 4064;
+  const auto usual = static_cast<double>(sizes::usual_slab_bytes(slabs_so_far));
   return piece_bytes(std::max({usual, std::min(needed * (slabs_so_far + 1), whole_block), needed}));
 }
 
@@ -66,13 +55,13 @@ double Footprint::add_pieces(double count, double size_bytes) {
 double Footprint::add_panes(double panes, double rows, double row_bytes) {
   panes = std::min(panes, rows);
   if (panes <= 0) return 0;
-  double bytes = add_pieces(panes, pane_bytes);
+  double bytes = add_pieces(panes, sizes::pane_bytes);
   double left = rows / panes;
-  for (int slab = 0; left > 0; ++slab) {
-    const double size = slab_bytes(std::min(slab, last_growing_slab - 1), row_bytes);
+  for (std::uint32_t slab = 0; left > 0; ++slab) {
+    const double size = slab_bytes(std::min(slab, sizes::growing_slabs - 1), row_bytes);
     const double fit = std::max(1.0, std::floor((size - slab_overhead) / row_bytes));
     // The last slab of a pane is half full on average.
-    if (slab == last_growing_slab) return bytes + add_pieces(panes * ((left / fit) + 0.5), size);
+    if (slab == sizes::growing_slabs) return bytes + add_pieces(panes * ((left / fit) + 0.5), size);
     bytes += add_pieces(panes, size);
     left -= fit;
   }
@@ -86,7 +75,7 @@ double Footprint::add_index_entries(double entries) {
 }
 
 double Footprint::add_index_segments(double keys) {
-  const double segments = segments_for(keys, JoinIndex::keys_in_segment, keys_in_one_tally);
+  const double segments = segments_for(keys, JoinIndex::keys_in_segment, sizes::inserts_for_one_tally);
   return add_pieces(segments, whole_block) + add_pieces(1, segments * sizeof(void*));
 }
 
@@ -94,10 +83,12 @@ double Footprint::add_key_maps(double maps, double items, double content_bytes) 
   if (items <= 0 || maps <= 0) return 0;
   const double bytes = add_pieces(maps * items, sizeof(KeyMap::Item) + std::round(content_bytes) + cell_padding) +
                        add_pieces(maps, sizeof(void*));
-  for (const double size : small_segment_bytes) {
-    if (items <= size / slot_bytes * highest_load) return bytes + add_pieces(maps, size);
+  for (std::size_t size = sizes::first_segment_bytes; size < Pool::whole_block;
+       size = Pool::piece_bytes(size * sizes::segment_growth)) {
+    const auto segment_bytes = static_cast<double>(size);
+    if (items <= segment_bytes * keys_in_a_byte) return bytes + add_pieces(maps, segment_bytes);
   }
-  return bytes + add_pieces(maps * segments_for(items, whole_block / slot_bytes * highest_load), whole_block);
+  return bytes + add_pieces(maps * segments_for(items, whole_block * keys_in_a_byte), whole_block);
 }
 
 double Footprint::held_bytes() const noexcept {

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The sizes by which state grows. The containers follow them, and a survey predicts with them.
+namespace weir::sizes {
+
+/// A pane in its ordered map, as the pool rounds it.
+inline constexpr std::size_t pane_bytes = 160;
+/// A slab's header, and the longest size, time and flags that an append makes room for.
+inline constexpr std::size_t slab_overhead_bytes = 16 + 5 + 17;
+/// Wide rows get slabs that hold one row more each time, up to this many.
+inline constexpr std::uint32_t growing_slabs = 16;
+
+/// A sparse stream has many panes of a row or two, so slabs start small.
+[[nodiscard]] constexpr std::size_t usual_slab_bytes(std::uint32_t slabs_so_far) noexcept {
+  if (slabs_so_far < 1) return 192;
+  return slabs_so_far < 5 ? 1008 : 4064;
+}
+
+/// The headers of a join table's segments compete for the same few cache lines, so most inserts leave them alone.
+inline constexpr std::uint32_t inserts_for_one_tally = 64;
+
+// A key map's only segment grows by a factor until it fills a block, and then splits.
+inline constexpr std::size_t key_slot_bytes = 12;
+inline constexpr std::size_t first_segment_bytes = 192;
+inline constexpr std::size_t segment_growth = 4;
+inline constexpr std::uint32_t highest_load_eighths = 5;
+
+/// A shard sends its partial aggregates on when it has this many. More would fall out of the cache, and would be held
+/// twice: there and in the merger.
+inline constexpr std::size_t many_partials = 4096;
+
+}  // namespace weir::sizes
