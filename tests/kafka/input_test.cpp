@@ -44,7 +44,7 @@ TEST_CASE("Topics that are read to their end give the results of files, and runn
 
   CHECK(cluster.run(pipeline, {"--report", "report.json"}).status == 0);
   shop.check_files();
-  CHECK(reported(cluster, "/sources/orders/read") == 2000);
+  CHECK(reported(cluster, "/sources/orders/read") == shop.rows_in("orders"));
 
   CHECK(cluster.run(pipeline, {"--report", "report.json"}).status == 0);
   CHECK(reported(cluster, "/sources/orders/read") == 0);
@@ -138,23 +138,17 @@ TEST_CASE("A group goes on from what others have committed") {
   Cluster cluster;
   cluster.create("in", 1);
   cluster.send_all("in", 0, {"100", "1100", "1200", "2100", "2200"});
-  struct Example {
-    Committed committed;
-    std::string rows;
-    bool warns;
-  };
-  // The second is the first stored version: window 1000 is written, and offset 3 is replayed for window 2000.
-  const std::vector<Example> examples{{{2, "not ours"}, "1000,2000,1\n2000,3000,2\n", true},
-                                      {{2, "weir/1 77 1 3 2 1100 4 2100"}, "2000,3000,2\n", false}};
-  for (const Example& example : examples) {
-    const std::string group = example.warns ? "theirs" : "ours";
-    cluster.commit(group, "in", 0, example.committed);
-    const std::string options = "options = { 'session.timeout.ms' = '3000' }";
-    const Outcome outcome = cluster.run(counting(fmt::format("group = '{}', until = 'end', {}", group, options)));
-    CHECK(outcome.out == "windowStart,windowEnd,n\n" + example.rows);
-    CHECK(says(outcome.err, "did not commit") == example.warns);
-    CHECK(cluster.committed(group, "in", 0).offset == 5);
-  }
+  cluster.commit("theirs", "in", 0, {2, "not ours"});
+  // The first stored version: window 1000 is written, and offset 3 is replayed for window 2000.
+  cluster.commit("ours", "in", 0, {2, "weir/1 77 1 3 2 1100 4 2100"});
+  Process theirs = cluster.start(counting("group = 'theirs', until = 'end'"));
+  const Outcome ours = cluster.run(counting("group = 'ours', until = 'end'"));
+  CHECK(ours.out == "windowStart,windowEnd,n\n2000,3000,2\n");
+  CHECK(!says(ours.err, "did not commit"));
+  const std::string said = theirs.wait().out;
+  CHECK(says(said, "did not commit"));
+  CHECK(says(said, "\n1000,2000,1\n"));
+  CHECK(cluster.committed("theirs", "in", 0).offset == 5);
 }
 
 TEST_CASE("The stored forms of the first version are read") {

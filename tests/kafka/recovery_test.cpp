@@ -88,7 +88,7 @@ TEST_CASE("With checkpoints, a run over topics is stopped and killed at seeded p
 
 TEST_CASE("A finished job over topics changes nothing when it is run again") {
   Cluster cluster;
-  Shop shop(cluster, 4, 300);
+  Shop shop(cluster, 4, 500);
   shop.send(1);
   for (int run = 0; run < 2; ++run) {
     CHECK(cluster.run(Shop::pipeline("group = 'shop', until = 'end'"), {"--checkpoint", "saved"}).status == 0);
@@ -114,7 +114,7 @@ TEST_CASE("A run outlasts an outage of all brokers") {
 
 TEST_CASE("An outage that lasts too long ends the run with its cause") {
   Cluster cluster;
-  Shop shop(cluster, 6, 300);
+  Shop shop(cluster, 6, 500);
   shop.send(1);
   Process process = cluster.start(Shop::pipeline("") + "[engine]\nretry_for = '100ms'\n");
   await_more_results(cluster, 0);
@@ -123,6 +123,24 @@ TEST_CASE("An outage that lasts too long ends the run with its cause") {
   CHECK(outcome.status == 1);
   CHECK(says(outcome.out, "the brokers do not answer"));
   CHECK(says(outcome.out, "Gave up after 100ms"));
+}
+
+TEST_CASE("A member that gets the same partitions back keeps its state") {
+  Cluster cluster;
+  cluster.create("in", 1);
+  // A count window cannot be replayed, so its rows would be numbered anew.
+  const std::string pipeline =
+      "[[source]]\nname = 's'\nfields = ['n:int']\nformat = 'csv'\nkafka = { brokers = '${BROKERS}', topic = 'in', " +
+      Shop::group(3) + " }\n[window]\nlength = 2\n[[output]]\nname = 'o'\naggregate = ['sum(n) as total']\n";
+  cluster.send_all("in", 0, {"1", "2", "4"});
+  Process process = cluster.start(pipeline);
+  REQUIRE(process.wait_for_output("1,2,3\n"));
+  constexpr std::int16_t heartbeat_request = 12;
+  rd_kafka_mock_push_request_errors(cluster.mock(), heartbeat_request, 1, RD_KAFKA_RESP_ERR_REBALANCE_IN_PROGRESS);
+  REQUIRE(process.wait_for_output("reads partitions 0 again."));
+  cluster.send_all("in", 0, {"8", "16"});
+  CHECK(process.wait_for_output("3,4,12\n"));
+  stop(process);
 }
 
 TEST_CASE("A member joins and another leaves while rows come, and no result is lost or repeated") {

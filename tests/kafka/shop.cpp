@@ -6,6 +6,7 @@
 #include <array>
 #include <iterator>
 #include <random>
+#include <set>
 
 #include "support/catch.hpp"
 
@@ -13,6 +14,8 @@ namespace weir::test {
 namespace {
 
 constexpr std::array<const char*, 3> outputs{"windows", "once", "totals"};
+constexpr std::array<const char*, 4> written_topics{"windows", "once", "totals", "late"};
+constexpr int lag = 2000;
 constexpr std::int64_t first_time = 1'700'000'000'000;
 
 std::string pipeline_of(const std::string& orders, const std::string& payments, bool to_files) {
@@ -25,6 +28,7 @@ std::string pipeline_of(const std::string& orders, const std::string& payments, 
     name = "orders"
     fields = ["orderId:string", "amount:int", "at:timestamp"]
     time = "at"
+    dedup = {{ key = ["orderId"], ttl = "15s" }}
     {}
     [[source]]
     name = "payments"
@@ -84,27 +88,56 @@ void check_equal(const Rows& written, const Rows& expected) {
 
 }  // namespace
 
-Shop::Shop(Cluster& cluster, std::uint32_t seed, int orders) : cluster_(cluster) {
+void Shop::make_events(std::uint32_t seed, int orders) {
   std::mt19937 random(seed);
   const auto below = [&](unsigned limit) { return static_cast<int>(random() % limit); };
   for (int order = 0; order < orders; ++order) {
     const std::int64_t time = first_time + (std::int64_t{100} * order);
     const int partition = below(partitions);
-    events_["orders"].push_back({time + below(2000), partition,
-                                 fmt::format(R"({{"orderId":"o{}","amount":{},"at":{}}})", order, below(9), time)});
+    const std::string text = fmt::format(R"({{"orderId":"o{}","amount":{},"at":{}}})", order, below(9), time);
+    events_["orders"].push_back({time + below(below(10) == 0 ? 6000 : lag), time, partition, text});
+    if (below(20) == 0) events_["orders"].push_back({time + below(6000), time, partition, text});
     for (int payments = below(3); payments > 0; --payments) {
       const std::int64_t paid = time + below(8000);
       events_["payments"].push_back(
-          {paid + below(2000), partition, fmt::format("o{},{},{}", order, below(2) == 0 ? "card" : "cash", paid)});
+          {paid + below(lag), paid, partition, fmt::format("o{},{},{}", order, below(2) == 0 ? "card" : "cash", paid)});
     }
   }
+}
+
+/// Judges the rows as the partitions will. Notes the late ones, and writes the accepted ones to a file in time order.
+void Shop::write_accepted(const std::string& topic) {
+  std::array<std::int64_t, partitions> newest{};
+  std::array<int, partitions> offsets{};
+  std::multimap<std::int64_t, std::string> accepted;
+  std::set<std::string> seen;
+  for (const Event& event : events_.at(topic)) {
+    const int offset = offsets.at(event.partition)++;
+    const std::int64_t watermark = newest.at(event.partition) - lag;
+    newest.at(event.partition) = std::max(newest.at(event.partition), event.time);
+    if (topic == "orders" && seen.contains(event.text)) continue;
+    if (event.time < watermark) {
+      expected_["late"].push_back(
+          fmt::format(R"({{"source":"{}","line":{},"watermark":{},"row":{}}})", topic, offset, watermark, event.text));
+    } else {
+      seen.insert(event.text);
+      accepted.emplace(event.time, event.text);
+    }
+  }
+  std::string lines;
+  for (const auto& [time, text] : accepted) lines += text + "\n";
+  cluster_.folder().write(topic + ".txt", lines);
+}
+
+Shop::Shop(Cluster& cluster, std::uint32_t seed, int orders) : cluster_(cluster) {
+  make_events(seed, orders);
   for (auto& [topic, events] : events_) {
     std::ranges::sort(events, {}, &Event::arrival);
-    std::string lines;
-    for (const Event& event : events) lines += event.text + "\n";
-    cluster_.folder().write(topic + ".txt", lines);
+    write_accepted(topic);
     cluster_.create(topic, partitions);
   }
+  cluster_.create("late", 1);
+  std::ranges::sort(expected_.at("late"));
   const Outcome outcome =
       cluster_.run(pipeline_of("path = 'orders.txt'\nformat = 'jsonl'", "path = 'payments.txt'\nheader = false", true));
   INFO(outcome.err);
@@ -122,7 +155,8 @@ std::string Shop::pipeline(const std::string& keys, bool to_files) {
     return fmt::format("kafka = {{ brokers = '${{BROKERS}}', topic = '{}'{} }}", topic,
                        keys.empty() ? "" : ", " + keys);
   };
-  return pipeline_of(from("orders"), from("payments"), to_files);
+  return pipeline_of(from("orders"), from("payments"), to_files) +
+         "[late]\nkafka = { brokers = '${BROKERS}', topic = 'late' }\n";
 }
 
 std::string Shop::group(int session_seconds) {
@@ -164,15 +198,15 @@ Rows Shop::written_topic(const std::string& output) const {
 
 void Shop::check_topics() const {
   const auto is_complete = [&](const char* output) { return written_topic(output) == expected(output); };
-  CHECK(eventually([&] { return std::ranges::all_of(outputs, is_complete); }));
-  for (const char* output : outputs) {
+  CHECK(eventually([&] { return std::ranges::all_of(written_topics, is_complete); }));
+  for (const char* output : written_topics) {
     INFO(output);
     check_equal(written_topic(output), expected(output));
   }
 }
 
 void Shop::check_no_repeats() const {
-  for (const char* output : outputs) {
+  for (const char* output : written_topics) {
     INFO(output);
     check_equal(cluster_.payloads(output), cluster_.payloads_by_key(output));
   }

@@ -10,14 +10,14 @@
 
 namespace weir::test {
 
-/// Seeded orders and their payments, out of order but never late, in two topics that are partitioned by order.
+/// Seeded orders and their payments, in two topics that are partitioned by order. Some orders come late or twice.
 /// Its pipeline has a left join over sliding windows, and three outputs, each to the topic of its name: `windows` for
-/// each window, `once`, and `totals` by method.
+/// each window, `once`, and `totals` by method. Late rows go to the topic `late`.
 class Shop {
  public:
   static constexpr int partitions = 4;
 
-  /// Creates the topics, and runs the pipeline over files of the same rows.
+  /// Creates the topics, and runs the pipeline over files of the rows that are to be accepted.
   Shop(Cluster& cluster, std::uint32_t seed, int orders);
 
   /// `keys` go into each source's `kafka` table. With `to_files`, each output goes to its name and ".csv".
@@ -31,6 +31,7 @@ class Shop {
   /// Sends the rest, and then to every partition a row that closes all their windows.
   void send_all_and_close();
 
+  [[nodiscard]] std::int64_t rows_in(const std::string& topic) const { return std::ssize(events_.at(topic)); }
   /// Of the run over files, without the header.
   [[nodiscard]] const Rows& expected(const std::string& output) const { return expected_.at(output); }
   [[nodiscard]] Rows written_file(const std::string& output) const;
@@ -43,10 +44,13 @@ class Shop {
  private:
   struct Event {
     std::int64_t arrival = 0;
+    std::int64_t time = 0;
     int partition = 0;
     std::string text;
   };
 
+  void make_events(std::uint32_t seed, int orders);
+  void write_accepted(const std::string& topic);
   [[nodiscard]] Rows written_topic(const std::string& output) const;
 
   Cluster& cluster_;

@@ -128,9 +128,8 @@ void GroupMember::take_assignment(const std::set<std::size_t>& numbers) {
   state_ = State::owning;
   // Before any result is written, the group is to show that there is an owner to wait for.
   commit(false);
-  client_.log(LogLevel::info, numbers.empty()
-                                  ? "this process has no partition, and stands by."
-                                  : fmt::format("this process reads partitions {}.", fmt::join(numbers, ", ")));
+  const std::string share = fmt::format("reads partitions {}{}.", fmt::join(numbers, ", "), resumes ? " again" : "");
+  client_.log(LogLevel::info, "this process " + (numbers.empty() ? "has no partition, and stands by." : share));
   tell(resumes ? Mailbox::News{Change::resumed} : Mailbox::News{Change::assigned, points_});
 }
 
