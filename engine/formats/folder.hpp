@@ -13,6 +13,7 @@ class Folder {
   ~Folder();
 
   /// False if another `Folder`, in any process, has the lock. It is given up with this one, or with the process.
+  /// Waits only for a process that has been killed and is not yet gone.
   [[nodiscard]] bool try_lock();
   /// Makes the names in it durable.
   void sync() const;

@@ -17,6 +17,7 @@
 #include <thread>
 #include <vector>
 
+#include "formats/folder.hpp"
 #include "random/dice.hpp"
 #include "recovery/job.hpp"
 #include "support/catch.hpp"
@@ -133,9 +134,11 @@ TEST_CASE("A job that is killed again and again ends as an unbroken one") {
     const PacedJob job(query_named(name), seed);
     for (const std::uint32_t event : {IN_MOVED_TO, 0, IN_CREATE, 0}) {
       const auto process = job.start(1 + dice.below(4));
-      job.let_through(dice.below(job.pace_bytes / 6));
+      job.let_through(1 + dice.below(job.pace_bytes / 6));
       if (event != 0) job.let_through_until(event, job.pace_bytes / 10);
       process->signal(SIGKILL);
+      // Whoever kills it need not wait until it has gone.
+      CHECK(Folder(job.path("saved")).try_lock());
       const Outcome outcome = process->wait();
       INFO(outcome.err);
       REQUIRE(outcome.status == 128 + SIGKILL);
