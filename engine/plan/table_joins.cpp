@@ -114,9 +114,10 @@ class TableJoin {
   void refuse_key_in_time_format(std::size_t field) const {
     const bool names_hash = spec_.lookup && !spec_.lookup->key.empty();
     if (!names_hash || spec_.file.time_format.empty() || plan_.input.fields[field].type.type != Type::timestamp) return;
-    place_.refuse(fmt::format("a hash's name holds {} as an epoch number, not in `time_format`. Declare it, and the "
-                              "field that it is joined to, as a string.",
-                              query_.full_name({position_, field})));
+    place_.refuse(
+        fmt::format("a hash's name holds {} as an epoch number, not in `time_format`. Declare it, and the "
+                    "field that it is joined to, as a string.",
+                    query_.full_name({position_, field})));
   }
 
   NodeId supplier_time() {
