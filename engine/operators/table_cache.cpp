@@ -12,8 +12,9 @@ TableCache::TableCache(Account& account, std::size_t most_keys)
   findings_.stale_keys.reserve(batch_rows);
 }
 
-void TableCache::begin(const Ages& ages) noexcept {
+void TableCache::begin(const Ages& ages, std::uint64_t first_awaited) noexcept {
   ages_ = ages;
+  first_awaited_ = first_awaited;
   fresh_after_ = std::max(ages.expired, ages.stale);
   findings_.hits = 0;
   findings_.has_unknown = false;
@@ -39,7 +40,8 @@ Value TableCache::find_slowly(KeyMap::Item* item) noexcept {
   }
   Note& note = item->payload<Note>();
   ++findings_.hits;
-  note.was_found = true;
+  // A key that comes only once must not earn a second chance, or it would push out those that are in use.
+  note.was_found = note.was_found || note.stamp.number < first_awaited_;
   const bool is_stale = ages_.stale != TimePoint::min() && note.stamp.time <= ages_.stale;
   if (is_stale && !std::exchange(note.was_told_stale, true)) findings_.stale_keys.push_back(item->key());
   return note.is_miss ? Value() : Value(item->tail());

@@ -41,8 +41,8 @@ class TableCache {
 
   TableCache(Account& account, std::size_t most_keys);
 
-  /// Before each batch of keys.
-  void begin(const Ages& ages) noexcept;
+  /// Before each batch of keys. Its rows have waited for the answers from number `first_awaited` on.
+  void begin(const Ages& ages, std::uint64_t first_awaited) noexcept;
   /// The packed row as a string. Null for a miss, and where there is no answer to use.
   [[nodiscard]] Value find(std::string_view key, std::uint64_t hash) noexcept {
     KeyMap::Item* item = answers_.find(key, hash);
@@ -84,6 +84,7 @@ class TableCache {
   KeyMap aside_;
   Ages ages_;
   TimePoint fresh_after_ = TimePoint::min();
+  std::uint64_t first_awaited_ = 0;
   Findings findings_;
 };
 

@@ -152,7 +152,7 @@ WaitingRoom::Due WaitingRoom::take(Id id) {
     }
     due_values_[(fields.size() * party.rows) + row] = cell_number(next_cell());
   }
-  return {stream, due_frame_, party.rows, due_times_.data(), party.since, due_times_[0]};
+  return {stream, due_frame_, party.rows, due_times_.data(), party.since};
 }
 
 void WaitingRoom::save(Bytes& to) const {

@@ -56,7 +56,6 @@ class WaitingRoom {
     std::size_t rows = 0;
     const std::int64_t* times = nullptr;
     Since since;
-    std::int64_t time = 0;
   };
 
   /// The answer for a table's key with this number, in the order in which its keys are asked.

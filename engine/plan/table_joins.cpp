@@ -103,11 +103,8 @@ class TableJoin {
     };
     if (!spec_.time.empty()) refuse("timed", "remove its `time`");
     if (spec_.lookup) refuse("lookup", "read it from a file");
-    if (spec_.kafka) {
-      if (!spec_.kafka->until_end) refuse("live", "set until = \"end\" on its topic");
-    } else if (spec_.live.value_or(spec_.file.path.empty() || spec_.file.path == "-")) {
-      refuse("live", "set live = false");
-    }
+    const bool may_go_on = spec_.kafka ? !spec_.kafka->until_end : spec_.file.path.empty() || spec_.file.path == "-";
+    if (spec_.live.value_or(may_go_on)) refuse("live", "set live = false");
   }
 
   /// Every key would miss.

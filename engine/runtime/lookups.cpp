@@ -101,7 +101,8 @@ void Lookups::hold_unknown(std::size_t stream, Evaluator& evaluator, Columns fra
     if (asker == nullptr) continue;
     asker->cache.begin({.expired = before(began, asker->settings.expire),
                         .expired_miss = tally.wait ? before(began, recheck_interval(*tally.wait)) : TimePoint::min(),
-                        .stale = before(began, asker->settings.refresh)});
+                        .stale = before(began, asker->settings.refresh)},
+                       since.round->first_answer);
     std::ignore = evaluator.evaluate(tally.lookup);
     const TableCache::Findings& findings = asker->cache.findings();
 

@@ -187,15 +187,16 @@ TEST_CASE("a full cache keeps the key that is in use, and its memory stays level
   for (const char key : std::string_view("defghijklm")) bench.push(std::string{'a', key});
   const Lines requests = bench.take_requests();
   CHECK(std::ranges::count_if(requests, [](const std::string& keys) { return keys.starts_with('a'); }) == 1);
-  const std::size_t bytes = bench.engine.stats().state.table_bytes;
 
-  bench.shelf.answers = false;
-  bench.push("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
-  bench.shelf.answers = true;
-  CHECK(bench.pass(0s).size() == 26);
-  CHECK(bench.take_requests().size() == 9);
-  CHECK(bench.engine.stats().tables[0].rows == 4);
-  CHECK(bench.engine.stats().state.table_bytes < bytes + 1000);
+  // Many more keys wait than it holds, and none is asked for twice.
+  std::vector<std::size_t> bytes;
+  for (const std::string_view keys : {"ABCDEFGHIJKLM", "NOPQRSTUVWXYZ", "nopqrstuvwxyz"}) {
+    CHECK(bench.push(keys).size() == 13);
+    CHECK(bench.take_requests().size() == 5);
+    CHECK(bench.engine.stats().tables[0].rows == 4);
+    bytes.push_back(bench.engine.stats().state.table_bytes);
+  }
+  CHECK(bytes[2] == bytes[1]);
 }
 
 TEST_CASE("a waiting row holds its own window open, and no earlier one") {

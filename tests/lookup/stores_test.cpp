@@ -6,8 +6,10 @@
 
 #include <array>
 #include <chrono>
+#include <csignal>
 #include <string>
 #include <thread>
+#include <tuple>
 #include <vector>
 #include <weir/error.hpp>
 
@@ -216,6 +218,42 @@ TEST_CASE("a server that restarts or hangs mid-run loses no row, and one that st
   CHECK(given_up.out == "n,credit\n1,1.50\n");
   CHECK_SAYS(given_up.err, "Gave up after 2s");
   CHECK(given_up.err.find("secret") == std::string::npos);
+}
+
+TEST_CASE("rows that wait at a checkpoint get their answers after kill -9") {
+  const Scratch scratch;
+  const RedisServer redis;
+  redis.run("HSET user:ann credit 1.5");
+  scratch.write("orders.csv", "1,ann\n2,bob\n3,ann\n4,bob\n");
+  const std::string table = fmt::format(R"toml([[table]]
+name = "users"
+fields = ["userId:string", "credit:decimal(2)"]
+key = ["userId"]
+lookup = {{ url = "{}", key = "user:{{userId}}" }}
+)toml",
+                                        redis.url());
+  const std::vector<std::string> command{weir_path(),
+                                         "run",
+                                         scratch.write("p.toml", credit_pipeline(table, "orders.csv")),
+                                         "--checkpoint",
+                                         scratch.path("checkpoints"),
+                                         "--set",
+                                         "join.users.wait=1h",
+                                         "--set",
+                                         "checkpoint.every=100ms"};
+  Process first(command);
+  const auto deadline = std::chrono::steady_clock::now() + 2min;
+  // The first may come before any row.
+  while (run_shell("ls checkpoints | grep -E '^checkpoint-[0-9]+$' | grep -v '01$'", scratch.path("")).out.empty()) {
+    REQUIRE(std::chrono::steady_clock::now() < deadline);
+    std::this_thread::sleep_for(10ms);
+  }
+  first.signal(SIGKILL);
+  std::ignore = first.wait();
+
+  redis.run("HSET user:bob credit 2");
+  CHECK(Process(command).wait().status == 0);
+  CHECK(sorted_lines(scratch.read("out.csv")) == Lines{"1,1.50", "2,2.00", "3,1.50", "4,2.00", "n,credit"});
 }
 
 TEST_CASE("a stored value that does not fit is an error that names its key and field", "[threads]") {
