@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <thread>
+#include <utility>
 #include <weir/error.hpp>
 
 namespace weir::kafka {
@@ -37,11 +36,12 @@ GroupMember::~GroupMember() {
 void GroupMember::run() {
   subscribe();
   do {
-    const Event event = client_.next_event(is_closing_ ? between_reads : longest_wait);
+    const Event event = client_.next_event(is_closing_ || offer_ ? between_reads : longest_wait);
     take_requests();
     if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_REBALANCE) take_rebalance(event.get());
-    if (state_ == State::owning) commit(is_closing_);
-    if (state_ == State::revoking && (is_released_ || is_closing_)) finish_revoking();
+    if (offer_) consider_offer();
+    if (state_ == State::owning) commit(points_, is_closing_);
+    if (state_ == State::revoking && (has_let_go_ || is_closing_)) finish_revoking();
     if (state_ == State::joining) check_joining();
   } while (!is_done());
 }
@@ -62,7 +62,7 @@ void GroupMember::take_requests() {
   for (const auto& [slot, point] : requests.commits) {
     if (const auto owned = points_.find(slot); owned != points_.end()) owned->second = point;
   }
-  is_released_ = is_released_ || requests.releases;
+  has_let_go_ = has_let_go_ || requests.releases;
   is_closing_ = requests.closes;
 }
 
@@ -74,12 +74,13 @@ void GroupMember::tell(Mailbox::News news) {
 void GroupMember::take_rebalance(rd_kafka_event_t* event) {
   if (rd_kafka_event_error(event) == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS) {
     rd_kafka_assign(client_.get(), make_partition_list().get());
-    take_assignment(numbers_in(*rd_kafka_event_topic_partition_list(event)));
+    offer_ = {numbers_in(*rd_kafka_event_topic_partition_list(event)), Clock::now() + release_patience};
   } else if (state_ == State::owning) {
     state_ = State::revoking;
-    is_released_ = false;
+    has_let_go_ = false;
     tell({Change::revoked});
   } else {
+    offer_.reset();
     rd_kafka_assign(client_.get(), nullptr);
   }
 }
@@ -104,62 +105,56 @@ std::set<std::size_t> GroupMember::numbers_in(const rd_kafka_topic_partition_lis
   return *common;
 }
 
-void GroupMember::take_assignment(const std::set<std::size_t>& numbers) {
+void GroupMember::consider_offer() {
   std::map<Slot, Stored> stored = store_.read();
   const auto was_taken_over = [&](const auto& owned) {
     const Stored& now = stored.at(owned.first);
     return now.owner != store_.owner() && now != found_.at(owned.first);
   };
-  const bool is_untouched = std::erase_if(points_, was_taken_over) == 0;
+  if (std::erase_if(points_, was_taken_over) > 0) kept_numbers_.reset();
   std::erase_if(committed_, was_taken_over);
-  commit(true);
-  if (is_closing_) return;
+  if (!commit(points_, true) || is_closing_) return;
 
-  const bool resumes = is_untouched && numbers == numbers_;
-  await_releases(numbers, stored);
-  std::erase_if(points_, [&](const auto& owned) { return !numbers.contains(owned.first.second); });
+  Points starts;
   for (const auto& [slot, found] : stored) {
-    if (numbers.contains(slot.second)) points_.try_emplace(slot, found.point);
+    if (!offer_->numbers.contains(slot.second)) continue;
+    const auto own = points_.find(slot);
+    if (own == points_.end() && !found.is_released && Clock::now() < offer_->deadline) return;
+    starts[slot] = own == points_.end() ? found.point : own->second;
   }
-  found_ = std::move(stored);
-  numbers_ = numbers;
-  committed_ = points_;
-  committed_release_.reset();
-  state_ = State::owning;
   // Before any result is written, the group is to show that there is an owner to wait for.
-  commit(false);
+  if (!commit(starts, false)) return;
+  points_ = std::move(starts);
+  found_ = std::move(stored);
+  accept_offer();
+}
+
+void GroupMember::accept_offer() {
+  const std::set<std::size_t> numbers = std::exchange(offer_, std::nullopt)->numbers;
+  const bool resumes = std::exchange(kept_numbers_, numbers) == numbers;
+  state_ = State::owning;
   const std::string share = fmt::format("reads partitions {}{}.", fmt::join(numbers, ", "), resumes ? " again" : "");
   client_.log(LogLevel::info, "this process " + (numbers.empty() ? "has no partition, and stands by." : share));
   tell(resumes ? Mailbox::News{Change::resumed} : Mailbox::News{Change::assigned, points_});
 }
 
-void GroupMember::await_releases(const std::set<std::size_t>& numbers, std::map<Slot, Stored>& stored) {
-  const auto is_held = [&](const auto& entry) {
-    const auto& [slot, found] = entry;
-    return numbers.contains(slot.second) && !points_.contains(slot) && !found.is_released;
-  };
-  const auto deadline = Clock::now() + release_patience;
-  while (std::ranges::any_of(stored, is_held) && Clock::now() < deadline) {
-    std::this_thread::sleep_for(between_reads);
-    stored = store_.read();
-  }
-}
-
-void GroupMember::commit(bool releases) {
-  if (points_ == committed_ && committed_release_ == releases) return;
+bool GroupMember::commit(const Points& points, bool releases) {
+  if (points == committed_ && has_released_ == releases) return true;
   try {
-    if (store_.write(points_, releases)) {
-      committed_ = points_;
-      committed_release_ = releases;
-    }
+    const bool is_taken = store_.write(points, releases);
     retry_.succeeded();
+    if (!is_taken) return false;
   } catch (const Outage& outage) {
     retry_.failed(outage.what());
+    return false;
   }
+  committed_ = points;
+  has_released_ = releases;
+  return true;
 }
 
 void GroupMember::finish_revoking() {
-  if (rd_kafka_assignment_lost(client_.get()) == 0) commit(true);
+  if (rd_kafka_assignment_lost(client_.get()) == 0) commit(points_, true);
   rd_kafka_assign(client_.get(), nullptr);
   state_ = State::joining;
   joining_since_ = Clock::now();

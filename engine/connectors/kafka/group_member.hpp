@@ -32,15 +32,23 @@ class GroupMember {
  private:
   enum class State : std::uint8_t { joining, owning, revoking };
 
+  /// Partitions that the group has assigned, and that the engine has not been told of yet.
+  struct Offer {
+    std::set<std::size_t> numbers;
+    /// A last owner who has not released them by then is taken to be gone.
+    Clock::time_point deadline;
+  };
+
   void subscribe();
   void take_requests();
   void take_rebalance(rd_kafka_event_t* event);
-  void take_assignment(const std::set<std::size_t>& numbers);
+  /// Hands over the last assignment, and accepts the new one if it can. While the group refuses commits it cannot: then
+  /// another rebalance is under way.
+  void consider_offer();
+  void accept_offer();
   [[nodiscard]] std::set<std::size_t> numbers_in(const rd_kafka_topic_partition_list_t& assignment) const;
-  /// Reads the offsets again until the other members have released these partitions, or seem to be gone.
-  void await_releases(const std::set<std::size_t>& numbers, std::map<Slot, Stored>& stored);
-  /// Tries once, unless the group has the points already.
-  void commit(bool releases);
+  /// Tries once. Returns whether the group has these points now.
+  bool commit(const Points& points, bool releases);
   void finish_revoking();
   void check_joining() const;
   [[nodiscard]] bool is_done();
@@ -53,15 +61,18 @@ class GroupMember {
   Retry retry_;
   State state_ = State::joining;
   Clock::time_point joining_since_ = Clock::now();
+  std::optional<Offer> offer_;
+  /// The partitions that the engine's state is of. Empty once another member has read any of them.
+  std::optional<std::set<std::size_t>> kept_numbers_;
   /// Of the present or the last assignment.
-  std::optional<std::set<std::size_t>> numbers_;
   Points points_;
   /// What the group had when that assignment began.
   std::map<Slot, Stored> found_;
+  /// The last commit that the group took.
   Points committed_;
-  /// Whether the last commit that the group took was a release. Empty if it has taken none of this assignment.
-  std::optional<bool> committed_release_;
-  bool is_released_ = false;
+  bool has_released_ = true;
+  /// The engine has answered `revoked`.
+  bool has_let_go_ = false;
   bool is_closing_ = false;
   std::optional<Clock::time_point> closing_since_;
 };

@@ -53,9 +53,9 @@ rd_kafka_resp_err_t commit(const Client& client, const PartitionList& list) {
 
 }  // namespace
 
-OffsetStore::OffsetStore(std::span<const std::shared_ptr<Topic>> topics, const Plan& plan,
+OffsetStore::OffsetStore(std::span<const std::shared_ptr<Topic>> topics, bool joins, const Plan& plan,
                          const Surroundings& surroundings)
-    : topics_(topics), resolution_(plan.spec.time.resolution), owner_(random_owner()) {
+    : topics_(topics), joins_(joins), resolution_(plan.spec.time.resolution), owner_(random_owner()) {
   for (std::size_t stream = 0; stream < topics.size() && !surroundings.read_only; ++stream) {
     if (!topics[stream] || topics[stream]->spec.group.empty()) continue;
     const KafkaSpec& spec = topics[stream]->spec;
@@ -139,15 +139,19 @@ PartitionList OffsetStore::entries_for(const Group& group, const Points& points,
 }
 
 bool OffsetStore::write(const Points& points, bool releases) {
-  // The joined group comes first. If it refuses, the partitions may be another's, and the others are left alone.
-  for (const Group& group : groups_) {
-    // Nobody else polls these.
+  for (Group& group : groups_) {
+    const bool is_joined = joins_ && &group == &groups_.front();
+    // Nobody else polls the others.
     while (&group != &groups_.front() && group.client->next_event({})) {
     }
     const PartitionList list = entries_for(group, points, releases);
     const rd_kafka_resp_err_t code = list->cnt == 0 ? RD_KAFKA_RESP_ERR_NO_ERROR : commit(*group.client, list);
-    if (is_refusal(code)) return false;
-    if (code != RD_KAFKA_RESP_ERR_NO_ERROR) group.client->fail(code);
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) continue;
+    if (!is_refusal(code)) group.client->fail(code);
+    // The partitions may be another member's by now, so the other groups are left alone too.
+    if (is_joined) return false;
+    if (std::exchange(group.has_refused, true)) continue;
+    group.client->log(LogLevel::warning, "it takes no offsets from this process, because it has other members.");
   }
   return true;
 }

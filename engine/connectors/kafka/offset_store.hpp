@@ -32,8 +32,9 @@ struct Stored {
 /// Reads and commits the offsets of the sources that name a group. One thread at a time uses it.
 class OffsetStore {
  public:
-  /// By stream: null where it is no topic. Throws `Error`.
-  OffsetStore(std::span<const std::shared_ptr<Topic>> topics, const Plan& plan, const Surroundings& surroundings);
+  /// `topics` is by stream, and null where that is no topic. `joins`: this process is a group's member. Throws `Error`.
+  OffsetStore(std::span<const std::shared_ptr<Topic>> topics, bool joins, const Plan& plan,
+              const Surroundings& surroundings);
 
   [[nodiscard]] bool is_empty() const noexcept { return groups_.empty(); }
   /// Of the first source's group, which is the one to join.
@@ -44,7 +45,7 @@ class OffsetStore {
 
   /// Every slot of every topic. Waits out an outage, and throws `Error`.
   [[nodiscard]] std::map<Slot, Stored> read();
-  /// False if a group does not take offsets from this process just now. Throws `Outage` or `Error`.
+  /// False if the joined group takes no offsets, because it is rebalancing. Throws `Outage` or `Error`.
   [[nodiscard]] bool write(const Points& points, bool releases);
 
  private:
@@ -54,6 +55,7 @@ class OffsetStore {
     /// By topic.
     std::map<std::string, std::vector<std::size_t>> readers{};
     std::unique_ptr<Client> client{};
+    bool has_refused = false;
   };
 
   void read_group(const Group& group, std::map<Slot, Stored>& stored);
@@ -61,6 +63,7 @@ class OffsetStore {
   [[nodiscard]] PartitionList entries_for(const Group& group, const Points& points, bool releases) const;
 
   std::span<const std::shared_ptr<Topic>> topics_;
+  bool joins_;
   TimeUnit resolution_;
   std::int64_t owner_;
   std::vector<Group> groups_;

@@ -49,7 +49,7 @@ class SourceMembership final : public Membership {
       : topics_(std::move(topics)),
         partitions_(std::move(partitions)),
         shares_(shares_group(topics_, surroundings)),
-        store_(topics_, plan, surroundings),
+        store_(topics_, shares_, plan, surroundings),
         failure_(surroundings) {
     if (shares_) refuse_unequal_counts(topics_);
     // Threads that a pinned worker started would share its core.
@@ -117,17 +117,13 @@ class SourceMembership final : public Membership {
     Retry retry = client.make_retry();
     Points points;
     Points committed;
-    bool has_warned = false;
     for (bool closes = false; !closes;) {
       static_cast<void>(client.next_event(1s));
       const Mailbox::Requests requests = mailbox_.take_requests();
       closes = requests.closes;
       for (const auto& [slot, point] : requests.commits) points[slot] = point;
       if (points == committed) continue;
-      retry.run([&] {
-        if (store_.write(points, true) || std::exchange(has_warned, true)) return;
-        client.log(LogLevel::warning, "it takes no offsets from this process, because it has other members.");
-      });
+      retry.run([&] { static_cast<void>(store_.write(points, true)); });
       committed = points;
     }
   }
