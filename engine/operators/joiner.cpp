@@ -79,9 +79,16 @@ bool Joiner::join(Work& budget) {
   return true;
 }
 
-/// Returns false if no row is waiting. It takes none when the budget is spent.
-bool Joiner::take_rows(Work& budget) {
-  // The streams move forward together, so that a row's partners are still in the cache.
+/// The streams move forward together, so that a row's partners are still in the cache.
+bool Joiner::choose_stream() noexcept {
+  std::size_t waiting = 0;
+  for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
+    if (!streams_[stream].rows.has_next(PaneStore::joining)) continue;
+    ++waiting;
+    stream_ = stream;
+  }
+  if (waiting == 0 || (waiting == 1 && allowed_times_.last == end_of_time)) return waiting == 1;
+
   std::int64_t earliest = highest_int;
   for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
     const std::int64_t time = streams_[stream].rows.next_time(PaneStore::joining);
@@ -89,42 +96,44 @@ bool Joiner::take_rows(Work& budget) {
     earliest = time;
     stream_ = stream;
   }
-  if (earliest > allowed_times_.last) return false;
+  return earliest <= allowed_times_.last;
+}
+
+/// Returns false if no row is waiting. It takes none when the budget is spent.
+bool Joiner::take_rows(Work& budget) {
+  if (!choose_stream()) return false;
   if (budget <= 0) return true;
 
   const std::span room = std::span(rows_).first(std::min<std::size_t>(batch_rows, (budget + 1) / 2));
   row_count_ = streams_[stream_].rows.take(PaneStore::joining, room, allowed_times_.last + 1);
   budget -= static_cast<Work>(row_count_);
-  hash_rows();
   index_rows();
   started_ = probes_ ? 0 : row_count_;
   return true;
 }
 
-void Joiner::hash_rows() {
-  const StreamState& own = streams_[stream_];
-  const std::size_t key_cells = plan_.key_cells;
-  for (std::size_t i = 0; i < row_count_; ++i) {
-    keys_[i] = JoinKey::of(rows_[i].cells, key_cells);
-    hashes_[i] = own.index_hash(keys_[i].hash, own.epoch(rows_[i].time));
-  }
-}
-
 /// Also guesses each row's newest candidate. A search misses the cache on the slot, the entry and the row, so the loop
-/// is a pipeline: each stage asks for what the next will read some rows later. The insert comes last because, where
-/// the processor may not speculate past stores, no load can start before its address is known.
+/// is a pipeline: each stage asks for what the next will read some rows later. Memory sets its pace, so the hashing is
+/// done in its shadow. The insert comes last because, where the processor may not speculate past stores, no load can
+/// start before its address is known.
 void Joiner::index_rows() {
-  JoinIndex& index = *streams_[stream_].index;
+  const StreamState& own = streams_[stream_];
   const StreamState& other = streams_[probes_ && stream_ == 0 ? 1 : 0];
+  JoinIndex& index = *own.index;
+  const std::size_t key_cells = plan_.key_cells;
   const bool probes = probes_;
   const std::size_t count = row_count_;
   const std::size_t distance = std::min(count, prefetch_distance);
   std::array<SlotGroup*, batch_rows> homes;
-  for (std::size_t i = 0; i < std::min(count, 2 * distance); ++i)
-    __builtin_prefetch(homes[i] = &index.home(hashes_[i]));
+  const auto find_home = [&](std::size_t row) {
+    const JoinKey key = keys_[row] = JoinKey::of(rows_[row].cells, key_cells);
+    const std::uint32_t hash = hashes_[row] = own.index_hash(key.hash, own.epoch(rows_[row].time));
+    __builtin_prefetch(homes[row] = &index.home(hash));
+  };
+  for (std::size_t i = 0; i < std::min(count, 2 * distance); ++i) find_home(i);
   for (std::size_t i = 0; i < count; ++i) {
     const std::size_t ahead = i + (2 * distance);
-    if (ahead < count) __builtin_prefetch(homes[ahead] = &index.home(hashes_[ahead]));
+    if (ahead < count) find_home(ahead);
     if (i >= distance && guesses_[i - distance] != nullptr) prefetch_row(guesses_[i - distance]->row);
     const std::uint32_t hash = hashes_[i];
     SlotGroup& home = *homes[i];
@@ -145,7 +154,7 @@ void Joiner::index_rows() {
 
 inline bool Joiner::may_match(std::size_t row) const noexcept {
   if (guesses_[row] == nullptr && !is_eager_) return false;
-  if (guesses_[row] == nullptr && streams_.front().is_inside_epoch(rows_[row].time, timeline_.span())) return false;
+  if (guesses_[row] == nullptr && streams_[0].is_inside_epoch(rows_[row].time, timeline_.span())) return false;
   return rows_[row].time >= allowed_times_.first && !has_null_cell(keys_[row].cells);
 }
 
@@ -203,8 +212,10 @@ void Joiner::match_by_walking(Work& budget) {
 }
 
 void Joiner::deliver_matches() {
+  if (joined_.size() == 0) return;
   for (std::size_t stream = 0; stream < pads_.size(); ++stream) {
-    for (std::size_t row = 0; pads_[stream] && row < joined_.size(); ++row) {
+    if (!pads_[stream]) continue;
+    for (std::size_t row = 0; row < joined_.size(); ++row) {
       char* cells = joined_.cells(row, stream);
       if (set_flag(cells, matched_ever) || !has_flag(cells, written_padded)) continue;
       taken_back_.add_alone(stream, {cells, joined_.time(row, stream)});

@@ -55,7 +55,7 @@ class Joiner {
   using Unmatched = std::priority_queue<StoredRow, std::pmr::deque<StoredRow>, IsLater>;
 
   bool take_rows(Work& budget);
-  void hash_rows();
+  bool choose_stream() noexcept;
   void index_rows();
   [[nodiscard]] bool may_match(std::size_t row) const noexcept;
 

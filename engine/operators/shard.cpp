@@ -23,7 +23,7 @@ std::size_t for_each_row(Bytes& rows, Take take) {
 }  // namespace
 
 StreamStates Shard::make_streams() {
-  StreamStates streams;
+  StreamStates streams(plan_.streams.size());
   for (std::size_t stream = 0; stream < plan_.streams.size(); ++stream) {
     const bool is_indexed = Joiner::needs_index(plan_, stream);
     if (is_indexed && !index_) index_.emplace(index_account_);
@@ -63,7 +63,10 @@ void Shard::accept(ShardBatch& batch) {
     partials_due_ = true;
     if (stores_rows_) closing_.insert(closing_.end(), batch.closing.begin(), batch.closing.end());
   }
-  tidy_ = tidy_ && batch.frontier.watermark == frontier_.watermark;
+  const bool has_moved = batch.frontier.watermark != frontier_.watermark;
+  tidy_ = tidy_ && !has_moved;
+  only_joins_ =
+      (only_joins_ || !behind_) && !has_moved && !partials_due_ && late_rows_.empty() && batch.frontier.turn > 1;
   frontier_ = batch.frontier;
   behind_ = true;
 }
@@ -149,6 +152,7 @@ bool Shard::catch_up(Work& budget) {
   // Matches come first, so that they never wait for a window to be written.
   if (!join_and_pad(budget)) return false;
   if (outputs_.has_many_partials() && !outputs_.send_partials(budget)) return false;
+  if (only_joins_) return true;
   if (!corrector_.done() && !correct(budget)) return false;
 
   // The cursor goes from window to window, and what it leaves behind is freed, however far the watermark has leapt.

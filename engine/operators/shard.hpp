@@ -92,6 +92,8 @@ class Shard {
   Frontier frontier_;
   bool behind_ = false;
   bool tidy_ = true;
+  /// The batches since it last caught up have moved no window, as those of a lone row mostly do.
+  bool only_joins_ = false;
   /// Some of the partial aggregates are for windows that have closed.
   bool partials_due_ = false;
   std::vector<WindowRun> closing_;

@@ -26,6 +26,7 @@ ShardOutputs::ShardOutputs(const Plan& plan, const Timeline& timeline, const Tab
       needs_windows_(has_gaps_),
       aggregate_account_(pool),
       dedup_account_(pool),
+      outputs_(plan.outputs.size()),
       join_counts_(plan.spec.joins.size()),
       evaluator_(plan, tables),
       earliest_rows_(plan.streams.size()),

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +14,7 @@
 #include "operators/partials.hpp"
 #include "operators/row_encoder.hpp"
 #include "state/counter.hpp"
+#include "state/fixed_vector.hpp"
 
 namespace weir {
 
@@ -105,7 +105,7 @@ class ShardOutputs {
   bool needs_windows_;
   Account aggregate_account_;
   Account dedup_account_;
-  std::deque<Output> outputs_;
+  FixedVector<Output> outputs_;
   unsigned audiences_ = 0;
   std::vector<JoinCounts> join_counts_;
   Bytes outbox_{2 * outbox_bytes};

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <optional>
 #include <span>
 #include <vector>
@@ -11,10 +10,11 @@
 #include "operators/stream_state.hpp"
 #include "operators/timeline.hpp"
 #include "plan/plan.hpp"
+#include "state/fixed_vector.hpp"
 
 namespace weir {
 
-using StreamStates = std::deque<StreamState>;
+using StreamStates = FixedVector<StreamState>;
 
 /// Finds the joined rows that one row is part of, one stream after another as in a nested loop. Its stack is explicit,
 /// so that it can stop in the middle of a hot key and go on later.

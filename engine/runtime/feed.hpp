@@ -66,8 +66,8 @@ struct Feed {
   /// Shared by the feeds of a source whose dedup keys are kept outside.
   DedupStore* dedup_store = nullptr;
 
-  /// For whoever holds the claim.
-  Published<bool> end_claimed;
+  /// For whoever holds the claim. A producer reads the members above for each row.
+  alignas(2 * cache_line) Published<bool> end_claimed;
   /// For whoever has the turn.
   GateState gate;
   bool ended = false;

@@ -29,7 +29,8 @@ Columns JudgedRows::begin(Evaluator& evaluator, const Arrival& arrival, std::siz
   const std::size_t count = std::min(batch_rows, rows - first);
   const std::size_t fields = input.fields.size();
   for (std::size_t field = 0; field < fields; ++field) {
-    frame_[field] = input.used[field] ? batch.columns[field].data() + first : nullptr;
+    const std::vector<Value>& column = batch.columns[field];
+    frame_[field] = first < column.size() ? column.data() + first : nullptr;
   }
   for (std::size_t row = 0; with_arrivals && row < count; ++row) {
     arrivals_[row] = arrival.feed->arrival(batch.first_line + batch.lines[first + row]);
@@ -312,7 +313,7 @@ class Gate::Sitting {
 };
 
 Gate::Gate(const Plan& plan, const Timeline& timeline, Pool& pool, Log& log)
-    : plan_(plan), timeline_(timeline), log_(log), uncounted_(pool) {
+    : plan_(plan), timeline_(timeline), log_(log), counts_(plan.streams.size() + plan.tables.size()), uncounted_(pool) {
   for (std::size_t i = 0; i < plan.streams.size() + plan.tables.size(); ++i) counts_.emplace_back(pool);
   for (const StreamPlan& stream : plan.streams)
     whole_row_.resize(std::max(whole_row_.size(), stream.input.fields.size()));

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <exception>
 #include <string_view>
 #include <vector>
@@ -12,6 +11,7 @@
 #include "runtime/feed.hpp"
 #include "runtime/log.hpp"
 #include "state/counter.hpp"
+#include "state/fixed_vector.hpp"
 #include "state/saved.hpp"
 
 namespace weir {
@@ -122,7 +122,7 @@ class Gate {
   const Plan& plan_;
   const Timeline& timeline_;
   Log& log_;
-  std::deque<InputCounts> counts_;
+  FixedVector<InputCounts> counts_;
   /// For rows that are judged a second time.
   InputCounts uncounted_;
   KeyBatch dedup_keys_;

@@ -61,7 +61,7 @@ class InlineRuntime final : public Runtime {
         parker.park(nullptr, std::chrono::seconds(1));
       }
       parker.cancel();
-      merger_.flush();
+      merger_.deliver();
     });
   }
 

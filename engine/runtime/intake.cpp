@@ -98,8 +98,13 @@ bool Intake::take_turn(const Arrival& arrival, Desk& desk, TimePoint now, Work b
   ++frontier_.turn;
   error_ = arrival.error;
   frontier_.barrier = arrival.step == HandoverStep::none ? Barrier::none : handover_.take(arrival.step);
-  if (arrival.batch != nullptr && !error_) take_rows(arrival, desk);
+  const bool moves_nothing = arrival.batch != nullptr && !error_ && take_rows(arrival, desk);
   if (arrival.calls != 0 && !error_) receipts_.of(*arrival.feed).note_calls(arrival.calls);
+  if (moves_nothing && can_stand_still(arrival)) {
+    receipts_.add_for_producer(*arrival.feed->acknowledger, progress(), frontier_.turn, forwarded_);
+    send_frontier(desk);
+    return true;
+  }
   const bool is_behind = frontier_.barrier == Barrier::reset || !advance(arrival, desk, budget);
   is_finished_ = !error_ && watermark_ == end_of_time && !is_behind;
   frontier_.is_last = error_ || arrival.stops || is_finished_;
@@ -112,6 +117,12 @@ bool Intake::take_turn(const Arrival& arrival, Desk& desk, TimePoint now, Work b
   pool_.reach_era(timeline_.era(frontier_.watermark));
   if (pool_.has_surplus()) pool_.release_surplus(budget);
   return true;
+}
+
+/// A row that is pushed alone has a turn to itself. Most such turns need not look at any other feed.
+bool Intake::can_stand_still(const Arrival& arrival) const noexcept {
+  return arrival.feed->inlet && !error_ && !needs_clock_ && !sequencer_ && !probe_ && flush_ == 0 &&
+         feeds_read_ == feeds_.all().size();
 }
 
 void Intake::note_end(const Arrival& arrival) {
@@ -137,6 +148,7 @@ bool Intake::advance(const Arrival& arrival, Desk& desk, Work& budget) {
 
   Feed* feed = arrival.feed;
   promise_ = std::max(promise_, feed == nullptr ? arrival.promise : start_of_time);
+  feeds_read_ = feeds_.all().size();
   const bool is_step = arrival.step != HandoverStep::none;
   Watermarks::Reading reading =
       watermarks_.read(feeds_, {feed != nullptr && !feed->is_table ? feed : nullptr, now_, promise_, finishes_,

@@ -109,9 +109,11 @@ class Intake {
   [[nodiscard]] Gate::Conditions conditions() const noexcept;
   bool has_dedup_answers(Arrival& arrival, Desk& desk, TimePoint now);
   void judge(const Arrival& arrival, Desk& desk);
-  void take_rows(const Arrival& arrival, Desk& desk);
+  /// Returns whether they leave every watermark and the list of windows as they were.
+  bool take_rows(const Arrival& arrival, Desk& desk);
   void change_table(const Arrival& arrival, Desk& desk);
   void pass_on(const WaitingRoom::Due& rows, bool is_retry, Packer& packer);
+  [[nodiscard]] bool can_stand_still(const Arrival& arrival) const noexcept;
   void note_end(const Arrival& arrival);
   void let_waiting_rows_through(Packer& packer, Work& budget);
   bool advance(const Arrival& arrival, Desk& desk, Work& budget);
@@ -156,6 +158,8 @@ class Intake {
   Frontier frontier_;
   std::vector<WindowRun> closing_;
   Bytes forwarded_{4096};
+  /// When the watermarks were last read.
+  std::size_t feeds_read_ = 0;
   std::uint64_t flush_ = 0;
   std::int64_t promise_ = start_of_time;
   bool finishes_ = false;

@@ -38,19 +38,22 @@ void Intake::load_table_rows(const Arrival& arrival, Desk& desk) {
   change_table(arrival, desk);
 }
 
-void Intake::take_rows(const Arrival& arrival, Desk& desk) {
+bool Intake::take_rows(const Arrival& arrival, Desk& desk) {
   Feed& feed = *arrival.feed;
   JudgedRows& judged = desk.judged;
+  const std::int64_t newest = feed.gate.newest;
   judge(arrival, desk);
   if (feed.inlet || feed.acknowledger != nullptr) receipts_.of(feed).note_rows(*arrival.batch, judged);
-  if (feed.is_table) return change_table(arrival, desk);
+  if (feed.is_table) {
+    change_table(arrival, desk);
+    return false;
+  }
 
   feed.rows_ahead += judged.rows;
 
-  if (schedule_ && !schedule_->covers(judged.time_range)) {
-    for (std::size_t row = 0; row < judged.rows; ++row) {
-      if (judged.is_accepted(row)) schedule_->note_row(judged.times[row]);
-    }
+  const bool has_new_windows = schedule_ && !schedule_->covers(judged.time_range);
+  for (std::size_t row = 0; has_new_windows && row < judged.rows; ++row) {
+    if (judged.is_accepted(row)) schedule_->note_row(judged.times[row]);
   }
   if (handover_.is_replaying()) judged.spend_before(timeline_.replay_from(feed.index, watermark_));
   if (window_counts_) window_counts_->count(feed.index, judged);
@@ -62,6 +65,7 @@ void Intake::take_rows(const Arrival& arrival, Desk& desk) {
              .since = {now_, watermark_, frontier_.turn}},
             false, desk.packer);
   }
+  return feed.gate.newest == newest && !has_new_windows;
 }
 
 void Intake::route(const Arrival& arrival, Desk& desk) const {

@@ -115,6 +115,10 @@ std::string advice(const Stages& stages, const StateStats& state) {
   const std::size_t row_bytes = state.slab_bytes + state.join_table_bytes;
   const std::size_t most = std::max({row_bytes, state.aggregate_bytes, state.dedup_bytes, state.table_bytes});
   if (most == row_bytes) return advice_on_rows(stages, state);
+  const auto is_looked_up = [](const TableSpec& table) { return table.lookup.has_value(); };
+  if (most == state.table_bytes && std::ranges::any_of(stages.plan.spec.tables, is_looked_up)) {
+    return "Lower the lookup table's cache.size";
+  }
   if (most == state.table_bytes) return "Use fewer of the table's fields, or erase old keys";
   if (most == state.dedup_bytes) return "Shorten the dedup's ttl or the window";
   return "Shorten the window or the lag, or group by fewer values";
@@ -134,9 +138,11 @@ std::string memory_warning(const Stages& stages) { return describe(stages, "is n
 Error memory_error(const Stages& stages) { return {ErrorKind::memory, describe(stages, "has reached")}; }
 
 Error table_memory_error(const InputPlan& table, std::size_t limit_bytes, std::uint64_t rows) {
-  return {ErrorKind::memory, fmt::format("State has reached memory_limit ({}) with {} rows of table \"{}\", before any "
-                                         "window or lag. Use fewer of its fields, or raise memory_limit.",
-                                         format_size(limit_bytes), rows, table.name)};
+  return {ErrorKind::memory,
+          fmt::format("State has reached memory_limit ({}) with {} rows of table \"{}\", before any "
+                      "window or lag. {}, or raise memory_limit.",
+                      format_size(limit_bytes), rows, table.name,
+                      table.origin == Origin::lookup ? "Lower its cache.size" : "Use fewer of its fields")};
 }
 
 Error startup_memory_error(std::size_t limit_bytes, std::size_t shards) {

@@ -55,6 +55,8 @@ class Merger {
 
   /// Has the sinks hand on what they have buffered.
   void flush() { outlets_.flush(); }
+  /// Returns once they have delivered it.
+  void deliver() { outlets_.deliver(); }
   /// The last call.
   void close(bool is_finished) { outlets_.close(is_finished); }
   /// On the checkpoints' thread.
@@ -130,7 +132,7 @@ class Merger {
   Outlets outlets_;
   RowEncoder packing_;
   std::vector<const RowEncoder*> encoders_;
-  std::deque<Output> outputs_;
+  std::vector<Output> outputs_;
   std::vector<Inbox> inboxes_;
   std::vector<Value> values_;
 

@@ -13,17 +13,16 @@ std::optional<std::uint64_t> Receipts::first_waiting_line(const Feed& feed) cons
   return Feed::line_of(*arrival);
 }
 
-void Receipts::add_for_producers(const Progress& progress, std::uint64_t turn, Bytes& records) {
-  for (Acknowledger& acknowledger : acknowledgers_) {
-    const Feed& feed = acknowledger.feed();
-    if (!feed.inlet) continue;
-    const std::int64_t needed_from =
-        feed.is_table ? end_of_time
-                      : progress.counted_from.value_or(timeline_.needed_from(feed.index, progress.watermark));
-    const std::uint64_t line = acknowledger.oldest_needed(needed_from).line;
-    if (const auto receipt = acknowledger.receipt(std::min(line, first_waiting_line(feed).value_or(line)))) {
-      add_plain_record(records, {.kind = RecordKind::receipt, .number = static_cast<std::int64_t>(turn)}, *receipt);
-    }
+void Receipts::add_for_producer(Acknowledger& acknowledger, const Progress& progress, std::uint64_t turn,
+                                Bytes& records) {
+  const Feed& feed = acknowledger.feed();
+  if (!feed.inlet) return;
+  const std::int64_t needed_from =
+      feed.is_table ? end_of_time
+                    : progress.counted_from.value_or(timeline_.needed_from(feed.index, progress.watermark));
+  const std::uint64_t line = acknowledger.oldest_needed(needed_from).line;
+  if (const auto receipt = acknowledger.receipt(std::min(line, first_waiting_line(feed).value_or(line)))) {
+    add_plain_record(records, {.kind = RecordKind::receipt, .number = static_cast<std::int64_t>(turn)}, *receipt);
   }
 }
 

@@ -34,7 +34,10 @@ class Receipts {
     return *feed.acknowledger;
   }
 
-  void add_for_producers(const Progress& progress, std::uint64_t turn, Bytes& records);
+  void add_for_producer(Acknowledger& acknowledger, const Progress& progress, std::uint64_t turn, Bytes& records);
+  void add_for_producers(const Progress& progress, std::uint64_t turn, Bytes& records) {
+    for (Acknowledger& acknowledger : acknowledgers_) add_for_producer(acknowledger, progress, turn, records);
+  }
   /// Where the next owner of each partition that is being read would start.
   [[nodiscard]] std::vector<Commit> commits(const Progress& progress, bool can_replay);
 

@@ -109,8 +109,13 @@ void Stages::load_tables() {
     const std::optional<LookupSpec>& lookup = plan.spec.tables[table].lookup;
     if (!lookup) continue;
     has_outside_news = true;
-    intake.open_lookup(table, driver_for(options.connectors, lookup->url).open_lookup(plan, table, surroundings),
-                       options.clock());
+    const Driver& driver = driver_for(options.connectors, lookup->url);
+    try {
+      intake.open_lookup(table, driver.open_lookup(plan, table, surroundings), options.clock());
+    } catch (const MemoryLimitReached&) {
+      throw table_memory_error(plan.tables[table].input, *plan.spec.engine.memory_limit,
+                               intake.tables()[table].keys().size());
+    }
   }
 }
 

@@ -28,7 +28,7 @@ inline constexpr std::uint8_t long_cell = 255;
 inline constexpr std::size_t cell_overhead = 9;
 
 /// A memcpy that stays inline for the short strings that most fields are.
-inline char* copy_bytes(char* to, const char* from, std::size_t size) noexcept {
+[[gnu::always_inline]] inline char* copy_bytes(char* to, const char* from, std::size_t size) noexcept {
   if (size > 16) {
     std::memcpy(to, from, size);
   } else if (size >= 8) {
@@ -73,11 +73,11 @@ inline char* write_cell_size(char* to, std::size_t size) noexcept {
   return store(store(to, long_cell), static_cast<std::uint32_t>(size));
 }
 
-inline char* write_text_cell(char* to, std::string_view text) noexcept {
+[[gnu::always_inline]] inline char* write_text_cell(char* to, std::string_view text) noexcept {
   return copy_bytes(write_cell_size(to, text.size()), text.data(), text.size());
 }
 
-inline char* write_cell(char* to, const Value& value) noexcept {
+[[gnu::always_inline]] inline char* write_cell(char* to, const Value& value) noexcept {
   if (value.type() == Type::string) return write_text_cell(to, value.raw_text());
   return value.is_null() ? store(to, null_cell) : write_number_cell(to, value.raw_bits());
 }

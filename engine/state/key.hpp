@@ -25,7 +25,7 @@ namespace weir {
 }
 
 /// The high half chooses the shard and the low half the place in a table.
-[[nodiscard]] inline std::uint64_t hash_key(std::string_view key) noexcept {
+[[nodiscard, gnu::always_inline]] inline std::uint64_t hash_key(std::string_view key) noexcept {
   if (key.size() > 16) return hash_long_key(key);
   const bool is_short = key.size() <= 8;
   const std::uint64_t head = is_short ? short_word(key.data(), key.size()) : load<std::uint64_t>(key.data());

@@ -75,6 +75,7 @@ class PaneStore {
 
   /// Lets a follower go on to the pane that holds `time`.
   void follow_to(Follower follower, std::int64_t time) noexcept;
+  [[nodiscard]] bool has_next(Follower follower) const noexcept { return queues_[follower].first != nullptr; }
   /// The time of the next row for that follower, or `highest_int`.
   [[nodiscard]] std::int64_t next_time(Follower follower) const noexcept {
     const Pane* pane = queues_[follower].first;
