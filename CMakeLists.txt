@@ -11,6 +11,7 @@ option(WEIR_BUILD_TESTS "Build the tests" OFF)
 option(WEIR_BUILD_BENCHMARKS "Build the benchmark programs" OFF)
 option(WEIR_BUILD_FUZZERS "Build the libFuzzer targets (clang only)" OFF)
 option(WEIR_USE_JEMALLOC "Link jemalloc into the program and the benchmarks" ON)
+option(WEIR_UNITY_BUILD "Compile each folder as one file: quicker from scratch, slower after a small change" ON)
 option(WEIR_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -1,3 +1,17 @@
+# Compiles each folder's sources as one. Most of the time for a file goes into its headers, and the engine's stages can
+# be inlined into each other.
+function(weir_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    string(MAKE_C_IDENTIFIER ${group} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # The settings that every target of this project is compiled with.
 function(weir_configure target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
@@ -6,6 +20,9 @@ function(weir_configure target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # g++ 12 reports these for correct uses of std::string, std::optional and fences.
     target_compile_options(${target} PRIVATE -Wno-restrict -Wno-maybe-uninitialized -Wno-tsan)
+  endif()
+  if(WEIR_UNITY_BUILD)
+    weir_compile_by_folder(${target})
   endif()
   if(WEIR_WARNINGS_AS_ERRORS)
     target_compile_options(${target} PRIVATE -Werror)

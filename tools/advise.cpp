@@ -20,7 +20,7 @@ class Advise final : public Command {
 
   int run() override {
     const lab::Advice advice = lab::advise(arguments_.load(), memory_bytes(), arguments_.sample_time());
-    print(prints_json_ ? lab::json_of(advice) : lab::text_of(advice));
+    print(prints_json_ ? lab::advice_json(advice) : lab::text_of(advice));
     for (const std::string& note : advice.notes) log(LogLevel::warning, note);
     if (!advice.budget || advice.budget->fits) return status_done;
     log_error(fmt::format(

@@ -8,22 +8,18 @@
 #include "commands.hpp"
 #include "console.hpp"
 #include "convert_files.hpp"
+#include "format_option.hpp"
 #include "outcome.hpp"
 #include "wording.hpp"
 
 namespace weir::cli {
 namespace {
 
-const std::vector<std::string> format_names{"csv", "tsv", "jsonl", "weir"};
 const std::vector<std::string> unit_names{"s", "ms", "us", "ns"};
 
-/// Counts from 1, and is 0 for an option that was left out.
-int rank_of(const std::vector<std::string>& names, const std::string& name) {
-  return name.empty() ? 0 : static_cast<int>(std::ranges::find(names, name) - names.begin()) + 1;
+TimeUnit unit_named(const std::string& name) {
+  return static_cast<TimeUnit>(3 * (std::ranges::find(unit_names, name) - unit_names.begin()));
 }
-
-Format format_named(const std::string& name) { return static_cast<Format>(rank_of(format_names, name)); }
-TimeUnit unit_named(const std::string& name) { return static_cast<TimeUnit>(3 * (rank_of(unit_names, name) - 1)); }
 
 void set_character(std::optional<char>& key, std::string_view option, const std::string& text) {
   if (text.empty()) return;
@@ -46,8 +42,8 @@ class Convert final : public Command {
         .options =
             {{"IN", "", "The file to read, or - for standard input", &in_},
              {"OUT", "", "The file to write, or - for standard output", &out_},
-             {"--from", "FORMAT", "Of IN, where its extension does not say", &from_, format_names},
-             {"--to", "FORMAT", "Of OUT, where its extension does not say", &to_, format_names},
+             {"--from", "FORMAT", "Of IN, where its extension does not say", &from_, format_names()},
+             {"--to", "FORMAT", "Of OUT, where its extension does not say", &to_, format_names()},
              {"--fields", "NAME:TYPE,...", "The columns to keep, and their types (default: all)", &fields_, {}, true},
              {"--pipeline", "FILE", "Read IN with the fields and keys of a source in this pipeline", &pipeline_path_},
              {"--source", "NAME", "That source or table (default: the one whose path is IN)", &source_name_},

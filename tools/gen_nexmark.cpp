@@ -7,7 +7,7 @@
 namespace weir::gen {
 namespace {
 
-enum Purpose : std::uint8_t { person_row, auction_row, bid_row };
+enum AuctionPurpose : std::uint8_t { person_row, auction_row, bid_row };
 
 constexpr std::int64_t round_events = 50;
 constexpr std::int64_t round_auctions = 3;

@@ -6,7 +6,7 @@
 namespace weir::gen {
 namespace {
 
-enum Purpose : std::uint8_t {
+enum OrderPurpose : std::uint8_t {
   order_key,
   user_key,
   order_row,

@@ -6,7 +6,7 @@
 namespace weir::gen {
 namespace {
 
-enum Purpose : std::uint8_t { ad_key, campaign_key, user_key, page_key, event_row };
+enum AdPurpose : std::uint8_t { ad_key, campaign_key, visitor_key, page_key, event_row };
 
 constexpr std::int64_t ad_count = 1000;
 constexpr std::int64_t campaign_count = 100;
@@ -17,7 +17,8 @@ void write_events(const Settings& settings, const WriteRow& write) {
   const Zipf ads(ad_count, settings.skew);
   deliver_events(settings, event_row, every_event, [&](std::int64_t event, Timestamp time) {
     Random random(settings.seed, event_row, event);
-    write({Label(Random(settings.seed, user_key, event)).text(), Label(Random(settings.seed, page_key, event)).text(),
+    write({Label(Random(settings.seed, visitor_key, event)).text(),
+           Label(Random(settings.seed, page_key, event)).text(),
            Label(Random(settings.seed, ad_key, ads.draw(random))).text(), random.one_of(ad_types),
            random.one_of(event_types), time, Label("192.0.2.", random.below(256)).text()});
   });

@@ -9,6 +9,7 @@
 #include "commands.hpp"
 #include "console.hpp"
 #include "endpoints.hpp"
+#include "format_option.hpp"
 #include "lab/common.hpp"
 #include "pipeline_argument.hpp"
 #include "reconcile/against.hpp"
@@ -24,14 +25,6 @@ namespace {
 using namespace reconcile;
 
 constexpr int status_differs = 3;
-
-/// In the order of `Format`, after `by_extension`.
-const std::vector<std::string> format_names{"csv", "tsv", "jsonl", "weir"};
-
-Format format_named(const std::string& name) {
-  if (name.empty()) return Format::by_extension;
-  return static_cast<Format>(std::ranges::find(format_names, name) - format_names.begin() + 1);
-}
 
 double tolerance_of(std::string_view option, const std::string& text, bool is_share) {
   char* end = nullptr;
@@ -71,8 +64,8 @@ class Reconcile final : public Command {
              {"--tolerance", "SHARE", "The relative error that an aggregate may have, as 0.01 or 1%", &relative_},
              {"--absolute-tolerance", "NUMBER", "The absolute error that it may have instead", &absolute_},
              {"--apply", "", "Also put the corrections into the database", &applies_},
-             {"--from", "FORMAT", "Of the --against file, where its extension does not say", &from_, format_names},
-             {"--to", "FORMAT", "Of the corrections (default: CSV)", &to_, format_names},
+             {"--from", "FORMAT", "Of the --against file, where its extension does not say", &from_, format_names()},
+             {"--to", "FORMAT", "Of the corrections (default: CSV)", &to_, format_names()},
              {"--memory", "SIZE", "For sorting; the rest goes to temporary files", &memory_},
              {"--temp-dir", "FOLDER", "For those files (default: TMPDIR, or /tmp)", &folder_},
              pipeline_.set_option()},

@@ -23,8 +23,8 @@ constexpr unsigned pane_shift = 14;
 constexpr std::int64_t pane_rows = 1 << pane_shift;
 constexpr std::int64_t held_rows = 32 * pane_rows;
 /// A pruned order.
-constexpr std::size_t cell_bytes = 14;
-constexpr std::array<char, wide_copy_bytes> cells{};
+constexpr std::size_t stored_cell_bytes = 14;
+constexpr std::array<char, wide_copy_bytes> stored_cells{};
 
 struct Memory {
   Ledger ledger;
@@ -34,7 +34,9 @@ struct Memory {
 
 class Panes {
  public:
-  void keep(std::int64_t time) { benchmark::DoNotOptimize(store_.append(time, {cells.data(), cell_bytes})); }
+  void keep(std::int64_t time) {
+    benchmark::DoNotOptimize(store_.append(time, {stored_cells.data(), stored_cell_bytes}));
+  }
   void drop_pane(std::int64_t first) {
     Work budget = unlimited_work;
     store_.drop_before(first + pane_rows, budget);
@@ -58,7 +60,7 @@ class Pieces {
 
   void keep(std::int64_t time) {
     auto* piece = static_cast<char*>(pieces_[time % slots] = allocator_.take(row_bytes));
-    std::memcpy(store(piece, time), cells.data(), cell_bytes);
+    std::memcpy(store(piece, time), stored_cells.data(), stored_cell_bytes);
   }
   void drop_pane(std::int64_t first) {
     for (std::int64_t time = first; time < first + pane_rows; ++time) {
@@ -68,7 +70,7 @@ class Pieces {
 
  private:
   static constexpr std::int64_t slots = held_rows + pane_rows;
-  static constexpr std::size_t row_bytes = sizeof(std::int64_t) + cell_bytes;
+  static constexpr std::size_t row_bytes = sizeof(std::int64_t) + stored_cell_bytes;
 
   Allocator allocator_;
   std::vector<void*> pieces_{slots};

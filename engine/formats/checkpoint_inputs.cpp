@@ -15,7 +15,7 @@ namespace weir {
 namespace {
 
 /// Part of the stored format. A block stays in the cache between its reading and its hashing.
-constexpr std::size_t block_bytes = std::size_t{128} * 1024;
+constexpr std::size_t hashed_block_bytes = std::size_t{128} * 1024;
 
 std::int64_t nanoseconds_of(const timespec& time) noexcept {
   return static_cast<std::int64_t>((static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000U) +
@@ -25,7 +25,7 @@ std::int64_t nanoseconds_of(const timespec& time) noexcept {
 }  // namespace
 
 InputFingerprints::InputFingerprints(std::span<const InputPlan* const> inputs, std::uint64_t sure_bytes)
-    : sure_bytes_(sure_bytes), block_(block_bytes) {
+    : sure_bytes_(sure_bytes), block_(hashed_block_bytes) {
   for (const InputPlan* input : inputs) {
     auto file = std::make_unique<InputFile>(input->file.path);
     struct stat status{};
@@ -71,7 +71,7 @@ std::string InputFingerprints::change_of(const Input& input, const Fingerprint& 
 }
 
 bool InputFingerprints::extend(const Input& input, Digest& digest) {
-  const std::size_t size = std::min<std::uint64_t>(block_bytes, input.now.size_bytes - digest.bytes);
+  const std::size_t size = std::min<std::uint64_t>(hashed_block_bytes, input.now.size_bytes - digest.bytes);
   if (size == 0 || input.file->read_at(digest.bytes, block_.data(), size) != size) return false;
   const std::array pair{digest.hash, checksum({block_.data(), size})};
   digest = {digest.bytes + size, checksum(write_mark(pair))};

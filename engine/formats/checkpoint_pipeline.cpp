@@ -23,7 +23,6 @@ namespace weir {
 namespace {
 
 namespace fs = std::filesystem;
-using Setting = PipelineDescription::Setting;
 
 // By the enumerators' values.
 constexpr std::array format_names{"", "csv", "tsv", "jsonl", "weir"};
@@ -67,7 +66,7 @@ class Describer {
     add_asides();
   }
 
-  std::vector<Setting> settings;
+  std::vector<PipelineDescription::Setting> settings;
 
  private:
   /// An empty value is the default.
@@ -272,19 +271,19 @@ PipelineDescription::PipelineDescription(const Plan& plan, const std::string& fo
 
 void PipelineDescription::save(Bytes& to) const {
   save_numbers(to, settings_.size());
-  for (const Setting& setting : settings_) {
+  for (const PipelineDescription::Setting& setting : settings_) {
     for (const std::string* text : {&setting.key, &setting.value, &setting.meaning}) save_text(to, *text);
   }
 }
 
 std::string PipelineDescription::compare(Saved& saved) const {
   std::vector<std::string> changes;
-  std::vector<Setting> unmatched = settings_;
+  std::vector<PipelineDescription::Setting> unmatched = settings_;
   for (auto left = saved.number<std::size_t>(); left > 0; --left) {
     const std::string_view key = saved.text();
     const std::string_view value = saved.text();
     const std::string_view meaning = saved.text();
-    const auto now = std::ranges::find(unmatched, key, &Setting::key);
+    const auto now = std::ranges::find(unmatched, key, &PipelineDescription::Setting::key);
     if (now == unmatched.end()) {
       changes.push_back(fmt::format("{} was {} and is not set now", key, value));
       continue;
@@ -294,7 +293,7 @@ std::string PipelineDescription::compare(Saved& saved) const {
     }
     unmatched.erase(now);
   }
-  for (const Setting& now : unmatched)
+  for (const PipelineDescription::Setting& now : unmatched)
     changes.push_back(fmt::format("{} was not set and is now {}", now.key, now.value));
 
   constexpr std::size_t most_shown = 3;

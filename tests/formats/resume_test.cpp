@@ -15,7 +15,7 @@
 namespace weir::test {
 namespace {
 
-const std::vector<Field> fields{{"name", text_type}, {"amount", cents_type}};
+const std::vector<Field> resumed_fields{{"name", text_type}, {"amount", cents_type}};
 
 /// All that a reader gives, and its mark before each chunk and after the last.
 struct Marked {
@@ -117,30 +117,30 @@ TEST_CASE("A text reader goes on from any mark with the same rows and lines") {
   const Scratch scratch;
   for (const Case& each : cases) {
     CAPTURE(each.name);
-    check_resumes(input_of(fields, {.path = scratch.write(each.name, each.content), .encoding = each.encoding}),
+    check_resumes(input_of(resumed_fields, {.path = scratch.write(each.name, each.content), .encoding = each.encoding}),
                   each.chunk_bytes);
   }
 }
 
 TEST_CASE("A .weir reader goes on from any mark") {
   const Scratch scratch;
-  const auto sink = open_sink({.path = scratch.path("in.weir")}, fields);
+  const auto sink = open_sink({.path = scratch.path("in.weir")}, resumed_fields);
   for (std::int64_t block = 0; block < 4; ++block) {
     write_rows(*sink, {{"a", Decimal{block, 2}}, {"b", Value()}});
     sink->flush();
   }
   sink->close();
-  check_resumes(input_of(fields, {.path = scratch.path("in.weir")}), 1);
+  check_resumes(input_of(resumed_fields, {.path = scratch.path("in.weir")}), 1);
 }
 
 TEST_CASE("A .weir file tells that its run did not finish") {
   const bool is_finished = GENERATE(false, true);
   const Scratch scratch;
-  const auto sink = open_sink({.path = scratch.path("out.weir")}, fields);
+  const auto sink = open_sink({.path = scratch.path("out.weir")}, resumed_fields);
   write_rows(*sink, {{"a", Decimal{1, 2}}});
   if (!is_finished) sink->note_unfinished();
   sink->close();
-  const Marked read = read_from(input_of(fields, {.path = scratch.path("out.weir")}), 1);
+  const Marked read = read_from(input_of(resumed_fields, {.path = scratch.path("out.weir")}), 1);
   CHECK(read.rows == Transcript{"1: a|0.01"});
   REQUIRE(read.warnings.size() == (is_finished ? 0 : 1));
   if (!is_finished) CHECK(mentions(read.warnings[0], "failed or was stopped"));
@@ -153,30 +153,30 @@ TEST_CASE("An output is cut back to its mark and goes on with no second header")
   const OutputSpec output{.path = scratch.path(name)};
   std::optional<std::string> mark;
   for (std::int64_t leg = 0; leg < 3; ++leg) {
-    const auto sink = open_sink(output, fields, {.checkpoints = true, .resume = mark});
+    const auto sink = open_sink(output, resumed_fields, {.checkpoints = true, .resume = mark});
     if (leg > 0) write_rows(*sink, {{"kept", Decimal{leg, 2}}});
     mark = sink->mark();
     sink->sync();
     write_rows(*sink, {{"dropped", Decimal{leg, 2}}});
     was_closed ? sink->close() : sink->flush();
   }
-  open_sink(output, fields, {.checkpoints = true, .resume = mark})->close();
+  open_sink(output, resumed_fields, {.checkpoints = true, .resume = mark})->close();
 
   const int first = name.ends_with("sv") ? 2 : 1;
-  CHECK(read_from(input_of(fields, {.path = output.path}), 4096).rows ==
+  CHECK(read_from(input_of(resumed_fields, {.path = output.path}), 4096).rows ==
         Transcript{fmt::format("{}: kept|0.01", first), fmt::format("{}: kept|0.02", first + 1)});
 }
 
 TEST_CASE("An output that is not as it was at its mark is refused, and opening one changes nothing") {
   const Scratch scratch;
   const OutputSpec output{.path = scratch.path("out.csv")};
-  const auto sink = open_sink(output, fields, {.checkpoints = true});
+  const auto sink = open_sink(output, resumed_fields, {.checkpoints = true});
   write_rows(*sink, {{"a", Decimal{1, 2}}});
   const SinkOptions resume{.checkpoints = true, .resume = sink->mark()};
   sink->close();
   const auto refusal = [&]() -> std::string {
     try {
-      return open_sink(output, fields, resume) ? "none" : "";
+      return open_sink(output, resumed_fields, resume) ? "none" : "";
     } catch (const Error& error) {
       return error.what();
     }

@@ -13,7 +13,7 @@ using namespace weir::test;
 
 namespace {
 
-constexpr std::string_view every_key = R"toml(
+constexpr std::string_view every_outside_key = R"toml(
 [[source]]
 name = "a"
 fields = ["k:string", "at:timestamp"]
@@ -71,7 +71,7 @@ every = "1s"
 const std::map<std::string, std::string> options{
     {"check.crcs", "true"}, {"sasl.password", "hunter2"}, {"session.timeout.ms", "6000"}};
 
-PipelineBuilder every_call() {
+PipelineBuilder every_outside_call() {
   return PipelineBuilder()
       .source("a", {"k:string", "at:timestamp"}, "at")
       .from_file("replaced.csv")
@@ -99,7 +99,7 @@ PipelineBuilder every_call() {
 }
 
 std::string every_key_with(std::string_view from, std::string_view to) {
-  std::string text(every_key);
+  std::string text(every_outside_key);
   return text.replace(text.find(from), from.size(), to);
 }
 
@@ -110,7 +110,7 @@ TEST_CASE("a file and a builder can name the same outside systems") {
   const bool from_file = GENERATE(true, false);
   CAPTURE(from_file);
   const Pipeline pipeline =
-      (from_file ? PipelineBuilder::load(scratch.write("p.toml", every_key)) : every_call()).build();
+      (from_file ? PipelineBuilder::load(scratch.write("p.toml", every_outside_key)) : every_outside_call()).build();
   const PipelineSpec& spec = pipeline.spec();
   CHECK(spec.sources[0].kafka->options == options);
   CHECK((spec.tables[0].lookup->timeout == 2s && spec.tables[0].lookup->batch == 10));
@@ -131,7 +131,7 @@ TEST_CASE("a file and a builder can name the same outside systems") {
 
 TEST_CASE("overrides reach outside systems, and swap them for files") {
   const Scratch scratch;
-  const std::string path = scratch.write("p.toml", every_key);
+  const std::string path = scratch.write("p.toml", every_outside_key);
   PipelineSpec spec = load_spec(
       path, Settings{"source.a.kafka.options.session.timeout.ms=7000", "source.a.kafka.options.\"sasl.password\"=1e3",
                      "source.a.kafka.group=7", "table.t.path=t.csv", "output.sums.path=s.csv", "late.path=l.jsonl",
@@ -227,7 +227,7 @@ TEST_CASE("mistakes about outside systems are refused, and no password is repeat
     const std::string path = scratch.write("p.toml", every_key_with(edit.from, edit.to));
     CHECK(check_refusal([&] { Pipeline{load_spec(path)}; }, edit.mentions).find("hunter2") == std::string::npos);
   }
-  const std::string path = scratch.write("p.toml", every_key);
+  const std::string path = scratch.write("p.toml", every_outside_key);
   for (const std::string setting :
        {"output.sums.database.url=pg://me:hunter2@db", "output.nope.database.url=mysql://me:hunter2@db",
         "mysql://me:hunter2@db", "url mysql://me:hunter2@db?a=b", "source.a.kafka.password=hunter2",

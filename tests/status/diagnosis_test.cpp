@@ -11,8 +11,6 @@ namespace {
 
 using Spell = std::function<std::string(int)>;
 
-std::string in_order(int number) { return row("O", number, number * 10); }
-
 struct Trouble {
   std::string name;
   int count;

@@ -12,8 +12,6 @@
 namespace weir::test {
 namespace {
 
-std::string in_order(int number) { return row("O", number, number * 10); }
-
 /// Two windows have closed, and its pipes are still open.
 struct OpenRun : WatchedRun {
   explicit OpenRun(const std::string& rest = "", const std::string& address = "0") {

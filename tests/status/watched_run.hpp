@@ -24,6 +24,7 @@ namespace weir::test {
 [[nodiscard]] std::string rows(int count, const std::function<std::string(int)>& row);
 /// A row whose id is the prefix and the number, that many milliseconds after a fixed moment.
 [[nodiscard]] std::string row(std::string_view prefix, int number, int ms);
+[[nodiscard]] inline std::string in_order(int number) { return row("O", number, number * 10); }
 
 /// A connection to a server on loopback.
 class Connection {

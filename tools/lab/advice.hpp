@@ -65,6 +65,6 @@ struct Advice {
 [[nodiscard]] Advice advise(const PipelineSpec& spec, std::optional<std::size_t> memory_bytes, Duration sample_time);
 
 [[nodiscard]] std::string text_of(const Advice& advice);
-[[nodiscard]] std::string json_of(const Advice& advice);
+[[nodiscard]] std::string advice_json(const Advice& advice);
 
 }  // namespace weir::lab

@@ -144,7 +144,7 @@ std::string text_of(const Advice& advice) {
                      verdict(advice));
 }
 
-std::string json_of(const Advice& advice) {
+std::string advice_json(const Advice& advice) {
   std::vector<std::string> parts;
   for (const auto& [name, bytes] : parts_of(advice.answer().state)) {
     parts.push_back(fmt::format(R"("{}_bytes": {})", name, bytes));

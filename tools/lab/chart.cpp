@@ -15,8 +15,8 @@ namespace {
 
 // In pixels.
 constexpr double width = 640;
-constexpr double left = 84;
-constexpr double right = width - 32;
+constexpr double plot_left = 84;
+constexpr double plot_right = width - 32;
 constexpr double top = 48;
 constexpr double bottom = 300;
 constexpr double legend_top = bottom + 66;
@@ -103,7 +103,7 @@ class Drawing {
  public:
   explicit Drawing(const Chart& chart)
       : chart_(chart),
-        x_(chart.x.quantity, highest_of(chart, &Mark::x), left, right),
+        x_(chart.x.quantity, highest_of(chart, &Mark::x), plot_left, plot_right),
         y_(chart.y.quantity, highest_of(chart, &Mark::y), bottom, top) {}
 
   std::string finish() && {
@@ -132,14 +132,15 @@ class Drawing {
 
   void add_axes() {
     for (const double tick : y_.ticks()) {
-      add_path(fmt::format("{0},{1:.1f} {2},{1:.1f}", left, y_(tick), right), tick == 0 ? "#888888" : "#e4e4e4", 1);
-      add_text(left - 8, y_(tick) + 4, R"(text-anchor="end")", y_.text(tick));
+      add_path(fmt::format("{0},{1:.1f} {2},{1:.1f}", plot_left, y_(tick), plot_right),
+               tick == 0 ? "#888888" : "#e4e4e4", 1);
+      add_text(plot_left - 8, y_(tick) + 4, R"(text-anchor="end")", y_.text(tick));
     }
     for (const double tick : x_.ticks()) {
       add_path(fmt::format("{0:.1f},{1} {0:.1f},{2}", x_(tick), bottom, bottom + 4), "#888888", 1);
       add_text(x_(tick), bottom + 19, R"(text-anchor="middle")", x_.text(tick));
     }
-    add_text((left + right) / 2, bottom + 40, R"(text-anchor="middle" fill="#555555")", chart_.x.title);
+    add_text((plot_left + plot_right) / 2, bottom + 40, R"(text-anchor="middle" fill="#555555")", chart_.x.title);
     add_text(-(top + bottom) / 2, 18, R"svg(text-anchor="middle" fill="#555555" transform="rotate(-90)")svg",
              chart_.y.title);
   }
@@ -178,8 +179,8 @@ class Drawing {
 
   void add_key(std::string_view name, std::string_view colour, bool is_dashed) {
     const double needed = 44 + (letter_width * static_cast<double>(name.size()));
-    if (key_x_ > left && key_x_ + needed > width) {
-      key_x_ = left;
+    if (key_x_ > plot_left && key_x_ + needed > width) {
+      key_x_ = plot_left;
       key_y_ += line_height;
     }
     add_path(fmt::format("{0},{1} {2},{1}", key_x_, key_y_ - 4, key_x_ + 23), colour, 2, is_dashed);
@@ -192,7 +193,7 @@ class Drawing {
   Scale y_;
   std::string body_;
   std::vector<std::pair<double, double>> labels_;
-  double key_x_ = left;
+  double key_x_ = plot_left;
   double key_y_ = legend_top;
 };
 

@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 /// Messages that get no report for this long are in an outage.
 constexpr auto longest_silence = 2s;
-constexpr auto longest_wait = 500ms;
+constexpr auto longest_wait_for_reports = 500ms;
 constexpr int flush_step_ms = 10;
 
 Client::Role writing_role(const KafkaSpec& spec, const std::string& user) {
@@ -72,7 +72,7 @@ void TopicWriter::follow_reports() {
   Retry retry = client_.make_retry();
   const auto patience = longest_silence + client_.setting_in_ms("linger.ms");
   for (auto heard = Clock::now(); !is_closing_;) {
-    const Event event = client_.next_event(longest_wait);
+    const Event event = client_.next_event(longest_wait_for_reports);
     const bool has_reports = rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_DR;
     if (has_reports) take_reports(event.get());
     if (has_reports || is_delivered(false)) {
