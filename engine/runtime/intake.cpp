@@ -107,7 +107,10 @@ bool Intake::take_turn(const Arrival& arrival, Desk& desk, TimePoint now, Work b
   }
   const bool is_behind = frontier_.barrier == Barrier::reset || !advance(arrival, desk, budget);
   is_finished_ = !error_ && watermark_ == end_of_time && !is_behind;
-  frontier_.is_last = error_ || arrival.stops || is_finished_;
+  // Rows that wait for a store have been accepted, so a stop lets them through, unless a checkpoint keeps them.
+  is_stopping_ = is_stopping_ || arrival.stops;
+  if (is_stopping_) next_turn_.set(TimePoint::min());
+  frontier_.is_last = error_ || is_finished_ || (is_stopping_ && (takes_checkpoints_ || !awaits_answers()));
   if (!error_) add_receipts(arrival, is_behind);
   send_frontier(desk);
 

@@ -164,6 +164,7 @@ class Intake {
   std::int64_t promise_ = start_of_time;
   bool finishes_ = false;
   bool is_finished_ = false;
+  bool is_stopping_ = false;
   std::exception_ptr error_;
   KeyBatch table_keys_;
   PackedRows table_cells_;

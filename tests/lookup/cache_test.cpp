@@ -213,6 +213,17 @@ TEST_CASE("a waiting row holds its own window open, and no earlier one") {
   CHECK(bench.pass(0s) == Lines{"10000,20000,Bob"});
 }
 
+TEST_CASE("a stop lets the rows through that wait for an answer") {
+  Bench bench(named_events());
+  bench.shelf.answers = false;
+  CHECK(bench.push("ab").empty());
+  bench.engine.stop();
+  CHECK(bench.pass(0s).empty());
+  bench.shelf.answers = true;
+  CHECK(bench.pass(0s) == Lines{"1,Ann", "2,Bob"});
+  CHECK(bench.engine.wait_for(0s));
+}
+
 TEST_CASE("with wait, a store is asked again until the key is there or the time is over") {
   PipelineSpec spec = named_events();
   spec.joins[0].wait = 4s;
