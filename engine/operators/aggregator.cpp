@@ -17,7 +17,12 @@ Aggregator::Aggregator(const Parts& parts)
 
 void Aggregator::add(RecordKind kind, std::string_view partials, Work& budget) {
   const std::size_t payload_bytes = kind == RecordKind::totals ? folds_.totals_bytes() : sizeof(Total);
-  for (const char* at = partials.data(); at != partials.data() + partials.size(); at = skip_cell(at) + payload_bytes) {
+  const char* const end = partials.data() + partials.size();
+  const char* ahead = partials.data();
+  std::size_t lead = 0;
+  for (const char* at = partials.data(); at != end; at = skip_cell(at) + payload_bytes, --lead) {
+    for (; ahead != end && lead < prefetch_distance; ahead = skip_cell(ahead) + payload_bytes, ++lead)
+      foresee(kind, cell_text(ahead));
     std::memcpy(aligned_.data(), skip_cell(at), payload_bytes);
     add_partial(kind, cell_text(at), aligned_.data());
     budget -= 2;

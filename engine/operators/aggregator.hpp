@@ -41,6 +41,8 @@ class Aggregator {
 
  protected:
   explicit Aggregator(const Parts& parts);
+  /// Asks for the memory that `add_partial` will need for this key.
+  virtual void foresee(RecordKind kind, std::string_view key) = 0;
   virtual void add_partial(RecordKind kind, std::string_view key, const Total* totals) = 0;
 
   const Timeline& timeline_;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <memory_resource>
 #include <utility>
@@ -29,14 +30,25 @@ class PartialQueue {
     return totals_of(*item);
   }
 
-  /// Hands each partial that is queued for a window before `window` to `take`, and drops it.
-  template <typename Take>
-  bool drain(std::int64_t window, Work& budget, Take take) {
+  [[nodiscard]] const KeyMap& partials() const noexcept { return partials_; }
+
+  /// Hands each partial that is queued for a window before `window` to `take`, and drops it. A few at a time go to
+  /// `foresee` first, so that their cache misses overlap.
+  template <typename Foresee, typename Take>
+  bool drain(std::int64_t window, Work& budget, Foresee foresee, Take take) {
     for (; !lists_.empty() && lists_.begin()->first < window; lists_.erase(lists_.begin())) {
-      for (KeyMap::Item*& list = lists_.begin()->second; list != nullptr; budget -= 4) {
+      for (KeyMap::Item*& list = lists_.begin()->second; list != nullptr;) {
         if (budget <= 0) return false;
-        take(list->key(), totals_of(*list));
-        partials_.erase(std::exchange(list, next_of(*list)));
+        std::size_t count = 0;
+        for (KeyMap::Item* item = list; partials_.is_large() && item != nullptr && count < prefetch_distance;
+             item = next_of(*item), ++count) {
+          partials_.prefetch_slot(item->hash);
+          foresee(item->key());
+        }
+        for (count = std::max<std::size_t>(count, 1); count > 0; --count, budget -= 4) {
+          take(list->key(), totals_of(*list));
+          partials_.erase(std::exchange(list, next_of(*list)));
+        }
       }
     }
     return true;
@@ -104,6 +116,10 @@ class SlidingAggregator final : public Aggregator {
   }
 
  private:
+  void foresee(RecordKind kind, std::string_view key) override {
+    (kind == RecordKind::totals ? coming_totals_ : coming_values_).partials().prefetch_slot(key);
+  }
+
   void add_partial(RecordKind kind, std::string_view key, const Total* totals) override {
     const std::int64_t first = PartialKey(key).windows.first;
     if (kind == RecordKind::totals) return folds_.merge(coming_totals_.find_or_insert(key, first), totals);
@@ -119,7 +135,10 @@ class SlidingAggregator final : public Aggregator {
       GroupTable::Group& group = table_.add_totals(after_first_cell(key), totals, 0, -1);
       if (GroupTable::rows_of(group) == 0) table_.erase(group);
     };
-    return held_values_.drain(first_kept, budget, take_value) && held_totals_.drain(first_kept, budget, take_totals);
+    const auto foresee_group = [this](std::string_view key) { table_.groups().prefetch_slot(after_first_cell(key)); };
+    return held_values_.drain(
+               first_kept, budget, [](std::string_view) {}, take_value) &&
+           held_totals_.drain(first_kept, budget, foresee_group, take_totals);
   }
 
   /// Once in the table, partials that leave together are one, whenever they entered.
@@ -139,8 +158,15 @@ class SlidingAggregator final : public Aggregator {
       held_values_.find_or_insert(after_first_cell(key), windows.last)->count += total->count;
       table_.add_value(rest, total->count, windows.last);
     };
-    return coming_totals_.drain(marks.first + 1, budget, add_totals) &&
-           coming_values_.drain(marks.first + 1, budget, add_value);
+    const auto foresee_totals = [this](std::string_view key) {
+      held_totals_.partials().prefetch_slot(after_first_cell(key));
+      table_.groups().prefetch_slot(PartialKey(key).rest);
+    };
+    const auto foresee_value = [this](std::string_view key) {
+      held_values_.partials().prefetch_slot(after_first_cell(key));
+    };
+    return coming_totals_.drain(marks.first + 1, budget, foresee_totals, add_totals) &&
+           coming_values_.drain(marks.first + 1, budget, foresee_value, add_value);
   }
 
   GroupTable table_;

@@ -56,6 +56,13 @@ class WindowAggregator final : public Aggregator {
 
   Groups& groups_of(std::int64_t window) { return windows_.try_emplace(window, folds_, account_).first->second; }
 
+  void foresee(RecordKind kind, std::string_view key) override {
+    if (kind != RecordKind::totals) return;
+    const auto [windows, group] = PartialKey(key);
+    const auto found = windows_.find(windows.last);
+    if (found != windows_.end()) found->second.table.groups().prefetch_slot(group);
+  }
+
   void add_partial(RecordKind kind, std::string_view key, const Total* totals) override {
     const auto [windows, rest] = PartialKey(key);
     const std::string_view group =

@@ -76,6 +76,11 @@ class KeyMap {
   // A lookup misses the cache twice. A batch calls these in turn, some keys ahead.
   void prefetch_slot(std::uint64_t hash) const noexcept { __builtin_prefetch(home_slot(hash)); }
   void prefetch_item(std::uint64_t hash) const noexcept;
+  /// Where the hash is not at hand. It does nothing for a small map.
+  void prefetch_slot(std::string_view key) const noexcept {
+    if (is_large()) prefetch_slot(hash_key(key));
+  }
+
   /// Whether prefetching pays.
   [[nodiscard]] bool is_large() const noexcept { return directory_.segments() > 2; }
 
