@@ -41,12 +41,12 @@ KeyMap::Item* KeyMap::insert(std::string_view key, std::uint64_t hash, std::stri
 void KeyMap::erase(Item* item) noexcept {
   Segment& segment = directory_.find(item->hash);
   Slot* slots = segment.slots();
-  std::uint32_t hole = segment.home(item->hash);
-  while (slots[hole].item != item) hole = segment.after(hole);
+  std::uint32_t hole = home(item->hash);
+  while (slots[hole].item != item) hole = after(hole);
   // Later slots move back into the hole unless that would put them before their home, so there are no tombstones.
-  for (std::uint32_t at = segment.after(hole); slots[at].item != nullptr; at = segment.after(at)) {
-    const std::uint32_t home = segment.home(slots[at].hash);
-    const bool stays = hole < at ? hole < home && home <= at : hole < home || home <= at;
+  for (std::uint32_t at = after(hole); slots[at].item != nullptr; at = after(at)) {
+    const std::uint32_t its_home = home(slots[at].hash);
+    const bool stays = hole < at ? hole < its_home && its_home <= at : hole < its_home || its_home <= at;
     if (stays) continue;
     slots[hole] = slots[at];
     hole = at;
@@ -83,8 +83,8 @@ void KeyMap::clear() noexcept {
 void KeyMap::prefetch_item(std::uint64_t hash) const noexcept {
   const auto low = static_cast<std::uint32_t>(hash);
   Segment& segment = directory_.find(low);
-  std::uint32_t at = segment.home(low);
-  while (segment.slots()[at].item != nullptr && segment.slots()[at].hash != low) at = segment.after(at);
+  std::uint32_t at = home(low);
+  while (segment.slots()[at].item != nullptr && segment.slots()[at].hash != low) at = after(at);
   const auto address = reinterpret_cast<std::uintptr_t>(segment.slots()[at].item);
   __builtin_prefetch(reinterpret_cast<const void*>(address));
   __builtin_prefetch(reinterpret_cast<const void*>(address + cache_line - 1));
@@ -95,6 +95,7 @@ KeyMap::Segment& KeyMap::new_segment(std::size_t size_bytes) {
   const Segment header{{}, capacity, 0};
   auto* segment = new (account_.take(header.bytes())) Segment(header);
   std::fill_n(segment->slots(), capacity, Slot{});
+  capacity_ = capacity;
   return *segment;
 }
 
@@ -135,8 +136,8 @@ void KeyMap::move_out_of(Segment& segment) noexcept {
 
 void KeyMap::place(Slot slot) noexcept {
   Segment& segment = directory_.find(slot.hash);
-  std::uint32_t at = segment.home(slot.hash);
-  while (segment.slots()[at].item != nullptr) at = segment.after(at);
+  std::uint32_t at = home(slot.hash);
+  while (segment.slots()[at].item != nullptr) at = after(at);
   segment.slots()[at] = slot;
   ++segment.size;
 }

@@ -50,7 +50,7 @@ class KeyMap {
     if (size_ == 0) return nullptr;
     const auto low = static_cast<std::uint32_t>(hash);
     Segment& segment = directory_.find(low);
-    for (std::uint32_t at = segment.home(low);; at = segment.after(at)) {
+    for (std::uint32_t at = home(low);; at = after(at)) {
       const Slot& slot = segment.slots()[at];
       Item* item = slot.item;
       if (item == nullptr) return nullptr;
@@ -98,16 +98,16 @@ class KeyMap {
     std::uint32_t size;
 
     [[nodiscard]] Slot* slots() noexcept { return reinterpret_cast<Slot*>(this + 1); }
-    [[nodiscard]] std::uint32_t home(std::uint32_t hash) const noexcept {
-      return ((hash & ((1U << position_bits) - 1)) * capacity) >> position_bits;
-    }
-    [[nodiscard]] std::uint32_t after(std::uint32_t at) const noexcept { return at + 1 == capacity ? 0 : at + 1; }
     [[nodiscard]] std::size_t bytes() const noexcept { return sizeof(Segment) + (capacity * sizeof(Slot)); }
   };
 
+  [[nodiscard]] std::uint32_t home(std::uint32_t hash) const noexcept {
+    return ((hash & ((1U << position_bits) - 1)) * capacity_) >> position_bits;
+  }
+  [[nodiscard]] std::uint32_t after(std::uint32_t at) const noexcept { return at + 1 == capacity_ ? 0 : at + 1; }
   [[nodiscard]] const Slot* home_slot(std::uint64_t hash) const noexcept {
     Segment& segment = directory_.find(static_cast<std::uint32_t>(hash));
-    return segment.slots() + segment.home(static_cast<std::uint32_t>(hash));
+    return segment.slots() + home(static_cast<std::uint32_t>(hash));
   }
   Segment& new_segment(std::size_t size_bytes);
   void grow(Segment& segment);
@@ -120,6 +120,8 @@ class KeyMap {
 
   Account& account_;
   std::uint32_t payload_size_;
+  /// Of every segment in the directory. Their headers compete for the same few cache lines, so a search reads none.
+  std::uint32_t capacity_ = 0;
   Directory<Segment, position_bits> directory_;
   std::size_t size_ = 0;
   Item* oldest_ = nullptr;
