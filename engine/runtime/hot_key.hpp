@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -21,13 +22,19 @@ class HotKey {
 
   void sample(const ShardBatch& batch) {
     if (!routes_by_key(plan_) || plan_.key_cells == 0) return;
+    // A batch has rows of one stream and one moment, so every row of every batch must have the same chance.
+    if (samples_in_all_ >= samples_before_thinning && draw() % 16 != 0) return;
     const char* at = batch.rows.data();
     const char* end = at + batch.rows.size();
-    for (std::size_t taken = 0; at != end && (taken < rows_of_each_batch || is_first_round_); ++taken) {
+    while (at != end) {
       const auto header = load<RowHeader>(at);
-      count(JoinKey::of(at + sizeof header, plan_.key_cells), header.stream);
+      if (--rows_to_sample_ == 0) {
+        rows_to_sample_ = 1 + (draw() % 15);
+        count(JoinKey::of(at + sizeof header, plan_.key_cells), header.stream);
+        ++samples_in_all_;
+        if (++samples_ % 32 == 0) publish();
+      }
       at += sizeof header + header.size;
-      if (++rows_ == rows_in_round || (is_first_round_ && rows_ % 64 == 0)) publish();
     }
   }
 
@@ -35,8 +42,10 @@ class HotKey {
   [[nodiscard]] double share() const noexcept { return share_.get(); }
 
  private:
-  static constexpr std::size_t rows_of_each_batch = 8;
-  static constexpr std::size_t rows_in_round = 2048;
+  /// After these, most batches are skipped whole, which spares walking their rows.
+  static constexpr std::size_t samples_before_thinning = 32'768;
+  /// Then the counts are halved, so that older rows fade.
+  static constexpr std::size_t samples_in_round = 8192;
 
   struct Candidate {
     std::uint64_t hash = 0;
@@ -44,6 +53,12 @@ class HotKey {
     std::size_t stream = 0;
     Bytes cells;
   };
+
+  /// Even gaps could fall in step with the input.
+  std::uint64_t draw() noexcept {
+    chance_ = (chance_ * 6364136223846793005U) + 1442695040888963407U;
+    return chance_ >> 33U;
+  }
 
   void count(const JoinKey& key, std::size_t stream) {
     auto* found = std::ranges::find(candidates_, key.hash, &Candidate::hash);
@@ -61,17 +76,18 @@ class HotKey {
   void publish() {
     const Candidate& best = *std::ranges::max_element(candidates_, {}, &Candidate::count);
     key_.set(best.count > 1 ? key_text(plan_, best.stream, best.cells.data()) : "");
-    share_.set(best.count > 1 ? static_cast<double>(best.count) / static_cast<double>(rows_) : 0);
-    if (rows_ < rows_in_round) return;
-    for (Candidate& candidate : candidates_) candidate.count = 0;
-    rows_ = 0;
-    is_first_round_ = false;
+    share_.set(best.count > 1 ? static_cast<double>(best.count) / static_cast<double>(samples_) : 0);
+    if (samples_ < samples_in_round) return;
+    for (Candidate& candidate : candidates_) candidate.count /= 2;
+    samples_ /= 2;
   }
 
   const Plan& plan_;
   std::array<Candidate, 16> candidates_{};
-  std::size_t rows_ = 0;
-  bool is_first_round_ = true;
+  std::uint64_t chance_ = 1;
+  std::uint64_t rows_to_sample_ = 1;
+  std::size_t samples_ = 0;
+  std::size_t samples_in_all_ = 0;
   PublishedText key_;
   Published<double> share_;
 };

@@ -102,7 +102,7 @@ std::string advice_on_rows(const Stages& stages, const StateStats& state) {
   const std::string kept = fmt::format("Rows are kept for the lag of {} and the {} of {}. ",
                                        format_duration(duration_of(progress.lag, unit)), window,
                                        format_duration(duration_of(static_cast<std::int64_t>(length), unit)));
-  if (room <= 0) return kept + "No lag or window would fit beside the rows that are read ahead. Use fewer shards";
+  if (room <= 0) return kept + "Each shard also reads rows ahead. Shorten time.lag or use fewer shards";
   const double longest_lag = (room - (length * window_rate)) / lag_rate;
   if (lag > 0 && longest_lag >= 1)
     return kept + fmt::format("A lag of about {} would fit", rough_span(std::min(longest_lag, 0.8 * lag), unit));

@@ -70,7 +70,7 @@ void check_shards(const Observation& run, Findings& findings) {
   const double even_share = share_of(1, shards.size());
   const double shard_share = share_of(rows[fullest], all_rows);
   const double key_share = shard_share * shard.hot_key_share;
-  if (all_rows < least_rows || shard_share < 1.25 * even_share || key_share < std::max(0.5 * even_share, 0.05)) return;
+  if (all_rows < least_rows || shard_share < 1.25 * even_share || key_share < std::max(0.7 * even_share, 0.05)) return;
   findings.push_back(
       {.kind = finding_kind::hot_key,
        .subject = std::to_string(fullest),

@@ -31,7 +31,8 @@ struct SourceCase {
   /// Over the whole run, or of late: hours of good rows must not hide that the present ones are bad.
   [[nodiscard]] bool are_many(std::uint64_t SourceStats::* count, double least_share) const {
     const auto reaches = [least_share](std::uint64_t rows, std::uint64_t read) {
-      return rows >= least_rows && share_of(rows, read) >= least_share;
+      const double share = share_of(rows, read);
+      return (rows >= least_rows && share >= least_share) || (rows >= least_rows / 2 && share >= 0.25);
     };
     return reaches(now.*count, now.read) ||
            (run.ending != Ending::done && reaches(now.*count - earlier.*count, now.read - earlier.read));
