@@ -115,10 +115,10 @@ void JoinIndex::scrub(Segment& segment) const noexcept {
   }
 }
 
-std::size_t JoinIndex::count_keys(const Segment& segment, std::size_t groups) const noexcept {
+std::size_t JoinIndex::count_keys(const Segment& segment) const noexcept {
   const LiveRange live = live_;
   std::uint32_t keys = 0;
-  for (const SlotGroup& group : std::span(segment.groups).first(groups)) {
+  for (const SlotGroup& group : segment.groups) {
     prefetch_further_on(&group);
     for (const std::uint32_t number : group.entries) keys += live.holds(number) ? 1 : 0;
   }
@@ -128,10 +128,7 @@ std::size_t JoinIndex::count_keys(const Segment& segment, std::size_t groups) co
 void JoinIndex::split_if_full(std::uint32_t hash) {
   for (;;) {
     Segment& segment = directory_.find(hash);
-    // Most counts find it far from full, and a sample shows that for a fraction of the cache misses.
-    constexpr std::size_t sampled_groups = groups_in_segment / 4;
-    std::size_t keys = count_keys(segment, sampled_groups) * groups_in_segment / sampled_groups;
-    if (keys >= keys_in_segment || is_crowded(hash)) keys = count_keys(segment);
+    const std::size_t keys = count_keys(segment);
     if (keys < keys_in_segment) {
       segment.keys_until_count =
           static_cast<std::int32_t>(std::max(keys_in_segment - keys, fewest_keys_between_counts));

@@ -157,7 +157,7 @@ class JoinIndex {
   Segment& new_segment();
   void wipe(Segment& segment) const noexcept;
   void scrub(Segment& segment) const noexcept;
-  [[nodiscard]] std::size_t count_keys(const Segment& segment, std::size_t groups = groups_in_segment) const noexcept;
+  [[nodiscard]] std::size_t count_keys(const Segment& segment) const noexcept;
   [[nodiscard]] bool is_crowded(std::uint32_t hash) const noexcept;
   void split_if_full(std::uint32_t hash);
   void move_out_of(Segment& segment) noexcept;
