@@ -26,6 +26,7 @@ Claim Chunk::claim_from(Feed& feed, std::size_t feed_number) {
   }
   arrival.feed = &feed;
   if (claim == Claim::chunk) {
+    ++feed.chunks_under_way;
     decoder_ = &decoder;
     arrival.batch = &batch_of(feed);
     arrival.origin = &decoder;
@@ -83,6 +84,7 @@ void Chunk::settle() noexcept {
     arrival.feed->rows_taken += arrival.calls;
     return;
   }
+  --arrival.feed->chunks_under_way;
   try {
     decoder_->settle(*arrival.batch);
   } catch (...) {

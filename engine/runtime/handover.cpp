@@ -54,6 +54,11 @@ Barrier Handover::assign() {
   }
   is_spare_ = first_watermark_ == end_of_time && !ends;
   if (first_watermark_ == end_of_time) first_watermark_ = start_of_time;
+  // Matches alone do not depend on which windows are open, so no partition has to wait for the others.
+  const auto is_at_once = [](const OutputPlan& output) { return output.shape == Shape::at_once; };
+  if (!plan_.has_outer_join() && std::ranges::all_of(plan_.outputs, is_at_once)) {
+    for (const auto& feed : feeds_.all()) feed->starts_at = first_watermark_;
+  }
   move_feeds(Standing::pending, Standing::pending, start_of_time);
   return drops_state ? Barrier::reset : Barrier::none;
 }

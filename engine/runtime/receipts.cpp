@@ -52,7 +52,7 @@ ReplayPoint Receipts::point_of(Acknowledger& acknowledger, const Progress& progr
   const std::uint64_t waiting = first_waiting_line(feed).value_or(end.line);
   if (waiting < from.line) from = {waiting};
   // A waiting row's results are still to come, so a replay may not mute them.
-  const std::uint64_t seen_before = plan_.writes_at_once() ? waiting : end.line;
+  const std::uint64_t seen_before = plan_.writes_at_once() || plan_.grace ? waiting : end.line;
   return {from.line, from.newest, can_replay ? seen_before : from.line};
 }
 

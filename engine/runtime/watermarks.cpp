@@ -1,5 +1,7 @@
 #include "runtime/watermarks.hpp"
 
+#include <poll.h>
+
 #include <algorithm>
 
 #include "operators/joiner.hpp"
@@ -9,6 +11,17 @@ namespace weir {
 namespace {
 
 constexpr RowOrder after_all_rows{end_of_time, ~std::size_t{0}, highest_int};
+
+/// So that partitions that are about level are read as their rows come.
+constexpr std::size_t rows_allowed_ahead = 512;
+
+/// Whether a feed is quiet only because the engine has been too busy for it, as in an outage of a store.
+bool has_untaken_rows(const Feed& feed) {
+  if (feed.inlet) return feed.inlet->rows_pushed.get() > feed.rows_taken;
+  if (feed.chunks_under_way > 0) return true;
+  pollfd request{feed.reader->descriptor().value_or(-1), POLLIN, 0};
+  return request.fd >= 0 && poll(&request, 1, 0) > 0 && (request.revents & POLLIN) != 0;
+}
 
 }  // namespace
 
@@ -41,6 +54,8 @@ Activity Watermarks::count_feed(Reading& reading, Feed& feed, TimePoint now) {
   if (feed.ended) return Activity::ended;
   const bool has_backlog = feed.topic_partition != nullptr && !feed.topic_partition->is_caught_up();
   if (!feed.last_heard || has_backlog) feed.last_heard = now;
+  const std::optional<Duration>& idle = plan_.spec.time.idle;
+  if (idle && now - *feed.last_heard >= *idle && feed.is_live && has_untaken_rows(feed)) feed.last_heard = now;
   if (!feed.is_live) {
     reading.limit = std::min(reading.limit, order);
   } else if (!count_live(reading, order, feed.gate.newest, *feed.last_heard, now)) {
@@ -51,9 +66,9 @@ Activity Watermarks::count_feed(Reading& reading, Feed& feed, TimePoint now) {
   return Activity::counts;
 }
 
-/// Each may run ahead by its share of `max_pending`, so that partitions that are about level are read as rows come.
 void Watermarks::pause_partitions(const Feeds& feeds) const {
-  const std::size_t most_rows_ahead = std::max<std::size_t>(plan_.spec.engine.max_pending / partitions_, 1);
+  const std::size_t most_rows_ahead =
+      std::clamp<std::size_t>(plan_.spec.engine.max_pending / partitions_, 1, rows_allowed_ahead);
   for (const auto& feed : feeds.all()) {
     if (feed->is_table || feed->topic_partition == nullptr) continue;
     if (feed->watermark.get() <= pace_ || !plan_.event_time || !plan_.judges_lateness) feed->rows_ahead = 0;

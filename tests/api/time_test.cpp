@@ -215,6 +215,31 @@ TEST_CASE("a leap in time costs nothing for the windows that it skips", "[thread
   CHECK(results.take() == Lines(3, spec.time.grace ? "+,1,2" : "1,2"));
 }
 
+TEST_CASE("a source is not idle while the engine is too busy for its rows", "[threads]") {
+  std::atomic<TimePoint> now{};
+  std::atomic<bool> is_stuck = false;
+  PipelineSpec spec = pairs([&](const RowView& /*row*/) {
+    is_stuck = true;
+    is_stuck.notify_one();
+    is_stuck.wait(true);
+  });
+  spec.time.idle = 1s;
+  spec.engine.shards = 1;
+  Engine engine = start(spec, {.mode = Mode::sharded, .clock = [&now] { return now.load(); }});
+  Producer a = engine.producer("a");
+  Producer b = engine.producer("b");
+  a.push({"k", 1, 1000});
+  b.push({"k", 2, 1000});
+  is_stuck.wait(false);
+  a.push({"x", 3, 2000});
+  b.push({"y", 4, 2000});
+  now = TimePoint(60s);
+  is_stuck = false;
+  is_stuck.notify_one();
+  engine.finish();
+  for (const SourceStats& source : engine.stats().sources) CHECK(source.accepted == 2);
+}
+
 TEST_CASE("an idle source stops holding windows back, and then time follows the clock", "[threads]") {
   IN_BOTH_MODES();
   HandClock clock;
