@@ -293,8 +293,11 @@ std::string PipelineDescription::compare(Saved& saved) const {
     }
     unmatched.erase(now);
   }
-  for (const PipelineDescription::Setting& now : unmatched)
+  for (const PipelineDescription::Setting& now : unmatched) {
+    // A live job may be given an end. The reverse is a change: a partition that has ended is not read again.
+    if (now.key.starts_with("source.") && now.key.ends_with(".kafka.until")) continue;
     changes.push_back(fmt::format("{} was not set and is now {}", now.key, now.value));
+  }
 
   constexpr std::size_t most_shown = 3;
   std::string text;

@@ -191,6 +191,7 @@ TEST_CASE("a locked SQLite file is waited for", "[threads]") {
   const std::string message =
       error_of([&] { Output(counts(database.url()).with_retry_for(0s)).deliver({{"+", "b", 1}}); });
   CHECK(message.find("the database is locked") != std::string::npos);
+  CHECK(message.find("End that connection's transaction") != std::string::npos);
 
   output.write({{"+", "a", 1}});
   output->flush();

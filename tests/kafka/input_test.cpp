@@ -42,11 +42,15 @@ TEST_CASE("Topics that are read to their end give the results of files, and runn
   CHECK(cluster.run(pipeline, {}, "advise").status == 0);
   CHECK(cluster.committed("shop", "orders", 0).offset < 0);
 
-  CHECK(cluster.run(pipeline, {"--report", "report.json"}).status == 0);
+  const Outcome first = cluster.run(pipeline, {"--report", "report.json"});
+  CHECK(first.status == 0);
+  CHECK(!says(first.err, "started anew"));
   shop.check_files();
   CHECK(reported(cluster, "/sources/orders/read") == shop.rows_in("orders"));
 
-  CHECK(cluster.run(pipeline, {"--report", "report.json"}).status == 0);
+  const Outcome second = cluster.run(pipeline, {"--report", "report.json"});
+  CHECK(second.status == 0);
+  CHECK(says(second.err, "windows.csv was started anew"));
   CHECK(reported(cluster, "/sources/orders/read") == 0);
   CHECK(shop.written_file("windows").empty());
 }
@@ -196,9 +200,8 @@ TEST_CASE("A partition that runs ahead is paused, and goes on at the right offse
       cluster.send("in", partition, std::to_string(row * (1 + partition * 9)) + padding);
     cluster.flush();
   }
-  const std::string pipeline = counting("until = 'end'") +
-                               "[[output]]\nname = 'rows'\nselect = ['at']\npath = 'rows.csv'\n"
-                               "[engine]\nmax_pending = 1000\n";
+  const std::string pipeline =
+      counting("until = 'end'") + "[[output]]\nname = 'rows'\nselect = ['at']\npath = 'rows.csv'\n";
   const Outcome outcome = cluster.run(pipeline, {"--report", "report.json"});
   Rows expected{"windowStart,windowEnd,n"};
   for (int second = 0; second < rows / 100; ++second) {

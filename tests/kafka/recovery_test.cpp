@@ -86,13 +86,19 @@ TEST_CASE("With checkpoints, a run over topics is stopped and killed at seeded p
   if (to_files) shop.check_files();
 }
 
-TEST_CASE("A finished job over topics changes nothing when it is run again") {
+TEST_CASE("A live job is stopped and given an end, and then changes nothing when it is run again") {
   Cluster cluster;
   Shop shop(cluster, 4, 500);
+  shop.send(0.5);
+  const std::string live = Shop::pipeline("group = 'shop'");
+  Process process = cluster.start(live + "[checkpoint]\nevery = '1h'\n", {"--checkpoint", "saved"});
+  await_more_results(cluster, 0);
   shop.send(1);
+  stop(process);
   for (int run = 0; run < 2; ++run) {
     CHECK(cluster.run(Shop::pipeline("group = 'shop', until = 'end'"), {"--checkpoint", "saved"}).status == 0);
   }
+  CHECK(says(cluster.run(live, {"--checkpoint", "saved"}).err, "kafka.until was end"));
   shop.check_topics();
   shop.check_no_repeats();
 }
@@ -109,6 +115,18 @@ TEST_CASE("A run outlasts an outage of all brokers") {
   rd_kafka_mock_broker_set_up(cluster.mock(), -1);
   shop.send_all_and_close();
   shop.check_topics();
+  stop(process);
+}
+
+TEST_CASE("With a checkpoint, a stop while the brokers are down is no failure") {
+  Cluster cluster;
+  Shop shop(cluster, 8, 100);
+  shop.send(1);
+  Process process = cluster.start(Shop::pipeline("group = 'shop'", true) + "[checkpoint]\nevery = '1h'\n",
+                                  {"--checkpoint", "saved", "--log-level", "debug"});
+  REQUIRE(process.wait_for_output("rows in:"));
+  rd_kafka_mock_broker_set_down(cluster.mock(), -1);
+  REQUIRE(process.wait_for_output("Trying again"));
   stop(process);
 }
 
@@ -146,7 +164,9 @@ TEST_CASE("A member that gets the same partitions back keeps its state") {
 TEST_CASE("A member joins and another leaves while rows come, and no result is lost or repeated") {
   Cluster cluster;
   Shop shop(cluster, 7, 3000);
-  const std::string pipeline = Shop::pipeline(Shop::group(5));
+  const std::string pipeline = Shop::pipeline(Shop::group(5)) +
+                               "[[output]]\nname = 'stored'\naggregate = ['count(*) as n']\n"
+                               "database = { url = 'sqlite:out.db', table = 'counts', key = ['windowStart'] }\n";
   double share = 0.1;
   const auto send_until = [&](double end) {
     for (; share < end; share += 0.005) {
@@ -160,6 +180,7 @@ TEST_CASE("A member joins and another leaves while rows come, and no result is l
   Process second = cluster.start(pipeline, {"--shards", "1"});
   send_until(0.5);
   REQUIRE(second.wait_for_output("reads partitions"));
+  CHECK(second.wait_for_output("output \"stored\" aggregates only this process's partitions"));
   send_until(0.7);
   stop(first);
   send_until(0.9);

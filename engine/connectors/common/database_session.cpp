@@ -25,7 +25,8 @@ DatabaseSession::DatabaseSession(const SqlDriver& driver, const Plan& plan, std:
       target_{.url = Url::parse(plan.spec.outputs[output].database->url),
               .place = layout_.place,
               .timeout = timeout_for(plan),
-              .writes = access == Access::write},
+              .writes = access == Access::write,
+              .is_stopping = surroundings.is_stopping},
       retry_(layout_.place, plan.spec.engine.retry_for, surroundings),
       may_create_(target_.writes) {
   if (journal) journal_.emplace(*journal, layout_, plan.outputs[output].name);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <string_view>
 #include <thread>
 #include <weir/error.hpp>
 #include <weir/pipeline.hpp>
@@ -18,7 +19,9 @@ constexpr Duration patience_when_stopping = 3s;
 
 }  // namespace
 
-void Retry::failed(std::string_view cause) {
+// The program's status page knows the start and the end of an outage by these two log lines.
+void Retry::failed(const Outage& outage) {
+  std::string_view cause = outage.what();
   const auto now = std::chrono::steady_clock::now();
   if (cause.ends_with('.')) cause.remove_suffix(1);
   if (!failing_since_) {
@@ -28,14 +31,12 @@ void Retry::failed(std::string_view cause) {
   }
   const Duration lasted = now - *failing_since_;
   if (lasted >= retry_for_) {
-    throw Error(ErrorKind::io, fmt::format("{}: {}. Gave up after {}. Check the server and its address, or raise "
-                                           "[engine] retry_for, and run again.",
-                                           place_, cause, format_duration(retry_for_)));
+    throw Error(ErrorKind::io, fmt::format("{}: {}. Gave up after {}. {}, or raise [engine] retry_for, and run again.",
+                                           place_, cause, format_duration(retry_for_), outage.way_out()));
   }
   if (lasted >= patience_when_stopping && surroundings_.is_stopping()) {
-    throw Error(ErrorKind::io, fmt::format("{}: {}. The run was stopped during this outage. Check the server and its "
-                                           "address, and run again.",
-                                           place_, cause));
+    throw Error(ErrorKind::io, fmt::format("{}: {}. The run was stopped during this outage. {}, and run again.", place_,
+                                           cause, outage.way_out()));
   }
 }
 

@@ -4,7 +4,6 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
-#include <string_view>
 
 #include "runtime/driver.hpp"
 
@@ -13,7 +12,14 @@ namespace weir {
 /// A failure that may pass: a server that is down, busy or slow. Its text holds no secret.
 class Outage : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  /// `way_out` is a literal: what to do if it does not pass, with no full stop.
+  explicit Outage(const std::string& cause, const char* way_out = "Check the server and its address")
+      : std::runtime_error(cause), way_out_(way_out) {}
+
+  [[nodiscard]] const char* way_out() const noexcept { return way_out_; }
+
+ private:
+  const char* way_out_;
 };
 
 /// Paces the attempts to reach one outside system, and gives up after `retry_for`. One thread uses it.
@@ -31,7 +37,7 @@ class Retry {
         attempt();
         return succeeded();
       } catch (const Outage& outage) {
-        failed(outage.what());
+        failed(outage);
         pause();
       }
     }
@@ -39,7 +45,7 @@ class Retry {
 
   /// Warns of an outage's first failure. Throws `Error` once it has lasted for `retry_for`, or for a few seconds if the
   /// engine is stopping.
-  void failed(std::string_view cause);
+  void failed(const Outage& outage);
   /// Sleeps for twice as long as the last time, up to a second.
   void pause();
   void succeeded();

@@ -27,6 +27,8 @@ struct SqlTarget {
   Duration timeout{};
   /// Otherwise nothing is created or changed.
   bool writes = false;
+  /// If set: once it holds, a wait for a lock may be cut short.
+  std::function<bool()> is_stopping{};
 };
 
 struct SqlColumn {

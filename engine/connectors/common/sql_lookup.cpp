@@ -74,7 +74,10 @@ class SqlLookup final : public LookupBackend {
 std::unique_ptr<LookupStore> SqlDriver::open_lookup(const Plan& plan, std::size_t table,
                                                     const Surroundings& surroundings) const {
   const LookupSpec& spec = *plan.spec.tables[table].lookup;
-  const SqlTarget target{.url = Url::parse(spec.url), .place = lookup_place(plan, table), .timeout = spec.timeout};
+  const SqlTarget target{.url = Url::parse(spec.url),
+                         .place = lookup_place(plan, table),
+                         .timeout = spec.timeout,
+                         .is_stopping = surroundings.is_stopping};
   return serve_lookups(plan, table, surroundings, [this, target, &plan, table, &spec] {
     return std::make_unique<SqlLookup>(*this, target, plan.tables[table], spec.table);
   });

@@ -5,6 +5,7 @@
 
 #include <utility>
 #include <weir/error.hpp>
+#include <weir/pipeline.hpp>
 
 namespace weir::kafka {
 namespace {
@@ -16,6 +17,7 @@ constexpr auto release_patience = 2s;
 constexpr auto between_reads = 50ms;
 constexpr auto leave_patience = 1s;
 constexpr auto longest_wait = 500ms;
+constexpr auto joining_slack = 5s;
 
 }  // namespace
 
@@ -78,6 +80,8 @@ void GroupMember::take_rebalance(rd_kafka_event_t* event) {
   } else if (state_ == State::owning) {
     state_ = State::revoking;
     has_let_go_ = false;
+    // The program's status page goes by this line, and by the one in `accept_offer`.
+    client_.log(LogLevel::info, "it is rebalancing, and this process waits.");
     tell({Change::revoked});
   } else {
     offer_.reset();
@@ -140,12 +144,14 @@ void GroupMember::accept_offer() {
 
 bool GroupMember::commit(const Points& points, bool releases) {
   if (points == committed_ && has_released_ == releases) return true;
+  // The release alone only spares the next owner a short wait.
+  if (points == committed_ && is_closing_ && store_.is_in_outage()) return false;
   try {
     const bool is_taken = store_.write(points, releases);
     retry_.succeeded();
     if (!is_taken) return false;
   } catch (const Outage& outage) {
-    retry_.failed(outage.what());
+    retry_.failed(outage);
     return false;
   }
   committed_ = points;
@@ -158,11 +164,20 @@ void GroupMember::finish_revoking() {
   rd_kafka_assign(client_.get(), nullptr);
   state_ = State::joining;
   joining_since_ = Clock::now();
+  has_warned_of_joining_ = false;
 }
 
-void GroupMember::check_joining() const {
+void GroupMember::check_joining() {
+  const auto waited = Clock::now() - joining_since_;
+  const auto usual_wait = 3 * client_.setting_in_ms("session.timeout.ms") + joining_slack;
+  if (waited > usual_wait && !std::exchange(has_warned_of_joining_, true)) {
+    client_.log(LogLevel::warning,
+                fmt::format("joining has taken over {}, and nothing is read meanwhile. Check the group's coordinator, "
+                            "its other members, and session.timeout.ms in kafka.options.",
+                            format_duration(usual_wait)));
+  }
   // The group waits that long for a slow member.
-  if (Clock::now() - joining_since_ < 2 * client_.setting_in_ms("max.poll.interval.ms")) return;
+  if (waited < 2 * client_.setting_in_ms("max.poll.interval.ms")) return;
   throw Error(ErrorKind::io, client_.place() + ": the group cannot be joined. Check its coordinator, and run again.");
 }
 

@@ -50,7 +50,7 @@ class GroupMember {
   /// Tries once. Returns whether the group has these points now.
   bool commit(const Points& points, bool releases);
   void finish_revoking();
-  void check_joining() const;
+  void check_joining();
   [[nodiscard]] bool is_done();
   void tell(Mailbox::News news);
 
@@ -61,6 +61,7 @@ class GroupMember {
   Retry retry_;
   State state_ = State::joining;
   Clock::time_point joining_since_ = Clock::now();
+  bool has_warned_of_joining_ = false;
   std::optional<Offer> offer_;
   /// The partitions that the engine's state is of. Empty once another member has read any of them.
   std::optional<std::set<std::size_t>> kept_numbers_;

@@ -12,7 +12,8 @@
 namespace weir::kafka {
 namespace {
 
-constexpr long long usual_session_ms = 10'000;
+/// The least that brokers allow by default. A restart after a crash waits this long.
+constexpr long long usual_session_ms = 6000;
 
 std::int64_t random_owner() {
   std::random_device device;
@@ -136,6 +137,10 @@ PartitionList OffsetStore::entries_for(const Group& group, const Points& points,
     }
   }
   return list;
+}
+
+bool OffsetStore::is_in_outage() const noexcept {
+  return std::ranges::any_of(topics_, [](const auto& topic) { return topic && !topic->watch.is_reachable(); });
 }
 
 bool OffsetStore::write(const Points& points, bool releases) {

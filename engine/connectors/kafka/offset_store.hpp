@@ -43,6 +43,9 @@ class OffsetStore {
   [[nodiscard]] const auto& joined_topics() const noexcept { return groups_.front().readers; }
   [[nodiscard]] std::int64_t owner() const noexcept { return owner_; }
 
+  /// Some topic's brokers do not answer. A commit that is begun then holds the client's end up for a session timeout.
+  [[nodiscard]] bool is_in_outage() const noexcept;
+
   /// Every slot of every topic. Waits out an outage, and throws `Error`.
   [[nodiscard]] std::map<Slot, Stored> read();
   /// False if the joined group takes no offsets, because it is rebalancing. Throws `Outage` or `Error`.

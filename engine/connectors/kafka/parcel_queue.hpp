@@ -67,7 +67,7 @@ class ParcelQueue {
   std::deque<std::shared_ptr<Parcel>> packed_;
   /// The last of `packed_` may take more.
   bool is_open_ = false;
-  boost::lockfree::spsc_queue<std::shared_ptr<const Parcel>> ready_{128};
+  boost::lockfree::spsc_queue<std::shared_ptr<const Parcel>> ready_{512};
   std::atomic<std::size_t> ready_bytes_{0};
 };
 

@@ -9,6 +9,7 @@
 #include <utility>
 #include <weir/error.hpp>
 
+#include "connectors/kafka/assignment_warnings.hpp"
 #include "connectors/kafka/group_member.hpp"
 #include "connectors/kafka/mailbox.hpp"
 #include "connectors/kafka/offset_store.hpp"
@@ -46,10 +47,12 @@ class SourceMembership final : public Membership {
  public:
   SourceMembership(SourceTopics topics, std::vector<TopicPartition*> partitions, const Plan& plan,
                    const Surroundings& surroundings)
-      : topics_(std::move(topics)),
+      : surroundings_(surroundings),
+        topics_(std::move(topics)),
         partitions_(std::move(partitions)),
         shares_(shares_group(topics_, surroundings)),
         store_(topics_, shares_, plan, surroundings),
+        warnings_(plan, topics_, surroundings),
         failure_(surroundings) {
     if (shares_) refuse_unequal_counts(topics_);
     // Threads that a pinned worker started would share its core.
@@ -70,6 +73,7 @@ class SourceMembership final : public Membership {
     }
     const Mailbox::News news = mailbox_.take_news();
     if (news.change != Change::assigned) return news.change;
+    warnings_.check(news.starts);
     for (TopicPartition* partition : partitions_) {
       const auto start = news.starts.find({partition->input(), partition->number()});
       partition->assign(start == news.starts.end() ? std::nullopt : std::optional(start->second));
@@ -114,7 +118,6 @@ class SourceMembership final : public Membership {
 
   void commit_alone() {
     Client& client = store_.client();
-    Retry retry = client.make_retry();
     Points points;
     Points committed;
     for (bool closes = false; !closes;) {
@@ -123,9 +126,31 @@ class SourceMembership final : public Membership {
       closes = requests.closes;
       for (const auto& [slot, point] : requests.commits) points[slot] = point;
       if (points == committed) continue;
-      retry.run([&] { static_cast<void>(store_.write(points, true)); });
+      if (!commit_patiently(points)) {
+        return client.log(LogLevel::warning,
+                          "it does not get the last offsets, since the brokers do not answer. The "
+                          "checkpoint has them.");
+      }
       committed = points;
     }
+  }
+
+  /// False if it was given up. Beside a checkpoint, a commit is only for monitoring, so a stop waits out no outage.
+  bool commit_patiently(const Points& points) {
+    const auto may_give_up = [this] { return surroundings_.checkpoints && surroundings_.is_stopping(); };
+    Retry retry = store_.client().make_retry();
+    while (!may_give_up() || !store_.is_in_outage()) {
+      try {
+        static_cast<void>(store_.write(points, true));
+        retry.succeeded();
+        return true;
+      } catch (const Outage& outage) {
+        if (may_give_up()) break;
+        retry.failed(outage);
+        retry.pause();
+      }
+    }
+    return false;
   }
 
   void stop() {
@@ -137,10 +162,12 @@ class SourceMembership final : public Membership {
     thread_.join();
   }
 
+  const Surroundings& surroundings_;
   SourceTopics topics_;
   std::vector<TopicPartition*> partitions_;
   bool shares_;
   OffsetStore store_;
+  AssignmentWarnings warnings_;
   Failure failure_;
   Mailbox mailbox_;
   std::atomic<Phase> phase_{Phase::opened};

@@ -14,6 +14,14 @@
 namespace weir::kafka {
 namespace {
 
+/// A source's partition is paused between parcels, so their size bounds how far it runs ahead.
+constexpr std::size_t most_source_parcel_bytes = std::size_t{32} << 10U;
+
+Fetcher::Policy fetching_policy(bool is_table, Topic::Reset reset, std::size_t chunk_bytes) {
+  return {is_table, reset != Topic::Reset::error,
+          is_table ? chunk_bytes : std::min(chunk_bytes, most_source_parcel_bytes)};
+}
+
 Topic::Reset reset_of(const KafkaSpec& spec, const std::string& name) {
   const auto option = spec.options.find("auto.offset.reset");
   const std::string value = option == spec.options.end() ? "error" : with_variables(option->second);
@@ -58,7 +66,7 @@ Topic::Topic(const KafkaSpec& its_spec, const InputPlan& input, const TablePlan*
       handle(client.open_topic(spec.topic)),
       watch(client, handle.get(), until_end, failure),
       cluster(cluster_of(client, spec)),
-      fetcher(client, handle.get(), watch, {table != nullptr, reset != Reset::error, surroundings.chunk_bytes},
+      fetcher(client, handle.get(), watch, fetching_policy(table != nullptr, reset, surroundings.chunk_bytes),
               failure) {}
 
 ReplayPoint Topic::fresh_point(std::size_t partition) const noexcept {

@@ -72,7 +72,8 @@ void TopicWatch::watch() {
       if (!is_reachable_.exchange(true)) client_.wake();
     } catch (const Outage& outage) {
       is_reachable_ = false;
-      retry.failed(outage.what());
+      if (is_closing_) return;
+      retry.failed(outage);
       retry.pause();
     }
   }

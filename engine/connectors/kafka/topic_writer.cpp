@@ -80,7 +80,7 @@ void TopicWriter::follow_reports() {
       retry.succeeded();
     } else if (Clock::now() - heard > patience) {
       ++failed_writes_;
-      retry.failed(client_.describe(RD_KAFKA_RESP_ERR__TIMED_OUT));
+      retry.failed(Outage(client_.describe(RD_KAFKA_RESP_ERR__TIMED_OUT)));
     }
   }
 }

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <limits>
 #include <map>
 #include <system_error>
+#include <thread>
 #include <unordered_map>
 #include <weir/connectors.hpp>
 #include <weir/error.hpp>
@@ -29,6 +29,8 @@ constexpr SqlDialect sqlite_dialect{.begin = "BEGIN IMMEDIATE",
 
 /// The steps of SQLite's machine between two looks at the clock.
 constexpr int steps_per_check = 10'000;
+constexpr int longest_lock_pause_ms = 25;
+constexpr std::chrono::milliseconds lock_patience_when_stopping{500};
 
 /// SQLite derives how a column compares from the words in its type.
 SqlColumn column_of(std::string_view name, std::string_view type) {
@@ -93,8 +95,10 @@ class SqliteConnection final : public SqlConnection {
     const int code = sqlite3_open_v2(path.c_str(), &opened, flags, nullptr);
     database_.reset(opened);
     check(code);
-    const std::int64_t timeout_ms = std::chrono::ceil<std::chrono::milliseconds>(target.timeout).count();
-    sqlite3_busy_timeout(opened, static_cast<int>(std::min<std::int64_t>(timeout_ms, std::numeric_limits<int>::max())));
+    const auto on_busy = [](void* self, int tries) -> int {
+      return static_cast<SqliteConnection*>(self)->wait_for_lock(tries);
+    };
+    sqlite3_busy_handler(opened, on_busy, this);
     if (target.writes) {
       set_up_writing();
     } else {
@@ -142,6 +146,16 @@ class SqliteConnection final : public SqlConnection {
     void operator()(sqlite3_stmt* statement) const noexcept { sqlite3_finalize(statement); }
   };
 
+  /// Returns whether the lock is to be tried again.
+  bool wait_for_lock(int tries) noexcept {
+    if (tries == 0) locked_since_ = Clock::now();
+    const auto waited = Clock::now() - locked_since_;
+    if (waited >= target_.timeout) return false;
+    if (waited >= lock_patience_when_stopping && target_.is_stopping && target_.is_stopping()) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(std::min(tries + 1, longest_lock_pause_ms)));
+    return true;
+  }
+
   void set_up_writing() {
     bool is_new = false;
     run("PRAGMA page_count", {}, [&](auto cells) { is_new = cells[0].text == "0"; });
@@ -187,8 +201,10 @@ class SqliteConnection final : public SqlConnection {
     switch (code) {
       case SQLITE_BUSY:
       case SQLITE_LOCKED:
-      case SQLITE_PROTOCOL: throw Outage("the database is locked by another connection");
-      case SQLITE_INTERRUPT: throw Outage("the query timed out, as it may where the key has no index");
+      case SQLITE_PROTOCOL:
+        throw Outage("the database is locked by another connection", "End that connection's transaction");
+      case SQLITE_INTERRUPT:
+        throw Outage("the query timed out, as it may where the key has no index", "Give the key an index");
       case SQLITE_CANTOPEN:
         cause = "cannot open the file: " + std::generic_category().message(sqlite3_system_errno(database_.get()));
         advice = target_.writes ? "Check that its folder exists and may be written." : "Check the path.";
@@ -207,6 +223,7 @@ class SqliteConnection final : public SqlConnection {
   SqlTarget target_;
   /// For the next row of a query.
   Clock::time_point deadline_;
+  Clock::time_point locked_since_;
   std::unique_ptr<sqlite3, Close> database_;
   std::unordered_map<std::string, std::unique_ptr<sqlite3_stmt, Close>> statements_;
 };
