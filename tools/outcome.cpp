@@ -40,7 +40,10 @@ Outcome run_to_end(const Pipeline& pipeline, Options options, Monitor* monitor) 
   SignalWatch signals;
   std::optional<Engine> engine;
   try {
-    options.log = log;
+    options.log = [monitor](LogLevel level, std::string_view message) {
+      if (monitor != nullptr) monitor->log_watch().hear(message);
+      log(level, message);
+    };
     options.is_stopping = [&signals] { return signals.received() != 0; };
     signals.watch(&engine.emplace(pipeline, std::move(options)));
     if (monitor != nullptr) monitor->start(*engine);

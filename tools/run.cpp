@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <weir/connectors.hpp>
 #include <weir/error.hpp>
 #include <weir/files.hpp>
@@ -64,6 +65,10 @@ class Run final : public Command {
     const Observation run = monitor.observe();
     const Findings findings = diagnose(pipeline.spec(), run);
     tell_summary(pipeline.spec(), outcome, findings, checkpoint_folder_.value_or(""));
+    if (trace_key_ && outcome.has_started && !monitor.log_watch().has_traced()) {
+      log(LogLevel::warning, "--trace-key: no row that this run read has the key \"" + *trace_key_ +
+                                 "\". Give a join, table, dedup or group key, with commas between its values.");
+    }
     try {
       if (report) report->write(report_json(run, findings));
     } catch (const Error& error) {
@@ -89,7 +94,8 @@ class Run final : public Command {
             .connectors = all_connectors(),
             .checkpoint_folder = checkpoint_folder_.value_or(""),
             .measure = true,
-            .log_level = lowest_level_logged(),
+            // The monitor reads notes that are not printed.
+            .log_level = std::min(lowest_level_logged(), LogLevel::info),
             .trace_key = trace_key_};
   }
 

@@ -89,7 +89,7 @@ TEST_CASE("what cannot be reconciled is refused") {
   check_mentions(meter.against(1, "0,10,a,four,100\n"), {"got.csv:2", "four"});
   check_mentions(meter.against(1, "+,0,10,a,4,100\nx,0,10,a,4,100\n"), {"got.csv:3", "op"});
   check_mentions(meter.expect(1, "reconcile", {"--against", "in.csv"}), {"in.csv", "no column \"windowStart\""});
-  check_mentions(meter.expect(1, "reconcile", {"--against", "absent.csv"}), {"absent.csv"});
+  check_mentions(meter.expect(1, "reconcile", {"--against", "absent.csv"}), {"--against absent.csv: there is no"});
   const Outcome url = meter.expect(2, "reconcile", {"--against", "mysql://me:hunter2@127.0.0.1/db"});
   check_mentions(url, {"--set output.out.database"});
   CHECK(url.err.find("hunter2") == std::string::npos);

@@ -5,6 +5,7 @@
 
 #include "status/watched_run.hpp"
 #include "support/catch.hpp"
+#include "support/servers.hpp"
 
 namespace weir::test {
 namespace {
@@ -125,6 +126,51 @@ TEST_CASE("A silent source is named until it speaks, and a quiet pipeline is no 
   job.feed("payments.csv", in_order(499));
   REQUIRE(job.reaches("/notes/0/kind", R"("no_input")"));
   CHECK(findings_in(job.get("/status.json")).empty());
+}
+
+TEST_CASE("An outage is a finding for as long as it lasts, at any log level") {
+  RedisServer redis;
+  WatchedRun job;
+  job.write("p.toml", R"(
+    source = [{ name = "orders", path = "orders.csv", fields = ["id:string", "t:timestamp"], time = "t" }]
+    output = [{ name = "all", select = ["id"], path = "out.csv" }]
+    engine = { retry_for = "10m" })");
+  job.feed("orders.csv", rows(1, in_order));
+  job.start(R"(--log-level error --set 'source.orders.dedup={key=["id"], ttl="1h", url=")" + redis.url() + "\"}'");
+  REQUIRE(job.reaches("/sources/orders/accepted", "1"));
+  redis.kill();
+  job.feed("orders.csv", in_order(1));
+  REQUIRE(job.reaches("/findings/0/kind", R"("outage")"));
+  const std::string status = job.get("/status.json");
+  CHECK(json_at(status, "/findings/0/subject") == R"("orders")");
+  CHECK_FALSE((has(status, "127.0.0.1") || has(status, "no_input")));
+  CHECK(has(job.get("/metrics"), "weir_findings{kind=\"outage\"} 1"));
+
+  redis.start();
+  REQUIRE(job.reaches("/sources/orders/accepted", "2"));
+  CHECK(findings_in(job.get("/status.json")).empty());
+}
+
+TEST_CASE("Writes to a locked database are noted, and a stop does not wait for the lock") {
+  WatchedRun job;
+  job.write("p.toml", R"(
+    source = [{ name = "orders", path = "orders.csv", fields = ["id:string", "t:timestamp"], time = "t" }]
+    output = [{ name = "all", select = ["id"], database = { url = "sqlite:out.db", table = "ids", key = ["id"] } }]
+    engine = { retry_for = "1h" })");
+  job.feed("orders.csv", "id,t\n");
+  job.start();
+  REQUIRE(job.reaches("/status", R"("running")"));
+  Process holder({"sqlite3", "-init", "/dev/null", job.path("out.db")});
+  holder.send(".timeout 60000\nBEGIN EXCLUSIVE;\n.system echo held\n");
+  REQUIRE(holder.wait_for_output("held"));
+  job.feed("orders.csv", in_order(0));
+  REQUIRE(job.reaches("/outputs/all/rows", "1"));
+  // One try would wait for ten minutes.
+  job.process().signal(SIGTERM);
+  REQUIRE(eventually([&] { return has(job.read("err"), "Trying again"); }));
+  holder.close_input();
+  CHECK(job.process().wait().status == 128 + SIGTERM);
+  CHECK(has(json_at(job.read("report.json"), "/notes"), "failed_writes"));
 }
 
 TEST_CASE("A run that is stopped while a source has sent nothing says so") {

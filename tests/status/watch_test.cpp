@@ -37,6 +37,8 @@ TEST_CASE("A traced key's rows are followed, and the results stay the same") {
   for (const char* words : {"A1", "orders.csv:2", "payments.csv:2", "orders.csv:5", "accepted", "late"})
     CHECK(has(trace, words));
   CHECK_FALSE(has(trace, "B2"));
+  CHECK_FALSE(has(job.run("--trace-key A1 --log-level warning").err, "trace"));
+  CHECK(has(job.run("--trace-key Z9").err, "no row that this run read has the key \"Z9\""));
 }
 
 TEST_CASE("The summary tells a finished job from a first run") {

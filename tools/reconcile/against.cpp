@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <string_view>
+#include <weir/error.hpp>
 #include <weir/files.hpp>
 
 #include "endpoints.hpp"
@@ -67,6 +70,9 @@ std::optional<FileSpec> find_written(PipelineSpec& spec, std::size_t output, con
     return std::nullopt;
   }
   if (against == "-") refuse_second_reader(spec);
+  if (!against.empty() && against != "-" && access(against.c_str(), F_OK) != 0 && errno == ENOENT) {
+    throw Error(ErrorKind::io, fmt::format("--against {}: there is no such file. Check the path.", against));
+  }
   const std::string& path = against.empty() ? own.path : against;
   return FileSpec{.path = path, .format = format == Format::by_extension ? format_for(path, own) : format};
 }

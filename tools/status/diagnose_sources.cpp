@@ -19,6 +19,8 @@ constexpr std::uint64_t least_rows = 10;
 constexpr double many_late_share = 0.01;
 constexpr double many_duplicates_share = 0.1;
 constexpr double least_stall_seconds = 2;
+/// Of the late rows, for the row that made them late to be named.
+constexpr double least_mover_share = 0.05;
 
 struct SourceCase {
   const PipelineSpec& spec;
@@ -103,9 +105,10 @@ std::string cause_of_lateness(const SourceCase& source) {
         "The row at {}, moved the watermark past {} of them. If its time is wrong, [time] max_ahead rejects such rows.",
         row, mover.late_rows);
   }
-  return fmt::format(
-      "Its rows are further out of order than the lag allows. The row at {}, moved the watermark past the most: {}.",
-      row, mover.late_rows);
+  const std::string cause = "Its rows are further out of order than the lag allows.";
+  const bool stands_out = mover.late_rows > 1 && share_of(mover.late_rows, source.now.late) >= least_mover_share;
+  if (!stands_out) return cause;
+  return fmt::format("{} The row at {}, moved the watermark past the most: {}.", cause, row, mover.late_rows);
 }
 
 void check_late_rows(const SourceCase& source, Findings& findings) {
@@ -146,8 +149,10 @@ void check_duplicates(const SourceCase& source, Findings& findings) {
 }  // namespace
 
 void diagnose_sources(const PipelineSpec& spec, const Observation& run, Findings& findings) {
-  // Behind an output that takes no rows, every source stands still.
-  const bool is_held_up = std::ranges::find(findings, finding_kind::slow_output, &Finding::kind) != findings.end();
+  // In an outage, or behind an output that takes no rows, a source stands still through no fault of its writer.
+  const bool is_held_up = std::ranges::any_of(findings, [](const Finding& finding) {
+    return finding.kind == finding_kind::slow_output || finding.kind == finding_kind::outage;
+  });
   for (const auto check : {check_stall, check_late_rows, check_duplicates}) {
     if (check == check_stall && is_held_up) continue;
     for (std::size_t i = 0; i < spec.sources.size(); ++i) {

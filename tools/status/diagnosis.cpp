@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 #include <utility>
+#include <weir/pipeline.hpp>
 
 #include "endpoints.hpp"
 #include "status/source_watch.hpp"
@@ -22,6 +23,20 @@ void note_rejects(const PipelineSpec& spec, const Stats& stats, Findings& findin
                       .weight = Weight::caution,
                       .symptom = fmt::format("{} went to {}, with the reason.", counted(rejected, "rejected row"),
                                              spec.rejects.path)});
+}
+
+void report_outages(const PipelineSpec& spec, const Observation& run, Findings& findings) {
+  for (const OpenOutage& outage : run.outages) {
+    const std::size_t name = outage.part.find('"') + 1;
+    findings.push_back(
+        {.kind = finding_kind::outage,
+         .subject = outage.part.substr(name, outage.part.find('"', name) - name),
+         .symptom = fmt::format("{}: every try has failed for {}, and the pipeline waits.", outage.part,
+                                rough_duration(outage.seconds)),
+         .cause = "Its server or database is down, slow or locked. The log has the address and the error.",
+         .advice = fmt::format("Bring it back within [engine] retry_for, now {}, or the run ends with an error.",
+                               format_duration(spec.engine.retry_for))});
+  }
 }
 
 void note_failures(const PipelineSpec& spec, const Observation& run, Findings& findings) {
@@ -55,6 +70,10 @@ void explain_silence(const PipelineSpec& spec, const Observation& run, Findings&
     findings.push_back({kind, Weight::remark, "", std::move(symptom), std::move(cause), std::move(advice)});
   };
   const Stats& stats = run.now;
+  if (std::ranges::equal(spec.sources, stats.sources, has_no_partition)) {
+    return remark("no_partition", "This process reads no partition at present.",
+                  "Its consumer group is rebalancing, or has more members than partitions.", "");
+  }
   if (std::ranges::all_of(stats.sources, [](const SourceStats& source) { return source.read == 0; })) {
     return remark("no_input", "No row has arrived yet.", "", "");
   }
@@ -93,6 +112,7 @@ std::string Finding::text() const {
 
 Findings diagnose(const PipelineSpec& spec, const Observation& run) {
   Findings findings;
+  if (!run.ending) report_outages(spec, run, findings);
   if (!run.has_started) return findings;
   diagnose_load(spec, run, findings);
   diagnose_sources(spec, run, findings);
@@ -101,7 +121,7 @@ Findings diagnose(const PipelineSpec& spec, const Observation& run) {
   note_failures(spec, run, findings);
   const auto explains_silence = [](const Finding& finding) {
     return finding.kind == finding_kind::stalled_source || finding.kind == finding_kind::slow_output ||
-           finding.kind == finding_kind::join_matches_nothing;
+           finding.kind == finding_kind::join_matches_nothing || finding.kind == finding_kind::outage;
   };
   if (!run.ending && std::ranges::none_of(findings, explains_silence)) explain_silence(spec, run, findings);
   Findings sorted;

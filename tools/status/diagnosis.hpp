@@ -45,8 +45,9 @@ inline constexpr std::string_view many_duplicates = "many_duplicates";
 inline constexpr std::string_view hot_key = "hot_key";
 inline constexpr std::string_view slow_output = "slow_output";
 inline constexpr std::string_view state_near_limit = "state_near_limit";
-inline constexpr std::string_view all[] = {stalled_source, join_matches_nothing, many_late_rows,  many_duplicates,
-                                           hot_key,        slow_output,          state_near_limit};
+inline constexpr std::string_view outage = "outage";
+inline constexpr std::string_view all[] = {stalled_source, join_matches_nothing, many_late_rows,   many_duplicates,
+                                           hot_key,        slow_output,          state_near_limit, outage};
 }  // namespace finding_kind
 
 /// The weightiest first. While the run goes on they are about its present, and once it has ended about all of it.

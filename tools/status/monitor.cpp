@@ -51,6 +51,7 @@ Observation Monitor::observe() {
   const std::scoped_lock lock(mutex_);
   if (engine_ != nullptr) record(engine_->stats());
   if (!latest_.has_started && !latest_.ending) latest_.seconds = seconds_of(std::chrono::steady_clock::now() - start_);
+  latest_.outages = log_watch_.outages();
   return latest_;
 }
 
@@ -61,7 +62,10 @@ History Monitor::history() const {
 
 void Monitor::record(Stats stats) {
   const double seconds = seconds_of(std::chrono::steady_clock::now() - start_);
+  const bool is_rebalancing = log_watch_.is_rebalancing();
   for (std::size_t i = 0; i < watches_.size(); ++i) {
+    // The engine keeps its partitions' state through a rebalance, but none of them is this process's meanwhile.
+    if (is_rebalancing) stats.sources[i].slowest.clear();
     watches_[i].update(seconds, stats.sources[i], stats);
     latest_.timings[i] = watches_[i].timing();
   }

@@ -9,6 +9,7 @@
 
 #include "outcome.hpp"
 #include "status/history.hpp"
+#include "status/log_watch.hpp"
 #include "status/observation.hpp"
 #include "status/source_watch.hpp"
 
@@ -30,6 +31,8 @@ class Monitor {
   void end(const Outcome& outcome);
 
   [[nodiscard]] const PipelineSpec& spec() const noexcept { return *spec_; }
+  /// It needs the engine's log from level `info` up, and has a lock of its own.
+  [[nodiscard]] LogWatch& log_watch() noexcept { return log_watch_; }
   /// With the engine's counters as they are now.
   [[nodiscard]] Observation observe();
   [[nodiscard]] History history() const;
@@ -50,6 +53,7 @@ class Monitor {
   std::deque<Sample> samples_;
   std::vector<SourceWatch> watches_;
   History history_;
+  LogWatch log_watch_;
 };
 
 }  // namespace weir::cli

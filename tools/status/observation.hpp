@@ -25,6 +25,13 @@ struct SourceTiming {
   double longest_stall_seconds = 0;
 };
 
+/// An outside system that has failed, and is being tried again.
+struct OpenOutage {
+  /// What needs it, such as `output "dashboard"`.
+  std::string part;
+  double seconds = 0;
+};
+
 /// A run at one moment, with as much of its past as rates and findings need.
 struct Observation {
   bool has_started = false;
@@ -39,6 +46,7 @@ struct Observation {
   StateStats fullest;
   /// In the order of `now.sources`.
   std::vector<SourceTiming> timings;
+  std::vector<OpenOutage> outages;
   /// What the machine, or the process's control group, has in all.
   std::size_t machine_bytes = 0;
 

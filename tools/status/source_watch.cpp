@@ -12,6 +12,10 @@ bool waits_for_event_time(const PipelineSpec& spec) {
          std::ranges::any_of(spec.tables, [](const TableSpec& table) { return !table.time.empty(); });
 }
 
+bool has_no_partition(const SourceSpec& declared, const SourceStats& source) noexcept {
+  return declared.kafka && !declared.kafka->group.empty() && source.slowest.empty();
+}
+
 const SourceStats* leading_source(const Stats& stats) {
   const SourceStats* leader = nullptr;
   for (const SourceStats& source : stats.sources) {
@@ -21,7 +25,7 @@ const SourceStats* leading_source(const Stats& stats) {
 }
 
 SourceWatch::SourceWatch(const PipelineSpec& spec, const SourceSpec& declared)
-    : spec_(&spec), lag_seconds_(seconds_of(declared.lag.value_or(spec.time.lag))) {}
+    : spec_(&spec), declared_(&declared), lag_seconds_(seconds_of(declared.lag.value_or(spec.time.lag))) {}
 
 void SourceWatch::update(double seconds, const SourceStats& source, const Stats& stats) {
   if (source.read != rows_) last_row_seconds_ = seconds;
@@ -31,7 +35,7 @@ void SourceWatch::update(double seconds, const SourceStats& source, const Stats&
   const SourceStats* leader = leading_source(stats);
   // A file is read as soon as it is the one that windows wait for.
   const bool can_stall = !source.bytes_total && !source.has_ended && !source.is_idle && source.holds_windows &&
-                         leader != nullptr && waits_for_event_time(*spec_);
+                         !has_no_partition(*declared_, source) && leader != nullptr && waits_for_event_time(*spec_);
   if (stall_ && !(can_stall && trails(source, stall_->newest_elsewhere))) stall_.reset();
   if (!stall_ && can_stall && trails(source, seconds_of(*leader->newest)))
     stall_ = {seconds, seconds_of(*leader->newest)};

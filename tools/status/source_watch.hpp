@@ -11,6 +11,8 @@ namespace weir::cli {
 
 /// Whether results wait for a watermark that rows must move.
 [[nodiscard]] bool waits_for_event_time(const PipelineSpec& spec);
+/// The source's group gives this process nothing to read just now, as during a rebalance.
+[[nodiscard]] bool has_no_partition(const SourceSpec& declared, const SourceStats& source) noexcept;
 /// The source with the newest row, or null before any row.
 [[nodiscard]] const SourceStats* leading_source(const Stats& stats);
 
@@ -35,6 +37,7 @@ class SourceWatch {
   [[nodiscard]] bool trails(const SourceStats& source, double newest_elsewhere) const;
 
   const PipelineSpec* spec_;
+  const SourceSpec* declared_;
   double lag_seconds_;
   std::uint64_t rows_ = 0;
   double last_row_seconds_ = 0;
