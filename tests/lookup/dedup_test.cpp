@@ -162,6 +162,23 @@ TEST_CASE("two processes accept each key once between them, even from equal file
   CHECK(accepted_of(redis.url() + "?prefix=other:", "-", one_new) == "n\n");
 }
 
+TEST_CASE("the first version of the note on a file's identity is read") {
+  const RedisServer redis;
+  // Copies of a file are different inputs, unless their notes say that they are one.
+  const auto accepted_with = [&](std::string_view note) {
+    const Scratch job;
+    job.write("orders.csv", "shop,id,n,t\nb,1,1,5\n");
+    job.write("p.toml", dedup_pipeline(redis.url()));
+    std::filesystem::create_directory(job.path("saved"));
+    job.write("saved/dedup-0", note);
+    CHECK(run_weir({"run", "p.toml", "--checkpoint", "saved"}, "", job.path("")).status == 0);
+    return job.read("out.csv");
+  };
+  CHECK(accepted_with("1 17606954401583111983 77\n") == "n\n1\n");
+  CHECK(accepted_with("1 17606954401583111983 77\n") == "n\n1\n");
+  CHECK(accepted_with("1 17606954401583111983 78\n") == "n\n");
+}
+
 TEST_CASE("shared dedup outlasts kill -9, a restart of Redis and a move of the job's folder") {
   const Scratch scratch;
   RedisServer redis;
