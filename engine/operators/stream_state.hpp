@@ -61,7 +61,7 @@ struct JoinKey {
   std::string_view cells;
   std::uint64_t hash = 0;
 
-  [[nodiscard]] static JoinKey of(const char* row, std::size_t key_cells) noexcept {
+  [[nodiscard, gnu::always_inline]] static JoinKey of(const char* row, std::size_t key_cells) noexcept {
     const std::string_view cells = leading_cells(row, key_cells);
     return {cells, hash_key(cells)};
   }

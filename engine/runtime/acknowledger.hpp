@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "operators/timeline.hpp"
-#include "runtime/gate.hpp"
 #include "runtime/inlet.hpp"
+#include "runtime/judged_rows.hpp"
 #include "state/saved.hpp"
 
 namespace weir {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "operators/evaluator.hpp"
-#include "runtime/gate.hpp"
+#include "runtime/judged_rows.hpp"
 #include "runtime/measures.hpp"
 
 namespace weir {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "operators/evaluator.hpp"
-#include "runtime/gate.hpp"
+#include "runtime/judged_rows.hpp"
 
 // What the intake adds to the log, by way of the merger, when it is asked for more than usual.
 // Only whoever has the turn calls these.
