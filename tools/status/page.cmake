@@ -9,5 +9,7 @@ string(CONFIGURE "${page_html}" page @ONLY)
 file(CONFIGURE OUTPUT status_page.cpp @ONLY CONTENT [[
 #include "status/page.hpp"
 
-std::string_view weir::cli::status_page() noexcept { return R"weir_page(@page@)weir_page"; }
+constexpr std::string_view document = R"weir_page(@page@)weir_page";
+
+std::string_view weir::cli::status_page() noexcept { return document; }
 ]])
