@@ -25,7 +25,7 @@ bool TableCache::is_usable(KeyMap::Item* item) const noexcept {
   if (item == nullptr) return false;
   const Note& note = item->payload<Note>();
   const TimePoint expired = note.is_miss ? std::max(ages_.expired, ages_.expired_miss) : ages_.expired;
-  return expired == TimePoint::min() || note.stamp.time > expired;
+  return expired == TimePoint::min() || note.time > expired;
 }
 
 bool TableCache::knows(std::string_view key, std::uint64_t hash) const noexcept {
@@ -41,9 +41,10 @@ Value TableCache::find_slowly(KeyMap::Item* item) noexcept {
   Note& note = item->payload<Note>();
   ++findings_.hits;
   // A key that comes only once must not earn a second chance, or it would push out those that are in use.
-  note.was_found = note.was_found || note.stamp.number < first_awaited_;
-  const bool is_stale = ages_.stale != TimePoint::min() && note.stamp.time <= ages_.stale;
-  if (is_stale && !std::exchange(note.was_told_stale, true)) findings_.stale_keys.push_back(item->key());
+  note.was_found = note.was_found || note.number < first_awaited_;
+  const bool is_stale = ages_.stale != TimePoint::min() && note.time <= ages_.stale;
+  if (is_stale && !note.was_told_stale) findings_.stale_keys.push_back(item->key());
+  note.was_told_stale = note.was_told_stale || is_stale;
   return note.is_miss ? Value() : Value(item->tail());
 }
 
@@ -53,19 +54,22 @@ void TableCache::put(std::string_view key, std::uint64_t hash, std::optional<std
     if (KeyMap::Item* earlier = map->find(key, hash)) map->erase(earlier);
   }
   if (answers_.size() == most_keys_) evict_one(first_needed);
-  answers_.insert(key, hash, row.value_or(""))->payload<Note>() = {stamp, !row};
+  answers_.insert(key, hash, row.value_or(""))->payload<Note>() = {
+      stamp.time, stamp.number & ((std::uint64_t{1} << 56U) - 1), !row, false, false};
 }
 
 void TableCache::evict_one(std::uint64_t first_needed) {
-  while (std::exchange(answers_.oldest()->payload<Note>().was_found, false)) answers_.make_newest(answers_.oldest());
+  for (; answers_.oldest()->payload<Note>().was_found; answers_.make_newest(answers_.oldest())) {
+    answers_.oldest()->payload<Note>().was_found = false;
+  }
   KeyMap::Item* item = answers_.oldest();
   const Note& note = item->payload<Note>();
-  if (note.stamp.number >= first_needed) aside_.insert(item->key(), item->hash, item->tail())->payload<Note>() = note;
+  if (note.number >= first_needed) aside_.insert(item->key(), item->hash, item->tail())->payload<Note>() = note;
   answers_.erase(item);
 }
 
 void TableCache::release(std::uint64_t first_needed) noexcept {
-  while (!aside_.empty() && aside_.oldest()->payload<Note>().stamp.number < first_needed) aside_.erase(aside_.oldest());
+  while (!aside_.empty() && aside_.oldest()->payload<Note>().number < first_needed) aside_.erase(aside_.oldest());
 }
 
 }  // namespace weir

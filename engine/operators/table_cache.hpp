@@ -48,7 +48,7 @@ class TableCache {
     KeyMap::Item* item = answers_.find(key, hash);
     if (item != nullptr) {
       const Note& note = item->payload<Note>();
-      if (note.was_found && !note.is_miss && note.stamp.time > fresh_after_) [[likely]] {
+      if (note.was_found && !note.is_miss && note.time > fresh_after_) [[likely]] {
         ++findings_.hits;
         return item->tail();
       }
@@ -68,11 +68,13 @@ class TableCache {
   [[nodiscard]] const KeyMap& keys() const noexcept { return answers_; }
 
  private:
+  /// Two words, so that a short row lies in the lines that a lookup has prefetched.
   struct Note {
-    Stamp stamp;
-    bool is_miss = false;
-    bool was_found = false;
-    bool was_told_stale = false;
+    TimePoint time;
+    std::uint64_t number : 56;
+    bool is_miss : 1;
+    bool was_found : 1;
+    bool was_told_stale : 1;
   };
 
   [[nodiscard]] bool is_usable(KeyMap::Item* item) const noexcept;

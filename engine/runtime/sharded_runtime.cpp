@@ -22,6 +22,8 @@ using SteadyClock = std::chrono::steady_clock;
 constexpr Work step_budget = 8192;
 /// A worker that has found nothing to do for this long flushes the sinks and, unless it spins, sleeps.
 constexpr Duration spin_time = 200us;
+/// For one that is next in line, since all others would wait for it to wake. A turn that packs its rows takes a while.
+constexpr Duration spin_time_for_turn = 1ms;
 constexpr Duration flush_interval = 100ms;
 
 /// Runs a worker on a thread for each shard.
@@ -130,7 +132,9 @@ class ShardedRuntime final : public Runtime {
       // The clock costs more than an idle step.
       if (round % 64 != 0) continue;
       const auto now = SteadyClock::now();
-      const bool is_idle = idle_since && now - *idle_since >= spin_time;
+      const bool is_idle =
+          idle_since &&
+          now - *idle_since >= (workers_[index].awaits_turn() && !shares_cores_ ? spin_time_for_turn : spin_time);
       if (!idle_since) idle_since = now;
       if (index == 0 && !ended() && (is_idle || now - last_flush >= flush_interval)) {
         stages_.merger->flush();

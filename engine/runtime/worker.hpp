@@ -42,6 +42,8 @@ class alignas(cache_line) Worker {
   /// Whether new input would give it something to do.
   [[nodiscard]] bool wants_input() const noexcept { return wants_input_; }
 
+  [[nodiscard]] bool awaits_turn() const noexcept { return ticket_ && !is_settled_; }
+
   /// Any thread: fills in what the stages do not know of its shard.
   void describe(ShardStats& stats) const;
 
