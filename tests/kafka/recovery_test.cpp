@@ -122,8 +122,9 @@ TEST_CASE("With a checkpoint, a stop while the brokers are down is no failure") 
   Cluster cluster;
   Shop shop(cluster, 8, 100);
   shop.send(1);
+  // All is written to files: a row still on its way to a topic would rightly fail the stop.
   Process process = cluster.start(Shop::pipeline("group = 'shop'", true) + "[checkpoint]\nevery = '1h'\n",
-                                  {"--checkpoint", "saved", "--log-level", "debug"});
+                                  {"--checkpoint", "saved", "--log-level", "debug", "--set", "late.path=late.jsonl"});
   REQUIRE(process.wait_for_output("rows in:"));
   rd_kafka_mock_broker_set_down(cluster.mock(), -1);
   REQUIRE(process.wait_for_output("Trying again"));
