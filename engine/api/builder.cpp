@@ -22,8 +22,7 @@ std::optional<std::size_t> index_of(const std::vector<Named>& entries, std::stri
 /// A time is spelled in ISO 8601, since its ticks may not be the pipeline's.
 std::string spelling_of(const Value& value) {
   if (value.type() != Type::timestamp) return value.to_string();
-  std::array<char, max_scalar_chars> text{};
-  return {text.data(), write_iso_time(text.data(), value.as_timestamp())};
+  return time_text(value.as_timestamp().ticks, value.as_timestamp().unit);
 }
 
 void add_condition(std::string& all, const std::string& condition) {

@@ -61,4 +61,9 @@ void InputFile::fail(const char* action, int code) const {
               place_ + ": cannot " + action + " it: " + std::generic_category().message(code) + "." + advice);
 }
 
+bool is_regular_file(const std::string& path) noexcept {
+  struct stat status{};
+  return (path == "-" ? ::fstat(STDIN_FILENO, &status) : ::stat(path.c_str(), &status)) == 0 && S_ISREG(status.st_mode);
+}
+
 }  // namespace weir

@@ -40,4 +40,7 @@ class InputFile {
   std::optional<std::uint64_t> size_bytes_;
 };
 
+/// Without opening it. "-" is standard input.
+[[nodiscard]] bool is_regular_file(const std::string& path) noexcept;
+
 }  // namespace weir

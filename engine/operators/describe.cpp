@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <cstdlib>
 #include <vector>
 
@@ -67,9 +66,7 @@ bool has_key(const Plan& plan, const JoinedRows& rows, std::size_t row, std::str
 }
 
 std::string moment_text(const Timeline& timeline, std::int64_t time) {
-  if (timeline.uses_counts()) return fmt::format("row {}", time);
-  std::array<char, max_scalar_chars> text{};
-  return {text.data(), write_iso_time(text.data(), {time, timeline.resolution()})};
+  return timeline.uses_counts() ? fmt::format("row {}", time) : time_text(time, timeline.resolution());
 }
 
 std::string window_text(const Timeline& timeline, const Window& window) {

@@ -89,10 +89,8 @@ std::string Place::describe(std::string_view message) const {
 void Place::refuse(std::string_view message) const { throw Error(ErrorKind::pipeline, describe(message)); }
 
 std::string in_quotes(std::string_view text) {
-  if (text.size() <= longest_quote) return fmt::format("\"{}\"", text);
-  std::size_t size = longest_quote;
-  while (size > 0 && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80U) --size;
-  return fmt::format("\"{}...\"", text.substr(0, size));
+  const std::string_view start = start_of_text(text, longest_quote);
+  return fmt::format("\"{}{}\"", start, start.size() < text.size() ? "..." : "");
 }
 
 std::string list_of(std::span<const std::string> words, std::string_view last_link) {

@@ -230,7 +230,7 @@ void Intake::add_receipts(const Arrival& arrival, bool is_behind) {
   if (!takes_checkpoints_ || !is_plain_turn || !handover_.is_settled()) return;
   if (frontier_.is_last || (is_changed_ && requests_.checkpoint && requests_.checkpoint.exchange(false))) {
     frontier_.barrier = Barrier::save;
-    save(is_finished_);
+    save();
     is_changed_ = false;
   }
 }

@@ -112,7 +112,7 @@ class Intake {
   /// Returns whether they leave every watermark and the list of windows as they were.
   bool take_rows(const Arrival& arrival, Desk& desk);
   void change_table(const Arrival& arrival, Desk& desk);
-  void pass_on(const WaitingRoom::Due& rows, bool is_retry, Packer& packer);
+  void pass_on(const WaitingRoom::Due& rows, Packer& packer);
   [[nodiscard]] bool can_stand_still(const Arrival& arrival) const noexcept;
   void note_end(const Arrival& arrival);
   void let_waiting_rows_through(Packer& packer, Work& budget);
@@ -124,7 +124,7 @@ class Intake {
   void send_frontier(Desk& desk);
   void drop_state();
   [[nodiscard]] std::vector<Feed*> feeds_of(std::size_t stream) const;
-  void save(bool is_finished);
+  void save();
 
   const Plan& plan_;
   const Timeline& timeline_;

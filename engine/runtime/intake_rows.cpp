@@ -63,7 +63,7 @@ bool Intake::take_rows(const Arrival& arrival, Desk& desk) {
              .frame = frame,
              .times = judged.times.data() + first,
              .since = {now_, watermark_, frontier_.turn}},
-            false, desk.packer);
+            desk.packer);
   }
   return feed.gate.newest == newest && !has_new_windows;
 }
@@ -79,11 +79,11 @@ void Intake::route(const Arrival& arrival, Desk& desk) const {
 }
 
 /// The packer's evaluator has begun on the rows' frame.
-void Intake::pass_on(const WaitingRoom::Due& rows, bool is_retry, Packer& packer) {
+void Intake::pass_on(const WaitingRoom::Due& rows, Packer& packer) {
   const std::int64_t* times = rows.times;
   const std::size_t stream = rows.stream;
   const Selection& selection = packer.evaluator().selection();
-  if (has_lookups_) lookups_.hold_unknown(stream, packer.evaluator(), rows.frame, times, rows.since, now_, is_retry);
+  if (has_lookups_) lookups_.hold_unknown(stream, packer.evaluator(), rows.frame, times, rows.since, now_);
   if (needs_clock_) waiting_.hold_misses(stream, packer.evaluator(), rows.frame, times, rows.since, now_);
   if (!sequencer_) {
     packer.pack(stream);
@@ -107,7 +107,7 @@ void Intake::let_waiting_rows_through(Packer& packer, Work& budget) {
     const std::optional<WaitingRoom::Due> due = waiting_.take_due(now_);
     if (!due) break;
     packer.evaluator().begin(due->frame, due->rows);
-    pass_on(*due, true, packer);
+    pass_on(*due, packer);
     budget -= 4 + (4 * static_cast<Work>(due->rows));
     is_changed_ = true;
   }

@@ -37,12 +37,12 @@ std::vector<Feed*> Intake::feeds_of(std::size_t stream) const {
   return found;
 }
 
-void Intake::save(bool is_finished) {
+void Intake::save() {
   Snapshot& snapshot = snapshots_[frontier_.is_last ? 1 : 0];
   snapshot.commits = receipts_.commits(progress(), handover_.can_replay());
   Bytes& to = snapshot.state;
   to.clear();
-  save_numbers(to, is_finished, watermark_, shown_watermark_.get());
+  save_numbers(to, is_finished_, watermark_, shown_watermark_.get());
   save_numbers(to, frontier_.watermark, frontier_.first_open, frontier_.needed_from);
   for (std::size_t stream = 0; stream < plan_.streams.size(); ++stream) {
     gate_.save_counts(stream, to);

@@ -91,8 +91,8 @@ void Lookups::open(std::size_t table, std::unique_ptr<LookupStore> store, TimePo
 }
 
 void Lookups::hold_unknown(std::size_t stream, Evaluator& evaluator, Columns frame, const std::int64_t* times,
-                           WaitingRoom::Since since, TimePoint now, bool is_retry) {
-  if (!is_retry || !since.round) since.round = {now, next_answer_};
+                           WaitingRoom::Since since, TimePoint now) {
+  if (!since.round) since.round = {now, next_answer_};
   const TimePoint began = since.round->began;
   const std::vector<LookupTally>& tallies = plan_.streams[stream].lookups;
   for (std::size_t step = 0; step < tallies.size(); ++step) {

@@ -28,9 +28,8 @@ class Lookups {
   void open(std::size_t table, std::unique_ptr<LookupStore> store, TimePoint now);
 
   /// Moves the rows that need an answer from the evaluator's selection to the waiting room. It has begun on `frame`.
-  /// `is_retry` says that they come from there.
   void hold_unknown(std::size_t stream, Evaluator& evaluator, Columns frame, const std::int64_t* times,
-                    WaitingRoom::Since since, TimePoint now, bool is_retry);
+                    WaitingRoom::Since since, TimePoint now);
   /// In each turn, before waiting rows are let through. Throws `Error` once a store has been given up on.
   void take_answers(TimePoint now);
   /// In each turn, after that: asks the stores for the new keys.

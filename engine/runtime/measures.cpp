@@ -3,16 +3,14 @@
 #include <span>
 #include <utility>
 
+#include "value/text.hpp"
+
 namespace weir {
 namespace {
 
-/// Cuts a long key between two characters.
 void shorten(std::string& text) {
-  std::size_t size = 100;
-  if (text.size() <= size) return;
-  while (size > 0 && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80U) --size;
-  text.resize(size);
-  text += "...";
+  const std::string_view start = start_of_text(text, 100);
+  if (start.size() < text.size()) text.replace(start.size(), std::string::npos, "...");
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 #include "value/format.hpp"
 #include "value/numbers.hpp"
@@ -16,11 +15,6 @@ namespace weir {
 
 [[nodiscard]] inline std::int64_t ticks_of(Duration duration, TimeUnit unit) noexcept {
   return floor_divide(duration.count(), powers_of_ten[9 - static_cast<unsigned>(unit)]);
-}
-
-[[nodiscard]] inline std::string time_text(std::int64_t ticks, TimeUnit unit) {
-  std::array<char, max_scalar_chars> text{};
-  return {text.data(), write_iso_time(text.data(), {ticks, unit})};
 }
 
 }  // namespace weir

@@ -1,7 +1,6 @@
 #include "survey/observations.hpp"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <atomic>
@@ -13,6 +12,7 @@
 #include <weir/error.hpp>
 #include <weir/files.hpp>
 
+#include "formats/input_file.hpp"
 #include "survey/observer.hpp"
 
 namespace weir {
@@ -50,11 +50,6 @@ PipelineSpec pipeline_for(const Plan& plan, std::size_t input, Observer& observe
   output.select.emplace_back("arrival()");
   output.on_row = [&observer](const RowView& row) { observer.add(row.values()); };
   return spec;
-}
-
-bool is_regular_file(const std::string& path) {
-  struct stat status{};
-  return (path == "-" ? fstat(0, &status) : stat(path.c_str(), &status)) == 0 && S_ISREG(status.st_mode);
 }
 
 double chunk_rows(const FileSpec& file, const SourceStats& read) {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
+#include <string>
 #include <weir/value.hpp>
 
 namespace weir {
@@ -12,5 +15,10 @@ inline constexpr std::size_t max_scalar_chars = 48;
 char* write_scalar(char* to, const Value& value) noexcept;
 /// Writes a time such as `2024-03-01T06:00:00.250Z`, and returns its end.
 char* write_iso_time(char* to, Timestamp time) noexcept;
+
+[[nodiscard]] inline std::string time_text(std::int64_t ticks, TimeUnit unit) {
+  std::array<char, max_scalar_chars> text{};
+  return {text.data(), write_iso_time(text.data(), {ticks, unit})};
+}
 
 }  // namespace weir

@@ -27,6 +27,13 @@ namespace weir {
   return text;
 }
 
+/// At most `size` bytes of it, cut between two UTF-8 characters.
+[[nodiscard]] constexpr std::string_view start_of_text(std::string_view text, std::size_t size) noexcept {
+  if (text.size() <= size) return text;
+  while (size > 0 && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80U) --size;
+  return text.substr(0, size);
+}
+
 /// Removes the prefix, if the text starts with it.
 constexpr bool take(std::string_view& text, char prefix) noexcept {
   if (!text.starts_with(prefix)) return false;

@@ -17,14 +17,8 @@ constexpr std::size_t most_rows_a_window = 3;
 constexpr std::size_t most_named_columns = 8;
 
 std::string shown(const Value& value) {
-  constexpr std::size_t longest_text = 60;
   if (value.is_null()) return "null";
-  if (value.type() != Type::string) return value.to_string();
-  const std::string_view text = value.raw_text();
-  if (text.size() <= longest_text) return cli::json_string(text);
-  std::size_t size = longest_text;
-  while (size > 0 && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80U) --size;
-  return cli::json_string(text.substr(0, size)) + "...";
+  return value.type() == Type::string ? cli::quoted_key(value.raw_text()) : value.to_string();
 }
 
 std::string amount(long double number) { return fmt::format("{:.12g}", static_cast<double>(number)); }

@@ -21,11 +21,6 @@ namespace {
 constexpr std::uint64_t sample_bytes = std::uint64_t{64} * 1024;
 
 /// Opening a named pipe only to look at it would end its writer.
-bool is_regular_file(const std::string& path) noexcept {
-  struct stat status{};
-  return (path == "-" ? ::fstat(STDIN_FILENO, &status) : ::stat(path.c_str(), &status)) == 0 && S_ISREG(status.st_mode);
-}
-
 std::uint64_t sample_content(const std::string& path) {
   const InputFile file(path);
   const std::uint64_t size = file.size_bytes().value_or(0);
