@@ -91,8 +91,8 @@ bool Dispatcher::claim_input(Chunk& chunk) {
 bool Dispatcher::claim_request(Chunk& chunk, TimePoint now) {
   const bool stops = requests_.stop.load(std::memory_order_acquire);
   const std::uint64_t turns = requests_.turns.load(std::memory_order_acquire);
-  if (!stops && intake_.next_turn() > now && turns == turns_granted_) return false;
-  turns_granted_ = turns;
+  if (!stops && intake_.next_turn() > now && turns == turns_granted()) return false;
+  turns_granted_.set(turns);
   chunk.hold_nothing();
   chunk.arrival.stops = stops;
   if (requests_.has_error) chunk.arrival.error = requests_.error;

@@ -32,7 +32,6 @@ class ShardedRuntime final : public Runtime {
   ShardedRuntime(const Pipeline& pipeline, Options options, std::size_t shards, const Openers& openers)
       : Runtime(pipeline, std::move(options), shards, openers),
         exchange_(shards, stages_.options.ring_batches),
-
         thread_ids_(shards) {
     for (std::size_t index = 0; index < shards; ++index) workers_.emplace_back(stages_, exchange_, index);
   }
@@ -64,7 +63,10 @@ class ShardedRuntime final : public Runtime {
     std::atomic<std::int64_t>& promise = stages_.requests.promise;
     for (std::int64_t seen = promise; seen < watermark && !promise.compare_exchange_weak(seen, watermark);) {
     }
-    poll({}, 0);
+    const std::uint64_t number = ++stages_.requests.turns;
+    wake();
+    // The caller's next push or flush comes by another way, and could overtake it.
+    wait_until([&] { return stages_.dispatcher.turns_granted() >= number; });
   }
 
   void flush() override {

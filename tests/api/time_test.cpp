@@ -51,6 +51,25 @@ TEST_CASE("advance_time closes windows with no row, and takes no lag off", "[thr
   CHECK(engine.stats().sources[0].late == 1);
 }
 
+TEST_CASE("neither a push nor a flush overtakes the engine's advance_time", "[threads]") {
+  Results results;
+  PipelineSpec spec = totals(results.callback());
+  spec.time.lag = 1h;
+  Engine engine = start(spec, {.mode = Mode::sharded});
+  Producer events = engine.producer("events");
+
+  constexpr std::int64_t windows = 2000;
+  std::int64_t written_in_time = 0;
+  for (std::int64_t window = 0; window < windows; ++window) {
+    events.push({"k", 1, window * 10'000});
+    engine.advance_time(Timestamp{(window + 1) * 10'000});
+    if (window % 2 == 0) events.push({"late", 1, window * 10'000});
+    written_in_time += results.take_after_flush(engine).size() == 1 ? 1 : 0;
+  }
+  CHECK(written_in_time == windows);
+  CHECK(engine.stats().sources[0].late == windows / 2);
+}
+
 TEST_CASE("windows wait for the producers that a source declares", "[threads]") {
   IN_BOTH_MODES();
   Results results;
