@@ -91,9 +91,9 @@ bool Dispatcher::claim_input(Chunk& chunk) {
 bool Dispatcher::claim_request(Chunk& chunk, TimePoint now) {
   const bool stops = requests_.stop.load(std::memory_order_acquire);
   const std::uint64_t turns = requests_.turns.load(std::memory_order_acquire);
-  if (!stops && intake_.next_turn() > now && turns == turns_granted()) return false;
-  turns_granted_.set(turns);
+  if (!stops && intake_.next_turn() > now && turns == turns_granted_) return false;
   chunk.hold_nothing();
+  chunk.arrival.request = turns_granted_ = turns;
   chunk.arrival.stops = stops;
   if (requests_.has_error) chunk.arrival.error = requests_.error;
   chunk.arrival.promise = requests_.promise.load(std::memory_order_acquire);

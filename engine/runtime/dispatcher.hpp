@@ -22,8 +22,6 @@ class Dispatcher {
   bool claim(Chunk& chunk, TimePoint now);
   /// Whether `claim` would read a file.
   [[nodiscard]] bool has_file_to_read() const noexcept { return choose_file() != nullptr; }
-  /// Any thread: how many of `Requests::turns` have their place in the order of turns.
-  [[nodiscard]] std::uint64_t turns_granted() const noexcept { return turns_granted_.get(); }
 
  private:
   enum class Streams : std::uint8_t { none, replaying, active };
@@ -51,7 +49,7 @@ class Dispatcher {
   std::size_t next_live_ = 0;
   bool files_go_first_ = false;
   bool finished_ = false;
-  Counter turns_granted_;
+  std::uint64_t turns_granted_ = 0;
   std::uint64_t flushes_granted_ = 0;
   std::uint64_t table_changes_ = 0;
 };

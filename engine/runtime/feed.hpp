@@ -68,7 +68,7 @@ struct Feed {
 
   /// For whoever holds the claim. A producer reads the members above for each row.
   alignas(2 * cache_line) Published<bool> end_claimed;
-  /// Claimed from the reader, and waiting for their turn.
+  /// Being claimed from the reader, or waiting for their turn.
   std::atomic<unsigned> chunks_under_way{0};
   /// For whoever has the turn.
   GateState gate;
@@ -139,6 +139,8 @@ struct Arrival {
   std::uint64_t calls = 0;
   /// The number of the `flush()` that waits for this turn, or 0.
   std::uint64_t flush = 0;
+  /// The last of `Requests::turns` that this turn serves, or 0.
+  std::uint64_t request = 0;
   HandoverStep step = HandoverStep::none;
   /// The feed's dedup store has been asked about the rows.
   bool has_asked = false;

@@ -66,7 +66,7 @@ class ShardedRuntime final : public Runtime {
     const std::uint64_t number = ++stages_.requests.turns;
     wake();
     // The caller's next push or flush comes by another way, and could overtake it.
-    wait_until([&] { return stages_.dispatcher.turns_granted() >= number; });
+    wait_until([&] { return exchange_.served_request.load(std::memory_order_acquire) >= number; });
   }
 
   void flush() override {

@@ -89,6 +89,7 @@ bool Worker::take_turn(Work budget) {
   is_settled_ = false;
   const Work rows = chunk_.arrival.batch != nullptr ? static_cast<Work>(chunk_.arrival.batch->rows) : 0;
   const bool counts = stages_.intake.take_turn(chunk_.arrival, desk_, now, budget + (4 * rows));
+  if (chunk_.arrival.request != 0) exchange_.served_request.store(chunk_.arrival.request, std::memory_order_release);
   exchange_.turn.store(*ticket_ + 1, std::memory_order_release);
   ticket_.reset();
   if (!counts) return true;

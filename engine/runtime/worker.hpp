@@ -30,6 +30,8 @@ struct Exchange {
   std::uint64_t tickets = 0;
   /// The ticket whose turn it is.
   alignas(cache_line) std::atomic<std::uint64_t> turn{0};
+  /// The last of `Requests::turns` that has been taken.
+  std::atomic<std::uint64_t> served_request{0};
 };
 
 /// Parses chunks, takes their turns, routes their rows and runs one shard. The first worker also runs the merger.

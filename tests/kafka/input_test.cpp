@@ -38,7 +38,7 @@ TEST_CASE("Topics that are read to their end give the results of files, and runn
   Cluster cluster;
   Shop shop(cluster, 11, 2000);
   shop.send(1);
-  const std::string pipeline = Shop::pipeline(Shop::group(3) + ", until = 'end'", true);
+  const std::string pipeline = Shop::pipeline(Shop::group() + ", until = 'end'", true);
   CHECK(cluster.run(pipeline, {}, "advise").status == 0);
   CHECK(cluster.committed("shop", "orders", 0).offset < 0);
 

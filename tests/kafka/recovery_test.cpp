@@ -22,7 +22,7 @@ void await_more_results(const Cluster& cluster, std::size_t than) {
 TEST_CASE("A member that is stopped and started again repeats nothing, with one topic caught up and one behind") {
   Cluster cluster;
   Shop shop(cluster, 1, 1500);
-  const std::string pipeline = Shop::pipeline(Shop::group(3)) + "[engine]\nmax_pending = 64\n";
+  const std::string pipeline = Shop::pipeline(Shop::group()) + "[engine]\nmax_pending = 64\n";
   shop.send("orders", 1);
   shop.send("payments", 0.4);
   Process first = cluster.start(pipeline);
@@ -44,7 +44,7 @@ TEST_CASE("A member that is stopped and started again repeats nothing, with one 
 TEST_CASE("A member that is killed loses nothing, and repeats results only under their keys") {
   Cluster cluster;
   Shop shop(cluster, 2, 1500);
-  const std::string pipeline = Shop::pipeline(Shop::group(3));
+  const std::string pipeline = Shop::pipeline(Shop::group());
   shop.send(0.3);
   Process first = cluster.start(pipeline);
   REQUIRE(eventually([&] { return cluster.committed("shop", "orders", 0).offset > 0; }));
@@ -107,7 +107,7 @@ TEST_CASE("A run outlasts an outage of all brokers") {
   Cluster cluster;
   Shop shop(cluster, 5, 1500);
   shop.send(0.4);
-  Process process = cluster.start(Shop::pipeline(Shop::group(3)));
+  Process process = cluster.start(Shop::pipeline(Shop::group()));
   await_more_results(cluster, 0);
   shop.send(0.7);
   rd_kafka_mock_broker_set_down(cluster.mock(), -1);
@@ -150,7 +150,7 @@ TEST_CASE("A member that gets the same partitions back keeps its state") {
   // A count window cannot be replayed, so its rows would be numbered anew.
   const std::string pipeline =
       "[[source]]\nname = 's'\nfields = ['n:int']\nformat = 'csv'\nkafka = { brokers = '${BROKERS}', topic = 'in', " +
-      Shop::group(3) + " }\n[window]\nlength = 2\n[[output]]\nname = 'o'\naggregate = ['sum(n) as total']\n";
+      Shop::group() + " }\n[window]\nlength = 2\n[[output]]\nname = 'o'\naggregate = ['sum(n) as total']\n";
   cluster.send_all("in", 0, {"1", "2", "4"});
   Process process = cluster.start(pipeline);
   REQUIRE(process.wait_for_output("1,2,3\n"));
@@ -165,7 +165,7 @@ TEST_CASE("A member that gets the same partitions back keeps its state") {
 TEST_CASE("A member joins and another leaves while rows come, and no result is lost or repeated") {
   Cluster cluster;
   Shop shop(cluster, 7, 3000);
-  const std::string pipeline = Shop::pipeline(Shop::group(5)) +
+  const std::string pipeline = Shop::pipeline(Shop::group()) +
                                "[[output]]\nname = 'stored'\naggregate = ['count(*) as n']\n"
                                "database = { url = 'sqlite:out.db', table = 'counts', key = ['windowStart'] }\n";
   double share = 0.1;

@@ -159,8 +159,10 @@ std::string Shop::pipeline(const std::string& keys, bool to_files) {
          "[late]\nkafka = { brokers = '${BROKERS}', topic = 'late' }\n";
 }
 
-std::string Shop::group(int session_seconds) {
-  return fmt::format("group = 'shop', options = {{ 'session.timeout.ms' = '{}000' }}", session_seconds);
+std::string Shop::group() {
+  // The mock drops a member whose session ends within its 3 s wait for a first join. The client then asks again only
+  // after its poll interval.
+  return "group = 'shop', options = { 'session.timeout.ms' = '5000', 'max.poll.interval.ms' = '20000' }";
 }
 
 void Shop::send(const std::string& topic, double share) {

@@ -23,7 +23,7 @@ class Shop {
   /// `keys` go into each source's `kafka` table. With `to_files`, each output goes to its name and ".csv".
   [[nodiscard]] static std::string pipeline(const std::string& keys, bool to_files = false);
   /// Keys for a group whose rebalances take some seconds.
-  [[nodiscard]] static std::string group(int session_seconds);
+  [[nodiscard]] static std::string group();
 
   /// Sends a topic's rows, or both topics', up to this share of them.
   void send(const std::string& topic, double share);

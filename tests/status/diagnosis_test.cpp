@@ -198,8 +198,8 @@ TEST_CASE("An output whose reader is slow is the bottleneck, and a file is not")
   // Nothing reads its standard output before `finish`.
   job.start();
   REQUIRE(job.reaches("/findings/0/kind", R"("slow_output")"));
-  // Long beside the time that the rest of the run can take.
-  REQUIRE(eventually([&] { return std::stod(json_at(job.get("/status.json"), "/seconds")) > 3; }));
+  // Until the start has left the seconds that a finding looks back on.
+  REQUIRE(eventually([&] { return std::stod(json_at(job.get("/status.json"), "/seconds")) > 7; }));
   const Outcome outcome = job.finish(SIGTERM);
   CAPTURE(outcome.err);
   CHECK(job.findings() == "slow_output");

@@ -6,10 +6,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cctype>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 
 namespace weir::test {
@@ -122,7 +125,17 @@ void Server::kill() {
   reap();
 }
 
-void Server::freeze() const { signal(SIGSTOP); }
+void Server::freeze() const {
+  signal(SIGSTOP);
+  // Its other threads go on answering until the one that got the signal has had a core.
+  const auto is_stopped = [](const std::filesystem::directory_entry& thread) {
+    std::string status;
+    std::getline(std::ifstream(thread.path() / "stat"), status);
+    return status.empty() || status.find(") T ") != std::string::npos;
+  };
+  const std::string threads = fmt::format("/proc/{}/task", id_);
+  while (!std::ranges::all_of(std::filesystem::directory_iterator(threads), is_stopped)) std::this_thread::yield();
+}
 
 void Server::thaw() const { signal(SIGCONT); }
 
