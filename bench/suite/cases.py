@@ -39,7 +39,7 @@ DASHBOARD = Generated("dashboard")
 _PAID = queries.paid_orders()
 _MILLION_ORDERS = replace(DASHBOARD, seconds=40)
 #: Keeps two cores busy for more than five seconds.
-_LONG_ORDERS = replace(ORDERS, seconds=1400)
+_LONG_ORDERS = replace(ORDERS, seconds=2800)
 
 
 def _varied(name: str, title: str, data: Data = ORDERS, query: Query = _PAID) -> Case:
