@@ -90,6 +90,8 @@ class CheckpointFolder final : public CheckpointStore {
     return newest ? std::optional(std::move(newest->state)) : std::nullopt;
   }
 
+  BlockChecksums* checksums_of(std::string_view input) override { return inputs_.checksums_of(input); }
+
   void store(std::span<const std::string_view> parts) override {
     Bytes job;
     pipeline_.save(job);

@@ -14,9 +14,6 @@
 namespace weir {
 namespace {
 
-/// Part of the stored format. A block stays in the cache between its reading and its hashing.
-constexpr std::size_t hashed_block_bytes = std::size_t{128} * 1024;
-
 std::int64_t nanoseconds_of(const timespec& time) noexcept {
   return static_cast<std::int64_t>((static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000U) +
                                    static_cast<std::uint64_t>(time.tv_nsec));
@@ -25,14 +22,14 @@ std::int64_t nanoseconds_of(const timespec& time) noexcept {
 }  // namespace
 
 InputFingerprints::InputFingerprints(std::span<const InputPlan* const> inputs, std::uint64_t sure_bytes)
-    : sure_bytes_(sure_bytes), block_(hashed_block_bytes) {
+    : sure_bytes_(sure_bytes) {
   for (const InputPlan* input : inputs) {
     auto file = std::make_unique<InputFile>(input->file.path);
     struct stat status{};
     ::fstat(file->descriptor(), &status);
     const Fingerprint now{file->size_bytes().value_or(0), nanoseconds_of(status.st_mtim), status.st_ino,
                           nanoseconds_of(status.st_ctim), Digest()};
-    inputs_.push_back({input->name, std::move(file), now});
+    inputs_.push_back({input->name, std::move(file), now, std::make_unique<BlockChecksums>(now.size_bytes)});
   }
   std::ranges::sort(inputs_, {}, [](const Input& input) { return input.now.size_bytes; });
 }
@@ -53,7 +50,7 @@ std::string InputFingerprints::compare(Saved& saved) {
   return {};
 }
 
-std::string InputFingerprints::change_of(const Input& input, const Fingerprint& before) {
+std::string InputFingerprints::change_of(const Input& input, const Fingerprint& before) const {
   const Fingerprint& now = input.now;
   if (now.size_bytes != before.size_bytes) {
     return fmt::format("has changed since the checkpoint: it had {} bytes and has {}", before.size_bytes,
@@ -65,17 +62,28 @@ std::string InputFingerprints::change_of(const Input& input, const Fingerprint& 
   }
   if (now.size_bytes > sure_bytes_ && now.inode == before.inode && now.changed_ns == before.changed_ns) return {};
   Digest digest;
-  while (digest.bytes < before.digest.bytes && extend(input, digest)) {
+  for (std::vector<char> block; digest.bytes < before.digest.bytes && extend(input, digest, block);) {
   }
   return digest == before.digest ? "" : "has changed since the checkpoint: its size is the same, its content is not";
 }
 
-bool InputFingerprints::extend(const Input& input, Digest& digest) {
-  const std::size_t size = std::min<std::uint64_t>(hashed_block_bytes, input.now.size_bytes - digest.bytes);
-  if (size == 0 || input.file->read_at(digest.bytes, block_.data(), size) != size) return false;
-  const std::array pair{digest.hash, checksum({block_.data(), size})};
+bool InputFingerprints::extend(const Input& input, Digest& digest, std::vector<char>& block) {
+  const std::size_t size = std::min<std::uint64_t>(BlockChecksums::block_bytes, input.now.size_bytes - digest.bytes);
+  if (size == 0) return false;
+  std::optional<std::uint64_t> of_block = input.checksums->get(digest.bytes);
+  if (!of_block) {
+    block.resize(size);
+    if (input.file->read_at(digest.bytes, block.data(), size) != size) return false;
+    of_block = checksum({block.data(), size});
+  }
+  const std::array pair{digest.hash, *of_block};
   digest = {digest.bytes + size, checksum(write_mark(pair))};
   return true;
+}
+
+BlockChecksums* InputFingerprints::checksums_of(std::string_view name) noexcept {
+  const auto input = std::ranges::find(inputs_, name, &Input::name);
+  return input != inputs_.end() ? input->checksums.get() : nullptr;
 }
 
 void InputFingerprints::start() {
@@ -93,13 +101,18 @@ void InputFingerprints::start() {
 
 void InputFingerprints::hash_all(const std::stop_token& stop) {
   std::uint64_t hashed_before = 0;
+  std::vector<char> block;
   for (Input& input : inputs_) {
-    for (Digest digest = input.now.digest; !stop.stop_requested() && extend(input, digest);) {
+    for (Digest digest = input.now.digest; !stop.stop_requested() && extend(input, digest, block);) {
       const std::scoped_lock lock(mutex_);
       input.now.digest = digest;
       is_ready_ = hashed_before + digest.bytes >= sure_bytes_;
       if (is_ready_) became_ready_.notify_all();
+      // This thread takes a core from a worker, and the others wait for that one.
+      input.is_left_to_reader = is_ready_ && input.now.size_bytes > sure_bytes_ && input.checksums->is_promised();
+      if (input.is_left_to_reader) break;
     }
+    const std::scoped_lock lock(mutex_);
     hashed_before += input.now.digest.bytes;
   }
 }
@@ -108,8 +121,11 @@ void InputFingerprints::save(Bytes& to) {
   std::unique_lock lock(mutex_);
   became_ready_.wait(lock, [this] { return is_ready_; });
   save_numbers(to, inputs_.size());
-  for (const Input& input : inputs_) {
-    const Fingerprint& now = input.now;
+  std::vector<char> block;
+  for (Input& input : inputs_) {
+    Fingerprint& now = input.now;
+    while (input.is_left_to_reader && input.checksums->reaches(now.digest.bytes) && extend(input, now.digest, block)) {
+    }
     save_text(to, input.name);
     save_numbers(to, now.size_bytes, now.modified_ns, now.inode, now.changed_ns, now.digest.bytes, now.digest.hash);
   }

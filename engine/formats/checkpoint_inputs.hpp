@@ -8,17 +8,20 @@
 #include <span>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <vector>
 
 #include "formats/input_file.hpp"
 #include "plan/plan.hpp"
+#include "runtime/block_checksums.hpp"
 #include "state/saved.hpp"
 
 namespace weir {
 
-/// Tells whether a job's input files still hold the bytes that they held at a checkpoint. A thread of its own hashes
-/// them, once for the whole job. One thread at a time calls it.
+/// Tells whether a job's input files still hold the bytes that they held at a checkpoint. It hashes them once for the
+/// whole job: on a thread of its own at first, and then as far as their readers have come. One thread at a time calls
+/// it.
 class InputFingerprints {
  public:
   /// A checkpoint waits until this much has been hashed, and a file up to this size is always compared by content.
@@ -30,6 +33,8 @@ class InputFingerprints {
   /// Before `start`: takes over what was saved. Returns a sentence on a file that has changed, or else an empty one.
   [[nodiscard]] std::string compare(Saved& saved);
   void start();
+  /// Null for another input.
+  [[nodiscard]] BlockChecksums* checksums_of(std::string_view name) noexcept;
   /// After `start`.
   void save(Bytes& to);
 
@@ -55,15 +60,18 @@ class InputFingerprints {
     std::string name;
     std::unique_ptr<InputFile> file;
     Fingerprint now;
+    std::unique_ptr<BlockChecksums> checksums;
+    /// The thread is done with it.
+    bool is_left_to_reader = false;
   };
 
-  [[nodiscard]] std::string change_of(const Input& input, const Fingerprint& before);
+  [[nodiscard]] std::string change_of(const Input& input, const Fingerprint& before) const;
   /// Adds the file's next block. False at its end.
-  [[nodiscard]] bool extend(const Input& input, Digest& digest);
+  [[nodiscard]] static bool extend(const Input& input, Digest& digest, std::vector<char>& block);
   void hash_all(const std::stop_token& stop);
 
   std::uint64_t sure_bytes_;
-  std::vector<char> block_;
+
   /// Guards the digests and `is_ready_` once the thread runs.
   std::mutex mutex_;
   std::condition_variable became_ready_;

@@ -4,6 +4,7 @@
 #include <array>
 #include <weir/error.hpp>
 
+#include "formats/checksum.hpp"
 #include "formats/lines.hpp"
 
 namespace weir {
@@ -22,7 +23,7 @@ constexpr std::size_t last_reach = limits::row_bytes + 4;
 Claim RangeDecoder::claim() {
   if (cursor_.claimed >= file_size_) return Claim::ended;
   begin_ = cursor_.claimed;
-  end_ = cursor_.claimed = std::min(begin_ + cursor_.chunk_bytes, file_size_);
+  end_ = cursor_.claimed = std::min(begin_ - (begin_ % cursor_.chunk_bytes) + cursor_.chunk_bytes, file_size_);
   return Claim::chunk;
 }
 
@@ -30,6 +31,8 @@ void RangeDecoder::decode(RowBatch& batch) {
   // The byte before the range says whether a line starts with it.
   text_begin_ = loaded_end_ = begin_ == 0 ? 0 : begin_ - 1;
   load_until(end_ + first_reach(end_ - begin_));
+  if (cursor_.checksums != nullptr && begin_ % cursor_.chunk_bytes == 0)
+    cursor_.checksums->set(begin_, checksum(text_.view().substr(begin_ - text_begin_, end_ - begin_)));
   decode_from(begin_ == 0 ? 0 : text_begin_ + next_line(text_.view(), 0), batch);
 }
 

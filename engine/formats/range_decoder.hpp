@@ -12,6 +12,8 @@ namespace weir {
 /// How far the decoders of one regular file have come.
 struct FileCursor {
   std::size_t chunk_bytes = 0;
+  /// Set only if the chunks are its blocks.
+  BlockChecksums* checksums = nullptr;
   /// Only `claim` touches it.
   std::uint64_t claimed = 0;
   // From the first chunk on, only `settle` touches these.

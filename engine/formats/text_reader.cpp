@@ -38,6 +38,10 @@ class TextReader final : public Reader {
     if (const auto offset = stream_->file_offset(); offset && file_->size_bytes() > 0) {
       cursor_.claimed = cursor_.next_row = *offset;
       stream_.reset();
+      if (options.checksums != nullptr && cursor_.chunk_bytes == BlockChecksums::block_bytes) {
+        cursor_.checksums = options.checksums;
+        cursor_.checksums->promise();
+      }
     }
   }
 

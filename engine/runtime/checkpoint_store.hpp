@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "runtime/block_checksums.hpp"
 #include "value/bytes.hpp"
 
 namespace weir {
@@ -18,6 +19,8 @@ class CheckpointStore {
 
   /// Once, before any input or output is opened: the newest checkpoint that is whole, if one was ever stored.
   [[nodiscard]] virtual std::optional<Bytes> load() = 0;
+  /// For the reader of an input file. Null if the file is not one that is checked for changes.
+  [[nodiscard]] virtual BlockChecksums* checksums_of(std::string_view input) = 0;
   /// Stores the parts, one after the other, as one checkpoint, and returns when that is durable.
   virtual void store(std::span<const std::string_view> parts) = 0;
 };

@@ -12,6 +12,8 @@
 #include <weir/options.hpp>
 #include <weir/value.hpp>
 
+#include "runtime/block_checksums.hpp"
+
 // How rows get in. Workers claim chunks one at a time, decode them side by side, and settle them in claim order.
 
 namespace weir {
@@ -106,6 +108,8 @@ struct ReaderOptions {
   std::size_t chunk_bytes = 0;
   /// Never empty. Any thread may call it.
   std::function<void(LogLevel, std::string_view)> log;
+  /// Set where checkpoints are taken. It outlives the reader, which is free to ignore it.
+  BlockChecksums* checksums = nullptr;
 };
 
 }  // namespace weir

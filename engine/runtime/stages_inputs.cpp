@@ -91,7 +91,10 @@ void Stages::open_feeds(const InputPlan& input, bool is_table, std::size_t index
     intake.add_feed(std::move(feed));
   };
   if (input.origin == Origin::pushed && is_table) intake.keep_table_open(index);
-  if (input.origin == Origin::file) add(openers.reader(input, {options.chunk_bytes, surroundings.log}), nullptr, 0);
+  if (input.origin == Origin::file) {
+    BlockChecksums* checksums = checkpoint_store ? checkpoint_store->checksums_of(input.name) : nullptr;
+    add(openers.reader(input, {options.chunk_bytes, surroundings.log, checksums}), nullptr, 0);
+  }
   if (input.origin != Origin::kafka) return;
   std::size_t number = 0;
   for (std::unique_ptr<Partition>& partition : (is_table ? topics.tables : topics.streams)[index]) {

@@ -12,6 +12,7 @@
 #include "formats/checkpoint_inputs.hpp"
 #include "formats/checksum.hpp"
 #include "formats/mark.hpp"
+#include "formats/open.hpp"
 #include "recovery/job.hpp"
 #include "support/catch.hpp"
 
@@ -154,6 +155,45 @@ TEST_CASE("A checkpoint does not wait for the hash of a huge input, and then tru
   CHECK(change().empty());
   fs::last_write_time(input.file.path, fs::last_write_time(input.file.path) + std::chrono::seconds(1));
   check_mentions(change(), "may have changed");
+}
+
+TEST_CASE("A large input is hashed as far as it has been read, by whoever reads it", "[threads]") {
+  const Scratch scratch;
+  std::string text = "n\n";
+  while (text.size() < 5 * BlockChecksums::block_bytes) text += std::to_string(text.size()) + "\n";
+  InputPlan input;
+  input.name = "large";
+  input.fields = {{"n", {Type::integer}}};
+  input.used = {true};
+  input.file.path = scratch.write("large.csv", text);
+  const std::vector<const InputPlan*> inputs{&input};
+  const auto save_after = [&](int chunks) {
+    InputFingerprints fingerprints(inputs, 1);
+    const auto reader = open_reader(
+        input, {BlockChecksums::block_bytes, [](LogLevel, std::string_view) {}, fingerprints.checksums_of("large")});
+    fingerprints.start();
+    const auto decoder = reader->make_decoder();
+    RowBatch batch;
+    for (; chunks > 0 && decoder->claim() == Claim::chunk; --chunks) decoder->decode(batch);
+    Bytes saved;
+    fingerprints.save(saved);
+    return saved;
+  };
+  const Bytes partly = save_after(3);
+  const Bytes wholly = save_after(100);
+  const fs::file_time_type written = fs::last_write_time(input.file.path);
+  const auto change = [&](const Bytes& saved, std::string_view content, fs::file_time_type time) {
+    fs::last_write_time(scratch.write("copy.csv", content), time);
+    InputPlan copy = input;
+    copy.file.path = scratch.path("copy.csv");
+    Saved reading(saved.view());
+    return InputFingerprints(std::vector<const InputPlan*>{&copy}, 1).compare(reading);
+  };
+  CHECK(change(partly, text, written).empty());
+  CHECK(change(wholly, text, written + std::chrono::seconds(1)).empty());
+  check_mentions(change(partly, text, written + std::chrono::seconds(1)), "may have changed");
+  ++text[(3 * BlockChecksums::block_bytes) - 1];
+  check_mentions(change(partly, text, written), "its content is not");
 }
 
 TEST_CASE("An output that has been lost is refused, and the others are left as they are") {
