@@ -9,6 +9,7 @@
 
 #include "state/join_index.hpp"
 #include "state/key.hpp"
+#include "state/prefetch.hpp"
 
 namespace weir {
 namespace {
@@ -32,8 +33,16 @@ std::string_view key_at(std::int64_t time) { return leading_cells(row_at(time).c
 
 class WeirTable {
  public:
-  void prefetch(std::string_view key) const { __builtin_prefetch(&index_.home(hash(key))); }
-  void insert(std::string_view key, StoredRow row) { index_.insert(hash(key), row); }
+  void prefetch(std::string_view key) const { weir::prefetch(&index_.home(hash(key))); }
+  void insert_batch(std::int64_t first) {
+    for (new_rows_.size = 0; new_rows_.size < batch; ++new_rows_.size) {
+      const std::size_t row = new_rows_.size;
+      const std::int64_t time = first + static_cast<std::int64_t>(row);
+      new_rows_.rows[row] = row_at(time);
+      new_rows_.homes[row] = &index_.home(new_rows_.hashes[row] = hash(key_at(time)));
+    }
+    index_.insert(new_rows_, 0);
+  }
   [[nodiscard]] bool contains(std::string_view key) const {
     const JoinIndex::Entry* entry = index_.newest(hash(key));
     while (entry != nullptr && !starts_with_key(entry->row.cells, key)) entry = index_.older(*entry);
@@ -51,6 +60,7 @@ class WeirTable {
   Pool pool_{ledger_};
   Account account_{pool_};
   JoinIndex index_{account_};
+  JoinIndex::Batch new_rows_;
 };
 
 struct KeyHash {
@@ -63,7 +73,9 @@ class GeneralTable {
   void prefetch([[maybe_unused]] std::string_view key) const {
     if constexpr (requires { map_.prefetch(key); }) map_.prefetch(key);
   }
-  void insert(std::string_view key, StoredRow row) { map_.emplace(key, row.time); }
+  void insert_batch(std::int64_t first) {
+    for (std::int64_t time = first; time < first + batch; ++time) map_.emplace(key_at(time), time);
+  }
   [[nodiscard]] bool contains(std::string_view key) const { return map_.contains(key); }
   void expire_batch(std::int64_t first) {
     for (std::int64_t time = first; time < first + batch; ++time) prefetch(key_at(time));
@@ -81,15 +93,15 @@ template <typename Table>
 void slide_window(benchmark::State& state) {
   Table table;
   std::int64_t now = 0;
-  for (; now < held_keys; ++now) table.insert(key_at(now), row_at(now));
+  for (; now < held_keys; now += batch) table.insert_batch(now);
   std::int64_t found = 0;
   for ([[maybe_unused]] auto iteration : state) {
     for (std::int64_t time = now; time < now + batch; ++time) {
       table.prefetch(key_at(time));
       table.prefetch(key_at(time - (held_keys / 2)));
     }
+    table.insert_batch(now);
     for (std::int64_t time = now; time < now + batch; ++time) {
-      table.insert(key_at(time), row_at(time));
       found += table.contains(key_at(time - (held_keys / 2))) ? 1 : 0;
     }
     table.expire_batch(now - held_keys);

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "state/prefetch.hpp"
+
 namespace weir {
 
 std::unique_ptr<Aggregator> Aggregator::make(const Parts& parts) {

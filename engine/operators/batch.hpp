@@ -11,7 +11,8 @@
 
 #include "state/cell.hpp"
 #include "state/counter.hpp"
-#include "state/key.hpp"
+#include "state/key_map.hpp"
+#include "state/prefetch.hpp"
 #include "value/bytes.hpp"
 
 namespace weir {
@@ -67,13 +68,10 @@ inline char* write_cells(char* to, Columns columns, std::size_t row) noexcept {
 class PackedRows {
  public:
   void pack(Columns columns, const Selection& selection) {
+    if (columns.size() == 1 && pack_each<1>(columns, selection)) return;
+    if (columns.size() == 2 && pack_each<2>(columns, selection)) return;
+    if (columns.size() == 3 && pack_each<3>(columns, selection)) return;
     char* at = bytes_.room(packed_bound(columns, selection));
-    switch (columns.size()) {
-      case 1: return pack_each<1>(at, columns, selection);
-      case 2: return pack_each<2>(at, columns, selection);
-      case 3: return pack_each<3>(at, columns, selection);
-      default: break;
-    }
     for (std::size_t i = 0; i < selection.size; ++i) {
       starts_[i] = at;
       at = write_cells(at, columns, selection.rows[i]);
@@ -85,20 +83,24 @@ class PackedRows {
 
  private:
   /// Reads a row's values before it writes any, so that the reads need not wait, and gives each column its own
-  /// branches.
+  /// branches. Returns false if the buffer is too small.
   template <std::size_t Width>
-  void pack_each(char* at, Columns columns, const Selection& selection) noexcept {
+  bool pack_each(Columns columns, const Selection& selection) noexcept {
     std::array<const Value*, Width> from;
     std::copy_n(columns.begin(), Width, from.begin());
     const char** start = starts_.data();
-    [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+    char* at = bytes_.data();
+    const char* limit = at + bytes_.capacity() - (Width * cell_overhead);
+    return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
       for (const std::size_t row : selection) {
         const std::array<Value, Width> values{from[Index][row]...};
+        if (static_cast<std::ptrdiff_t>((values[Index].raw_text().size() + ...)) > limit - at) return false;
         *start++ = at;
         ((at = write_cell(at, values[Index])), ...);
       }
+      *start = at;
+      return true;
     }(std::make_index_sequence<Width>());
-    *start = at;
   }
 
   /// Enough for most batches, so that it need not grow while rows flow.
@@ -119,9 +121,17 @@ class KeyBatch {
   [[nodiscard]] std::string_view key(std::size_t i) const noexcept { return keys_[i]; }
   [[nodiscard]] std::uint64_t hash(std::size_t i) const noexcept { return hashes_[i]; }
 
-  /// Call it before key `i` is looked up, for each key in turn.
-  template <typename Map>
-  void prefetch_ahead(const Map& map, std::size_t i) const noexcept {
+  /// Each key's item, or null.
+  [[nodiscard]] std::span<KeyMap::Item* const> find_in(const KeyMap& map) noexcept {
+    const std::size_t size = size_;
+    for (std::size_t i = 0; map.is_large() && i < size; ++i) map.prefetch_slot(hashes_[i]);
+    for (std::size_t i = 0; i < size; ++i) items_[i] = map.prefetch_item(hashes_[i]);
+    for (std::size_t i = 0; i < size; ++i) items_[i] = map.find(keys_[i], hashes_[i], items_[i]);
+    return {items_.data(), size};
+  }
+
+  /// For a map that changes meanwhile. Call it before key `i` is looked up, for each key in turn.
+  void prefetch_ahead(const KeyMap& map, std::size_t i) const noexcept {
     if (!map.is_large()) return;
     for (std::size_t early = 0; i == 0 && early < std::min(size_, 2 * prefetch_distance); ++early)
       map.prefetch_slot(hashes_[early]);
@@ -135,6 +145,7 @@ class KeyBatch {
   PackedRows keys_;
   std::size_t size_ = 0;
   std::array<std::uint64_t, batch_rows> hashes_{};
+  std::array<KeyMap::Item*, batch_rows> items_{};
 };
 
 }  // namespace weir

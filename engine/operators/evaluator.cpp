@@ -68,10 +68,10 @@ void Evaluator::compute_lookup(const Node& node, const Selection& selection, Val
 
   const Value* times = computed(node.arguments.back());
   // A table holds no key with a null, so such keys miss by themselves.
+  const std::span items = keys_.find_in(table.keys());
   for (std::size_t i = 0; i < selection.size; ++i) {
     const std::size_t row = selection.rows[i];
-    keys_.prefetch_ahead(table.keys(), i);
-    out[row] = times[row].is_null() ? Value() : table.find(keys_.key(i), keys_.hash(i), times[row].raw_bits());
+    out[row] = times[row].is_null() ? Value() : table.row_of(items[i], keys_.key(i), times[row].raw_bits());
   }
 }
 

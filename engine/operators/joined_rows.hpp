@@ -45,6 +45,20 @@ class JoinedRows {
     }
     size_ = stored.size();
   }
+  /// `set` for one stream's rows that are not padded, in a form that a loop can keep in registers.
+  class Side {
+   public:
+    Side(JoinedRows& rows, std::size_t stream) noexcept
+        : values_(rows.columns_[stream].data()), times_(rows.times_[stream].data()) {}
+    void set(std::size_t row, StoredRow stored) const noexcept {
+      values_[row] = row_value(stored.cells);
+      times_[row] = stored.time;
+    }
+
+   private:
+    Value* values_;
+    std::int64_t* times_;
+  };
   /// One row of each stream.
   void add(std::span<const StoredRow> joined) noexcept {
     for (std::size_t stream = 0; stream < joined.size(); ++stream) set(size_, stream, joined[stream]);
@@ -64,6 +78,7 @@ class JoinedRows {
     return const_cast<char*>(columns_[stream][row].raw_text().data());
   }
   [[nodiscard]] std::int64_t time(std::size_t row, std::size_t stream) const noexcept { return times_[stream][row]; }
+  [[nodiscard]] const std::int64_t* times(std::size_t stream) const noexcept { return times_[stream].data(); }
 
  private:
   std::vector<Column> columns_;

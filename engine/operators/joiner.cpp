@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "state/prefetch.hpp"
+
 namespace weir {
 namespace {
 
@@ -54,7 +56,7 @@ void Joiner::rewind() {
 void Joiner::resume(const Cursor& cursor) {
   allowed_times_ = cursor.allowed_times;
   follow_to(cursor.before);
-  for (Work budget = unlimited_work / 8; take_rows(budget);) started_ = row_count_;
+  for (Work budget = unlimited_work / 8; take_rows(budget);) started_ = batch_.size;
 }
 
 void Joiner::follow_to(std::int64_t time) noexcept {
@@ -71,7 +73,7 @@ void Joiner::follow_window(const Window& window) noexcept {
 
 bool Joiner::join(Work& budget) {
   const bool joins_pairs = plan_.streams.size() == 2 && !plan_.streams[1].condition;
-  while (started_ < row_count_ || !candidates_.done() || !walker_.done() || take_rows(budget)) {
+  while (started_ < batch_.size || !candidates_.done() || !walker_.done() || take_rows(budget)) {
     if (budget <= 0 || outputs_.is_blocked()) return false;
     joins_pairs ? match_pairs(budget) : match_by_walking(budget);
     deliver_matches();
@@ -104,108 +106,116 @@ bool Joiner::take_rows(Work& budget) {
   if (!choose_stream()) return false;
   if (budget <= 0) return true;
 
-  const std::span room = std::span(rows_).first(std::min<std::size_t>(batch_rows, (budget + 1) / 2));
-  row_count_ = streams_[stream_].rows.take(PaneStore::joining, room, allowed_times_.last + 1);
-  budget -= static_cast<Work>(row_count_);
+  const std::span room = std::span(batch_.rows).first(std::min<std::size_t>(batch_rows, (budget + 1) / 2));
+  batch_.size = streams_[stream_].rows.take(PaneStore::joining, room, allowed_times_.last + 1);
+  budget -= static_cast<Work>(batch_.size);
   index_rows();
-  started_ = probes_ ? 0 : row_count_;
+  started_ = probes_ ? 0 : batch_.size;
   return true;
 }
 
-/// Also guesses each row's newest candidate. A search misses the cache on the slot, the entry and the row, so the loop
-/// is a pipeline: each stage asks for what the next will read some rows later. Memory sets its pace, so the hashing is
-/// done in its shadow. The insert comes last because, where the processor may not speculate past stores, no load can
-/// start before its address is known.
+/// Also guesses each row's newest candidate. A search misses the cache on the slot, the entry and the row, so there are
+/// three passes, and each asks for what the next will read.
 void Joiner::index_rows() {
+  static_assert(JoinIndex::Batch::most_rows == batch_rows);
   const StreamState& own = streams_[stream_];
-  const StreamState& other = streams_[probes_ && stream_ == 0 ? 1 : 0];
   JoinIndex& index = *own.index;
   const std::size_t key_cells = plan_.key_cells;
-  const bool probes = probes_;
-  const std::size_t count = row_count_;
-  const std::size_t distance = std::min(count, prefetch_distance);
-  std::array<SlotGroup*, batch_rows> homes;
-  const auto find_home = [&](std::size_t row) {
-    const JoinKey key = keys_[row] = JoinKey::of(rows_[row].cells, key_cells);
-    const std::uint32_t hash = hashes_[row] = own.index_hash(key.hash, own.epoch(rows_[row].time));
-    __builtin_prefetch(homes[row] = &index.home(hash));
-  };
-  for (std::size_t i = 0; i < std::min(count, 2 * distance); ++i) find_home(i);
+  const std::size_t count = batch_.size;
   for (std::size_t i = 0; i < count; ++i) {
-    const std::size_t ahead = i + (2 * distance);
-    if (ahead < count) find_home(ahead);
-    if (i >= distance && guesses_[i - distance] != nullptr) prefetch_row(guesses_[i - distance]->row);
-    const std::uint32_t hash = hashes_[i];
-    SlotGroup& home = *homes[i];
-    const JoinIndex::Entry* guess = probes ? index.guess(other.sibling_of(hash), home) : nullptr;
-    prefetch_entry(guess);
-    const bool homes_hold = index.insert(hash, rows_[i], home);
-    guesses_[i] = guess;
-    if (homes_hold) [[likely]] {
-      continue;
-    }
-    for (std::size_t later = i + 1; later <= ahead && later < count; ++later)
-      homes[later] = &index.home(hashes_[later]);
+    const StoredRow& row = batch_.rows[i];
+    const std::uint32_t hash = own.index_hash(JoinKey::of(row.cells, key_cells).hash, own.epoch(row.time));
+    prefetch(batch_.homes[i] = &index.home(hash));
+    batch_.hashes[i] = hash;
   }
-  for (std::size_t i = count - distance; i < count; ++i) {
-    if (guesses_[i] != nullptr) prefetch_row(guesses_[i]->row);
-  }
+  index.insert(batch_, probes_ ? own.bits_towards(streams_[stream_ == 0 ? 1 : 0]) : 0);
+  for (std::size_t i = 0; probes_ && i < std::min(count, JoinIndex::Batch::look_ahead); ++i) prefetch_partner(i);
 }
 
-inline bool Joiner::may_match(std::size_t row) const noexcept {
-  if (guesses_[row] == nullptr && !is_eager_) return false;
-  if (guesses_[row] == nullptr && streams_[0].is_inside_epoch(rows_[row].time, timeline_.span())) return false;
-  return rows_[row].time >= allowed_times_.first && !has_null_cell(keys_[row].cells);
+inline void Joiner::prefetch_partner(std::size_t row) const noexcept {
+  if (row < batch_.size && batch_.guesses[row] != nullptr) prefetch_row(batch_.guesses[row]->row);
+}
+
+std::optional<JoinKey> Joiner::key_to_search(std::size_t row) const noexcept {
+  const auto [cells, time] = batch_.rows[row];
+  if (batch_.guesses[row] == nullptr && streams_[0].is_inside_epoch(time, timeline_.span())) return std::nullopt;
+  const JoinKey key = JoinKey::of(cells, plan_.key_cells);
+  return time >= allowed_times_.first && !has_null_cell(key.cells) ? std::optional(key) : std::nullopt;
 }
 
 /// What the walker would do for two streams and no further terms, without its stack.
 void Joiner::match_pairs(Work& budget) {
-  const std::size_t own = stream_;
-  const StreamState& other = streams_[1 - own];
-  const Range times = allowed_times_.within({other.expired_before, end_of_time});
+  const StreamState& other = streams_[1 - stream_];
   const std::size_t room = std::min<std::size_t>(batch_rows, budget);
-  std::array<StoredRow, batch_rows> own_rows;
-  std::array<StoredRow, batch_rows> partners;
-  std::size_t size = 0;
-  std::size_t i = started_;
-  for (bool searching = !candidates_.done(); size < room && (searching || i < row_count_);) {
-    if (searching) {
-      const StoredRow* partner = candidates_.next(other, keys_[i - 1].cells, budget);
-      searching = !candidates_.done();
-      if (partner == nullptr && searching) break;
+  while (joined_.size() < room && (!candidates_.done() || started_ < batch_.size)) {
+    if (!candidates_.done()) {
+      const StoredRow* partner = candidates_.next(other, key_, budget);
+      if (partner == nullptr && !candidates_.done()) break;
       if (partner == nullptr) continue;
-      own_rows[size] = rows_[i - 1];
-      partners[size++] = *partner;
+      joined_.set(joined_.size(), stream_, batch_.rows[started_ - 1]);
+      joined_.set(joined_.size(), 1 - stream_, *partner);
+      joined_.resize(joined_.size() + 1);
       continue;
     }
-    const std::size_t row = i++;
-    if (!may_match(row)) continue;
-    const JoinIndex::Entry* guess = guesses_[row];
-    const std::int64_t time = rows_[row].time;
-    searching = guess == nullptr || guess->hash != other.sibling_of(hashes_[row]) ||
-                other.index->older(*guess) != nullptr || !other.is_inside_epoch(time, timeline_.span());
-    if (searching) {
-      candidates_.open(other, keys_[row].hash, timeline_.reach(own, time).within(times));
-    } else if (times.holds(guess->row.time) && timeline_.meets(own, time, guess->row.time) &&
-               starts_with_key(guess->row.cells, keys_[row].cells)) {
-      own_rows[size] = rows_[row];
-      partners[size++] = guess->row;
+    match_guesses(room);
+    if (started_ == batch_.size || joined_.size() == room) break;
+    const std::size_t row = started_++;
+    if (const std::optional<JoinKey> key = key_to_search(row)) {
+      key_ = key->cells;
+      candidates_.open(other, key->hash, timeline_.reach(stream_, batch_.rows[row].time).within(allowed_times_));
     }
   }
-  started_ = i;
-  budget -= static_cast<Work>(size / 2);
-  joined_.set_all(own, {own_rows.data(), size});
-  joined_.set_all(1 - own, {partners.data(), size});
+  budget -= static_cast<Work>(joined_.size() / 2);
+}
+
+/// Most rows have no candidate or one, which is their guess. This stops at a row that needs a search.
+void Joiner::match_guesses(std::size_t room) noexcept {
+  const StreamState& other = streams_[1 - stream_];
+  const JoinedRows::Side own_side(joined_, stream_);
+  const JoinedRows::Side other_side(joined_, 1 - stream_);
+  const Range times = allowed_times_.within({other.expired_before, end_of_time});
+  const std::int64_t first_allowed = allowed_times_.first;
+  const std::uint32_t partner_bits = streams_[stream_].bits_towards(other);
+  const LiveRange live = other.index->live();
+  const bool has_epochs = other.has_epochs();
+  const Range near = timeline_.certain_reach(stream_);
+  const unsigned short_key = plan_.key_cells == 1 ? 16 : 0;
+  const std::size_t end = std::min(batch_.size, started_ + room - joined_.size());
+  std::size_t size = joined_.size();
+  std::size_t row = started_;
+  for (; row < end; ++row) {
+    prefetch_partner(row + JoinIndex::Batch::look_ahead);
+    const JoinIndex::Entry* guess = batch_.guesses[row];
+    const StoredRow own = batch_.rows[row];
+    if (has_epochs && !other.is_inside_epoch(own.time, timeline_.span())) break;
+    if (guess == nullptr) continue;
+    if ((guess->hash ^ batch_.hashes[row]) != partner_bits || live.holds(guess->previous)) break;
+    const StoredRow partner = guess->row;
+    if (!times.holds(partner.time) || own.time < first_allowed) continue;
+    if (!near.holds(partner.time - own.time) && !timeline_.reach(stream_, own.time).holds(partner.time)) continue;
+    if (load<std::uint8_t>(own.cells) < short_key) [[likely]] {
+      if (!starts_with_short_cell(partner.cells, own.cells)) continue;
+    } else if (const std::string_view key = leading_cells(own.cells, plan_.key_cells);
+               !starts_with_key(partner.cells, key) || has_null_cell(key)) {
+      continue;
+    }
+    own_side.set(size, own);
+    other_side.set(size++, partner);
+  }
+  started_ = row;
+  joined_.resize(size);
 }
 
 void Joiner::match_by_walking(Work& budget) {
   while (budget > 0 && !joined_.full()) {
     if (walker_.done()) {
-      if (started_ == row_count_) break;
+      if (started_ == batch_.size) break;
       const std::size_t row = started_++;
-      if (!may_match(row)) continue;
-      walker_.start_matches(stream_, rows_[row], keys_[row],
-                            timeline_.reach(stream_, rows_[row].time).within(allowed_times_));
+      prefetch_partner(row + JoinIndex::Batch::look_ahead);
+      const std::optional<JoinKey> key = key_to_search(row);
+      if (!key) continue;
+      walker_.start_matches(stream_, batch_.rows[row], *key,
+                            timeline_.reach(stream_, batch_.rows[row].time).within(allowed_times_));
     }
     if (walker_.next(budget)) joined_.add(walker_.joined());
   }
@@ -240,7 +250,7 @@ bool Joiner::pad_stream(std::size_t stream, std::int64_t before, Work& budget) {
   while (is_due() || store.next_time(PaneStore::padding) != highest_int) {
     if (budget <= 0 || outputs_.is_blocked()) return false;
     if (!is_due()) {
-      const std::span room = std::span(rows_).first(std::min<std::size_t>(batch_rows, budget));
+      const std::span room = std::span(batch_.rows).first(std::min<std::size_t>(batch_rows, budget));
       for (const StoredRow& row : room.first(store.take(PaneStore::padding, room))) {
         if (!has_flag(row.cells, matched_ever)) unmatched.push(row);
         --budget;

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <deque>
 #include <memory_resource>
+#include <optional>
 #include <queue>
+#include <string_view>
 #include <vector>
 
 #include "operators/joined_rows.hpp"
@@ -57,9 +59,12 @@ class Joiner {
   bool take_rows(Work& budget);
   bool choose_stream() noexcept;
   void index_rows();
-  [[nodiscard]] bool may_match(std::size_t row) const noexcept;
+  void prefetch_partner(std::size_t row) const noexcept;
+  /// Empty if the row can match nothing.
+  [[nodiscard]] std::optional<JoinKey> key_to_search(std::size_t row) const noexcept;
 
   void match_pairs(Work& budget);
+  void match_guesses(std::size_t room) noexcept;
   void match_by_walking(Work& budget);
   void deliver_matches();
   bool pad_stream(std::size_t stream, std::int64_t before, Work& budget);
@@ -79,11 +84,9 @@ class Joiner {
 
   // The batch in hand.
   std::size_t stream_ = 0;
-  std::array<StoredRow, batch_rows> rows_{};
-  std::array<JoinKey, batch_rows> keys_{};
-  std::array<std::uint32_t, batch_rows> hashes_{};
-  std::array<const JoinIndex::Entry*, batch_rows> guesses_{};
-  std::size_t row_count_ = 0;
+  JoinIndex::Batch batch_;
+  /// Of the row whose candidates are being tried.
+  std::string_view key_;
   std::size_t started_ = 0;
   Candidates candidates_;
   Walker walker_;

@@ -9,6 +9,7 @@
 #include "operators/timeline.hpp"
 #include "state/cell.hpp"
 #include "state/counter.hpp"
+#include "state/row_header.hpp"
 #include "value/bytes.hpp"
 #include "value/numbers.hpp"
 
@@ -57,13 +58,6 @@ struct Frontier {
   return plan.streams.size() > 1 || plan.keeps_arrival;
 }
 
-/// A row in a `ShardBatch`: this header, then its cells.
-struct RowHeader {
-  std::int64_t time;
-  std::uint32_t size;
-  std::uint32_t stream;
-};
-
 /// What a turn's rows found in one table.
 struct JoinTally {
   std::size_t join = 0;
@@ -79,6 +73,7 @@ struct alignas(cache_line) ShardBatch {
   }
 
   Frontier frontier;
+  /// Each is a `RowHeader` and its cells.
   Bytes rows;
   /// The windows that close in this turn and hold a row in some shard, in order.
   std::vector<WindowRun> closing;

@@ -54,14 +54,20 @@ void Packer::route_packed(std::size_t stream, const std::int64_t* times) {
     for (std::size_t i = 0; i < count; ++i) route(stream, times[selection.rows[i]], packed_[i]);
     return;
   }
-  std::array<std::uint16_t, batch_rows> shards;
-  for (std::size_t i = 0; i < count; ++i) shards[i] = static_cast<std::uint16_t>(shard_for(packed_[i]));
+  std::array<char**, batch_rows> places;
+  char** ends = ends_.data();
+  if (by_key_) {
+    const std::size_t key_cells = plan_.key_cells;
+    const std::size_t shards = ends_.size();
+    for (std::size_t i = 0; i < count; ++i) places[i] = ends + shard_by_key(packed_[i].data(), key_cells, shards);
+  } else {
+    std::fill_n(places.begin(), count, ends + own_shard_);
+  }
   const std::size_t most_bytes =
       (count * sizeof(RowHeader)) + static_cast<std::size_t>(packed_[count - 1].end() - packed_[0].begin());
   for (std::size_t shard = 0; shard < ends_.size(); ++shard) ends_[shard] = batches_[shard]->rows.room(most_bytes);
-  char** ends = ends_.data();
   for (std::size_t i = 0; i < count; ++i) {
-    char*& end = ends[shards[i]];
+    char*& end = *places[i];
     prefetch_to_write(end);
     end = write_row(end, stream, times[selection.rows[i]], packed_[i]);
   }

@@ -29,7 +29,7 @@ class Packer {
 
   /// Sends one row. `cells` has `wide_copy_bytes` from its start that may be read.
   void route(std::size_t stream, std::int64_t time, std::string_view cells) {
-    Bytes& rows = batches_[shard_for(cells)]->rows;
+    Bytes& rows = batches_[by_key_ ? shard_by_key(cells.data(), plan_.key_cells, batches_.size()) : own_shard_]->rows;
     rows.commit(write_row(rows.room(sizeof(RowHeader) + cells.size()), stream, time, cells));
   }
 
@@ -37,8 +37,9 @@ class Packer {
   void send_tallies();
 
  private:
-  [[nodiscard]] std::size_t shard_for(std::string_view cells) const noexcept {
-    return by_key_ ? shard_of(hash_key(leading_cells(cells.data(), plan_.key_cells)), batches_.size()) : own_shard_;
+  [[nodiscard, gnu::always_inline]] static std::size_t shard_by_key(const char* cells, std::size_t key_cells,
+                                                                    std::size_t shards) noexcept {
+    return shard_of(hash_key(leading_cells(cells, key_cells)), shards);
   }
   static char* write_row(char* to, std::size_t stream, std::int64_t time, std::string_view cells) noexcept {
     to = store(to, RowHeader{time, static_cast<std::uint32_t>(cells.size()), static_cast<std::uint32_t>(stream)});

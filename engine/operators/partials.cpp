@@ -4,6 +4,11 @@
 #include <iterator>
 
 namespace weir {
+namespace {
+
+constexpr Column no_group{};
+
+}  // namespace
 
 Partials::Partials(const Plan& plan, std::size_t output, Account& account)
     : output_(plan.outputs[output]),
@@ -65,19 +70,17 @@ void Partials::find_totals(Evaluator& evaluator, const RowWindows& windows, int 
   const Selection& selection = evaluator.selection();
   const Columns groups = evaluator.evaluate(output_.group_by);
   if (recent_ && recent_rests_ == 0) {
-    const Value* values = groups.empty() ? nullptr : groups.front();
-    const auto group_of = [values](std::size_t row) { return values != nullptr ? values[row] : Value(); };
+    const Value* values = groups.empty() ? no_group.data() : groups.front();
+    RecentTotals& recent = *recent_;
     Selection missed;
     for (const std::uint16_t row : selection) {
-      const Value group = group_of(row);
-      row_totals_[row] =
-          RecentTotals::is_small(group) ? recent_->find(RecentTotals::key_of(windows[row], group)) : nullptr;
+      const std::optional<RecentTotals::Key> key = recent.key_of(windows[row], values[row]);
+      row_totals_[row] = key ? recent.find(*key) : nullptr;
       if (row_totals_[row] == nullptr) missed.rows[missed.size++] = row;
     }
     look_totals_up(groups, missed, windows);
     for (const std::size_t row : missed) {
-      if (RecentTotals::is_small(group_of(row)))
-        recent_->remember(RecentTotals::key_of(windows[row], group_of(row)), row_totals_[row]);
+      if (const auto key = recent.key_of(windows[row], values[row])) recent.remember(*key, row_totals_[row]);
     }
     if (missed.size > batch_rows / 2 && totals_.size() > batch_rows) recent_rests_ = 16;
   } else {

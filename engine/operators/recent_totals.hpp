@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "operators/batch.hpp"
 #include "operators/folds.hpp"
@@ -21,50 +23,53 @@ class RecentTotals {
     Range windows;
     std::uint64_t head;
     std::uint64_t tail;
-    /// The type and the size of the text.
+    /// The type, the size of the text, and the cache's generation.
     std::uint64_t shape;
 
     [[nodiscard]] bool operator==(const Key& other) const noexcept {
-      return (static_cast<std::uint64_t>((windows.first ^ other.windows.first) | (windows.last ^ other.windows.last)) |
-              (head ^ other.head) | (tail ^ other.tail) | (shape ^ other.shape)) == 0;
+      return shape == other.shape && head == other.head && tail == other.tail && windows.first == other.windows.first &&
+             windows.last == other.windows.last;
     }
   };
 
-  [[nodiscard]] static bool is_small(const Value& group) noexcept { return group.raw_text().size() <= most_text_bytes; }
-
-  [[nodiscard]] static Key key_of(Range windows, const Value& group) noexcept {
+  /// Empty if the group is not one that is cached.
+  [[nodiscard, gnu::always_inline]] std::optional<Key> key_of(Range windows, const Value& group) const noexcept {
+    const std::uint64_t shape = generation_ | static_cast<std::uint64_t>(group.type());
+    if (group.type() != Type::string) return Key{windows, static_cast<std::uint64_t>(group.raw_bits()), 0, shape};
     const std::string_view text = group.raw_text();
-    const std::uint64_t shape = (text.size() << 8U) | static_cast<std::uint64_t>(group.type());
-    if (group.type() != Type::string) return {windows, static_cast<std::uint64_t>(group.raw_bits()), 0, shape};
-    if (text.size() <= 8) return {windows, short_word(text.data(), text.size()), 0, shape};
-    return {windows, load<std::uint64_t>(text.data()), load<std::uint64_t>(text.data() + text.size() - 8), shape};
+    if (text.empty() || text.size() > most_text_bytes) return std::nullopt;
+    // Without a branch on the size, which differs from row to row.
+    const std::size_t word_bytes = std::min<std::size_t>(text.size(), 8);
+    const std::size_t spare_bits = 64 - (8 * word_bytes);
+    return Key{windows, load<std::uint64_t>(text.data()) << spare_bits,
+               load<std::uint64_t>(text.data() + text.size() - word_bytes) << spare_bits, shape | (text.size() << 8U)};
   }
 
   /// Null on a miss.
   [[nodiscard]] Total* find(const Key& key) const noexcept {
     const Line& line = lines_[place_of(key)];
-    return line.key == key && line.generation == generation_ ? line.totals : nullptr;
+    return line.key == key ? line.totals : nullptr;
   }
-  void remember(const Key& key, Total* totals) noexcept { lines_[place_of(key)] = {key, totals, generation_}; }
-  void forget_all() noexcept { ++generation_; }
+  void remember(const Key& key, Total* totals) noexcept { lines_[place_of(key)] = {key, totals}; }
+  void forget_all() noexcept { generation_ += one_generation; }
 
  private:
   struct Line {
     Key key;
     Total* totals;
-    std::uint64_t generation;
   };
 
   static constexpr unsigned place_bits = 9;
+  static constexpr std::uint64_t one_generation = 1U << 16U;
 
   [[nodiscard]] static std::size_t place_of(const Key& key) noexcept {
-    const auto windows = (static_cast<std::uint64_t>(key.windows.first) * 0x10001U) +
-                         (static_cast<std::uint64_t>(key.windows.last) * 0x3F1U);
-    return mix((key.head ^ (key.tail >> 1U)) + windows, 0x9E37'79B9'7F4A'7C15U) % (std::size_t{1} << place_bits);
+    const std::uint64_t windows =
+        (static_cast<std::uint64_t>(key.windows.first) * 9) + static_cast<std::uint64_t>(key.windows.last);
+    return mix(key.head + (key.tail >> 1U) + (windows << 20U), 0x9E37'79B9'7F4A'7C15U) % (std::size_t{1} << place_bits);
   }
 
   std::array<Line, std::size_t{1} << place_bits> lines_{};
-  std::uint64_t generation_ = 1;
+  std::uint64_t generation_ = one_generation;
 };
 
 }  // namespace weir

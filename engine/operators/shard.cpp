@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "state/prefetch.hpp"
+
 namespace weir {
 namespace {
 
@@ -87,19 +89,23 @@ std::size_t Shard::pass_rows_through(Bytes& rows) {
 }
 
 std::size_t Shard::store_rows(Bytes& rows) {
-  std::array<PaneStore::NewRow, PaneStore::most_new_rows> some;
-  std::size_t count = 0;
-  std::size_t stream = 0;
+  std::size_t taken = 0;
   std::uint64_t first_stream_rows = 0;
-  const auto store_some = [&] { streams_[stream].rows.append({some.data(), std::exchange(count, 0)}); };
-  const std::size_t taken = for_each_row(rows, [&](RowHeader header, const char* cells) {
-    first_stream_rows += header.stream == 0 ? 1 : 0;
-    if (sorts_rows_out_ && sort_out(header, cells)) return;
-    if (count == some.size() || (count > 0 && header.stream != stream)) store_some();
-    stream = header.stream;
-    some[count++] = {header.time, cells, header.size};
-  });
-  if (count > 0) store_some();
+  if (sorts_rows_out_) {
+    taken = for_each_row(rows, [&](RowHeader header, const char* cells) {
+      first_stream_rows += header.stream == 0 ? 1 : 0;
+      if (!sort_out(header, cells)) streams_[header.stream].rows.append(header.time, {cells, header.size});
+    });
+  } else {
+    for (const char *at = rows.data(), *end = at + rows.size(); at != end;) {
+      const std::size_t stream = load<RowHeader>(at).stream;
+      PaneStore& store = streams_[stream].rows;
+      const std::uint64_t before = store.rows();
+      at = store.append_run(at, end);
+      taken += store.rows() - before;
+      first_stream_rows += stream == 0 ? store.rows() - before : 0;
+    }
+  }
   for (std::size_t later = 1; later < streams_.size(); ++later) {
     outputs_.join_counts()[plan_.streams[later].join].tried.add(first_stream_rows);
   }

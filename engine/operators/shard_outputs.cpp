@@ -100,26 +100,40 @@ void ShardOutputs::find_windows(const JoinedRows& rows, const Delivery& delivery
     std::fill_n(windows_.begin(), rows.size(), Range{delivery.window.number, delivery.window.number});
     return;
   }
-  const std::size_t count = rows.size();
-  for (std::size_t row = 0; row < count; ++row) windows_[row] = {rows.time(row, 0), rows.time(row, 0)};
-  if (plan_.has_outer_join()) {
-    // Only a row that matched nothing is padded here, and then there are two streams.
-    for (std::size_t row = 0; row < count; ++row) {
-      if (rows.cells(row, 0) == nullptr) windows_[row] = {rows.time(row, 1), rows.time(row, 1)};
-    }
+  if (rows.streams() <= 2 && !plan_.has_outer_join() && timeline_.is_regular()) {
+    find_windows_of_pairs(rows);
+  } else {
+    find_windows_of_any(rows);
   }
-  // An interval join's results go by the time of their first row alone.
-  for (std::size_t stream = 1; stream < rows.streams() && !plan_.within; ++stream) {
-    for (std::size_t row = 0; row < count; ++row) {
-      if (rows.cells(row, stream) == nullptr) continue;
-      windows_[row] = {std::min(windows_[row].first, rows.time(row, stream)),
-                       std::max(windows_[row].last, rows.time(row, stream))};
-    }
-  }
-  for (std::size_t row = 0; row < count; ++row)
-    windows_[row] = timeline_.windows_of(windows_[row].first, windows_[row].last);
   if (has_gaps_) {
     evaluator_.selection().keep_if([this](std::size_t row) { return !windows_[row].empty(); });
+  }
+}
+
+/// An interval join's results go by the time of their first row alone.
+void ShardOutputs::find_windows_of_pairs(const JoinedRows& rows) noexcept {
+  const Grid grid = timeline_.grid();
+  const std::size_t other = plan_.within ? 0 : rows.streams() - 1;
+  const std::int64_t* times = rows.times(0);
+  const std::int64_t* other_times = rows.times(other);
+  for (Range& windows : std::span(windows_).first(rows.size())) {
+    const std::int64_t time = *times++;
+    const std::int64_t other_time = *other_times++;
+    windows = {grid.first(std::max(time, other_time)), grid.last(std::min(time, other_time))};
+  }
+}
+
+void ShardOutputs::find_windows_of_any(const JoinedRows& rows) noexcept {
+  const std::size_t count = rows.size();
+  for (std::size_t row = 0; row < count; ++row) {
+    // Only a row that matched nothing is padded here, and then there are two streams.
+    const std::int64_t time = rows.time(row, rows.cells(row, 0) != nullptr ? 0 : 1);
+    Range times{time, time};
+    for (std::size_t stream = 1; stream < rows.streams() && !plan_.within; ++stream) {
+      if (rows.cells(row, stream) == nullptr) continue;
+      times = {std::min(times.first, rows.time(row, stream)), std::max(times.last, rows.time(row, stream))};
+    }
+    windows_[row] = timeline_.windows_of(times.first, times.last);
   }
 }
 

@@ -93,6 +93,8 @@ class ShardOutputs {
 
   void count_matches(const JoinedRows& rows, const Delivery& delivery);
   void find_windows(const JoinedRows& rows, const Delivery& delivery);
+  void find_windows_of_pairs(const JoinedRows& rows) noexcept;
+  void find_windows_of_any(const JoinedRows& rows) noexcept;
   void keep_earliest(Output& output, const JoinedRows& rows);
   [[nodiscard]] bool is_earlier(const JoinedRows& rows, std::size_t row, const StoredRow* other) const noexcept;
   void write(const Output& output, const JoinedRows& rows, const Delivery& delivery);

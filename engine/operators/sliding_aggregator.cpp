@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "operators/aggregator.hpp"
+#include "state/prefetch.hpp"
 
 namespace weir {
 namespace {

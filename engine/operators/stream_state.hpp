@@ -10,6 +10,7 @@
 #include "state/join_index.hpp"
 #include "state/key.hpp"
 #include "state/pane_store.hpp"
+#include "state/prefetch.hpp"
 #include "state/work.hpp"
 #include "value/limits.hpp"
 
@@ -45,16 +46,10 @@ inline bool set_flag(char* cells, unsigned flag, bool on = true) noexcept {
   return stream == 0 ? (joined_to + streams - 1 + 7) / 8 : 1;
 }
 
-// Each asks for the first and the last line that a search will read. An entry may be null, and a row freed.
-inline void prefetch_entry(const JoinIndex::Entry* entry) noexcept {
-  if (entry == nullptr) return;
-  __builtin_prefetch(entry);
-  __builtin_prefetch(&entry->hash);
-}
-
+/// Asks for the first and the last line that a search will read. The row may have been freed.
 inline void prefetch_row(StoredRow row) noexcept {
-  __builtin_prefetch(row.cells - 1);
-  __builtin_prefetch(row.cells + 15);
+  prefetch(row.cells - 1);
+  prefetch(row.cells + 15);
 }
 
 struct JoinKey {
@@ -77,8 +72,8 @@ class StreamState {
       : slab_account(pool),
         rows(slab_account, PaneStore::pane_shift_for(span), flag_bytes(stream, streams)),
         index(shared_index),
-        stream_(static_cast<std::uint32_t>(stream)),
-        key_bits_(~static_cast<std::uint32_t>(std::bit_ceil(streams) - 1)),
+        stream_(stream),
+        key_bits_(~(std::bit_ceil(streams) - 1)),
         epoch_shift_(long_lived
                          ? std::min(62U, static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(span))) + 4)
                          : 0) {
@@ -91,10 +86,13 @@ class StreamState {
   /// One stream may be pushed hours ahead of another. Mixing the time into the hash keeps a search from walking
   /// through all that a key has seen in those hours.
   [[nodiscard]] std::uint32_t index_hash(std::uint64_t key_hash, std::int64_t epoch) const noexcept {
-    return sibling_of(static_cast<std::uint32_t>(key_hash + (static_cast<std::uint64_t>(epoch) * 0x9E37'79B1U)));
+    return static_cast<std::uint32_t>(((key_hash + (static_cast<std::uint64_t>(epoch) * 0x9E37'79B1U)) & key_bits_) |
+                                      stream_);
   }
-  /// This stream's hash for the key and epoch of another stream's hash.
-  [[nodiscard]] std::uint32_t sibling_of(std::uint32_t hash) const noexcept { return (hash & key_bits_) | stream_; }
+  /// What turns this stream's hashes into the other's.
+  [[nodiscard]] std::uint32_t bits_towards(const StreamState& other) const noexcept {
+    return static_cast<std::uint32_t>(stream_ ^ other.stream_);
+  }
 
   /// Whether all rows within `span` of this time have its epoch.
   [[nodiscard]] bool is_inside_epoch(std::int64_t time, std::int64_t span) const noexcept {
@@ -110,9 +108,10 @@ class StreamState {
   Counter rows_held;
 
  private:
-  std::uint32_t stream_;
-  std::uint32_t key_bits_;
-  unsigned epoch_shift_;
+  // Wider than a hash, so that a loop that stores hashes need not read them again.
+  std::size_t stream_;
+  std::size_t key_bits_;
+  std::size_t epoch_shift_;
 };
 
 /// A search for the indexed rows of one key in a range of time. It survives inserts, but not expiry.

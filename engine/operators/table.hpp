@@ -35,10 +35,9 @@ class Table {
     return *cache_;
   }
 
-  /// The packed row as a string, or null.
-  [[nodiscard]] Value find(std::string_view key, std::uint64_t hash, std::int64_t time) const noexcept {
-    if (cache_) return cache_->find(key, hash);
-    KeyMap::Item* item = keys_.find(key, hash);
+  /// The packed row as a string, or null. `item` is what `keys()` has for the key.
+  [[nodiscard]] Value row_of(KeyMap::Item* item, std::string_view key, std::int64_t time) const noexcept {
+    if (cache_) return cache_->row_of(item, key);
     if (item == nullptr) return {};
     return timed_ ? version_at(*item->payload<Versions*>(), time) : Value(item->tail());
   }

@@ -44,8 +44,7 @@ class TableCache {
   /// Before each batch of keys. Its rows have waited for the answers from number `first_awaited` on.
   void begin(const Ages& ages, std::uint64_t first_awaited) noexcept;
   /// The packed row as a string. Null for a miss, and where there is no answer to use.
-  [[nodiscard]] Value find(std::string_view key, std::uint64_t hash) noexcept {
-    KeyMap::Item* item = answers_.find(key, hash);
+  [[nodiscard]] Value row_of(KeyMap::Item* item, std::string_view key) noexcept {
     if (item != nullptr) {
       const Note& note = item->payload<Note>();
       if (note.was_found && !note.is_miss && note.time > fresh_after_) [[likely]] {
@@ -53,7 +52,7 @@ class TableCache {
         return item->tail();
       }
     }
-    return find_slowly(item != nullptr ? item : aside_.find(key, hash));
+    return find_slowly(item != nullptr ? item : aside_.find(key));
   }
   [[nodiscard]] const Findings& findings() const noexcept { return findings_; }
   /// Whether there is an answer to use, be it a miss.

@@ -12,7 +12,10 @@ constexpr std::int64_t assumed_window_rows = 1024;
 }  // namespace
 
 Grid::Grid(std::int64_t length, std::int64_t slide, Closed closed, std::int64_t offset) noexcept
-    : length_(length), slide_(slide), base_((closed == Closed::right ? offset - length + 1 : offset) % slide) {}
+    : length_(length),
+      slide_(slide),
+      base_((closed == Closed::right ? offset - length + 1 : offset) % slide),
+      by_slide_(slide) {}
 
 Timeline::Timeline(const Plan& plan)
     : resolution_(plan.spec.time.resolution),

@@ -6,6 +6,7 @@
 #include <weir/row.hpp>
 
 #include "plan/plan.hpp"
+#include "value/divisor.hpp"
 #include "value/numbers.hpp"
 
 // Where counts are used, the sequencer replaces each row's time by its number, and the operators take that for time.
@@ -58,7 +59,7 @@ class Grid {
   /// The first window that ends after `time`. Under that watermark it is also the first that is still open.
   [[nodiscard]] std::int64_t first(std::int64_t time) const noexcept { return last(time - length_) + 1; }
   /// The last window that starts at or before `time`.
-  [[nodiscard]] std::int64_t last(std::int64_t time) const noexcept { return floor_divide(time - base_, slide_); }
+  [[nodiscard]] std::int64_t last(std::int64_t time) const noexcept { return by_slide_.floor_divide(time - base_); }
   /// Empty in a gap between windows.
   [[nodiscard]] Range holding(std::int64_t time) const noexcept { return {first(time), last(time)}; }
 
@@ -66,6 +67,7 @@ class Grid {
   std::int64_t length_ = 1;
   std::int64_t slide_ = 1;
   std::int64_t base_ = 0;
+  Divisor by_slide_{1};
 };
 
 /// All of a pipeline's arithmetic on time: which rows can meet, when a window closes and how long a row is needed.
@@ -102,10 +104,10 @@ class Timeline {
     return {grid_.start(grid_.first(time)), grid_.end(grid_.last(time)) - 1};
   }
 
-  /// Whether `reach(stream, time)` holds `other`. Most pairs are near enough to tell without dividing.
-  [[nodiscard]] bool meets(std::size_t stream, std::int64_t time, std::int64_t other) const noexcept {
-    const std::int64_t overlap = has_within_ ? -1 : grid_.length() - grid_.slide();
-    return Range{time - overlap, time + overlap}.holds(other) || reach(stream, time).holds(other);
+  /// How far from its own time a row of `stream` reaches, whatever that time is. It may be empty.
+  [[nodiscard]] Range certain_reach(std::size_t stream) const noexcept {
+    if (has_within_ || !is_regular_) return reach(stream, 0);
+    return {grid_.slide() - grid_.length(), grid_.length() - grid_.slide()};
   }
 
   /// Which windows hold a joined row whose earliest and latest times are these: all for which `marks(window).first`

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "state/prefetch.hpp"
+
 namespace weir {
 
 WindowScan::WindowScan(const Plan& plan, const Timeline& timeline, const Tables& tables, const StreamStates& streams)
@@ -9,6 +11,8 @@ WindowScan::WindowScan(const Plan& plan, const Timeline& timeline, const Tables&
       timeline_(timeline),
       streams_(streams),
       walker_(plan, timeline, streams, tables),
+      joins_pairs_(streams.size() == 2 && !plan.within && !streams[1].has_epochs() && !plan.streams[1].condition &&
+                   !plan.streams[0].after && !plan.streams[1].after),
       stream_(streams.size()) {}
 
 void WindowScan::start(const Window& window) {
@@ -50,7 +54,8 @@ void WindowScan::fill(JoinedRows& joined, Work& budget) {
       joined.add({&rows_[started_++], 1});
       --budget;
     } else {
-      start_next_row();
+      if (joins_pairs_ && stream_ == 0 && hidden_ == nullptr) join_guesses(joined, budget);
+      if (started_ < row_count_) start_next_row();
       --budget;
     }
   }
@@ -75,24 +80,58 @@ void WindowScan::read_rows(Work& budget) {
     };
     row_count_ = std::remove_if(rows_.data(), rows_.data() + row_count_, has_matched) - rows_.data();
   }
-  for (std::size_t step = 0; step < 3 * prefetch_distance; ++step) prefetch_ahead(step);
+  guess_partners();
 }
 
-/// The stages before a row's search, as in `Joiner::index_rows`.
-void WindowScan::prefetch_ahead(std::size_t step) {
-  if (step < row_count_) keys_[step] = JoinKey::of(rows_[step].cells, plan_.key_cells);
-  if (stream_ + 1 == streams_.size()) return;
-  const StreamState& next = streams_[stream_ + 1];
-  const auto hash = [&](std::size_t i) { return next.index_hash(keys_[i].hash, next.epoch(rows_[i].time)); };
-  if (step < row_count_) __builtin_prefetch(&next.index->home(hash(step)));
-  if (const std::size_t i = step - prefetch_distance; i < row_count_)
-    prefetch_entry(guesses_[i] = next.index->guess(hash(i)));
-  if (const std::size_t i = step - (2 * prefetch_distance); i < row_count_ && guesses_[i] != nullptr)
-    prefetch_row(guesses_[i]->row);
+/// In the passes of `Joiner::index_rows`.
+void WindowScan::guess_partners() {
+  const std::size_t count = row_count_;
+  const std::size_t key_cells = plan_.key_cells;
+  const StreamState* next = stream_ + 1 < streams_.size() ? &streams_[stream_ + 1] : nullptr;
+  for (std::size_t i = 0; i < count; ++i) {
+    const JoinKey key = keys_[i] = JoinKey::of(rows_[i].cells, key_cells);
+    if (next != nullptr)
+      prefetch(&next->index->home(hashes_[i] = next->index_hash(key.hash, next->epoch(rows_[i].time))));
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    guesses_[i] = next != nullptr ? next->index->guess(hashes_[i]) : nullptr;
+    if (guesses_[i] != nullptr) prefetch_entry(guesses_[i]);
+  }
+  for (std::size_t i = 0; i < JoinIndex::Batch::look_ahead; ++i) prefetch_partner(i);
+}
+
+inline void WindowScan::prefetch_partner(std::size_t row) const noexcept {
+  if (row < row_count_ && guesses_[row] != nullptr) prefetch_row(guesses_[row]->row);
+}
+
+/// Most rows have no candidate or one, which is their guess. This stops at a row that needs a walk.
+void WindowScan::join_guesses(JoinedRows& joined, Work& budget) {
+  const StreamState& other = streams_[1];
+  const JoinKind kind = plan_.streams[1].kind;
+  const Range times = times_.within({other.expired_before, end_of_time});
+  const std::size_t end =
+      std::min({row_count_, started_ + batch_rows - joined.size(), started_ + static_cast<std::size_t>(budget)});
+  std::size_t size = joined.size();
+  std::size_t row = started_;
+  for (; row < end; ++row) {
+    const JoinIndex::Entry* guess = guesses_[row];
+    if (guess != nullptr && (guess->hash != hashes_[row] || other.index->live().holds(guess->previous))) break;
+    prefetch_partner(row + JoinIndex::Batch::look_ahead);
+    const std::string_view key = keys_[row].cells;
+    const bool matches = guess != nullptr && times.holds(guess->row.time) && starts_with_key(guess->row.cells, key) &&
+                         !has_null_cell(key);
+    if (!matches && !keeps_left(kind)) continue;
+    if (matches && keeps_right(kind)) set_flag(guess->row.cells, matched_here);
+    joined.set(size, 0, rows_[row]);
+    joined.set(size++, 1, matches ? guess->row : StoredRow{});
+  }
+  budget -= static_cast<Work>(row - started_);
+  started_ = row;
+  joined.resize(size);
 }
 
 void WindowScan::start_next_row() {
-  prefetch_ahead(started_ + (3 * prefetch_distance));
+  prefetch_partner(started_ + JoinIndex::Batch::look_ahead);
   const StoredRow row = rows_[started_];
   const Range times = plan_.within ? timeline_.reach(stream_, row.time) : times_;
   walker_.start_in_window(stream_, row, keys_[started_++], times, hidden_);

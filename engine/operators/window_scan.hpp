@@ -27,13 +27,17 @@ class WindowScan {
  private:
   void open_stream(std::size_t stream);
   void read_rows(Work& budget);
-  void prefetch_ahead(std::size_t step);
+  void guess_partners();
+  void prefetch_partner(std::size_t row) const noexcept;
+  void join_guesses(JoinedRows& joined, Work& budget);
   void start_next_row();
 
   const Plan& plan_;
   const Timeline& timeline_;
   const StreamStates& streams_;
   Walker walker_;
+  /// Two streams meet in a window with no further terms, so most rows need no walk.
+  bool joins_pairs_;
   Range times_;
   std::optional<JoinKey> only_key_;
   const char* hidden_ = nullptr;
@@ -44,6 +48,8 @@ class WindowScan {
   Candidates rows_of_key_;
   std::array<StoredRow, batch_rows> rows_{};
   std::array<JoinKey, batch_rows> keys_{};
+  /// In the next stream.
+  std::array<std::uint32_t, batch_rows> hashes_{};
   std::array<const JoinIndex::Entry*, batch_rows> guesses_{};
   std::size_t row_count_ = 0;
   std::size_t started_ = 0;

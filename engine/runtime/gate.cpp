@@ -77,15 +77,17 @@ class Gate::Sitting {
     std::int64_t* times = judged_.times.data();
     std::int64_t newest = state_.newest;
     std::int64_t oldest = end_of_time;
-    bool is_odd = false;
-    for (std::size_t row = 0; row < batch_.rows; ++row) {
-      const std::int64_t time = times[row] = time_values_[row].raw_bits();
+    std::uint64_t longest_delay = 0;
+    const std::span values(time_values_, batch_.rows);
+    for (std::int64_t* to = times; const Value& value : values) {
+      const std::int64_t time = *to++ = value.raw_bits();
       newest = std::max(newest, time);
       oldest = std::min(oldest, time);
-      is_odd |= time_values_[row].is_null();
-      is_odd |= static_cast<std::uint64_t>(newest) - static_cast<std::uint64_t>(time) > lag;
+      longest_delay = std::max(longest_delay, static_cast<std::uint64_t>(newest) - static_cast<std::uint64_t>(time));
     }
-    if (is_odd || !event_times.holds(oldest) || !event_times.holds(newest)) return false;
+    if (longest_delay > lag || !event_times.holds(oldest) || !event_times.holds(newest)) return false;
+    // Null reads as 0.
+    if (oldest <= 0 && std::ranges::any_of(values, &Value::is_null)) return false;
     if (plan_.judges_lateness && oldest < std::max(state_.promised, conditions_.watermark)) return false;
     if (newest > state_.newest) note_newest(newest, std::find(times, times + batch_.rows, newest) - times);
     judged_.time_range = {oldest, newest};

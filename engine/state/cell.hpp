@@ -56,7 +56,8 @@ inline char* copy_wide(char* to, std::string_view from) noexcept {
 
 [[nodiscard]] inline std::size_t number_bytes(std::int64_t number) noexcept {
   const auto magnitude = static_cast<std::uint64_t>(number ^ (number >> 63));
-  return (static_cast<std::size_t>(std::bit_width(magnitude | 1U)) / 8) + 1;
+  // Counted from the other end, since a search for the highest bit is slow on AMD's processors.
+  return 8 - (static_cast<std::size_t>(std::countr_zero(__builtin_bswap64((magnitude * 2) + 1))) / 8);
 }
 
 inline char* write_number_cell(char* to, std::int64_t number) noexcept {
@@ -113,6 +114,9 @@ inline void append_cell(Bytes& to, const Value& value) { to.commit(write_cell(to
 
 /// The first `count` cells of a row, whole.
 [[nodiscard]] inline std::string_view leading_cells(const char* row, std::size_t count) noexcept {
+  if (count == 1) [[likely]] {
+    return {row, skip_cell(row)};
+  }
   return {row, skip_cells(row, count)};
 }
 

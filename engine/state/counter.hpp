@@ -8,15 +8,6 @@ namespace weir {
 
 inline constexpr std::size_t cache_line = 64;
 
-/// How many rows ahead a loop prefetches. Processors drop prefetches beyond about twenty in flight, so fetching for a
-/// whole batch first is twice as slow as keeping this far ahead.
-inline constexpr std::size_t prefetch_distance = 12;
-
-/// For a pass through memory that is too short, or too often interrupted, for the processor to see it coming.
-inline void prefetch_further_on(const void* at) noexcept {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at) + (6 * cache_line)));
-}
-
 /// A number that one thread at a time changes and any thread reads. It costs no more than a plain one.
 template <typename Number>
 class Published {

@@ -6,6 +6,8 @@
 #include <utility>
 #include <weir/error.hpp>
 
+#include "state/prefetch.hpp"
+
 namespace weir {
 namespace {
 
@@ -50,22 +52,119 @@ void JoinIndex::add_page(std::uint32_t number) {
   if (number % scrub_interval == 0) scrub(directory_.in_turn(scrub_turn_++));
 }
 
-bool JoinIndex::insert_slowly(std::uint32_t hash, StoredRow row) {
-  const std::uint32_t number = live_.first + live_.count;
+/// The page that the next entry goes into.
+JoinIndex::Page& JoinIndex::open_page() {
+  const std::uint32_t number = live_.end();
   if (number % entries_in_page == 0) add_page(number);
-  const std::size_t segments = directory_.segments();
-  std::uint32_t previous = live_.dead_number();
-  if (std::uint32_t* slot = find_slot(directory_.find(hash), hash)) {
-    // Its slot is given up and taken anew, which renews the marks on the groups before it.
-    previous = std::exchange(*slot, previous);
-  } else if (is_crowded(hash) ||
-             (number % sizes::inserts_for_one_tally == 0 &&
-              (directory_.find(hash).keys_until_count -= std::int32_t{sizes::inserts_for_one_tally}) <= 0)) {
-    split_if_full(hash);
+  return pages_[(number / entries_in_page) & page_mask_];
+}
+
+void JoinIndex::insert(std::uint32_t hash, StoredRow row) {
+  Page& page = open_page();
+  const std::uint32_t number = live_.end();
+  page.entries[number % entries_in_page] = {row, live_.dead_number(), hash};
+  page.newest_time = std::max(page.newest_time, row.time);
+  ++live_.count;
+  link(number);
+  if (number % sizes::inserts_for_one_tally == 0) tally(number);
+}
+
+/// The rows of a batch whose key may be in the table, or whose home is or was full.
+struct JoinIndex::Unplaced {
+  std::size_t size = 0;
+  std::array<std::uint16_t, Batch::most_rows> rows;
+};
+
+void JoinIndex::insert(Batch& batch, std::uint32_t partner_bits) {
+  const std::uint32_t first = live_.end();
+  add_entries(batch);
+  Unplaced unplaced;
+  place_new_keys(batch, partner_bits, unplaced);
+  for (const std::size_t row : std::span(unplaced.rows).first(unplaced.size)) {
+    if (batch.guesses[row] == nullptr && partner_bits != 0)
+      batch.guesses[row] = guess(batch.hashes[row] ^ partner_bits);
+    link(first + static_cast<std::uint32_t>(row));
   }
-  add_entry({row, previous, hash});
-  place(hash, number);
-  return directory_.segments() == segments;
+  constexpr std::uint32_t step = sizes::inserts_for_one_tally;
+  for (std::uint32_t row = (0 - first) % step; row < batch.size; row += step) tally(first + row);
+}
+
+void JoinIndex::add_entries(const Batch& batch) {
+  const std::uint32_t none = live_.dead_number();
+  for (std::size_t row = 0; row < batch.size;) {
+    Page& page = open_page();
+    const std::size_t start = live_.end() % entries_in_page;
+    const std::size_t count = std::min(entries_in_page - start, batch.size - row);
+    std::int64_t newest_time = page.newest_time;
+    for (Entry& added : std::span(page.entries + start, count)) {
+      prefetch_further_on(&added);
+      added = {batch.rows[row], none, batch.hashes[row]};
+      newest_time = std::max(newest_time, batch.rows[row++].time);
+    }
+    page.newest_time = newest_time;
+    live_.count += static_cast<std::uint32_t>(count);
+  }
+}
+
+/// What makes a row wait holds for every later row with its hash too, so a key's entries are linked in their order.
+/// The stores come last because, where the processor may not speculate past one, no load can start before its address
+/// is known.
+void JoinIndex::place_new_keys(Batch& batch, std::uint32_t partner_bits, Unplaced& unplaced) noexcept {
+  const LiveRange range = live_;
+  const Page* pages = pages_.data();
+  const std::size_t page_mask = page_mask_;
+  const auto entry_in = [=](const SlotGroup& group, unsigned slots) {
+    const std::uint32_t number = group.entries[std::countr_zero(slots)];
+    return &pages[(number / entries_in_page) & page_mask].entries[number % entries_in_page];
+  };
+  const std::size_t size = batch.size;
+  const std::uint32_t first = range.end() - static_cast<std::uint32_t>(size);
+  for (std::size_t row = 0; row < size; ++row) {
+    // Once more, since a processor that is short of room drops a prefetch.
+    prefetch(batch.homes[row + Batch::look_ahead]);
+    SlotGroup& group = *batch.homes[row];
+    const auto tag = static_cast<std::uint8_t>(batch.hashes[row]);
+    const unsigned live = group.live(range);
+    const unsigned alike = group.tagged(tag) & live;
+    const unsigned partners = group.tagged(tag, static_cast<std::uint8_t>(partner_bits)) & live;
+    const Entry* partner = nullptr;
+    if (partners != 0) prefetch_entry(partner = entry_in(group, partners));
+    batch.guesses[row] = partner;
+    if (alike != 0 || live == SlotGroup::all_slots || range.holds(group.passed_by)) [[unlikely]] {
+      alike != 0 ? prefetch_entry(entry_in(group, alike)) : prefetch(&group + 1);
+      unplaced.rows[unplaced.size++] = static_cast<std::uint16_t>(row);
+      continue;
+    }
+    const auto slot = static_cast<unsigned>(std::countr_zero(live ^ SlotGroup::all_slots));
+    group.tags[slot] = tag;
+    group.entries[slot] = first + static_cast<std::uint32_t>(row);
+  }
+}
+
+/// Gives an entry its slot, and the entry that had it as its previous one.
+void JoinIndex::link(std::uint32_t number) {
+  Entry& added = entry(number);
+  if (std::uint32_t* slot = find_slot(directory_.find(added.hash), added.hash)) {
+    const SlotGroup& group = home(added.hash);
+    const bool is_at_home = slot >= group.entries.begin() && slot < group.entries.end();
+    // Elsewhere its slot is given up and taken anew, which renews the marks on the groups before it.
+    added.previous = std::exchange(*slot, is_at_home ? number : live_.dead_number());
+    if (is_at_home) return;
+  } else if (is_crowded(added.hash)) {
+    split_if_full(added.hash);
+  }
+  place(added.hash, number);
+}
+
+/// A new key stands for all since the last entry that was tallied.
+void JoinIndex::tally(std::uint32_t number) {
+  const Entry& added = entry(number);
+  if (live_.holds(added.previous)) return;
+  Segment& segment = directory_.find(added.hash);
+  segment.keys_until_count = std::max(0, segment.keys_until_count - std::int32_t{sizes::inserts_for_one_tally});
+  // Hashes spread evenly, so a segment's share of all entries spares it the count until it is nearly full.
+  const bool may_be_full = (size() >> segment.range.depth) >= keys_in_segment * 7 / 8;
+  if (segment.keys_until_count == 0 && may_be_full) split_if_full(added.hash);
 }
 
 /// The tally is a sample. This catches a segment that has filled up unseen, while it still has room.

@@ -12,6 +12,7 @@
 #include "state/directory.hpp"
 #include "state/pane_store.hpp"
 #include "state/pool.hpp"
+#include "state/prefetch.hpp"
 #include "state/sizes.hpp"
 #include "state/slot_group.hpp"
 #include "state/work.hpp"
@@ -41,6 +42,20 @@ class JoinIndex {
   /// Hashes that differ only in these bits have the same home.
   static constexpr std::uint32_t sibling_bits = 0x3F;
 
+  /// Rows to insert together. None of them is another's partner.
+  struct Batch {
+    static constexpr std::size_t most_rows = 256;
+    static constexpr std::size_t look_ahead = 2 * prefetch_distance;
+
+    std::size_t size = 0;
+    std::array<StoredRow, most_rows> rows{};
+    std::array<std::uint32_t, most_rows> hashes{};
+    // Those past the size are stale, and only ever prefetched.
+    std::array<SlotGroup*, most_rows + look_ahead> homes{};
+    /// What `insert` leaves: each row's `guess` at its partner.
+    std::array<const Entry*, most_rows> guesses{};
+  };
+
   /// Tests choose `first_number` to meet the wrap-around.
   explicit JoinIndex(Account& account, std::uint32_t first_number = 0);
   JoinIndex(const JoinIndex&) = delete;
@@ -48,19 +63,20 @@ class JoinIndex {
   ~JoinIndex();
 
   [[nodiscard]] std::size_t size() const noexcept { return live_.count; }
+  [[nodiscard]] LiveRange live() const noexcept { return live_; }
 
-  /// Where a hash's search begins. It is good until the next expiry, or the next insert that returns false.
+  /// Where a hash's search begins. It is good until the next expiry or insert.
   [[nodiscard]] SlotGroup& home(std::uint32_t hash) const noexcept {
     return directory_.find(hash).groups[home_position(hash)];
   }
 
   /// Most likely what `newest` will return, found without reading an entry. Null means that there is none for certain.
-  [[nodiscard]] const Entry* guess(std::uint32_t hash, const SlotGroup& group) const noexcept {
+  [[nodiscard]] const Entry* guess(std::uint32_t hash) const noexcept {
+    const SlotGroup& group = home(hash);
     const unsigned found = group.tagged(static_cast<std::uint8_t>(hash)) & group.live(live_);
     if (found != 0) return &entry(group.entries[std::countr_zero(found)]);
     return live_.holds(group.passed_by) ? newest(hash) : nullptr;
   }
-  [[nodiscard]] const Entry* guess(std::uint32_t hash) const noexcept { return guess(hash, home(hash)); }
 
   /// The newest entry with this hash, or null. Different keys may share a hash.
   [[nodiscard]] const Entry* newest(std::uint32_t hash) const noexcept {
@@ -72,23 +88,10 @@ class JoinIndex {
     return live_.holds(newer.previous) ? &entry(newer.previous) : nullptr;
   }
 
-  /// Entries stay in place. `group` is the hash's home. Returns whether all other homes are still good.
-  bool insert(std::uint32_t hash, StoredRow row, SlotGroup& group) {
-    const LiveRange range = live_;
-    const std::uint32_t number = range.first + range.count;
-    const unsigned live = group.live(range);
-    const auto tag = static_cast<std::uint8_t>(hash);
-    const bool is_new = (group.tagged(tag) & live) == 0 && !range.holds(group.passed_by);
-    if (!is_new || live == SlotGroup::all_slots || number % sizes::inserts_for_one_tally == 0) [[unlikely]] {
-      return insert_slowly(hash, row);
-    }
-    add_entry({row, range.dead_number(), hash});
-    const auto slot = static_cast<unsigned>(std::countr_one(live));
-    group.tags[slot] = tag;
-    group.entries[slot] = number;
-    return true;
-  }
-  void insert(std::uint32_t hash, StoredRow row) { insert(hash, row, home(hash)); }
+  /// Entries stay in place.
+  void insert(std::uint32_t hash, StoredRow row);
+  /// A row's partners have its hash with `partner_bits` flipped, which are among the `sibling_bits`.
+  void insert(Batch& batch, std::uint32_t partner_bits);
 
   /// Drops entries whose time is below their stream's, and returns whether it got to the end. The lowest bits of a hash
   /// say which of `times` that is. `rows_held` is no less than the entries that stay, and tells it when one far newer
@@ -124,14 +127,6 @@ class JoinIndex {
   [[nodiscard]] const Page& page_of(std::uint32_t number) const noexcept {
     return pages_[(number / entries_in_page) & page_mask_];
   }
-  void add_entry(const Entry& added) noexcept {
-    const std::uint32_t number = live_.first + live_.count++;
-    Page& page = pages_[(number / entries_in_page) & page_mask_];
-    Entry* place = &page.entries[number % entries_in_page];
-    page.newest_time = std::max(page.newest_time, added.row.time);
-    *place = added;
-    prefetch_further_on(place);
-  }
   [[nodiscard]] Entry& entry(std::uint32_t number) const noexcept {
     return page_of(number).entries[number % entries_in_page];
   }
@@ -150,7 +145,13 @@ class JoinIndex {
     return nullptr;
   }
 
-  bool insert_slowly(std::uint32_t hash, StoredRow row);
+  struct Unplaced;
+
+  void add_entries(const Batch& batch);
+  void place_new_keys(Batch& batch, std::uint32_t partner_bits, Unplaced& unplaced) noexcept;
+  void link(std::uint32_t number);
+  void tally(std::uint32_t number);
+  Page& open_page();
   void add_page(std::uint32_t number);
   void drop_first(std::uint32_t count) noexcept;
   void place(std::uint32_t hash, std::uint32_t number) noexcept;
@@ -176,5 +177,11 @@ class JoinIndex {
   std::size_t most_entries_ = 0;
   std::int64_t era_ = 0;
 };
+
+/// Asks for its first and its last line.
+inline void prefetch_entry(const JoinIndex::Entry* entry) noexcept {
+  prefetch(entry);
+  prefetch(&entry->hash);
+}
 
 }  // namespace weir

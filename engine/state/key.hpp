@@ -47,6 +47,14 @@ namespace weir {
   return short_word(cells + at, key.size() - at) == short_word(key.data() + at, key.size() - at);
 }
 
+/// `starts_with_key` for a key of one cell whose text is under 16 bytes.
+[[nodiscard]] inline bool starts_with_short_cell(const char* cells, const char* cell) noexcept {
+  const std::size_t size = 1 + load<std::uint8_t>(cell);
+  const std::uint64_t head = load<std::uint64_t>(cells) ^ load<std::uint64_t>(cell);
+  if (size <= 8) return head << (64 - (8 * size)) == 0;
+  return head == 0 && load<std::uint64_t>(cells + size - 8) == load<std::uint64_t>(cell + size - 8);
+}
+
 [[nodiscard]] inline bool has_null_cell(std::string_view key) noexcept {
   for (const char* cell = key.data(); cell != key.data() + key.size(); cell = skip_cell(cell)) {
     if (is_null_cell(cell)) return true;

@@ -80,16 +80,6 @@ void KeyMap::clear() noexcept {
   directory_.clear([this](Segment* segment) { account_.give(segment, segment->bytes()); });
 }
 
-void KeyMap::prefetch_item(std::uint64_t hash) const noexcept {
-  const auto low = static_cast<std::uint32_t>(hash);
-  Segment& segment = directory_.find(low);
-  std::uint32_t at = home(low);
-  while (segment.slots()[at].item != nullptr && segment.slots()[at].hash != low) at = after(at);
-  const auto address = reinterpret_cast<std::uintptr_t>(segment.slots()[at].item);
-  __builtin_prefetch(reinterpret_cast<const void*>(address));
-  __builtin_prefetch(reinterpret_cast<const void*>(address + cache_line - 1));
-}
-
 KeyMap::Segment& KeyMap::new_segment(std::size_t size_bytes) {
   const auto capacity = static_cast<std::uint32_t>((size_bytes - sizeof(Segment)) / sizeof(Slot));
   const Segment header{{}, capacity, 0};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -7,6 +9,7 @@
 #include "state/directory.hpp"
 #include "state/key.hpp"
 #include "state/pool.hpp"
+#include "state/prefetch.hpp"
 #include "state/work.hpp"
 
 namespace weir {
@@ -32,6 +35,9 @@ class KeyMap {
     [[nodiscard]] std::string_view key() const noexcept {
       return {reinterpret_cast<const char*>(this + 1) + payload_size, key_size};
     }
+    [[nodiscard]] bool has_key(std::string_view wanted) const noexcept {
+      return key_size == wanted.size() && starts_with_key(key().data(), wanted);
+    }
     /// Further cells that are no part of the key.
     [[nodiscard]] std::string_view tail() const noexcept { return {key().data() + key_size, tail_size}; }
   };
@@ -54,10 +60,24 @@ class KeyMap {
       const Slot& slot = segment.slots()[at];
       Item* item = slot.item;
       if (item == nullptr) return nullptr;
-      if (slot.hash == low && item->key_size == key.size() && starts_with_key(item->key().data(), key)) return item;
+      if (slot.hash == low && item->has_key(key)) return item;
     }
   }
   [[nodiscard]] Item* find(std::string_view key) const noexcept { return find(key, hash_key(key)); }
+
+  /// Most often the item that `find` will return. It has no branch on how far that is from its home.
+  [[nodiscard]] Item* guess(std::uint64_t hash) const noexcept {
+    constexpr std::uint32_t reach = 4;
+    if (size_ == 0) return nullptr;
+    const auto low = static_cast<std::uint32_t>(hash);
+    const Slot* slots = directory_.find(low).slots() + std::min(home(low), capacity_ - reach);
+    unsigned alike = 1U << (reach - 1);
+    for (unsigned at = 0; at + 1 < reach; ++at) alike |= (slots[at].hash == low ? 1U : 0U) << at;
+    return slots[std::countr_zero(alike)].item;
+  }
+  [[nodiscard]] Item* find(std::string_view key, std::uint64_t hash, Item* guess) const noexcept {
+    return guess != nullptr && guess->has_key(key) ? guess : find(key, hash);
+  }
 
   /// The key is not in the map.
   Item* insert(std::string_view key, std::uint64_t hash, std::string_view tail = {});
@@ -74,8 +94,14 @@ class KeyMap {
   void clear() noexcept;
 
   // A lookup misses the cache twice. A batch calls these in turn, some keys ahead.
-  void prefetch_slot(std::uint64_t hash) const noexcept { __builtin_prefetch(home_slot(hash)); }
-  void prefetch_item(std::uint64_t hash) const noexcept;
+  void prefetch_slot(std::uint64_t hash) const noexcept { prefetch(home_slot(hash)); }
+  /// Returns its `guess`.
+  Item* prefetch_item(std::uint64_t hash) const noexcept {
+    Item* item = guess(hash);
+    prefetch(item);
+    prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(item) + cache_line - 1));
+    return item;
+  }
   /// Where the hash is not at hand. It does nothing for a small map.
   void prefetch_slot(std::string_view key) const noexcept {
     if (is_large()) prefetch_slot(hash_key(key));

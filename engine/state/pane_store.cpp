@@ -5,17 +5,13 @@
 #include <new>
 #include <utility>
 
+#include "state/prefetch.hpp"
 #include "state/sizes.hpp"
 
 namespace weir {
 namespace {
 
 std::size_t offset_bytes(unsigned pane_shift) noexcept { return (pane_shift + 7) / 8; }
-
-/// The lines that `prefetch_further_on` comes too late for.
-void prefetch_start(const void* slab) noexcept {
-  for (std::size_t line = 0; line < 3; ++line) __builtin_prefetch(static_cast<const char*>(slab) + (line * cache_line));
-}
 
 }  // namespace
 
@@ -44,10 +40,42 @@ std::size_t PaneStore::row_overhead(unsigned pane_shift, std::size_t flag_bytes)
   return 1 + offset_bytes(pane_shift) + flag_bytes;
 }
 
-void PaneStore::append(std::span<const NewRow> rows) {
-  std::array<Pane*, most_new_rows> panes;
-  for (std::size_t i = 0; i < rows.size(); ++i) panes[i] = &pane_of(rows[i].time);
-  for (std::size_t i = 0; i < rows.size(); ++i) append_to(*panes[i], rows[i].time, {rows[i].cells, rows[i].size});
+const char* PaneStore::append_run(const char* rows, const char* end) {
+  const std::uint32_t stream = load<RowHeader>(rows).stream;
+  const unsigned pane_shift = pane_shift_;
+  const std::uint64_t offset_mask = offset_mask_;
+  const std::size_t overhead = 1 + prefix_bytes_;
+  // Such a row's size, time and flags are one word, and its cells one wide copy.
+  const std::size_t short_row = overhead <= sizeof offset_mask ? wide_copy_bytes + 1 : 0;
+
+  // Finding all the panes first keeps each row from waiting for the one before.
+  std::array<Pane*, 128> panes;
+  std::size_t count = 0;
+  for (const char* at = rows; at != end && count < panes.size(); ++count) {
+    prefetch_further_on(at);
+    const auto header = load<RowHeader>(at);
+    if (header.stream != stream) break;
+    panes[count] = &pane_numbered(header.time >> pane_shift);
+    at += sizeof header + header.size;
+  }
+  for (Pane* pane : std::span(panes).first(count)) {
+    const auto header = load<RowHeader>(rows);
+    const char* cells = rows + sizeof header;
+    rows = cells + header.size;
+    char* at = pane->end;
+    if (header.size >= short_row || static_cast<std::size_t>(pane->limit - at) < header.size + most_overhead ||
+        pane->caught_up != 0) [[unlikely]] {
+      append_to(*pane, header.time, {cells, header.size});
+      continue;
+    }
+    pane->end = at + overhead + header.size;
+    ++pane->rows;
+    prefetch_further_on(at);
+    store(at, ((static_cast<std::uint64_t>(header.time) & offset_mask) << 8U) | header.size);
+    std::memcpy(at + overhead, cells, wide_copy_bytes);
+  }
+  rows_ += count;
+  return rows;
 }
 
 PaneStore::Pane* PaneStore::open_pane(std::int64_t number) {
@@ -124,9 +152,12 @@ std::size_t PaneStore::read_pane(const Pane& pane, Cursor& cursor, std::span<Sto
     const bool is_last = cursor.slab == pane.last;
     const char* end = is_last ? pane.end : cursor.slab->begin() + cursor.slab->used_bytes;
     char* at = cursor.at;
-    if (!is_last && rows.size() > 1) prefetch_start(cursor.slab->next);
+    // Slabs are short and were written long ago, so the next one is fetched while this one is read.
+    const std::uintptr_t ahead =
+        is_last ? 0
+                : reinterpret_cast<std::uintptr_t>(cursor.slab->next) - reinterpret_cast<std::uintptr_t>(cursor.slab);
     for (; at != end && count < rows.size(); ++count) {
-      prefetch_further_on(at);
+      prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at) + ahead));
       const std::string_view sized = cell_text(at);
       char* prefix = at + (sized.data() - at);
       const std::int64_t time = pane_start + static_cast<std::int64_t>(load<std::uint64_t>(prefix) & offset_mask);

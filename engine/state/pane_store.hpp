@@ -11,6 +11,8 @@
 
 #include "state/cell.hpp"
 #include "state/pool.hpp"
+#include "state/prefetch.hpp"
+#include "state/row_header.hpp"
 #include "state/saved.hpp"
 #include "state/work.hpp"
 #include "value/numbers.hpp"
@@ -60,16 +62,14 @@ class PaneStore {
   [[nodiscard]] static std::size_t row_overhead(unsigned pane_shift, std::size_t flag_bytes) noexcept;
 
   /// `cells` has `wide_copy_bytes` from its start that may be read.
-  StoredRow append(std::int64_t time, std::string_view cells) { return append_to(pane_of(time), time, cells); }
+  StoredRow append(std::int64_t time, std::string_view cells) {
+    const StoredRow row = append_to(pane_numbered(time >> pane_shift_), time, cells);
+    ++rows_;
+    return row;
+  }
 
-  /// The same for many rows. Finding all their panes first keeps each row from waiting for the one before.
-  struct NewRow {
-    std::int64_t time;
-    const char* cells;
-    std::size_t size;
-  };
-  static constexpr std::size_t most_new_rows = 128;
-  void append(std::span<const NewRow> rows);
+  /// The same for rows that each have a `RowHeader`, up to the first of another stream. Returns where it stopped.
+  const char* append_run(const char* rows, const char* end);
 
   [[nodiscard]] std::uint64_t rows() const noexcept { return rows_; }
 
@@ -142,8 +142,7 @@ class PaneStore {
     return static_cast<std::size_t>(number) % recent_.size();
   }
 
-  Pane& pane_of(std::int64_t time) {
-    const std::int64_t number = time >> pane_shift_;
+  Pane& pane_numbered(std::int64_t number) {
     Pane* pane = recent_[recent_slot(number)];
     return pane != nullptr && pane->number == number ? *pane : *open_pane(number);
   }
@@ -159,7 +158,6 @@ class PaneStore {
     const std::size_t prefix_bytes = prefix_bytes_;
     const std::uint64_t offset = static_cast<std::uint64_t>(time) & offset_mask_;
     ++pane.rows;
-    ++rows_;
     prefetch_further_on(at);
     at = write_cell_size(at, cells.size());
     store(at, offset);

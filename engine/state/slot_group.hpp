@@ -17,6 +17,7 @@ struct LiveRange {
   std::uint32_t count = 0;
 
   [[nodiscard]] bool holds(std::uint32_t number) const noexcept { return number - first < count; }
+  [[nodiscard]] std::uint32_t end() const noexcept { return first + count; }
   [[nodiscard]] std::uint32_t dead_number() const noexcept { return first - 1; }
 };
 
@@ -43,8 +44,10 @@ struct alignas(cache_line) SlotGroup {
   }
 
 #if defined(__SSE2__)  // Part of every x86-64 processor.
-  [[nodiscard]] unsigned tagged(std::uint8_t tag) const noexcept {
-    const __m128i equal = _mm_cmpeq_epi8(quarter(0), _mm_set1_epi8(static_cast<char>(tag)));
+  /// The tag is `tag ^ flip`. In that form, two searches with one `tag` share most of their work.
+  [[nodiscard]] unsigned tagged(std::uint8_t tag, std::uint8_t flip = 0) const noexcept {
+    const __m128i apart = _mm_xor_si128(quarter(0), _mm_set1_epi32(static_cast<int>(tag * 0x0101'0101U)));
+    const __m128i equal = _mm_cmpeq_epi8(apart, _mm_set1_epi8(static_cast<char>(flip)));
     return static_cast<unsigned>(_mm_movemask_epi8(equal)) & all_slots;
   }
   [[nodiscard]] unsigned live(LiveRange range) const noexcept {
@@ -61,7 +64,9 @@ struct alignas(cache_line) SlotGroup {
     return _mm_load_si128(reinterpret_cast<const __m128i*>(this) + i);
   }
 #else
-  [[nodiscard]] unsigned tagged(std::uint8_t tag) const noexcept { return portable_tagged(tag); }
+  [[nodiscard]] unsigned tagged(std::uint8_t tag, std::uint8_t flip = 0) const noexcept {
+    return portable_tagged(tag ^ flip);
+  }
   [[nodiscard]] unsigned live(LiveRange range) const noexcept { return portable_live(range); }
 #endif
 };

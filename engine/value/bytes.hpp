@@ -21,6 +21,7 @@ class Bytes {
   [[nodiscard]] char* data() noexcept { return storage_.data(); }
   [[nodiscard]] const char* data() const noexcept { return storage_.data(); }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] std::size_t capacity() const noexcept { return std::max(storage_.size(), padding) - padding; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
   [[nodiscard]] std::string_view view() const noexcept { return {data(), size_}; }
 

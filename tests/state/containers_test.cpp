@@ -50,6 +50,22 @@ TEST_CASE("cells read back what was written") {
   }
   CHECK(read_cell(packed({}).data(), {Type::string}).is_null());
   CHECK(packed(15152).size() == 3);
+  for (std::size_t bytes = 1; bytes < 8; ++bytes) {
+    const std::int64_t first_too_large = std::int64_t{1} << ((8 * bytes) - 1);
+    CHECK((number_bytes(first_too_large - 1) == bytes && number_bytes(-first_too_large) == bytes));
+    CHECK((number_bytes(first_too_large) == bytes + 1 && number_bytes(-first_too_large - 1) == bytes + 1));
+  }
+}
+
+TEST_CASE("a short key differs from another by any one of its bytes, and by none behind it") {
+  for (std::size_t size = 0; size < 16; ++size) {
+    const Bytes key = packed(std::string(size, 'k'));
+    for (std::size_t changed = 0; changed < 24; ++changed) {
+      Bytes row = key;
+      ++row.data()[changed];
+      CHECK(starts_with_short_cell(row.data(), key.data()) == (changed > size));
+    }
+  }
 }
 
 TEST_CASE_METHOD(Memory, "a key map agrees with std::map while it grows and shrinks") {
@@ -66,6 +82,11 @@ TEST_CASE_METHOD(Memory, "a key map agrees with std::map while it grows and shri
     }
   }
   REQUIRE(map.size() == expected.size());
+  for (std::uint64_t number = 0; number < 9000; ++number) {
+    const Bytes key = packed(number);
+    const std::uint64_t hash = hash_key(key.view());
+    if (map.find(key.view(), hash, map.guess(hash)) != map.find(key.view())) FAIL("misled by a guess at " << number);
+  }
   const std::size_t full_bytes = account.bytes();
   while (map.size() > 10) map.erase(map.oldest());
   CHECK(account.bytes() < full_bytes / 10);
@@ -79,6 +100,7 @@ TEST_CASE_METHOD(Memory, "the vector and the portable slot search agree") {
     for (auto& tag : group.tags) tag = static_cast<std::uint8_t>(random() % 3);
     for (auto& entry : group.entries) entry = range.first + static_cast<std::uint32_t>(random() % 40) - 10;
     REQUIRE(group.tagged(0) == group.portable_tagged(0));
+    REQUIRE(group.tagged(3, 1) == group.portable_tagged(2));
     REQUIRE(group.live(range) == group.portable_live(range));
   }
 }
@@ -105,6 +127,38 @@ TEST_CASE_METHOD(Memory, "a join index finds every live row, across splits and t
   index.reach_era(5);
   CHECK(index.expire(highest_int, 0, budget));
   CHECK(account.bytes() < full_bytes / 8);
+}
+
+TEST_CASE_METHOD(Memory, "a batch's rows are all found, and each has a guess if it has a partner") {
+  // With few hashes, keys repeat within a batch. With few homes, groups overflow and segments fill unevenly.
+  const std::uint32_t kept_bits = GENERATE(0xFFFF'FFFEU, 0x0003'0306U, 0xFFFF'07FEU);
+  JoinIndex index(account, 0U - (100U * 128));
+  JoinIndex::Batch batch;
+  std::map<std::uint32_t, std::multiset<std::int64_t>> expected;
+  constexpr std::int64_t span = 6000;
+  for (std::int64_t now = 0; now < 20000; now += static_cast<std::int64_t>(batch.size)) {
+    const auto stream = static_cast<std::uint32_t>(random() % 2);
+    batch.size = 1 + (random() % JoinIndex::Batch::most_rows);
+    for (std::size_t row = 0; row < batch.size; ++row) {
+      batch.rows[row] = {nullptr, now + static_cast<std::int64_t>(row)};
+      batch.hashes[row] = (hash_of(random() % 8000) & kept_bits) | stream;
+      batch.homes[row] = &index.home(batch.hashes[row]);
+      expected[batch.hashes[row]].insert(batch.rows[row].time);
+    }
+    index.insert(batch, 1);
+    for (std::size_t row = 0; row < batch.size; ++row) {
+      const std::uint32_t hash = batch.hashes[row];
+      auto& times = expected[hash];
+      times.erase(times.begin(), times.lower_bound(now - span));
+      if (times_under(index, hash, now - span) != times) FAIL("at " << now);
+      const JoinIndex::Entry* partner = index.newest(hash ^ 1U);
+      const JoinIndex::Entry* guess = batch.guesses[row];
+      if (partner != nullptr && (guess == nullptr || (guess->hash == partner->hash && guess != partner)))
+        FAIL("bad guess at " << now);
+    }
+    index.expire(now - span, span, budget);
+  }
+  CHECK(index.size() < span + 1000);
 }
 
 TEST_CASE_METHOD(Memory, "one row from the far future does not keep a join index from expiring") {

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "state/counter.hpp"
+
+namespace weir {
+
+/// How many rows ahead a loop prefetches. Processors drop prefetches beyond about twenty in flight, so fetching for a
+/// whole batch first is twice as slow as keeping this far ahead.
+inline constexpr std::size_t prefetch_distance = 12;
+
+inline void prefetch(const void* at) noexcept {
+  __builtin_prefetch(at);
+  // g++ takes a function that only prefetches for one without effect, and drops the calls to it.
+  asm volatile("");
+}
+
+/// For a pass through memory that is too short, or too often interrupted, for the processor to see it coming.
+inline void prefetch_further_on(const void* at) noexcept {
+  prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at) + (6 * cache_line)));
+}
+
+}  // namespace weir

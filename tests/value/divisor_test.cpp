@@ -1,0 +1,30 @@
+#include "value/divisor.hpp"
+
+#include <random>
+
+#include "support/catch.hpp"
+#include "value/numbers.hpp"
+
+namespace weir {
+
+TEST_CASE("a divisor agrees with division, at the ends of the range and on both sides of a multiple") {
+  std::mt19937_64 random(3);
+  std::size_t wrong = 0;
+  for (unsigned bits = 0; bits < 63; ++bits) {
+    const std::int64_t power = std::int64_t{1} << bits;
+    for (const std::int64_t divisor :
+         {power, power + 1, power + (power - 1), power + static_cast<std::int64_t>(random() % power)}) {
+      const std::int64_t top = highest_int / divisor * divisor;
+      const std::int64_t some = static_cast<std::int64_t>(random() >> 1U) / divisor * divisor;
+      for (const std::int64_t number :
+           {std::int64_t{0}, divisor - 1, divisor, some - 1, some, top - 1, top, highest_int}) {
+        for (const std::int64_t either : {number, -number, ~number}) {
+          wrong += Divisor(divisor).floor_divide(either) != floor_divide(either, divisor) ? 1 : 0;
+        }
+      }
+    }
+  }
+  CHECK(wrong == 0);
+}
+
+}  // namespace weir
