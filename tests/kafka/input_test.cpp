@@ -98,6 +98,22 @@ TEST_CASE("Each message is one row, whatever it holds") {
   if (!rejects.empty()) CHECK(says(cluster.run(pipeline).err, "in[1]:3: "));
 }
 
+TEST_CASE("A header that was copied into a topic is skipped however it is spelled, unless its order misleads") {
+  const auto run_with = [](const char* header) {
+    Cluster cluster;
+    cluster.create("in", 1);
+    cluster.send_all("in", 0, {header, "7,1"});
+    return cluster.run(copying("until = 'end'", "format = 'csv'") + "[rejects]\npath = 'rejects.jsonl'\n");
+  };
+  const Outcome spelled = run_with(R"("ID", n )");
+  CHECK(spelled.out == "id,n\n7,1\n");
+  CHECK(says(spelled.err, "0 rejected"));
+  const Outcome reordered = run_with("n,id");
+  CHECK(reordered.status == 1);
+  CHECK(says(reordered.err, "List the fields in the header's order"));
+  CHECK_FALSE(says(reordered.out, "7,1"));
+}
+
 TEST_CASE("What cannot work is refused with its way out, and without secrets") {
   Cluster cluster;
   cluster.create("in", 1);

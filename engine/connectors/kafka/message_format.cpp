@@ -1,11 +1,16 @@
 #include "connectors/kafka/message_format.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <weir/error.hpp>
 
 #include "formats/csv_parser.hpp"
+#include "formats/csv_row.hpp"
 #include "formats/encoding.hpp"
 #include "formats/json_parser.hpp"
 #include "value/text.hpp"
+#include "value/utf8.hpp"
 
 namespace weir::kafka {
 
@@ -39,10 +44,27 @@ std::unique_ptr<RowParser> MessageFormat::make_row_parser() const {
 
 bool MessageFormat::is_header(std::string_view message) const {
   if (!may_have_header) return false;
-  std::string names;
-  for (const Field& field : rows.fields) names += field.name + layout.separator;
-  names.pop_back();
-  return equal_in_any_case(message, names);
+  const std::string line = std::string(message) + '\n';
+  std::vector<std::uint32_t> cell_ends(layout.cells);
+  const CsvRow row = split_row({line}, layout.separator, cell_ends);
+  if (row.fault != RowFault::none || row.cells != layout.cells) return false;
+  bool is_in_order = true;
+  std::vector<bool> is_named(layout.cells);
+  for (std::size_t cell = 0; cell < layout.cells; ++cell) {
+    Bytes unescaped;
+    const std::string_view name = read_cell_text(cell_at(row.text, cell_ends, cell), unescaped).text;
+    const auto has_name = [&](const Field& field) { return equal_in_any_case(field.name, name); };
+    const std::size_t field =
+        has_name(rows.fields[cell]) ? cell : std::ranges::find_if(rows.fields, has_name) - rows.fields.begin();
+    if (field == layout.cells || is_named[field]) return false;
+    is_named[field] = true;
+    is_in_order = is_in_order && field == cell;
+  }
+  if (is_in_order) return true;
+  // Not a row to reject: the rows after it would be read into the wrong fields.
+  throw Error(ErrorKind::data, fmt::format("{}: the topic starts with the header {}, but a message's cells are read in "
+                                           "the order of fields. List the fields in the header's order.",
+                                           rows.name, quoted_excerpt(message)));
 }
 
 }  // namespace weir::kafka

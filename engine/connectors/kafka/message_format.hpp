@@ -26,7 +26,8 @@ struct MessageFormat {
   MessageFormat(const InputPlan& input, const TablePlan* table);
 
   [[nodiscard]] std::unique_ptr<RowParser> make_row_parser() const;
-  /// A file's header line, which comes along when a file is copied into a topic.
+  /// A file's header line, which comes along when a file is copied into a topic. Throws `Error` for one that has the
+  /// fields in another order.
   [[nodiscard]] bool is_header(std::string_view message) const;
 
   InputPlan rows;
