@@ -27,11 +27,13 @@ struct Surroundings {
   std::function<bool()> is_stopping;
   /// See `Options::read_only`.
   bool read_only = false;
-  bool checkpoints = false;
+
   /// A target for the size of a chunk.
   std::size_t chunk_bytes = 0;
-  /// With `checkpoints`: it exists, and no other process uses it.
+  /// Empty without checkpoints. It exists, and no other process uses it.
   std::string checkpoint_folder{};
+
+  [[nodiscard]] bool takes_checkpoints() const noexcept { return !checkpoint_folder.empty(); }
 };
 
 /// Opens the parts of a pipeline that one outside system serves. It keeps no state. The plan outlives what it opens.

@@ -8,6 +8,7 @@
 
 #include "runtime/asides.hpp"
 #include "runtime/ticks.hpp"
+#include "runtime/wrong_unit.hpp"
 #include "value/limits.hpp"
 
 namespace weir {
@@ -99,8 +100,7 @@ class Gate::Sitting {
     judged_.time_range = {end_of_time, start_of_time};
     const bool dedups = stream_ != nullptr && !stream_->dedup_key.empty();
     if (dedups && feed_.dedup_store == nullptr) gate_.seen_by(feed_);
-    if (feed_.dedup_store != nullptr && asides_ != nullptr && !gate_.questions_.empty())
-      answers_ = feed_.dedup_store->answers();
+    if (feed_.dedup_store != nullptr && asides_ != nullptr) gate_.duplicates_.take_answers(*feed_.dedup_store);
     auto bad = batch_.bad_rows.begin();
     std::size_t row = 0;
     for (;; ++row) {
@@ -110,7 +110,7 @@ class Gate::Sitting {
       if (row == batch_.rows || error_) break;
       if (dedups && row % batch_rows == 0) {
         judged_.begin(evaluator, arrival_, row, false);
-        gate_.dedup_keys_.pack(evaluator.evaluate(stream_->dedup_key), evaluator.selection());
+        gate_.duplicates_.begin(evaluator, *stream_);
       }
       judged_.verdicts[row] = judge(row);
     }
@@ -126,8 +126,7 @@ class Gate::Sitting {
       const std::int64_t watermark = gate_.watermark_of(feed_);
       if (time > state_.newest) note_newest(time, row);
       const bool late = time_values_ != nullptr && plan_.judges_lateness && is_late(time, watermark);
-      if (feed_.dedup_store != nullptr ? is_duplicate_in_store(row, late)
-                                       : state_.seen && is_duplicate(row % batch_rows)) {
+      if (is_duplicate(row, late)) {
         counts_.duplicate.add(1);
         return Verdict::duplicate;
       }
@@ -135,7 +134,7 @@ class Gate::Sitting {
         if (!is_quiet_) set_aside_late(row, time, std::max(watermark, conditions_.watermark));
         return Verdict::late;
       }
-      if (state_.seen) remember(row % batch_rows, time);
+      if (state_.seen) gate_.duplicates_.remember(*state_.seen, row % batch_rows, time);
     }
     judged_.time_range = {std::min(judged_.time_range.first, time), std::max(judged_.time_range.last, time)};
     counts_.accepted.add(1);
@@ -188,34 +187,15 @@ class Gate::Sitting {
         fmt::format("{}:{}: {}. Fix the row, or {} to set such rows aside.", feed_.place, line, reason, way_out)));
   }
 
-  bool is_duplicate(std::size_t key) {
-    KeyMap& seen = *state_.seen;
-    gate_.dedup_keys_.prefetch_ahead(seen, key);
+  /// A row's other verdicts do not depend on this one, so a rehearsal can ask a store about all rows at once.
+  bool is_duplicate(std::size_t row, bool late) {
+    Duplicates& duplicates = gate_.duplicates_;
     const std::int64_t expired_before = state_.newest - stream_->dedup_ttl;
-    // Faster than keys come, so that a burst's keys go too.
-    for (int i = 0; i < 8 && !seen.empty() && seen.oldest()->payload<std::int64_t>() < expired_before; ++i) {
-      seen.erase(seen.oldest());
-    }
-    last_seen_ = seen.find(gate_.dedup_keys_.key(key), gate_.dedup_keys_.hash(key));
-    return last_seen_ != nullptr && last_seen_->payload<std::int64_t>() >= expired_before;
-  }
-
-  /// A row's other verdicts do not depend on this one, so a rehearsal can ask about all rows at once.
-  bool is_duplicate_in_store(std::size_t row, bool late) {
-    const std::string_view key = gate_.dedup_keys_.key(row % batch_rows);
-    if (has_null_cell(key)) return false;
-    if (asides_ != nullptr) return answers_[answers_used_++] != 0;
-    append_cell(gate_.asked_keys_, key);
-    gate_.questions_.push_back({{}, judged_.times[row], state_.newest - stream_->dedup_ttl, line_of(row), !late});
+    if (feed_.dedup_store == nullptr)
+      return state_.seen && duplicates.is_in(*state_.seen, row % batch_rows, expired_before);
+    if (asides_ != nullptr) return duplicates.next_answer(row % batch_rows);
+    duplicates.add_question(row % batch_rows, {{}, judged_.times[row], expired_before, line_of(row), !late});
     return false;
-  }
-
-  void remember(std::size_t key, std::int64_t time) {
-    const KeyBatch& keys = gate_.dedup_keys_;
-    if (has_null_cell(keys.key(key))) return;
-    if (last_seen_ == nullptr) last_seen_ = state_.seen->insert(keys.key(key), keys.hash(key));
-    state_.seen->make_newest(last_seen_);
-    last_seen_->payload<std::int64_t>() = time;
   }
 
   /// The pipeline's watermark is above the feed's own only if the feed was idle, or came late.
@@ -252,20 +232,9 @@ class Gate::Sitting {
   }
 
   void warn_of_wrong_unit() const {
-    if (!logs(LogLevel::warning) || feed_.input->file.epoch_unit) return;
-    constexpr Range recent_seconds{600'000'000, 4'200'000'000};
-    constexpr std::array<std::pair<const char*, const char*>, 4> units{
-        {{"s", "seconds"}, {"ms", "milliseconds"}, {"us", "microseconds"}, {"ns", "nanoseconds"}}};
-    for (std::size_t i = 0; i < units.size(); ++i) {
-      if (i * 3 == static_cast<std::size_t>(unit()) || !recent_seconds.holds(state_.newest / powers_of_ten[i * 3]))
-        continue;
-      gate_.log_.write(
-          LogLevel::warning,
-          fmt::format(
-              "{}:{}: the time {} looks like epoch {}, but is read as {}. If it is, set epoch_unit = \"{}\" on \"{}\".",
-              feed_.place, state_.newest_line, state_.newest, units[i].second,
-              units[static_cast<std::size_t>(unit()) / 3].second, units[i].first, feed_.input->name));
-    }
+    if (!logs(LogLevel::warning)) return;
+    if (const auto warning = wrong_unit_warning(*feed_.input, state_.newest))
+      gate_.log_.write(LogLevel::warning, fmt::format("{}:{}: {}", feed_.place, state_.newest_line, *warning));
   }
 
   Gate& gate_;
@@ -283,9 +252,6 @@ class Gate::Sitting {
   Bytes* asides_;
   /// Null where the clock gives the time.
   const Value* time_values_;
-  KeyMap::Item* last_seen_ = nullptr;
-  std::span<const std::uint8_t> answers_;
-  std::size_t answers_used_ = 0;
   std::exception_ptr error_;
 };
 
@@ -305,15 +271,10 @@ bool Gate::ask_store(const Arrival& arrival, Conditions conditions, Evaluator& e
   Feed& feed = *arrival.feed;
   GateProgress& progress = feed.gate;
   const GateProgress before = progress;
-  questions_.clear();
-  asked_keys_.clear();
+  duplicates_.forget_questions();
   Sitting(*this, arrival, conditions, judged, nullptr).run(evaluator);
   progress = before;
-  if (questions_.empty()) return false;
-  const char* key = asked_keys_.data();
-  for (DedupStore::Question& question : questions_) question.key = cell_text(std::exchange(key, skip_cell(key)));
-  feed.dedup_store->ask(feed.partition, questions_);
-  return true;
+  return duplicates_.ask(*feed.dedup_store, feed.partition);
 }
 
 KeyMap& Gate::seen_by(Feed& feed) {

@@ -8,6 +8,7 @@
 
 #include "operators/evaluator.hpp"
 #include "operators/timeline.hpp"
+#include "runtime/duplicates.hpp"
 #include "runtime/feed.hpp"
 #include "runtime/judged_rows.hpp"
 #include "runtime/log.hpp"
@@ -89,9 +90,7 @@ class Gate {
   FixedVector<InputCounts> counts_;
   /// For rows that are judged a second time.
   InputCounts uncounted_;
-  KeyBatch dedup_keys_;
-  std::vector<DedupStore::Question> questions_;
-  Bytes asked_keys_;
+  Duplicates duplicates_;
   std::vector<Value> whole_row_;
 };
 

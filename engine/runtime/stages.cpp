@@ -25,7 +25,7 @@ Surroundings surroundings_of(Stages& stages) {
            (stages.options.is_stopping && stages.options.is_stopping());
   };
   surroundings.read_only = stages.options.read_only;
-  surroundings.checkpoints = !stages.options.checkpoint_folder.empty();
+
   surroundings.checkpoint_folder = stages.options.checkpoint_folder;
   surroundings.chunk_bytes = stages.options.chunk_bytes;
   return surroundings;
@@ -43,7 +43,7 @@ Stages::Stages(Pipeline its_pipeline, Options its_options, std::size_t shard_cou
              options.mode == Mode::sharded && options.wait == Wait::park),
       parkers(shard_count),
       surroundings(surroundings_of(*this)),
-      checkpoint_store(surroundings.checkpoints ? openers.checkpoints(plan, surroundings) : nullptr),
+      checkpoint_store(surroundings.takes_checkpoints() ? openers.checkpoints(plan, surroundings) : nullptr),
       intake(plan, timeline, options, ledger, log, requests),
       dispatcher(intake, requests, options, membership) {
   const std::optional<Bytes> checkpoint = checkpoint_store ? checkpoint_store->load() : std::nullopt;
@@ -70,7 +70,7 @@ Stages::Stages(Pipeline its_pipeline, Options its_options, std::size_t shard_cou
 }
 
 void Stages::open_outputs(Saved* saved, bool is_finished, const Openers& openers) {
-  std::vector<SinkOptions> sink_options(plan.outputs.size() + 2, {.checkpoints = surroundings.checkpoints});
+  std::vector<SinkOptions> sink_options(plan.outputs.size() + 2, {.checkpoints = surroundings.takes_checkpoints()});
   for (std::size_t sink = 0; saved != nullptr && sink < sink_options.size(); ++sink)
     sink_options[sink].resume = saved->text();
   Sinks sinks = is_finished ? Sinks() : openers.sinks(plan, options, surroundings, sink_options);

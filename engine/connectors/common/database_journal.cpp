@@ -13,6 +13,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "formats/folder.hpp"
 #include "state/saved.hpp"
 
 namespace weir {
@@ -21,27 +22,23 @@ namespace {
 constexpr const char* journal_name = "weir_undo";
 constexpr std::int64_t mark_version = 1;
 
-bool sync_folder(const std::string& folder) noexcept {
-  const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  const bool is_synced = descriptor >= 0 && ::fsync(descriptor) == 0;
-  if (descriptor >= 0) ::close(descriptor);
-  return is_synced;
-}
-
 /// A random number that is kept in the folder. A run that dies before its first checkpoint leaves no other trace.
 std::uint64_t run_id(const std::string& folder) {
   const std::string path = folder + "/run-id";
   std::uint64_t id = 0;
   constexpr ssize_t size = sizeof id;
   const int file = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  const bool is_known = file >= 0 && (::pread(file, &id, size, 0) == size ||
-                                      (::getrandom(&id, size, 0) == size && ::pwrite(file, &id, size, 0) == size &&
-                                       ::fsync(file) == 0 && sync_folder(folder)));
+  const bool is_known =
+      file >= 0 && (::pread(file, &id, size, 0) == size ||
+                    (::getrandom(&id, size, 0) == size && ::pwrite(file, &id, size, 0) == size && ::fsync(file) == 0));
   const int code = errno;
   if (file >= 0) ::close(file);
-  if (is_known) return id;
-  throw Error(ErrorKind::io, fmt::format("{}: cannot write it: {}. Check the checkpoint folder.", path,
-                                         std::generic_category().message(code)));
+  if (!is_known) {
+    throw Error(ErrorKind::io, fmt::format("{}: cannot write it: {}. Check the checkpoint folder.", path,
+                                           std::generic_category().message(code)));
+  }
+  sync_name_of(path);
+  return id;
 }
 
 /// The columns count, since a pipeline may still change while it has no checkpoint.

@@ -21,7 +21,7 @@ bool goes_to_regular_file(const OutputSpec& output) noexcept {
 }  // namespace
 
 void AssignmentWarnings::check(const Points& starts) {
-  if (surroundings_.checkpoints || surroundings_.read_only || starts.empty()) return;
+  if (surroundings_.takes_checkpoints() || surroundings_.read_only || starts.empty()) return;
   const auto goes_on = [this](const auto& start) {
     const auto [stream, number] = start.first;
     return start.second != topics_[stream]->fresh_point(number);

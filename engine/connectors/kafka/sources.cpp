@@ -27,7 +27,7 @@ using SourceTopics = std::vector<std::shared_ptr<Topic>>;
 /// A checkpoint or a file belongs to one process, so neither can follow a partition to another.
 bool shares_group(const SourceTopics& topics, const Surroundings& surroundings) {
   const auto has_group = [](const auto& topic) { return topic && !topic->spec.group.empty(); };
-  return !surroundings.read_only && !surroundings.checkpoints && std::ranges::all_of(topics, has_group);
+  return !surroundings.read_only && !surroundings.takes_checkpoints() && std::ranges::all_of(topics, has_group);
 }
 
 void refuse_unequal_counts(const SourceTopics& topics) {
@@ -137,7 +137,7 @@ class SourceMembership final : public Membership {
 
   /// False if it was given up. Beside a checkpoint, a commit is only for monitoring, so a stop waits out no outage.
   bool commit_patiently(const Points& points) {
-    const auto may_give_up = [this] { return surroundings_.checkpoints && surroundings_.is_stopping(); };
+    const auto may_give_up = [this] { return surroundings_.takes_checkpoints() && surroundings_.is_stopping(); };
     Retry retry = store_.client().make_retry();
     while (!may_give_up() || !store_.is_in_outage()) {
       try {

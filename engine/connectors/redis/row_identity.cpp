@@ -65,7 +65,7 @@ std::uint64_t identify(const Plan& plan, std::size_t stream, const Surroundings&
   }
   const std::uint64_t content = sample_content(source.file.path);
   const std::uint64_t identity = identify_file(source.file.path, content);
-  if (!surroundings.checkpoints) return identity;
+  if (!surroundings.takes_checkpoints()) return identity;
   return noted_identity(fmt::format("{}/dedup-{}", surroundings.checkpoint_folder, stream), content, identity);
 }
 

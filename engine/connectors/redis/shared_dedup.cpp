@@ -105,7 +105,7 @@ class SharedDedup final : public DedupStore {
                  fmt::format("dedup of \"{}\" ({})", source.name, Url::parse(source.dedup->url).shown())),
         identity_(plan, stream, surroundings),
         life_(std::max({std::chrono::ceil<milliseconds>(source.dedup->ttl), milliseconds(1s),
-                        replay_reach(plan.spec, source, surroundings.checkpoints)})),
+                        replay_reach(plan.spec, source, surroundings.takes_checkpoints())})),
         thread_(
             Retry(address_.place, plan.spec.engine.retry_for, surroundings), surroundings,
             [this](RequestThread::Number /*request*/) { judge(); }, [this] { connection_.reset(); }) {

@@ -1,0 +1,48 @@
+#include "runtime/duplicates.hpp"
+
+#include <utility>
+
+namespace weir {
+
+bool Duplicates::is_in(KeyMap& seen, std::size_t row, std::int64_t expired_before) {
+  keys_.prefetch_ahead(seen, row);
+  // Faster than keys come, so that a burst's keys go too.
+  for (int i = 0; i < 8 && !seen.empty() && seen.oldest()->payload<std::int64_t>() < expired_before; ++i) {
+    seen.erase(seen.oldest());
+  }
+  last_found_ = seen.find(keys_.key(row), keys_.hash(row));
+  return last_found_ != nullptr && last_found_->payload<std::int64_t>() >= expired_before;
+}
+
+void Duplicates::remember(KeyMap& seen, std::size_t row, std::int64_t time) {
+  if (has_null_cell(keys_.key(row))) return;
+  if (last_found_ == nullptr) last_found_ = seen.insert(keys_.key(row), keys_.hash(row));
+  seen.make_newest(last_found_);
+  last_found_->payload<std::int64_t>() = time;
+}
+
+void Duplicates::forget_questions() noexcept {
+  questions_.clear();
+  asked_keys_.clear();
+}
+
+void Duplicates::add_question(std::size_t row, DedupStore::Question question) {
+  if (has_null_cell(keys_.key(row))) return;
+  append_cell(asked_keys_, keys_.key(row));
+  questions_.push_back(question);
+}
+
+bool Duplicates::ask(DedupStore& store, std::size_t partition) {
+  if (questions_.empty()) return false;
+  const char* key = asked_keys_.data();
+  for (DedupStore::Question& question : questions_) question.key = cell_text(std::exchange(key, skip_cell(key)));
+  store.ask(partition, questions_);
+  return true;
+}
+
+void Duplicates::take_answers(DedupStore& store) {
+  if (!questions_.empty()) answers_ = store.answers();
+  answers_used_ = 0;
+}
+
+}  // namespace weir
