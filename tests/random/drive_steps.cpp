@@ -1,4 +1,5 @@
 #include <stdexcept>
+#include <utility>
 
 #include "api/assemble.hpp"
 #include "random/drive.hpp"
@@ -24,7 +25,11 @@ class Stepped {
       runtime->step(worker, static_cast<Work>(dice_.below(most_work_) + 1));
     }
     runtime->rethrow();
-    if (steps_ > most_steps) throw std::runtime_error("the workers make no progress");
+    if (steps_ < most_steps) return;
+    // A large input in chunks of one byte takes more steps than that.
+    if (std::exchange(rows_before_, rows_read()) == rows_read())
+      throw std::runtime_error("the workers make no progress");
+    steps_ = 0;
   }
 
   Stats run_to_end() {
@@ -47,6 +52,7 @@ class Stepped {
   std::size_t longest_turn_;
   std::size_t most_work_;
   std::size_t steps_ = 0;
+  std::uint64_t rows_before_ = 0;
 };
 
 std::size_t source_rows(const Scenario& scenario) {
