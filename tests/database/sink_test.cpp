@@ -113,6 +113,22 @@ TEST_CASE("a resume puts the table back to its mark", "[threads]") {
   CHECK(database.run("SELECT * FROM t WHERE k = 'other'") == Lines{"other|1"});
 }
 
+TEST_CASE("a resume refuses a table that is gone, and makes no new one", "[threads]") {
+  const Database database(GENERATE("sqlite", "mysql"));
+  const std::string folder = database.scratch().path("");
+  SinkOptions options{.checkpoints = true};
+  {
+    const Output output(counts(database.url()), options, folder);
+    output.deliver({{"+", "a", 1}});
+    options.resume = output->mark();
+    output->sync();
+  }
+  database.run("DROP TABLE t");
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    CHECK(error_of([&] { Output(counts(database.url()), options, folder); }).find("is gone") != std::string::npos);
+  }
+}
+
 TEST_CASE("a table, a journal and a mark of format 1 are still read", "[threads]") {
   const std::string scheme = GENERATE("sqlite", "mysql");
   const Database database(scheme);

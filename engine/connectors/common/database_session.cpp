@@ -7,6 +7,8 @@
 #include <unordered_set>
 #include <weir/error.hpp>
 
+#include "plan/place.hpp"
+
 namespace weir {
 namespace {
 
@@ -25,16 +27,17 @@ DatabaseSession::DatabaseSession(const SqlDriver& driver, const Plan& plan, std:
       target_{.url = Url::parse(plan.spec.outputs[output].database->url),
               .place = layout_.place,
               .timeout = timeout_for(plan),
-              .writes = access == Access::write,
+              .writes = access != Access::read,
               .is_stopping = surroundings.is_stopping},
       retry_(layout_.place, plan.spec.engine.retry_for, surroundings),
-      may_create_(target_.writes) {
+      may_create_(target_.writes),
+      is_resuming_(access == Access::resume) {
   if (journal) journal_.emplace(*journal, layout_, plan.outputs[output].name);
   attempt([&] {
     if (journal_) journal_->rewind(*connection_, *rows_);
   });
   // A table that is gone after an outage has taken rows with it, and a new one would hide that.
-  may_create_ = false;
+  may_create_ = is_resuming_ = false;
 }
 
 void DatabaseSession::attempt(const std::function<void()>& work) {
@@ -42,6 +45,12 @@ void DatabaseSession::attempt(const std::function<void()>& work) {
     try {
       if (!rows_) {
         connection_ = driver_.connect(target_);
+        if (is_resuming_ && connection_->describe(layout_.name).columns.empty()) {
+          throw Error(ErrorKind::data,
+                      fmt::format("{}: the run cannot resume: the table {} is gone, with the rows that were written "
+                                  "before the checkpoint. Put it back, or remove the checkpoint folder to start over.",
+                                  layout_.place, in_quotes(layout_.name)));
+        }
         rows_.emplace(*connection_, layout_, may_create_);
       }
       work();

@@ -23,7 +23,12 @@ inline constexpr std::size_t transaction_bytes = std::size_t{1} << 20U;
 /// The way to a database output's table, across outages. One thread at a time calls it. Calls throw `Error`.
 class DatabaseSession {
  public:
-  enum class Access : std::uint8_t { read, write };
+  enum class Access : std::uint8_t {
+    read,
+    write,
+    /// Writes on from a checkpoint, so the table must be there.
+    resume,
+  };
   /// Whether more rows may follow soon.
   enum class Rest : std::uint8_t { follows, none };
 
@@ -60,6 +65,7 @@ class DatabaseSession {
   std::unique_ptr<SqlConnection> connection_;
   std::optional<TableRows> rows_;
   bool may_create_;
+  bool is_resuming_;
   /// Rows with `op`.
   Bytes held_;
   Counter failed_attempts_;

@@ -33,12 +33,12 @@ bool depends_on_clock(const Plan& plan) noexcept {
 /// Queues rows for a thread of its own, which commits all that has gathered while it made the last commit.
 class DatabaseSink final : public Sink {
  public:
-  DatabaseSink(const SqlDriver& driver, const Plan& plan, std::size_t output, const std::optional<JournalMark>& start,
-               const Surroundings& surroundings)
+  DatabaseSink(const SqlDriver& driver, const Plan& plan, std::size_t output, DatabaseSession::Access access,
+               const std::optional<JournalMark>& start, const Surroundings& surroundings)
       : surroundings_(surroundings),
         has_op_(plan.grace.has_value()),
         is_repeatable_(!depends_on_clock(plan)),
-        session_(driver, plan, output, surroundings, DatabaseSession::Access::write, start),
+        session_(driver, plan, output, surroundings, access, start),
         mark_(start) {
     if (start) synced_generations_.push_back(start->generation);
     writer_ = std::thread([this] { run(); });
@@ -215,7 +215,8 @@ std::unique_ptr<Sink> SqlDriver::open_sink(const Plan& plan, std::size_t output,
   if (options.checkpoints && (plan.grace || depends_on_clock(plan))) {
     start = JournalMark::find(options.resume, surroundings.checkpoint_folder);
   }
-  return std::make_unique<DatabaseSink>(*this, plan, output, start, surroundings);
+  const auto access = options.resume ? DatabaseSession::Access::resume : DatabaseSession::Access::write;
+  return std::make_unique<DatabaseSink>(*this, plan, output, access, start, surroundings);
 }
 
 }  // namespace weir
