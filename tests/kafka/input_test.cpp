@@ -55,6 +55,20 @@ TEST_CASE("Topics that are read to their end give the results of files, and runn
   CHECK(shop.written_file("windows").empty());
 }
 
+TEST_CASE("Rows for a window that an earlier run closed at its end are not put down to the lag") {
+  Cluster cluster;
+  cluster.create("in", 1);
+  const std::string pipeline = counting("group = 'counter', until = 'end'");
+  cluster.send_all("in", 0, {"100", "200"});
+  CHECK(cluster.run(pipeline).status == 0);
+  cluster.send_all("in", 0, {"300", "1400"});
+  const Outcome second = cluster.run(pipeline);
+  CAPTURE(second.err);
+  CHECK(says(second.out, "1000,2000,1\n"));
+  CHECK(says(second.err, "An earlier run of this group"));
+  CHECK_FALSE(says(second.err, "would have kept"));
+}
+
 TEST_CASE("Each message is one row, whatever it holds") {
   struct Example {
     std::string keys;

@@ -90,7 +90,15 @@ void check_stall(const SourceCase& source, Findings& findings) {
                         "time.idle=10s)."});
 }
 
+/// No row of its own has made another late, so the watermark came with the group's offsets.
+bool follows_ended_run(const SourceCase& source) {
+  const std::optional<KafkaSpec>& topic = source.declared.kafka;
+  return topic && !topic->group.empty() && !source.now.mover && (topic->until_end || !source.spec.time.idle);
+}
+
 std::string cause_of_lateness(const SourceCase& source) {
+  if (follows_ended_run(source))
+    return R"(An earlier run of this group closed those windows, as until = "end" does at its end.)";
   if (!source.now.mover) {
     return source.spec.time.idle ? "Windows closed while it was silent for longer than [time] idle. Raise that." : "";
   }
@@ -111,14 +119,22 @@ std::string cause_of_lateness(const SourceCase& source) {
   return fmt::format("{} The row at {}, moved the watermark past the most: {}.", cause, row, mover.late_rows);
 }
 
+std::string advice_on_lateness(const SourceCase& source) {
+  if (follows_ended_run(source))
+    return "No lag reopens them. Restore the rows with weir reconcile, and run without until to leave windows open.";
+  const std::string needed = format_duration(source.now.lag_needed);
+  const std::string key = source.declared.lag ? fmt::format("source.{}.lag", source.now.name) : "time.lag";
+  return fmt::format("The lag is {}; a lag of {} would have kept {} (--set {}={}).",
+                     format_duration(source.declared.lag.value_or(source.spec.time.lag)), needed,
+                     source.now.late == 1 ? "it" : "them all", key, needed);
+}
+
 void check_late_rows(const SourceCase& source, Findings& findings) {
   const SourceStats& now = source.now;
   if (now.late == 0) return;
   const bool are_many = source.are_many(&SourceStats::late, many_late_share);
   const bool is_one = now.late == 1;
   const std::string kept_in = destination_of(source.spec.late);
-  const std::string needed = format_duration(now.lag_needed);
-  const std::string key = source.declared.lag ? fmt::format("source.{}.lag", now.name) : "time.lag";
   findings.push_back({.kind = are_many ? finding_kind::many_late_rows : "late_rows",
                       .weight = are_many ? Weight::finding : Weight::caution,
                       .subject = now.name,
@@ -126,9 +142,7 @@ void check_late_rows(const SourceCase& source, Findings& findings) {
                                              percent(share_of(now.late, now.read)), is_one ? "was" : "were",
                                              kept_in.empty() ? "entered no window" : "went to " + kept_in),
                       .cause = cause_of_lateness(source),
-                      .advice = fmt::format("The lag is {}; a lag of {} would have kept {} (--set {}={}).",
-                                            format_duration(source.declared.lag.value_or(source.spec.time.lag)), needed,
-                                            is_one ? "it" : "them all", key, needed)});
+                      .advice = advice_on_lateness(source)});
 }
 
 void check_duplicates(const SourceCase& source, Findings& findings) {
