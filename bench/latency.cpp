@@ -124,16 +124,22 @@ void run_engine(std::string_view name, Mode mode, const Cores& cores, std::int64
   report(name, harness, join.end());
 }
 
+/// Two seconds after much memory is freed, Linux hands it back to a virtual machine's host, which stops a core for tens
+/// of milliseconds. That would fall into the next run.
+void let_freed_memory_settle() { std::this_thread::sleep_for(std::chrono::milliseconds(2500)); }
+
 void run_rounds(std::int64_t held_rows, int rounds) {
   if (held_rows < 1) throw std::runtime_error("HELD_ROWS must be above 0.");
   const Cores cores;
   for (int round = 0; round < rounds; ++round) {
+    let_freed_memory_settle();
     run_empty(cores);
-    run_engine("inline", Mode::inlined, cores, held_rows);
     run_engine("inline-small", Mode::inlined, cores, held_rows / 20);
+    run_engine("inline", Mode::inlined, cores, held_rows);
+    let_freed_memory_settle();
     run_ring(cores);
-    run_engine("shard", Mode::sharded, cores, held_rows);
     run_engine("shard-small", Mode::sharded, cores, held_rows / 20);
+    run_engine("shard", Mode::sharded, cores, held_rows);
   }
 }
 

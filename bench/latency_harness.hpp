@@ -22,8 +22,7 @@ class LatencyHarness {
   template <typename Send>
   void send_all(int core, Send send) {
     const Pinned pinned(core);
-    // The host of a virtual machine may wake an idle core beside a busy one, and takes tens of ms to part them.
-    start_ = Clock::now() + std::chrono::milliseconds(250);
+    start_ = Clock::now() + std::chrono::milliseconds(1);
     for (std::int64_t row = 0; row < timed_rows; ++row) {
       while (Clock::now() < due(row)) {
       }
