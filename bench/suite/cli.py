@@ -48,7 +48,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     add("--rounds", type=int, metavar="N", help="repetitions of each measurement (default: 3)")
     add("--cores", type=int, metavar="N", help="cores for weir and its peers (default: 2, as the goals assume)")
     add("--scale", type=float, metavar="X", help="multiplies the rate of every input (default: 1)")
-    add("--work", type=Path, default=ROOT / "build", metavar="DIR", help="keeps about 10 GB of inputs (default: build)")
+    add("--work", type=Path, default=ROOT / "build", metavar="DIR", help="keeps about 12 GB of inputs (default: build)")
     commands = parser.add_subparsers(dest="command", title="other commands", metavar="")
     comparing = commands.add_parser("compare", help="flag what changed beyond the noise between two result files")
     comparing.add_argument("before", type=Path)
