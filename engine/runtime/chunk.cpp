@@ -19,16 +19,14 @@ Claim Chunk::claim_from(Feed& feed, std::size_t feed_number) {
   Decoder& decoder = *decoders_[feed_number];
   hold_nothing();
   Claim claim = Claim::ended;
-  // Counted first, or a turn beside this would find the rows neither in the reader nor here, and call the feed idle.
-  ++feed.chunks_under_way;
   try {
     claim = decoder.claim();
   } catch (...) {
     arrival.error = std::current_exception();
   }
   arrival.feed = &feed;
-  if (claim != Claim::chunk) --feed.chunks_under_way;
   if (claim == Claim::chunk) {
+    ++feed.chunks_under_way;
     decoder_ = &decoder;
     arrival.batch = &batch_of(feed);
     arrival.origin = &decoder;

@@ -68,7 +68,7 @@ struct Feed {
 
   /// For whoever holds the claim. A producer reads the members above for each row.
   alignas(2 * cache_line) Published<bool> end_claimed;
-  /// Being claimed from the reader, or waiting for their turn.
+  /// Claimed from the reader, and waiting for their turn.
   std::atomic<unsigned> chunks_under_way{0};
   /// For whoever has the turn.
   GateState gate;

@@ -18,10 +18,9 @@ constexpr std::size_t rows_allowed_ahead = 512;
 /// Whether a feed is quiet only because the engine has been too busy for it, as in an outage of a store.
 bool has_untaken_rows(const Feed& feed) {
   if (feed.inlet) return feed.inlet->rows_pushed.get() > feed.rows_taken;
-
+  if (feed.chunks_under_way > 0) return true;
   pollfd request{feed.reader->descriptor().value_or(-1), POLLIN, 0};
-  // In the order in which rows pass from the one to the other.
-  return (request.fd >= 0 && poll(&request, 1, 0) > 0 && (request.revents & POLLIN) != 0) || feed.chunks_under_way > 0;
+  return request.fd >= 0 && poll(&request, 1, 0) > 0 && (request.revents & POLLIN) != 0;
 }
 
 }  // namespace

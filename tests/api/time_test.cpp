@@ -1,4 +1,7 @@
+#include <sys/stat.h>
+
 #include "api/fixtures.hpp"
+#include "support/scratch.hpp"
 
 namespace weir::test {
 
@@ -257,6 +260,30 @@ TEST_CASE("a source is not idle while the engine is too busy for its rows", "[th
   is_stuck.notify_one();
   engine.finish();
   for (const SourceStats& source : engine.stats().sources) CHECK(source.accepted == 2);
+}
+
+TEST_CASE("a silent pipe stays idle while other workers look into it", "[threads]") {
+  const Scratch scratch;
+  Results results;
+  PipelineSpec spec = pairs(results.callback(), Emit::per_window);
+  spec.joins[0].kind = JoinKind::left;
+  spec.sources[1].file.path = scratch.path("b.csv");
+  spec.time.idle = 1s;
+  REQUIRE(mkfifo(spec.sources[1].file.path.c_str(), 0600) == 0);
+  HandClock clock;
+  Options options = clock.options(Mode::sharded);
+  options.wait = Wait::spin;
+  Engine engine = start(spec, options);
+  Producer busy = engine.producer("a");
+  busy.push({"k", 1, 0});
+  clock.move_to(2s, engine);
+
+  constexpr std::int64_t windows = 200;
+  for (std::int64_t window = 1; window <= windows; ++window) {
+    busy.push({"k", 1, window * 10'000});
+    engine.flush();
+  }
+  CHECK(std::ssize(results.take()) == windows);
 }
 
 TEST_CASE("an idle source stops holding windows back, and then time follows the clock", "[threads]") {
