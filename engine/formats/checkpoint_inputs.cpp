@@ -83,7 +83,7 @@ bool InputFingerprints::extend(const Input& input, Digest& digest, std::vector<c
 
 BlockChecksums* InputFingerprints::checksums_of(std::string_view name) noexcept {
   const auto input = std::ranges::find(inputs_, name, &Input::name);
-  return input != inputs_.end() ? input->checksums.get() : nullptr;
+  return input != inputs_.end() && input->now.size_bytes > sure_bytes_ ? input->checksums.get() : nullptr;
 }
 
 void InputFingerprints::start() {
@@ -109,7 +109,7 @@ void InputFingerprints::hash_all(const std::stop_token& stop) {
       is_ready_ = hashed_before + digest.bytes >= sure_bytes_;
       if (is_ready_) became_ready_.notify_all();
       // This thread takes a core from a worker, and the others wait for that one.
-      input.is_left_to_reader = is_ready_ && input.now.size_bytes > sure_bytes_ && input.checksums->is_promised();
+      input.is_left_to_reader = is_ready_ && input.checksums->is_promised();
       if (input.is_left_to_reader) break;
     }
     const std::scoped_lock lock(mutex_);

@@ -33,7 +33,7 @@ class InputFingerprints {
   /// Before `start`: takes over what was saved. Returns a sentence on a file that has changed, or else an empty one.
   [[nodiscard]] std::string compare(Saved& saved);
   void start();
-  /// Null for another input.
+  /// Null for another input, and for a file that the thread hashes whole.
   [[nodiscard]] BlockChecksums* checksums_of(std::string_view name) noexcept;
   /// After `start`.
   void save(Bytes& to);
@@ -71,7 +71,6 @@ class InputFingerprints {
   void hash_all(const std::stop_token& stop);
 
   std::uint64_t sure_bytes_;
-
   /// Guards the digests and `is_ready_` once the thread runs.
   std::mutex mutex_;
   std::condition_variable became_ready_;

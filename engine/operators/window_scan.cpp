@@ -115,7 +115,7 @@ void WindowScan::join_guesses(JoinedRows& joined, Work& budget) {
   std::size_t row = started_;
   for (; row < end; ++row) {
     const JoinIndex::Entry* guess = guesses_[row];
-    if (guess != nullptr && (guess->hash != hashes_[row] || other.index->live().holds(guess->previous))) break;
+    if (guess != nullptr && (guess->hash != hashes_[row] || other.index->older(*guess) != nullptr)) break;
     prefetch_partner(row + JoinIndex::Batch::look_ahead);
     const std::string_view key = keys_[row].cells;
     const bool matches = guess != nullptr && times.holds(guess->row.time) && starts_with_key(guess->row.cells, key) &&

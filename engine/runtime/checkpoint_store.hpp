@@ -19,7 +19,7 @@ class CheckpointStore {
 
   /// Once, before any input or output is opened: the newest checkpoint that is whole, if one was ever stored.
   [[nodiscard]] virtual std::optional<Bytes> load() = 0;
-  /// For the reader of an input file. Null if the file is not one that is checked for changes.
+  /// For the reader of an input file. Null if it need not take any.
   [[nodiscard]] virtual BlockChecksums* checksums_of(std::string_view input) = 0;
   /// Stores the parts, one after the other, as one checkpoint, and returns when that is durable.
   virtual void store(std::span<const std::string_view> parts) = 0;

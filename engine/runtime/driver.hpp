@@ -27,7 +27,6 @@ struct Surroundings {
   std::function<bool()> is_stopping;
   /// See `Options::read_only`.
   bool read_only = false;
-
   /// A target for the size of a chunk.
   std::size_t chunk_bytes = 0;
   /// Empty without checkpoints. It exists, and no other process uses it.

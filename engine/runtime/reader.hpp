@@ -108,7 +108,7 @@ struct ReaderOptions {
   std::size_t chunk_bytes = 0;
   /// Never empty. Any thread may call it.
   std::function<void(LogLevel, std::string_view)> log;
-  /// Set where checkpoints are taken. It outlives the reader, which is free to ignore it.
+  /// Set where checkpoints can use them. It outlives the reader, which is free to ignore it.
   BlockChecksums* checksums = nullptr;
 };
 

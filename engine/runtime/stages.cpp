@@ -25,7 +25,6 @@ Surroundings surroundings_of(Stages& stages) {
            (stages.options.is_stopping && stages.options.is_stopping());
   };
   surroundings.read_only = stages.options.read_only;
-
   surroundings.checkpoint_folder = stages.options.checkpoint_folder;
   surroundings.chunk_bytes = stages.options.chunk_bytes;
   return surroundings;

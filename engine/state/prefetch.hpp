@@ -7,8 +7,7 @@
 
 namespace weir {
 
-/// How many rows ahead a loop prefetches. Processors drop prefetches beyond about twenty in flight, so fetching for a
-/// whole batch first is twice as slow as keeping this far ahead.
+/// How many rows ahead a loop prefetches. Processors drop prefetches beyond about twenty in flight.
 inline constexpr std::size_t prefetch_distance = 12;
 
 inline void prefetch(const void* at) noexcept {

@@ -1,7 +1,6 @@
 #include "connectors/redis/row_identity.hpp"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,7 +19,6 @@ namespace {
 
 constexpr std::uint64_t sample_bytes = std::uint64_t{64} * 1024;
 
-/// Opening a named pipe only to look at it would end its writer.
 std::uint64_t sample_content(const std::string& path) {
   const InputFile file(path);
   const std::uint64_t size = file.size_bytes().value_or(0);
@@ -58,6 +56,7 @@ std::uint64_t identify(const Plan& plan, std::size_t stream, const Surroundings&
   const SourceSpec& source = plan.spec.sources[plan.streams[stream].source];
   // Not the brokers: each member of a group may know other ones.
   if (source.kafka) return checksum("topic\n" + source.kafka->topic);
+  // Opening a named pipe only to look at it would end its writer.
   if (!is_regular_file(source.file.path)) {
     // What comes through a pipe or is pushed is never read again.
     std::random_device chance;
