@@ -10,7 +10,7 @@
 #include "io/csv/csv_encoder.hpp"
 #include "io/json/json_encoder.hpp"
 #include "state/cell.hpp"
-#include "value/parse_number.hpp"
+#include "types/parse_number.hpp"
 
 namespace weir {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "io/checkpoint/checkpoint_folder.hpp"
 #include "io/open.hpp"
-#include "runtime/cores.hpp"
-#include "runtime/memory_report.hpp"
-#include "value/limits.hpp"
+#include "runtime/metrics/memory_report.hpp"
+#include "runtime/scheduler/cores.hpp"
+#include "types/limits.hpp"
 
 namespace weir {
 namespace {
@@ -26,7 +26,7 @@ void refuse_changed_outputs(const PipelineSpec& spec, std::span<const SinkOption
   refuse_changed_output(spec.rejects.path, Format::jsonl, sink_options.back());
 }
 
-Sinks open_sinks(const Plan& plan, const Options& options, const Surroundings& surroundings,
+Sinks open_sinks(const Plan& plan, const Options& options, const EngineContext& context,
                  std::span<const SinkOptions> sink_options) {
   const PipelineSpec& spec = plan.spec;
   Sinks sinks;
@@ -37,8 +37,7 @@ Sinks open_sinks(const Plan& plan, const Options& options, const Surroundings& s
       const OutputSpec& output = spec.outputs[index];
       if (!output.database || output.on_row || output.on_window) continue;
       // To open its table is to check it.
-      (void)driver_for(options.connectors, output.database->url)
-          .open_sink(plan, index, sink_options[index], surroundings);
+      (void)driver_for(options.connectors, output.database->url).open_sink(plan, index, sink_options[index], context);
     }
     return sinks;
   }
@@ -50,18 +49,18 @@ Sinks open_sinks(const Plan& plan, const Options& options, const Surroundings& s
   if (!spec.late.path.empty()) sinks.late = open_late_sink(spec, sink_options[spec.outputs.size()]);
   if (!spec.rejects.path.empty()) sinks.rejects = open_rejects_sink(spec.rejects.path, sink_options.back());
 
-  if (spec.late.kafka) sinks.late = driver_for(options.connectors, "kafka").open_late_sink(plan, surroundings);
+  if (spec.late.kafka) sinks.late = driver_for(options.connectors, "kafka").open_late_sink(plan, context);
   for (std::size_t index = 0; index < spec.outputs.size(); ++index) {
     const OutputSpec& output = spec.outputs[index];
     if (output.on_row || output.on_window || is_file(output)) continue;
     sinks.outputs[index] = driver_for(options.connectors, output.kafka ? "kafka" : output.database->url)
-                               .open_sink(plan, index, sink_options[index], surroundings);
+                               .open_sink(plan, index, sink_options[index], context);
   }
   return sinks;
 }
 
-std::unique_ptr<CheckpointStore> open_checkpoints(const Plan& plan, const Surroundings& surroundings) {
-  return open_checkpoint_folder(surroundings.checkpoint_folder, plan, surroundings.log);
+std::unique_ptr<CheckpointStore> open_checkpoints(const Plan& plan, const EngineContext& context) {
+  return open_checkpoint_folder(context.checkpoint_folder, plan, context.log);
 }
 
 std::size_t shard_count(const PipelineSpec& spec, const Options& options) {

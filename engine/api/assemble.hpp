@@ -4,7 +4,7 @@
 #include <weir/options.hpp>
 #include <weir/pipeline.hpp>
 
-#include "runtime/runtime.hpp"
+#include "runtime/scheduler/runtime.hpp"
 
 namespace weir {
 

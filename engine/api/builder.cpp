@@ -7,7 +7,7 @@
 #include <weir/error.hpp>
 
 #include "plan/place.hpp"
-#include "value/format.hpp"
+#include "types/format.hpp"
 
 namespace weir {
 namespace {

@@ -3,11 +3,11 @@
 #include <array>
 #include <weir/pipeline.hpp>
 
-#include "plan/outside.hpp"
+#include "plan/logical/outside.hpp"
 #include "plan/place.hpp"
 #include "plan/plan.hpp"
 #include "plan/url.hpp"
-#include "value/numbers.hpp"
+#include "types/numbers.hpp"
 
 namespace weir {
 namespace {

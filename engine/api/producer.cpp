@@ -4,7 +4,7 @@
 #include <weir/error.hpp>
 #include <weir/producer.hpp>
 
-#include "runtime/runtime.hpp"
+#include "runtime/scheduler/runtime.hpp"
 
 namespace weir {
 namespace {

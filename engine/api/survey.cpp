@@ -5,11 +5,11 @@
 #include <weir/error.hpp>
 #include <weir/survey.hpp>
 
-#include "runtime/cores.hpp"
-#include "runtime/ticks.hpp"
+#include "runtime/scheduler/cores.hpp"
 #include "survey/estimate.hpp"
 #include "survey/value_model.hpp"
-#include "value/limits.hpp"
+#include "types/limits.hpp"
+#include "types/ticks.hpp"
 
 namespace weir {
 namespace {

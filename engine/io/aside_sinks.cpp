@@ -4,7 +4,7 @@
 #include "io/json/json_encoder.hpp"
 #include "io/json/late_json.hpp"
 #include "io/open.hpp"
-#include "value/utf8.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "value/text.hpp"
+#include "types/text.hpp"
 
 namespace weir {
 namespace {

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "state/saved.hpp"
-#include "value/numbers.hpp"
+#include "types/numbers.hpp"
 
 // The mark of a reader or sink is a struct of 64-bit numbers, stored as its bytes. docs/recovery.md lists them.
 

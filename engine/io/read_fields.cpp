@@ -7,7 +7,7 @@
 #include "io/file_set/file_list.hpp"
 #include "io/format.hpp"
 #include "io/json/json_fields.hpp"
-#include "value/utf8.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {

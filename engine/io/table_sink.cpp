@@ -8,8 +8,8 @@
 #include <vector>
 #include <weir/error.hpp>
 
-#include "value/code_point.hpp"
-#include "value/format.hpp"
+#include "types/code_point.hpp"
+#include "types/format.hpp"
 
 namespace weir {
 namespace {

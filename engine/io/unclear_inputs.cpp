@@ -6,7 +6,7 @@
 
 #include "io/file/input_file.hpp"
 #include "io/file_set/file_list.hpp"
-#include "plan/live_tables.hpp"
+#include "plan/logical/live_tables.hpp"
 #include "plan/place.hpp"
 
 // Refuses pipelines that are sound in themselves, and unclear once it is known which inputs are files.

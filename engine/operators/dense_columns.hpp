@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <vector>
 
-#include "operators/batch.hpp"
 #include "plan/plan.hpp"
+#include "vector/batch.hpp"
 
 namespace weir {
 

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <vector>
 
-#include "operators/joined_rows.hpp"
-#include "value/format.hpp"
+#include "operators/join/joined_rows.hpp"
+#include "types/format.hpp"
 
 namespace weir {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "operators/batch.hpp"
-#include "operators/timeline.hpp"
+#include "operators/window/timeline.hpp"
+#include "vector/batch.hpp"
 
 // Keys, rows and windows as people read them, for traces and statistics.
 

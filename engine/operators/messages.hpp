@@ -6,12 +6,12 @@
 #include <string_view>
 #include <vector>
 
-#include "operators/timeline.hpp"
+#include "operators/window/timeline.hpp"
 #include "state/cell.hpp"
 #include "state/counter.hpp"
 #include "state/row_header.hpp"
-#include "value/bytes.hpp"
-#include "value/numbers.hpp"
+#include "types/bytes.hpp"
+#include "types/numbers.hpp"
 
 // What travels between the stages. Input is taken in numbered turns. Each turn sends one `ShardBatch` to every shard,
 // and each shard answers the merger with records that end in `turn_done`.

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "operators/evaluator.hpp"
+#include "expr/evaluator.hpp"
 #include "operators/messages.hpp"
 
 namespace weir {

@@ -5,7 +5,7 @@
 #include <weir/value.hpp>
 
 #include "state/cell.hpp"
-#include "value/bytes.hpp"
+#include "types/bytes.hpp"
 
 namespace weir {
 

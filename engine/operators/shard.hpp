@@ -10,11 +10,11 @@
 #include <string>
 #include <vector>
 
-#include "operators/corrector.hpp"
-#include "operators/joiner.hpp"
+#include "operators/join/corrector.hpp"
+#include "operators/join/joiner.hpp"
+#include "operators/join/window_scan.hpp"
 #include "operators/messages.hpp"
 #include "operators/shard_outputs.hpp"
-#include "operators/window_scan.hpp"
 
 namespace weir {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "operators/describe.hpp"
-#include "operators/stream_state.hpp"
+#include "operators/join/stream_state.hpp"
 #include "state/sizes.hpp"
 
 namespace weir {

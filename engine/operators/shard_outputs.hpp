@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "expr/evaluator.hpp"
+#include "operators/aggregate/partials.hpp"
 #include "operators/dense_columns.hpp"
-#include "operators/evaluator.hpp"
-#include "operators/joined_rows.hpp"
+#include "operators/join/joined_rows.hpp"
 #include "operators/messages.hpp"
-#include "operators/partials.hpp"
 #include "operators/row_encoder.hpp"
 #include "state/counter.hpp"
 #include "state/fixed_vector.hpp"

@@ -7,7 +7,7 @@
 #include <vector>
 #include <weir/error.hpp>
 
-#include "value/text.hpp"
+#include "types/text.hpp"
 
 namespace weir {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "plan/message_keys.hpp"
-#include "plan/steps.hpp"
+#include "plan/logical/message_keys.hpp"
+#include "plan/logical/steps.hpp"
 
 namespace weir {
 

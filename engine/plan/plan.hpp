@@ -8,7 +8,7 @@
 #include <weir/spec.hpp>
 #include <weir/value.hpp>
 
-#include "plan/node.hpp"
+#include "expr/node.hpp"
 
 // A checked pipeline, in the terms of the operators: no names, and every time in ticks of the resolution.
 //

@@ -7,7 +7,7 @@
 #include <weir/pipeline.hpp>
 
 #include "plan/place.hpp"
-#include "value/numbers.hpp"
+#include "types/numbers.hpp"
 
 namespace weir {
 namespace {

@@ -30,7 +30,7 @@ class DedupStore {
 
   /// Asks about some rows of one file, partition or producer, in order. It copies them. One batch is out at a time.
   virtual void ask(std::size_t partition, std::span<const Question> questions) = 0;
-  /// Whether the answers or an error are there. It calls `Surroundings::wake` when they come.
+  /// Whether the answers or an error are there. It calls `EngineContext::wake` when they come.
   [[nodiscard]] virtual bool has_answered() const noexcept = 0;
   /// For each question, 1 if the row is a duplicate. Good until the next `ask`. Throws `Error` after an outage.
   [[nodiscard]] virtual std::span<const std::uint8_t> answers() = 0;

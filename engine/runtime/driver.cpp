@@ -16,27 +16,27 @@ namespace {
 
 }  // namespace
 
-Topics Driver::open_topics(const Plan& /*plan*/, const Surroundings& /*surroundings*/) const {
+Topics Driver::open_topics(const Plan& /*plan*/, const EngineContext& /*context*/) const {
   refuse(*this, "a source", "Kafka");
 }
 
 std::unique_ptr<Sink> Driver::open_sink(const Plan& /*plan*/, std::size_t /*output*/, const SinkOptions& /*options*/,
-                                        const Surroundings& /*surroundings*/) const {
+                                        const EngineContext& /*context*/) const {
   refuse(*this, "a database output", "a sqlite: or mysql:// URL");
 }
 
 std::unique_ptr<AsideSink<LateRow>> Driver::open_late_sink(const Plan& /*plan*/,
-                                                           const Surroundings& /*surroundings*/) const {
+                                                           const EngineContext& /*context*/) const {
   refuse(*this, "[late]", "a path or Kafka");
 }
 
 std::unique_ptr<LookupStore> Driver::open_lookup(const Plan& /*plan*/, std::size_t /*table*/,
-                                                 const Surroundings& /*surroundings*/) const {
+                                                 const EngineContext& /*context*/) const {
   refuse(*this, "a lookup table", "a redis://, sqlite: or mysql:// URL");
 }
 
 std::unique_ptr<DedupStore> Driver::open_dedup(const Plan& /*plan*/, std::size_t /*stream*/,
-                                               const Surroundings& /*surroundings*/) const {
+                                               const EngineContext& /*context*/) const {
   refuse(*this, "a store for dedup", "a redis:// URL");
 }
 

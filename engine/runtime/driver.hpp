@@ -19,7 +19,7 @@ namespace weir {
 class LookupStore;
 
 /// What an engine gives the parts that talk to outside systems. It outlives them, and any thread may use it.
-struct Surroundings {
+struct EngineContext {
   std::function<void(LogLevel, std::string_view)> log;
   /// Has a turn taken soon, and wakes sleeping workers. Call it when there is news, about once for a batch.
   std::function<void()> wake;
@@ -48,16 +48,15 @@ class Driver {
   [[nodiscard]] virtual std::string_view scheme() const noexcept = 0;
 
   /// All of the plan's topics that are read, at once.
-  [[nodiscard]] virtual Topics open_topics(const Plan& plan, const Surroundings& surroundings) const;
+  [[nodiscard]] virtual Topics open_topics(const Plan& plan, const EngineContext& context) const;
   [[nodiscard]] virtual std::unique_ptr<Sink> open_sink(const Plan& plan, std::size_t output,
-                                                        const SinkOptions& options,
-                                                        const Surroundings& surroundings) const;
+                                                        const SinkOptions& options, const EngineContext& context) const;
   [[nodiscard]] virtual std::unique_ptr<AsideSink<LateRow>> open_late_sink(const Plan& plan,
-                                                                           const Surroundings& surroundings) const;
+                                                                           const EngineContext& context) const;
   [[nodiscard]] virtual std::unique_ptr<LookupStore> open_lookup(const Plan& plan, std::size_t table,
-                                                                 const Surroundings& surroundings) const;
+                                                                 const EngineContext& context) const;
   [[nodiscard]] virtual std::unique_ptr<DedupStore> open_dedup(const Plan& plan, std::size_t stream,
-                                                               const Surroundings& surroundings) const;
+                                                               const EngineContext& context) const;
 };
 
 /// The driver for "kafka" or for a URL, whose variables may be unexpanded. Throws `Error` if it is not among them.

@@ -29,7 +29,7 @@ class LookupStore {
   /// Makes one request of these keys, which differ and hold no null. It copies them.
   virtual void ask(std::span<const std::string_view> keys) = 0;
   /// Answers the keys of the oldest request in their order, or returns false if that cannot be done yet. It calls
-  /// `Surroundings::wake` when they come. Throws `Error` once the store has been given up on.
+  /// `EngineContext::wake` when they come. Throws `Error` once the store has been given up on.
   virtual bool take(const OnAnswer& on_answer) = 0;
 
   /// Any thread: the attempts that have failed or timed out.

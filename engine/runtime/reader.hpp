@@ -12,8 +12,8 @@
 #include <weir/options.hpp>
 #include <weir/value.hpp>
 
-#include "runtime/block_checksums.hpp"
-#include "runtime/time_scan.hpp"
+#include "runtime/recovery/block_checksums.hpp"
+#include "runtime/sources/time_scan.hpp"
 
 // How rows get in. Workers claim chunks one at a time, decode them side by side, and settle them in claim order.
 

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "operators/timeline.hpp"
+#include "operators/window/timeline.hpp"
 #include "runtime/reader.hpp"
 
 // How the runtime reads partitions, and hands them from one process to another.

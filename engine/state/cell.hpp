@@ -8,8 +8,8 @@
 #include <string_view>
 #include <weir/value.hpp>
 
-#include "value/bytes.hpp"
-#include "value/numbers.hpp"
+#include "types/bytes.hpp"
+#include "types/numbers.hpp"
 
 // The row codec. A row is a run of cells, and a cell is one size byte and that many bytes: a string's text, or the
 // fewest little-endian bytes that hold a number with its sign. Size 254 is null; 255 is followed by a 32-bit size.

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "state/cell.hpp"
-#include "value/numbers.hpp"
+#include "types/numbers.hpp"
 
 // A key is a run of cells, so it has `cell_padding` readable bytes behind it.
 

@@ -9,7 +9,7 @@
 #include <limits>
 #include <memory>
 
-#include "value/numbers.hpp"
+#include "types/numbers.hpp"
 
 namespace weir {
 namespace {

@@ -15,7 +15,7 @@
 #include "state/row_header.hpp"
 #include "state/saved.hpp"
 #include "state/work.hpp"
-#include "value/numbers.hpp"
+#include "types/numbers.hpp"
 
 namespace weir {
 

@@ -4,7 +4,7 @@
 #include <cassert>
 #include <utility>
 
-#include "value/numbers.hpp"
+#include "types/numbers.hpp"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>

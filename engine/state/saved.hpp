@@ -7,7 +7,7 @@
 
 #include "state/cell.hpp"
 #include "state/key_map.hpp"
-#include "value/bytes.hpp"
+#include "types/bytes.hpp"
 
 // State in a checkpoint is a run of cells. What is saved, and in which order, is a stored format.
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "operators/folds.hpp"
+#include "operators/aggregate/folds.hpp"
 #include "state/pane_store.hpp"
 #include "state/sizes.hpp"
 

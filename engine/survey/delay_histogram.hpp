@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "value/numbers.hpp"
+#include "types/numbers.hpp"
 
 namespace weir {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "operators/joiner.hpp"
-#include "runtime/ticks.hpp"
+#include "operators/join/joiner.hpp"
 #include "survey/aggregate_model.hpp"
 #include "survey/held_rows.hpp"
-#include "value/limits.hpp"
+#include "types/limits.hpp"
+#include "types/ticks.hpp"
 
 namespace weir {
 namespace {

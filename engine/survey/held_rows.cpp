@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "operators/joiner.hpp"
+#include "operators/join/joiner.hpp"
 #include "state/pane_store.hpp"
 
 namespace weir {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "operators/timeline.hpp"
+#include "operators/window/timeline.hpp"
 #include "survey/observations.hpp"
 
 namespace weir {

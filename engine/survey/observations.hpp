@@ -6,7 +6,7 @@
 #include <vector>
 #include <weir/survey.hpp>
 
-#include "operators/timeline.hpp"
+#include "operators/window/timeline.hpp"
 #include "plan/plan.hpp"
 #include "survey/delay_histogram.hpp"
 #include "survey/key_sketch.hpp"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "plan/live_tables.hpp"
-#include "runtime/feed.hpp"
+#include "plan/logical/live_tables.hpp"
+#include "runtime/sources/feed.hpp"
 #include "state/key.hpp"
 
 namespace weir {

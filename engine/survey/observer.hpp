@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "operators/evaluator.hpp"
-#include "runtime/newest_time.hpp"
+#include "expr/evaluator.hpp"
+#include "runtime/sources/newest_time.hpp"
 #include "survey/observations.hpp"
 
 namespace weir {

@@ -1,4 +1,4 @@
-#include "runtime/cpu_quota.hpp"
+#include "runtime/scheduler/cpu_quota.hpp"
 
 #include <filesystem>
 #include <string>

@@ -43,12 +43,12 @@ class Output {
  public:
   explicit Output(const PipelineBuilder& builder, const SinkOptions& options = {}, const std::string& folder = "")
       : pipeline_(builder.build()) {
-    surroundings_.log = [this](LogLevel level, std::string_view) { warnings += level == LogLevel::warning ? 1 : 0; };
-    surroundings_.wake = [] {};
-    surroundings_.is_stopping = [] { return false; };
-    surroundings_.checkpoint_folder = folder;
+    context_.log = [this](LogLevel level, std::string_view) { warnings += level == LogLevel::warning ? 1 : 0; };
+    context_.wake = [] {};
+    context_.is_stopping = [] { return false; };
+    context_.checkpoint_folder = folder;
     sink_ = driver_for(all_connectors(), pipeline_.spec().outputs[0].database->url)
-                .open_sink(plan_of(pipeline_), 0, options, surroundings_);
+                .open_sink(plan_of(pipeline_), 0, options, context_);
   }
 
   Sink* operator->() const noexcept { return sink_.get(); }
@@ -71,7 +71,7 @@ class Output {
 
  private:
   Pipeline pipeline_;
-  Surroundings surroundings_;
+  EngineContext context_;
   std::unique_ptr<Sink> sink_;
 };
 

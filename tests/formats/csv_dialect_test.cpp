@@ -3,7 +3,7 @@
 
 #include "csv_checks.hpp"
 #include "io/csv/csv_names.hpp"
-#include "value/limits.hpp"
+#include "types/limits.hpp"
 
 namespace weir::test {
 namespace {

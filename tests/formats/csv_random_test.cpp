@@ -1,7 +1,7 @@
 #include <random>
 
 #include "read_checks.hpp"
-#include "value/parse.hpp"
+#include "types/parse.hpp"
 
 namespace weir::test {
 namespace {

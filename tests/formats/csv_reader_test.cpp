@@ -2,7 +2,7 @@
 
 #include "io/csv/csv_names.hpp"
 #include "read_checks.hpp"
-#include "value/limits.hpp"
+#include "types/limits.hpp"
 
 namespace weir::test {
 namespace {

@@ -5,7 +5,7 @@
 #include "formats/compressed.hpp"
 #include "formats/json_checks.hpp"
 #include "io/text/line_stream.hpp"
-#include "value/limits.hpp"
+#include "types/limits.hpp"
 
 namespace weir::test {
 namespace {

@@ -1,5 +1,5 @@
 #include "read_checks.hpp"
-#include "value/limits.hpp"
+#include "types/limits.hpp"
 
 namespace weir::test {
 namespace {

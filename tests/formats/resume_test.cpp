@@ -10,7 +10,7 @@
 
 #include "formats/read_checks.hpp"
 #include "formats/written.hpp"
-#include "value/limits.hpp"
+#include "types/limits.hpp"
 
 namespace weir::test {
 namespace {

@@ -1,7 +1,7 @@
 #include <simdjson.h>
 
 #include "text_fuzz.hpp"
-#include "value/utf8.hpp"
+#include "types/utf8.hpp"
 
 namespace {
 

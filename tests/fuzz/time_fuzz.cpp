@@ -2,8 +2,8 @@
 #include <cstdlib>
 #include <weir/error.hpp>
 
-#include "value/format.hpp"
-#include "value/parse.hpp"
+#include "types/format.hpp"
+#include "types/parse.hpp"
 
 // The first byte picks the resolution and keys. The rest is a time, optionally followed by a line with its pattern.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -9,7 +9,7 @@
 #include "io/binary/weir_column_reader.hpp"
 #include "io/binary/weir_column_writer.hpp"
 #include "io/binary/weir_reader.hpp"
-#include "value/utf8.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {

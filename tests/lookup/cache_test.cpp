@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "api/fixtures.hpp"
-#include "operators/waiting_room.hpp"
+#include "operators/lookup/waiting_room.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/lookup_store.hpp"
 
@@ -69,8 +69,8 @@ class ShelfDriver final : public Driver {
 
   [[nodiscard]] std::string_view scheme() const noexcept override { return "sqlite"; }
   [[nodiscard]] std::unique_ptr<LookupStore> open_lookup(const Plan& /*plan*/, std::size_t /*table*/,
-                                                         const Surroundings& surroundings) const override {
-    shelf_.wake = surroundings.wake;
+                                                         const EngineContext& context) const override {
+    shelf_.wake = context.wake;
     return std::make_unique<ShelfStore>(shelf_);
   }
 

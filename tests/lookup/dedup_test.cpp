@@ -68,7 +68,7 @@ class Asker {
                                             .dedup = DedupSpec{{"id"}, 10s, redis.url()},
                                             .kafka = KafkaSpec{"unused", "orders", "group"}}},
                                .outputs = {{.name = "out", .select = {"id"}, .path = "-"}}}),
-        store_(redis_connector().driver().open_dedup(plan_of(pipeline_), 0, surroundings_)) {}
+        store_(redis_connector().driver().open_dedup(plan_of(pipeline_), 0, context_)) {}
 
   /// The rows all have the key "x", and come in the order of their times.
   std::string verdicts(std::size_t partition, std::uint64_t first_offset, const std::vector<std::int64_t>& seconds) {
@@ -84,7 +84,7 @@ class Asker {
   }
 
  private:
-  Surroundings surroundings_{[](LogLevel, std::string_view) {}, [] {}, [] { return false; }};
+  EngineContext context_{[](LogLevel, std::string_view) {}, [] {}, [] { return false; }};
   Pipeline pipeline_;
   std::unique_ptr<DedupStore> store_;
 };

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "random/drive.hpp"
-#include "runtime/pushed_rows.hpp"
+#include "runtime/push/pushed_rows.hpp"
 
 namespace weir::reference {
 namespace {
@@ -105,7 +105,7 @@ FakeBroker::FakeBroker(const Scenario& scenario) : topics(scenario.sources) {
   }
 }
 
-Topics FakeMember::open_topics(const Plan& plan, const Surroundings& /*surroundings*/) const {
+Topics FakeMember::open_topics(const Plan& plan, const EngineContext& /*context*/) const {
   Topics topics;
   topics.tables.resize(plan.tables.size());
   std::vector<FakePartition*> all;

@@ -32,7 +32,7 @@ class FakeMember final : public Driver {
   FakeMember(FakeBroker& broker, Dice& dice) : broker_(broker), dice_(dice) {}
 
   [[nodiscard]] std::string_view scheme() const noexcept override { return "kafka"; }
-  [[nodiscard]] Topics open_topics(const Plan& plan, const Surroundings& surroundings) const override;
+  [[nodiscard]] Topics open_topics(const Plan& plan, const EngineContext& context) const override;
 
   struct State {
     /// By partition number.

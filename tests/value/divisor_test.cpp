@@ -1,9 +1,9 @@
-#include "value/divisor.hpp"
+#include "types/divisor.hpp"
 
 #include <random>
 
 #include "support/catch.hpp"
-#include "value/numbers.hpp"
+#include "types/numbers.hpp"
 
 namespace weir {
 

@@ -1,10 +1,10 @@
-#include "value/format.hpp"
+#include "types/format.hpp"
 
 #include <array>
 #include <weir/error.hpp>
 
 #include "support/catch.hpp"
-#include "value/numbers.hpp"
+#include "types/numbers.hpp"
 
 namespace weir {
 

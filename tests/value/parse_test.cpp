@@ -1,10 +1,10 @@
-#include "value/parse.hpp"
+#include "types/parse.hpp"
 
 #include <random>
 #include <weir/error.hpp>
 
 #include "support/catch.hpp"
-#include "value/parse_quickly.hpp"
+#include "types/parse_quickly.hpp"
 
 namespace weir {
 namespace {

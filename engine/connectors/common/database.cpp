@@ -41,14 +41,14 @@ struct DatabaseTable::Parts {
         output(find_output(plan_of(pipeline), name)),
         driver(find_driver(options, *pipeline.spec().outputs[output].database)),
         layout(TableLayout::of(plan_of(pipeline), output)) {
-    surroundings.log = [log = options.log, lowest = options.log_level](LogLevel level, std::string_view message) {
+    context.log = [log = options.log, lowest = options.log_level](LogLevel level, std::string_view message) {
       if (log && level >= lowest) log(level, message);
     };
-    surroundings.is_stopping = [is_stopping = options.is_stopping] { return is_stopping && is_stopping(); };
+    context.is_stopping = [is_stopping = options.is_stopping] { return is_stopping && is_stopping(); };
   }
 
   void write(DatabaseSession::Rest rest) {
-    if (!writing) writing.emplace(driver, plan_of(pipeline), output, surroundings, DatabaseSession::Access::write);
+    if (!writing) writing.emplace(driver, plan_of(pipeline), output, context, DatabaseSession::Access::write);
     writing->write(corrections.view(), true, rest);
     corrections.clear();
   }
@@ -57,7 +57,7 @@ struct DatabaseTable::Parts {
   std::size_t output;
   const SqlDriver& driver;
   TableLayout layout;
-  Surroundings surroundings;
+  EngineContext context;
   std::optional<DatabaseSession> writing;
   Bytes corrections;
 };
@@ -72,7 +72,7 @@ DatabaseTable::~DatabaseTable() = default;
 std::span<const Field> DatabaseTable::columns() const noexcept { return parts_->layout.columns; }
 
 void DatabaseTable::read(const RowCallback& on_row) {
-  DatabaseSession(parts_->driver, plan_of(parts_->pipeline), parts_->output, parts_->surroundings,
+  DatabaseSession(parts_->driver, plan_of(parts_->pipeline), parts_->output, parts_->context,
                   DatabaseSession::Access::read)
       .read(on_row);
 }

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "value/bytes.hpp"
+#include "types/bytes.hpp"
 
 namespace weir {
 

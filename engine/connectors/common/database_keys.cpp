@@ -9,7 +9,7 @@
 
 #include "io/checksum.hpp"
 #include "state/cell.hpp"
-#include "value/parse.hpp"
+#include "types/parse.hpp"
 
 namespace weir {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "plan/place.hpp"
 #include "state/cell.hpp"
-#include "value/text.hpp"
+#include "types/text.hpp"
 
 namespace weir {
 namespace {

@@ -9,7 +9,7 @@
 #include "connectors/common/database_changes.hpp"
 #include "connectors/common/database_layout.hpp"
 #include "connectors/common/sql_connection.hpp"
-#include "value/parse.hpp"
+#include "types/parse.hpp"
 
 namespace weir {
 

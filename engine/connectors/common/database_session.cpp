@@ -7,7 +7,7 @@
 #include <unordered_set>
 #include <weir/error.hpp>
 
-#include "plan/outside.hpp"
+#include "plan/logical/outside.hpp"
 #include "plan/place.hpp"
 
 namespace weir {
@@ -28,15 +28,15 @@ Duration timeout_for(const Plan& plan) { return std::clamp<Duration>(plan.spec.e
 }  // namespace
 
 DatabaseSession::DatabaseSession(const SqlDriver& driver, const Plan& plan, std::size_t output,
-                                 const Surroundings& surroundings, Access access, const Bookkeeping& books)
+                                 const EngineContext& context, Access access, const Bookkeeping& books)
     : driver_(driver),
       layout_(TableLayout::of(plan, output)),
       target_{.url = Url::parse(plan.spec.outputs[output].database->url),
               .place = layout_.place,
               .timeout = timeout_for(plan),
               .writes = access != Access::read,
-              .is_stopping = surroundings.is_stopping},
-      retry_(layout_.place, plan.spec.engine.retry_for, surroundings),
+              .is_stopping = context.is_stopping},
+      retry_(layout_.place, plan.spec.engine.retry_for, context),
       width_(layout_.columns.size() + (books.keys && books.keys->keeps_latest ? rank_values : 0)),
       final_before_(FinalityClock(plan.grace).now().final_before),
       may_create_(target_.writes),

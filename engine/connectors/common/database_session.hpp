@@ -42,7 +42,7 @@ class DatabaseSession {
   enum class Rest : std::uint8_t { follows, none };
 
   /// Connects and opens the table.
-  DatabaseSession(const SqlDriver& driver, const Plan& plan, std::size_t output, const Surroundings& surroundings,
+  DatabaseSession(const SqlDriver& driver, const Plan& plan, std::size_t output, const EngineContext& context,
                   Access access, const Bookkeeping& books = {});
 
   void read(const RowCallback& on_row);

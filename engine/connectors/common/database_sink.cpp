@@ -81,14 +81,14 @@ Bookkeeping bookkeeping_of(const Plan& plan, std::size_t index, const std::optio
 class DatabaseSink final : public Sink {
  public:
   DatabaseSink(const SqlDriver& driver, const Plan& plan, std::size_t output, DatabaseSession::Access access,
-               const std::optional<JournalMark>& start, const Bookkeeping& books, const Surroundings& surroundings)
-      : surroundings_(surroundings),
+               const std::optional<JournalMark>& start, const Bookkeeping& books, const EngineContext& context)
+      : context_(context),
         has_op_(plan.grace.has_value()),
         is_repeatable_(!depends_on_clock(plan)),
         has_checkpoints_(start.has_value()),
         keeps_keys_(books.keys && (books.keys->is_shared || (start && (has_op_ || books.keys->keeps_latest)))),
         clock_(books.keys && books.keys->is_shared ? std::nullopt : plan.grace),
-        session_(driver, plan, output, surroundings, access, books),
+        session_(driver, plan, output, context, access, books),
         finality_(clock_.now()),
         mark_(start) {
     if (start) synced_generations_.push_back(start->generation);
@@ -207,7 +207,7 @@ class DatabaseSink final : public Sink {
       }
       has_failed_.store(true);
       progress_.notify_all();
-      surroundings_.wake();
+      context_.wake();
     }
   }
 
@@ -244,7 +244,7 @@ class DatabaseSink final : public Sink {
     return true;
   }
 
-  const Surroundings& surroundings_;
+  const EngineContext& context_;
   RowEncoder packing_;
   bool has_op_;
   bool is_repeatable_;
@@ -280,12 +280,12 @@ class DatabaseSink final : public Sink {
 }  // namespace
 
 std::unique_ptr<Sink> SqlDriver::open_sink(const Plan& plan, std::size_t output, const SinkOptions& options,
-                                           const Surroundings& surroundings) const {
+                                           const EngineContext& context) const {
   std::optional<JournalMark> start;
-  if (options.checkpoints) start = JournalMark::find(options.resume, surroundings.checkpoint_folder);
+  if (options.checkpoints) start = JournalMark::find(options.resume, context.checkpoint_folder);
   const Bookkeeping books = options.is_finished ? Bookkeeping() : bookkeeping_of(plan, output, start);
   const auto access = options.resume ? DatabaseSession::Access::resume : DatabaseSession::Access::write;
-  return std::make_unique<DatabaseSink>(*this, plan, output, access, start, books, surroundings);
+  return std::make_unique<DatabaseSink>(*this, plan, output, access, start, books, context);
 }
 
 }  // namespace weir

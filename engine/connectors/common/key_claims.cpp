@@ -9,7 +9,7 @@
 
 #include "plan/place.hpp"
 #include "state/saved.hpp"
-#include "value/utf8.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {

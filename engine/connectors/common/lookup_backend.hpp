@@ -77,6 +77,6 @@ using ConnectLookup = std::function<std::unique_ptr<LookupBackend>()>;
 
 /// Connects, and from then on serves the table from a thread of its own, with retries. Throws `Error`.
 [[nodiscard]] std::unique_ptr<LookupStore> serve_lookups(const Plan& plan, std::size_t table,
-                                                         const Surroundings& surroundings, ConnectLookup connect);
+                                                         const EngineContext& context, ConnectLookup connect);
 
 }  // namespace weir

@@ -8,10 +8,10 @@
 #include <weir/pipeline.hpp>
 
 #include "plan/url.hpp"
-#include "value/epoch_doubt.hpp"
-#include "value/limits.hpp"
-#include "value/text.hpp"
-#include "value/utf8.hpp"
+#include "types/epoch_doubt.hpp"
+#include "types/limits.hpp"
+#include "types/text.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {

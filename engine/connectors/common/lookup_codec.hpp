@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "connectors/common/lookup_backend.hpp"
-#include "operators/evaluator.hpp"
-#include "value/parse.hpp"
+#include "expr/evaluator.hpp"
+#include "types/parse.hpp"
 
 namespace weir {
 

@@ -79,11 +79,11 @@ class ScannedRows final : public KeyedRows {
 
 class LookupService final : public LookupStore {
  public:
-  LookupService(const Plan& plan, std::size_t table, const Surroundings& surroundings, ConnectLookup connect)
+  LookupService(const Plan& plan, std::size_t table, const EngineContext& context, ConnectLookup connect)
       : codec_(plan, table),
         connect_(std::move(connect)),
         thread_(
-            Retry(lookup_place(plan, table), plan.spec.engine.retry_for, surroundings), surroundings,
+            Retry(lookup_place(plan, table), plan.spec.engine.retry_for, context), context,
             [this](RequestThread::Number number) { fetch(request(number)); }, [this] { backend_.reset(); }) {
     thread_.run_here([this] { backend(); });
   }
@@ -146,9 +146,9 @@ class LookupService final : public LookupStore {
 
 }  // namespace
 
-std::unique_ptr<LookupStore> serve_lookups(const Plan& plan, std::size_t table, const Surroundings& surroundings,
+std::unique_ptr<LookupStore> serve_lookups(const Plan& plan, std::size_t table, const EngineContext& context,
                                            ConnectLookup connect) {
-  return std::make_unique<LookupService>(plan, table, surroundings, std::move(connect));
+  return std::make_unique<LookupService>(plan, table, context, std::move(connect));
 }
 
 }  // namespace weir

@@ -10,10 +10,10 @@ struct Closing : std::exception {};
 
 }  // namespace
 
-RequestThread::RequestThread(Retry retry, const Surroundings& surroundings, std::function<void(Number)> serve,
+RequestThread::RequestThread(Retry retry, const EngineContext& context, std::function<void(Number)> serve,
                              std::function<void()> disconnect)
     : retry_(std::move(retry)),
-      surroundings_(surroundings),
+      context_(context),
       serve_(std::move(serve)),
       disconnect_(std::move(disconnect)),
       thread_([this] { run(); }) {}
@@ -57,7 +57,7 @@ void RequestThread::run() noexcept {
       error_ = std::current_exception();
       has_failed_ = true;
     }
-    if (!is_closing_) surroundings_.wake();
+    if (!is_closing_) context_.wake();
   }
 }
 

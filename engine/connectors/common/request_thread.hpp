@@ -20,7 +20,7 @@ class RequestThread {
   using Number = std::uint32_t;
 
   /// `serve` may throw `Outage`. `disconnect` is called after each.
-  RequestThread(Retry retry, const Surroundings& surroundings, std::function<void(Number)> serve,
+  RequestThread(Retry retry, const EngineContext& context, std::function<void(Number)> serve,
                 std::function<void()> disconnect);
   RequestThread(const RequestThread&) = delete;
   RequestThread& operator=(const RequestThread&) = delete;
@@ -44,7 +44,7 @@ class RequestThread {
   void run() noexcept;
 
   Retry retry_;
-  const Surroundings& surroundings_;
+  const EngineContext& context_;
   std::function<void(Number)> serve_;
   std::function<void()> disconnect_;
   std::atomic<Number> submitted_{0};

@@ -26,15 +26,15 @@ void Retry::failed(const Outage& outage) {
   if (cause.ends_with('.')) cause.remove_suffix(1);
   if (!failing_since_) {
     failing_since_ = now;
-    surroundings_.log(LogLevel::warning,
-                      fmt::format("{}: {}. Trying again for up to {}.", place_, cause, format_duration(retry_for_)));
+    context_.log(LogLevel::warning,
+                 fmt::format("{}: {}. Trying again for up to {}.", place_, cause, format_duration(retry_for_)));
   }
   const Duration lasted = now - *failing_since_;
   if (lasted >= retry_for_) {
     throw Error(ErrorKind::io, fmt::format("{}: {}. Gave up after {}. {}, or raise [engine] retry_for, and run again.",
                                            place_, cause, format_duration(retry_for_), outage.way_out()));
   }
-  if (lasted >= patience_when_stopping && surroundings_.is_stopping()) {
+  if (lasted >= patience_when_stopping && context_.is_stopping()) {
     throw Error(ErrorKind::io, fmt::format("{}: {}. The run was stopped during this outage. {}, and run again.", place_,
                                            cause, outage.way_out()));
   }
@@ -46,7 +46,7 @@ void Retry::pause() {
 }
 
 void Retry::succeeded() {
-  if (failing_since_) surroundings_.log(LogLevel::info, place_ + ": it answers again.");
+  if (failing_since_) context_.log(LogLevel::info, place_ + ": it answers again.");
   failing_since_.reset();
   pause_ = {};
 }

@@ -26,8 +26,8 @@ class Outage : public std::runtime_error {
 class Retry {
  public:
   /// `place` names the system for messages, as in `output "dashboard" (mysql://db:3306/shop)`.
-  Retry(std::string place, Duration retry_for, const Surroundings& surroundings)
-      : place_(std::move(place)), retry_for_(retry_for), surroundings_(surroundings) {}
+  Retry(std::string place, Duration retry_for, const EngineContext& context)
+      : place_(std::move(place)), retry_for_(retry_for), context_(context) {}
 
   /// Calls `attempt` until it throws no `Outage`.
   template <typename Attempt>
@@ -53,7 +53,7 @@ class Retry {
  private:
   std::string place_;
   Duration retry_for_;
-  const Surroundings& surroundings_;
+  const EngineContext& context_;
   std::optional<std::chrono::steady_clock::time_point> failing_since_;
   Duration pause_{};
 };

@@ -7,7 +7,7 @@
 #include <weir/error.hpp>
 
 #include "plan/place.hpp"
-#include "value/text.hpp"
+#include "types/text.hpp"
 
 namespace weir {
 namespace {

@@ -117,9 +117,9 @@ class SqlDriver : public Driver {
   [[nodiscard]] virtual std::optional<FileId> file_at(const SqlTarget& /*target*/) const { return std::nullopt; }
 
   [[nodiscard]] std::unique_ptr<Sink> open_sink(const Plan& plan, std::size_t output, const SinkOptions& options,
-                                                const Surroundings& surroundings) const final;
+                                                const EngineContext& context) const final;
   [[nodiscard]] std::unique_ptr<LookupStore> open_lookup(const Plan& plan, std::size_t table,
-                                                         const Surroundings& surroundings) const final;
+                                                         const EngineContext& context) const final;
 };
 
 /// How many prepared statements a connection keeps.

@@ -104,13 +104,13 @@ class SqlLookup final : public LookupBackend {
 }  // namespace
 
 std::unique_ptr<LookupStore> SqlDriver::open_lookup(const Plan& plan, std::size_t table,
-                                                    const Surroundings& surroundings) const {
+                                                    const EngineContext& context) const {
   const LookupSpec& spec = *plan.spec.tables[table].lookup;
   const SqlTarget target{.url = Url::parse(spec.url),
                          .place = lookup_place(plan, table),
                          .timeout = spec.timeout,
-                         .is_stopping = surroundings.is_stopping};
-  return serve_lookups(plan, table, surroundings,
+                         .is_stopping = context.is_stopping};
+  return serve_lookups(plan, table, context,
                        [this, target, &plan, table, &spec, is_file = file_at(target).has_value()] {
                          // It may be between a removal and its successor.
                          if (is_file && !file_at(target)) throw Outage("the file is gone", "Put it back");

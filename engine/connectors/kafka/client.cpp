@@ -9,7 +9,7 @@
 #include <weir/error.hpp>
 
 #include "plan/url.hpp"
-#include "value/utf8.hpp"
+#include "types/utf8.hpp"
 
 namespace weir::kafka {
 namespace {
@@ -69,8 +69,8 @@ bool is_unknown_topic(rd_kafka_resp_err_t code) noexcept {
          code == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION;
 }
 
-Client::Client(const KafkaSpec& spec, const Role& role, Duration retry_for, const Surroundings& surroundings)
-    : surroundings_(surroundings), role_(role), retry_for_(retry_for), place_(role.user) {
+Client::Client(const KafkaSpec& spec, const Role& role, Duration retry_for, const EngineContext& context)
+    : context_(context), role_(role), retry_for_(retry_for), place_(role.user) {
   std::unique_ptr<rd_kafka_conf_t, Destroyer<rd_kafka_conf_destroy>> conf(rd_kafka_conf_new());
   rd_kafka_conf_set_opaque(conf.get(), this);
   rd_kafka_conf_set_log_cb(conf.get(), take_log);
@@ -154,7 +154,7 @@ std::string Client::redacted(std::string text) const {
 }
 
 void Client::log(LogLevel level, std::string_view message) const {
-  surroundings_.log(level, fmt::format("{}: {}", place_, message));
+  context_.log(level, fmt::format("{}: {}", place_, message));
 }
 
 std::string Client::text_of_setting(const char* name) const {

@@ -45,7 +45,7 @@ using Settings = std::map<std::string, std::string>;
 /// The first error of a connector's own threads, kept for the engine's to throw. Any thread may use it.
 class Failure {
  public:
-  explicit Failure(const Surroundings& surroundings) noexcept : surroundings_(surroundings) {}
+  explicit Failure(const EngineContext& context) noexcept : context_(context) {}
 
   template <typename Job>
   void guard(Job job) noexcept {
@@ -54,7 +54,7 @@ class Failure {
     } catch (...) {
       std::call_once(first_, [this] { error_ = std::current_exception(); });
       is_set_ = true;
-      surroundings_.wake();
+      context_.wake();
     }
   }
   [[nodiscard]] bool is_set() const noexcept { return is_set_; }
@@ -63,7 +63,7 @@ class Failure {
   }
 
  private:
-  const Surroundings& surroundings_;
+  const EngineContext& context_;
   std::once_flag first_;
   std::exception_ptr error_;
   std::atomic<bool> is_set_{false};
@@ -81,21 +81,21 @@ class Client {
   };
 
   /// Throws `Error` for a wrong option.
-  Client(const KafkaSpec& spec, const Role& role, Duration retry_for, const Surroundings& surroundings);
+  Client(const KafkaSpec& spec, const Role& role, Duration retry_for, const EngineContext& context);
 
   /// In the same role.
-  [[nodiscard]] Client make_another(const KafkaSpec& spec) const { return {spec, role_, retry_for_, surroundings_}; }
+  [[nodiscard]] Client make_another(const KafkaSpec& spec) const { return {spec, role_, retry_for_, context_}; }
 
   [[nodiscard]] rd_kafka_t* get() const noexcept { return handle_.get(); }
   [[nodiscard]] const std::string& place() const noexcept { return place_; }
   /// One that is a number, as it is in force.
   [[nodiscard]] std::int64_t setting(const char* name) const;
   [[nodiscard]] auto setting_in_ms(const char* name) const { return std::chrono::milliseconds(setting(name)); }
-  [[nodiscard]] Retry make_retry() const { return {place_, retry_for_, surroundings_}; }
+  [[nodiscard]] Retry make_retry() const { return {place_, retry_for_, context_}; }
   /// How long to wait for an answer. It starts short, so that an outage shows soon, and grows with each that fails.
   [[nodiscard]] int timeout_ms() const noexcept { return timeout_ms_; }
   void log(LogLevel level, std::string_view message) const;
-  void wake() const { surroundings_.wake(); }
+  void wake() const { context_.wake(); }
 
   /// The next of its errors, delivery reports and rebalances, or null. Throws `Error` for one that is final.
   [[nodiscard]] Event next_event(std::chrono::milliseconds timeout);
@@ -125,7 +125,7 @@ class Client {
   [[nodiscard]] std::string text_of_setting(const char* name) const;
   [[nodiscard]] std::string redacted(std::string text) const;
 
-  const Surroundings& surroundings_;
+  const EngineContext& context_;
   Role role_;
   Duration retry_for_;
   std::string place_;

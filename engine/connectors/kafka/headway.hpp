@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "operators/timeline.hpp"
+#include "operators/window/timeline.hpp"
 
 namespace weir::kafka {
 

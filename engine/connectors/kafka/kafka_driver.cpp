@@ -11,16 +11,16 @@ class KafkaDriver final : public Driver {
  public:
   [[nodiscard]] std::string_view scheme() const noexcept override { return "kafka"; }
 
-  [[nodiscard]] Topics open_topics(const Plan& plan, const Surroundings& surroundings) const override {
-    return kafka::open_topics(plan, surroundings);
+  [[nodiscard]] Topics open_topics(const Plan& plan, const EngineContext& context) const override {
+    return kafka::open_topics(plan, context);
   }
   [[nodiscard]] std::unique_ptr<Sink> open_sink(const Plan& plan, std::size_t output, const SinkOptions& /*options*/,
-                                                const Surroundings& surroundings) const override {
-    return kafka::open_sink(plan, output, surroundings);
+                                                const EngineContext& context) const override {
+    return kafka::open_sink(plan, output, context);
   }
   [[nodiscard]] std::unique_ptr<AsideSink<LateRow>> open_late_sink(const Plan& plan,
-                                                                   const Surroundings& surroundings) const override {
-    return kafka::open_late_sink(plan, surroundings);
+                                                                   const EngineContext& context) const override {
+    return kafka::open_late_sink(plan, context);
   }
 };
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <weir/error.hpp>
 
-#include "value/utf8.hpp"
+#include "types/utf8.hpp"
 
 namespace weir::kafka {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "io/csv/csv_row.hpp"
 #include "io/json/json_encoder.hpp"
-#include "value/utf8.hpp"
+#include "types/utf8.hpp"
 
 namespace weir::kafka {
 

@@ -8,9 +8,9 @@
 
 #include "io/csv/csv_layout.hpp"
 #include "io/text/text_format.hpp"
-#include "plan/message_fields.hpp"
+#include "plan/logical/message_fields.hpp"
 #include "plan/plan.hpp"
-#include "value/parse.hpp"
+#include "types/parse.hpp"
 
 namespace weir::kafka {
 

@@ -7,10 +7,10 @@
 
 #include "connectors/kafka/framing.hpp"
 #include "io/json/json_token.hpp"
-#include "value/bytes.hpp"
-#include "value/limits.hpp"
-#include "value/text.hpp"
-#include "value/utf8.hpp"
+#include "types/bytes.hpp"
+#include "types/limits.hpp"
+#include "types/text.hpp"
+#include "types/utf8.hpp"
 
 namespace weir::kafka {
 namespace {

@@ -58,9 +58,9 @@ rd_kafka_resp_err_t commit(const Client& client, const PartitionList& list) {
 }  // namespace
 
 OffsetStore::OffsetStore(std::span<const std::shared_ptr<Topic>> topics, bool joins, const Plan& plan,
-                         const Surroundings& surroundings)
+                         const EngineContext& context)
     : topics_(topics), joins_(joins), plan_(plan), resolution_(plan.spec.time.resolution), owner_(random_owner()) {
-  for (std::size_t stream = 0; stream < topics.size() && !surroundings.read_only; ++stream) {
+  for (std::size_t stream = 0; stream < topics.size() && !context.read_only; ++stream) {
     if (!topics[stream] || topics[stream]->spec.group.empty()) continue;
     const KafkaSpec& spec = topics[stream]->spec;
     const auto is_same = [&](const Group& group) {
@@ -72,8 +72,7 @@ OffsetStore::OffsetStore(std::span<const std::shared_ptr<Topic>> topics, bool jo
     group->readers[spec.topic].push_back(stream);
   }
   for (Group& group : groups_) {
-    group.client =
-        std::make_unique<Client>(group.spec, member_role(group.spec), plan.spec.engine.retry_for, surroundings);
+    group.client = std::make_unique<Client>(group.spec, member_role(group.spec), plan.spec.engine.retry_for, context);
   }
 }
 

@@ -41,7 +41,7 @@ class OffsetStore {
  public:
   /// `topics` is by stream, and null where that is no topic. `joins`: this process is a group's member. Throws `Error`.
   OffsetStore(std::span<const std::shared_ptr<Topic>> topics, bool joins, const Plan& plan,
-              const Surroundings& surroundings);
+              const EngineContext& context);
 
   [[nodiscard]] bool is_empty() const noexcept { return groups_.empty(); }
   /// Of the first source's group, which is the one to join.

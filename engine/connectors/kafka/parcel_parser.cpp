@@ -8,9 +8,9 @@
 #include "connectors/kafka/framing.hpp"
 #include "io/csv/csv_row.hpp"
 #include "io/text/lines.hpp"
-#include "value/numbers.hpp"
-#include "value/text.hpp"
-#include "value/utf8.hpp"
+#include "types/numbers.hpp"
+#include "types/text.hpp"
+#include "types/utf8.hpp"
 
 namespace weir::kafka {
 namespace {

@@ -67,8 +67,8 @@ class MessageEncoder final : public RowEncoder {
 template <typename Base>
 class WritesTopic : public Base {
  public:
-  WritesTopic(const KafkaSpec& spec, const std::string& user, const Plan& plan, const Surroundings& surroundings)
-      : writer_(spec, user, plan.spec.engine.retry_for, surroundings) {}
+  WritesTopic(const KafkaSpec& spec, const std::string& user, const Plan& plan, const EngineContext& context)
+      : writer_(spec, user, plan.spec.engine.retry_for, context) {}
 
   /// Messages leave by themselves, after `linger.ms`.
   void flush() final { writer_.check(); }
@@ -90,9 +90,8 @@ class WritesTopic : public Base {
 
 class OutputSink final : public WritesTopic<Sink> {
  public:
-  OutputSink(const Plan& plan, std::size_t output, const Surroundings& surroundings)
-      : WritesTopic(*plan.spec.outputs[output].kafka, "output " + in_quotes(plan.outputs[output].name), plan,
-                    surroundings),
+  OutputSink(const Plan& plan, std::size_t output, const EngineContext& context)
+      : WritesTopic(*plan.spec.outputs[output].kafka, "output " + in_quotes(plan.outputs[output].name), plan, context),
         encoder_(plan, output) {}
 
   [[nodiscard]] const RowEncoder& encoder() const override { return encoder_; }
@@ -108,8 +107,8 @@ class OutputSink final : public WritesTopic<Sink> {
 
 class LateSink final : public WritesTopic<AsideSink<LateRow>> {
  public:
-  LateSink(const Plan& plan, const Surroundings& surroundings)
-      : WritesTopic(*plan.spec.late.kafka, "[late]", plan, surroundings),
+  LateSink(const Plan& plan, const EngineContext& context)
+      : WritesTopic(*plan.spec.late.kafka, "[late]", plan, context),
         separator_(separator_of(plan.spec.late.format)),
         json_(plan.spec) {}
 
@@ -144,12 +143,12 @@ class LateSink final : public WritesTopic<AsideSink<LateRow>> {
 
 }  // namespace
 
-std::unique_ptr<Sink> open_sink(const Plan& plan, std::size_t output, const Surroundings& surroundings) {
-  return std::make_unique<OutputSink>(plan, output, surroundings);
+std::unique_ptr<Sink> open_sink(const Plan& plan, std::size_t output, const EngineContext& context) {
+  return std::make_unique<OutputSink>(plan, output, context);
 }
 
-std::unique_ptr<AsideSink<LateRow>> open_late_sink(const Plan& plan, const Surroundings& surroundings) {
-  return std::make_unique<LateSink>(plan, surroundings);
+std::unique_ptr<AsideSink<LateRow>> open_late_sink(const Plan& plan, const EngineContext& context) {
+  return std::make_unique<LateSink>(plan, context);
 }
 
 }  // namespace weir::kafka

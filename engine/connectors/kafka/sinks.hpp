@@ -9,7 +9,7 @@
 
 namespace weir::kafka {
 
-[[nodiscard]] std::unique_ptr<Sink> open_sink(const Plan& plan, std::size_t output, const Surroundings& surroundings);
-[[nodiscard]] std::unique_ptr<AsideSink<LateRow>> open_late_sink(const Plan& plan, const Surroundings& surroundings);
+[[nodiscard]] std::unique_ptr<Sink> open_sink(const Plan& plan, std::size_t output, const EngineContext& context);
+[[nodiscard]] std::unique_ptr<AsideSink<LateRow>> open_late_sink(const Plan& plan, const EngineContext& context);
 
 }  // namespace weir::kafka

@@ -25,9 +25,9 @@ using namespace std::chrono_literals;
 using SourceTopics = std::vector<std::shared_ptr<Topic>>;
 
 /// A checkpoint or a file belongs to one process, so neither can follow a partition to another.
-bool shares_group(const SourceTopics& topics, const Surroundings& surroundings) {
+bool shares_group(const SourceTopics& topics, const EngineContext& context) {
   const auto has_group = [](const auto& topic) { return topic && !topic->spec.group.empty(); };
-  return !surroundings.read_only && !surroundings.takes_checkpoints() && std::ranges::all_of(topics, has_group);
+  return !context.read_only && !context.takes_checkpoints() && std::ranges::all_of(topics, has_group);
 }
 
 Splitting splitting_for(const Plan& plan, const SourceTopics& topics) {
@@ -47,14 +47,14 @@ Splitting splitting_for(const Plan& plan, const SourceTopics& topics) {
 class SourceMembership final : public Membership {
  public:
   SourceMembership(SourceTopics topics, std::vector<TopicPartition*> partitions, const Plan& plan,
-                   const Surroundings& surroundings)
-      : surroundings_(surroundings),
+                   const EngineContext& context)
+      : context_(context),
         topics_(std::move(topics)),
         partitions_(std::move(partitions)),
-        shares_(shares_group(topics_, surroundings)),
-        store_(topics_, shares_, plan, surroundings),
+        shares_(shares_group(topics_, context)),
+        store_(topics_, shares_, plan, context),
         splitting_(shares_ ? splitting_for(plan, topics_) : Splitting()),
-        failure_(surroundings),
+        failure_(context),
         stall_watch_(plan, topics_, failure_) {
     // Threads that a pinned worker started would share its core.
     if (!store_.is_empty()) thread_ = std::thread([this] { failure_.guard([this] { run(); }); });
@@ -149,7 +149,7 @@ class SourceMembership final : public Membership {
 
   /// False if it was given up. Beside a checkpoint, a commit is only for monitoring, so a stop waits out no outage.
   bool commit_patiently(const Points& points) {
-    const auto may_give_up = [this] { return surroundings_.takes_checkpoints() && surroundings_.is_stopping(); };
+    const auto may_give_up = [this] { return context_.takes_checkpoints() && context_.is_stopping(); };
     Retry retry = store_.client().make_retry();
     while (!may_give_up() || !store_.is_in_outage()) {
       try {
@@ -174,7 +174,7 @@ class SourceMembership final : public Membership {
     thread_.join();
   }
 
-  const Surroundings& surroundings_;
+  const EngineContext& context_;
   SourceTopics topics_;
   std::vector<TopicPartition*> partitions_;
   bool shares_;
@@ -202,7 +202,7 @@ std::vector<TopicPartition*> add_partitions(const std::shared_ptr<Topic>& topic,
 
 }  // namespace
 
-Topics open_topics(const Plan& plan, const Surroundings& surroundings) {
+Topics open_topics(const Plan& plan, const EngineContext& context) {
   Topics topics;
   topics.streams.resize(plan.streams.size());
   topics.tables.resize(plan.tables.size());
@@ -213,19 +213,18 @@ Topics open_topics(const Plan& plan, const Surroundings& surroundings) {
     const StreamPlan& stream = plan.streams[index];
     if (stream.input.origin != Origin::kafka) continue;
     const KafkaSpec& spec = *plan.spec.sources[stream.source].kafka;
-    sources[index] = std::make_shared<Topic>(spec, stream.input, nullptr, plan, surroundings);
+    sources[index] = std::make_shared<Topic>(spec, stream.input, nullptr, plan, context);
     std::ranges::copy(add_partitions(sources[index], index, topics.streams[index]), std::back_inserter(partitions));
   }
   if (!partitions.empty()) {
-    topics.membership =
-        std::make_unique<SourceMembership>(std::move(sources), std::move(partitions), plan, surroundings);
+    topics.membership = std::make_unique<SourceMembership>(std::move(sources), std::move(partitions), plan, context);
   }
 
   for (std::size_t index = 0; index < plan.tables.size(); ++index) {
     const TablePlan& table = plan.tables[index];
     if (table.input.origin != Origin::kafka) continue;
     const KafkaSpec& spec = *plan.spec.tables[index].kafka;
-    const auto topic = std::make_shared<Topic>(spec, table.input, &table, plan, surroundings);
+    const auto topic = std::make_shared<Topic>(spec, table.input, &table, plan, context);
     for (TopicPartition* partition : add_partitions(topic, index, topics.tables[index])) {
       partition->assign(topic->fresh_point(partition->number()));
     }

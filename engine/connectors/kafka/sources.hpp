@@ -5,6 +5,6 @@
 namespace weir::kafka {
 
 /// See `Driver::open_topics`.
-[[nodiscard]] Topics open_topics(const Plan& plan, const Surroundings& surroundings);
+[[nodiscard]] Topics open_topics(const Plan& plan, const EngineContext& context);
 
 }  // namespace weir::kafka

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "plan/message_fields.hpp"
+#include "plan/logical/message_fields.hpp"
 #include "plan/place.hpp"
 
 namespace weir::kafka {

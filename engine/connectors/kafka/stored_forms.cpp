@@ -5,7 +5,7 @@
 #include <charconv>
 #include <weir/error.hpp>
 
-#include "value/text.hpp"
+#include "types/text.hpp"
 
 namespace weir::kafka {
 namespace {

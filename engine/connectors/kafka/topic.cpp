@@ -54,15 +54,15 @@ std::string cluster_of(const Client& client, const KafkaSpec& spec) {
 }  // namespace
 
 Topic::Topic(const KafkaSpec& its_spec, const InputPlan& input, const TablePlan* table, const Plan& plan,
-             const Surroundings& surroundings)
+             const EngineContext& context)
     : spec(its_spec),
       is_table(table != nullptr),
-      until_end(spec.until_end || surroundings.read_only),
+      until_end(spec.until_end || context.read_only),
       reset(reset_of(spec, input.name)),
-      starts_at_end(reset == Reset::latest && !is_table && !surroundings.read_only),
+      starts_at_end(reset == Reset::latest && !is_table && !context.read_only),
       format(input, message_fields_of(plan, input), table),
-      failure(surroundings),
-      client(spec, fetching_role(spec, input, is_table), plan.spec.engine.retry_for, surroundings),
+      failure(context),
+      client(spec, fetching_role(spec, input, is_table), plan.spec.engine.retry_for, context),
       handle(client.open_topic(spec.topic)),
       watch(client, handle.get(), spec, until_end, failure),
       cluster(cluster_of(client, spec)),
@@ -70,7 +70,7 @@ Topic::Topic(const KafkaSpec& its_spec, const InputPlan& input, const TablePlan*
       members(format.rows, client.place()),
       tables(format.rows, client.place()),
       key_only_fields(format, client.place()),
-      fetcher(client, handle.get(), watch, fetching_policy(is_table, reset, surroundings.chunk_bytes), failure) {}
+      fetcher(client, handle.get(), watch, fetching_policy(is_table, reset, context.chunk_bytes), failure) {}
 
 ReplayPoint Topic::fresh_point(std::size_t partition) const noexcept {
   return point_at(starts_at_end ? watch.stable_offset(partition) : watch.first_offset(partition));

@@ -27,7 +27,7 @@ namespace weir::kafka {
 struct Topic {
   /// `table` is null for a source. Waits for the brokers, and throws `Error`.
   Topic(const KafkaSpec& its_spec, const InputPlan& input, const TablePlan* table, const Plan& plan,
-        const Surroundings& surroundings);
+        const EngineContext& context);
 
   [[nodiscard]] std::size_t partitions() const noexcept { return watch.partitions(); }
   /// Where a partition starts that has not been read before.

@@ -29,9 +29,9 @@ Client::Role writing_role(const KafkaSpec& spec, const std::string& user) {
 }  // namespace
 
 TopicWriter::TopicWriter(const KafkaSpec& spec, const std::string& user, Duration retry_for,
-                         const Surroundings& surroundings)
-    : failure_(surroundings),
-      client_(spec, writing_role(spec, user), retry_for, surroundings),
+                         const EngineContext& context)
+    : failure_(context),
+      client_(spec, writing_role(spec, user), retry_for, context),
       topic_(client_.open_topic(spec.topic)),
       queue_bytes_(client_.setting("queue.buffering.max.kbytes") * 1024),
       unmarked_(&unreported_.emplace_back(0)) {

@@ -18,7 +18,7 @@ namespace weir::kafka {
 class TopicWriter {
  public:
   /// `user` is for messages. Waits for the brokers.
-  TopicWriter(const KafkaSpec& spec, const std::string& user, Duration retry_for, const Surroundings& surroundings);
+  TopicWriter(const KafkaSpec& spec, const std::string& user, Duration retry_for, const EngineContext& context);
   TopicWriter(const TopicWriter&) = delete;
   TopicWriter& operator=(const TopicWriter&) = delete;
   ~TopicWriter();

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "value/numbers.hpp"
+#include "types/numbers.hpp"
 
 namespace weir {
 namespace {

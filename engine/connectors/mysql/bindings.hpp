@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "connectors/common/sql_connection.hpp"
-#include "value/format.hpp"
+#include "types/format.hpp"
 
 // The buffers through which values pass to and from a prepared statement.
 

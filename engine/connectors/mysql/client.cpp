@@ -13,7 +13,7 @@
 #include <weir/error.hpp>
 
 #include "connectors/mysql/bindings.hpp"
-#include "runtime/sigpipe_guard.hpp"
+#include "io/file/sigpipe_guard.hpp"
 
 namespace weir {
 namespace {

@@ -16,8 +16,8 @@
 
 #include "connectors/common/retry.hpp"
 #include "plan/url.hpp"
-#include "value/text.hpp"
-#include "value/utf8.hpp"
+#include "types/text.hpp"
+#include "types/utf8.hpp"
 
 namespace weir::redis {
 namespace {

@@ -10,7 +10,7 @@
 #include "connectors/common/lookup_backend.hpp"
 #include "connectors/redis/connection.hpp"
 #include "connectors/redis/key_pattern.hpp"
-#include "value/utf8.hpp"
+#include "types/utf8.hpp"
 
 namespace weir::redis {
 namespace {
@@ -99,13 +99,13 @@ class HashLookup final : public LookupBackend {
 
 }  // namespace
 
-std::unique_ptr<LookupStore> open_hash_lookup(const Plan& plan, std::size_t table, const Surroundings& surroundings) {
+std::unique_ptr<LookupStore> open_hash_lookup(const Plan& plan, std::size_t table, const EngineContext& context) {
   const LookupSpec& spec = *plan.spec.tables[table].lookup;
   const Address address(spec.url, lookup_place(plan, table));
   if (spec.key.empty()) {
     throw Error(ErrorKind::pipeline, address.place + ": Redis has no tables. Name a row's hash with lookup.key.");
   }
-  return serve_lookups(plan, table, surroundings, [address, &spec, &its_plan = plan.tables[table]] {
+  return serve_lookups(plan, table, context, [address, &spec, &its_plan = plan.tables[table]] {
     return std::make_unique<HashLookup>(address, spec, its_plan);
   });
 }

@@ -1,7 +1,7 @@
 #include "connectors/redis/key_pattern.hpp"
 
 #include "connectors/common/lookup_backend.hpp"
-#include "value/text.hpp"
+#include "types/text.hpp"
 
 namespace weir::redis {
 namespace {

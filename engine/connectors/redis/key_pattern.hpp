@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "plan/plan.hpp"
-#include "value/parse.hpp"
+#include "types/parse.hpp"
 
 namespace weir::redis {
 

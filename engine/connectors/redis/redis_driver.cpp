@@ -12,13 +12,13 @@ class RedisDriver final : public Driver {
   [[nodiscard]] std::string_view scheme() const noexcept override { return "redis"; }
 
   [[nodiscard]] std::unique_ptr<LookupStore> open_lookup(const Plan& plan, std::size_t table,
-                                                         const Surroundings& surroundings) const override {
-    return redis::open_hash_lookup(plan, table, surroundings);
+                                                         const EngineContext& context) const override {
+    return redis::open_hash_lookup(plan, table, context);
   }
 
   [[nodiscard]] std::unique_ptr<DedupStore> open_dedup(const Plan& plan, std::size_t stream,
-                                                       const Surroundings& surroundings) const override {
-    return redis::open_shared_dedup(plan, stream, surroundings);
+                                                       const EngineContext& context) const override {
+    return redis::open_shared_dedup(plan, stream, context);
   }
 };
 

@@ -57,7 +57,7 @@ std::uint64_t sample_content(const std::string& path) {
 
 }  // namespace
 
-RowIdentity::RowIdentity(const Plan& plan, std::size_t stream, const Surroundings& surroundings)
+RowIdentity::RowIdentity(const Plan& plan, std::size_t stream, const EngineContext& context)
     : is_topic_(plan.streams[stream].input.origin == Origin::kafka),
       has_event_time_(plan.event_time),
       process_(random_number()),
@@ -75,8 +75,7 @@ RowIdentity::RowIdentity(const Plan& plan, std::size_t stream, const Surrounding
       format_1_input_ = checksum(fmt::format("file\n{}\n{}", *path, sample_content(source.file.path)));
     }
   }
-  if (surroundings.takes_checkpoints())
-    keep_in_note(fmt::format("{}/dedup-{}", surroundings.checkpoint_folder, stream));
+  if (context.takes_checkpoints()) keep_in_note(fmt::format("{}/dedup-{}", context.checkpoint_folder, stream));
 }
 
 /// A job may be resumed in another folder or on another pipe, so a note among its checkpoints keeps its first identity.

@@ -13,7 +13,7 @@ namespace weir::redis {
 class RowIdentity {
  public:
   /// Throws `Error` for a file that cannot be read.
-  RowIdentity(const Plan& plan, std::size_t stream, const Surroundings& surroundings);
+  RowIdentity(const Plan& plan, std::size_t stream, const EngineContext& context);
 
   /// The same whenever any process reads that path or partition, whatever it holds by then.
   [[nodiscard]] std::uint64_t input(std::size_t partition) const noexcept;

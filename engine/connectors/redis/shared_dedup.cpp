@@ -17,11 +17,11 @@
 #include "connectors/redis/dedup_script.hpp"
 #include "connectors/redis/row_identity.hpp"
 #include "plan/url.hpp"
-#include "value/bytes.hpp"
-#include "value/numbers.hpp"
-#include "value/parse.hpp"
-#include "value/text.hpp"
-#include "value/utf8.hpp"
+#include "types/bytes.hpp"
+#include "types/numbers.hpp"
+#include "types/parse.hpp"
+#include "types/text.hpp"
+#include "types/utf8.hpp"
 
 namespace weir::redis {
 namespace {
@@ -74,17 +74,17 @@ milliseconds replay_reach(const PipelineSpec& spec, const SourceSpec& source, bo
 
 class SharedDedup final : public DedupStore {
  public:
-  SharedDedup(const Plan& plan, std::size_t stream, const SourceSpec& source, const Surroundings& surroundings)
-      : surroundings_(surroundings),
+  SharedDedup(const Plan& plan, std::size_t stream, const SourceSpec& source, const EngineContext& context)
+      : context_(context),
         input_(plan.streams[stream].input),
         address_(source.dedup->url,
                  fmt::format("dedup of \"{}\" ({})", source.name, Url::parse(source.dedup->url).shown())),
         names_(plan, stream, address_.prefix),
-        identity_(plan, stream, surroundings),
+        identity_(plan, stream, context),
         life_(std::max({std::chrono::ceil<milliseconds>(source.dedup->ttl), milliseconds(1s),
-                        replay_reach(plan.spec, source, surroundings.takes_checkpoints())})),
+                        replay_reach(plan.spec, source, context.takes_checkpoints())})),
         thread_(
-            Retry(address_.place, plan.spec.engine.retry_for, surroundings), surroundings,
+            Retry(address_.place, plan.spec.engine.retry_for, context), context,
             [this](RequestThread::Number /*request*/) { judge(); }, [this] { connection_.reset(); }) {
     thread_.run_here([this] {
       connection().send({"INFO", "stats"});
@@ -115,12 +115,12 @@ class SharedDedup final : public DedupStore {
 
   /// A resumed run is a new one to Redis. And a key with a short life may expire there before its event time is up.
   [[nodiscard]] bool needs_own_keys() const noexcept override {
-    return input_.origin != Origin::kafka && (surroundings_.takes_checkpoints() || life_ < 1h);
+    return input_.origin != Origin::kafka && (context_.takes_checkpoints() || life_ < 1h);
   }
 
   void withdraw() override {
     // Other runs go on from where they failed.
-    if (surroundings_.takes_checkpoints() || input_.origin != Origin::file || thread_.next() == 0) return;
+    if (context_.takes_checkpoints() || input_.origin != Origin::file || thread_.next() == 0) return;
     try {
       // The thread may still be using the other one.
       Connection own(address_, timeout);
@@ -133,7 +133,7 @@ class SharedDedup final : public DedupStore {
       own.expect(*own.receive(), REDIS_REPLY_INTEGER);
       own.expect(*own.receive(), REDIS_REPLY_NIL);
     } catch (const std::runtime_error& error) {
-      surroundings_.log(
+      context_.log(
           LogLevel::warning,
           fmt::format("{}: this run's keys could not be withdrawn, so they still count against other inputs: {}",
                       address_.place, error.what()));
@@ -218,7 +218,7 @@ class SharedDedup final : public DedupStore {
                             address_.place, cause));
   }
 
-  const Surroundings& surroundings_;
+  const EngineContext& context_;
   const InputPlan& input_;
   Address address_;
   DedupNames names_;
@@ -241,8 +241,8 @@ class SharedDedup final : public DedupStore {
 
 }  // namespace
 
-std::unique_ptr<DedupStore> open_shared_dedup(const Plan& plan, std::size_t stream, const Surroundings& surroundings) {
-  return std::make_unique<SharedDedup>(plan, stream, plan.spec.sources[plan.streams[stream].source], surroundings);
+std::unique_ptr<DedupStore> open_shared_dedup(const Plan& plan, std::size_t stream, const EngineContext& context) {
+  return std::make_unique<SharedDedup>(plan, stream, plan.spec.sources[plan.streams[stream].source], context);
 }
 
 }  // namespace weir::redis

@@ -9,6 +9,6 @@ namespace weir::redis {
 
 /// Keeps a source's dedup keys in Redis. Throws `Error`.
 [[nodiscard]] std::unique_ptr<DedupStore> open_shared_dedup(const Plan& plan, std::size_t stream,
-                                                            const Surroundings& surroundings);
+                                                            const EngineContext& context);
 
 }  // namespace weir::redis

@@ -14,7 +14,7 @@
 
 #include "connectors/common/sql_connection.hpp"
 #include "plan/place.hpp"
-#include "value/format.hpp"
+#include "types/format.hpp"
 
 namespace weir {
 namespace {

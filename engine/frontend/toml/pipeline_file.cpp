@@ -11,7 +11,7 @@
 #include "frontend/toml/pipeline_file_section.hpp"
 #include "io/text/encoding.hpp"
 #include "plan/url.hpp"
-#include "value/limits.hpp"
+#include "types/limits.hpp"
 
 namespace weir {
 namespace {

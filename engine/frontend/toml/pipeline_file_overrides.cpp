@@ -6,8 +6,8 @@
 #include <weir/error.hpp>
 
 #include "frontend/toml/pipeline_file_section.hpp"
-#include "value/limits.hpp"
-#include "value/text.hpp"
+#include "types/limits.hpp"
+#include "types/text.hpp"
 
 namespace weir {
 namespace {

@@ -5,7 +5,7 @@
 #include <weir/error.hpp>
 
 #include "frontend/toml/pipeline_file_section.hpp"
-#include "value/limits.hpp"
+#include "types/limits.hpp"
 
 // The parser takes a dotted key of any length, and then runs out of stack on the tables that it has made of it.
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "io/binary/weir_packing.hpp"
-#include "value/digits.hpp"
-#include "value/utf8.hpp"
+#include "types/digits.hpp"
+#include "types/utf8.hpp"
 
 namespace weir::binary {
 namespace {

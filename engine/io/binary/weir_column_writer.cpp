@@ -4,7 +4,7 @@
 
 #include "io/binary/weir_packing.hpp"
 #include "io/checksum.hpp"
-#include "value/text.hpp"
+#include "types/text.hpp"
 
 namespace weir::binary {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 #include <weir/value.hpp>
 
-#include "value/bytes.hpp"
+#include "types/bytes.hpp"
 
 namespace weir::binary {
 

@@ -1,7 +1,7 @@
 #include "io/binary/weir_converter.hpp"
 
-#include "value/format.hpp"
-#include "value/text.hpp"
+#include "types/format.hpp"
+#include "types/text.hpp"
 
 namespace weir::binary {
 

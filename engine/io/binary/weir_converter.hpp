@@ -5,8 +5,8 @@
 #include <string>
 #include <weir/spec.hpp>
 
-#include "value/bytes.hpp"
-#include "value/parse.hpp"
+#include "types/bytes.hpp"
+#include "types/parse.hpp"
 
 namespace weir::binary {
 

@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "io/checksum.hpp"
-#include "value/limits.hpp"
+#include "types/limits.hpp"
 
 namespace weir::binary {
 namespace {

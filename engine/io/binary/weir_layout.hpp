@@ -8,7 +8,7 @@
 #include <vector>
 #include <weir/value.hpp>
 
-#include "value/bytes.hpp"
+#include "types/bytes.hpp"
 
 // The parts of a .weir file that its writer and its reader share. docs/weir-format.md is the specification.
 

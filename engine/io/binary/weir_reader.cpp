@@ -13,8 +13,8 @@
 #include "io/binary/weir_frames.hpp"
 #include "io/mark.hpp"
 #include "io/text/ordered_values.hpp"
-#include "value/text.hpp"
-#include "value/utf8.hpp"
+#include "types/text.hpp"
+#include "types/utf8.hpp"
 
 namespace weir::binary {
 namespace {

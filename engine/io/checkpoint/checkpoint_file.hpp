@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "value/bytes.hpp"
+#include "types/bytes.hpp"
 
 // One checkpoint on disk. docs/recovery.md is the specification.
 

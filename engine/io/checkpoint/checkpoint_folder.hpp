@@ -7,7 +7,7 @@
 #include <weir/options.hpp>
 
 #include "plan/plan.hpp"
-#include "runtime/checkpoint_store.hpp"
+#include "runtime/recovery/checkpoint_store.hpp"
 
 namespace weir {
 

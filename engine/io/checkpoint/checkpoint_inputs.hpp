@@ -14,7 +14,7 @@
 
 #include "io/file/input_file.hpp"
 #include "plan/plan.hpp"
-#include "runtime/block_checksums.hpp"
+#include "runtime/recovery/block_checksums.hpp"
 #include "state/saved.hpp"
 
 namespace weir {

@@ -14,12 +14,12 @@
 #include <variant>
 #include <weir/pipeline.hpp>
 
+#include "frontend/expression/tokens.hpp"
 #include "io/file/output_file.hpp"
 #include "io/file_set/file_list.hpp"
 #include "io/format.hpp"
-#include "plan/tokens.hpp"
 #include "plan/url.hpp"
-#include "value/time_unit.hpp"
+#include "types/time_unit.hpp"
 
 namespace weir {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "io/csv/csv_escapes.hpp"
-#include "value/utf8.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {

@@ -10,9 +10,9 @@
 #include "io/csv/csv_row.hpp"
 #include "io/text/batch_filler.hpp"
 #include "io/text/quick_reader.hpp"
-#include "value/bytes.hpp"
-#include "value/parse.hpp"
-#include "value/text.hpp"
+#include "types/bytes.hpp"
+#include "types/parse.hpp"
+#include "types/text.hpp"
 
 namespace weir {
 

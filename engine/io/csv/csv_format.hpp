@@ -5,7 +5,7 @@
 #include "io/csv/csv_scan.hpp"
 #include "io/file/input_file.hpp"
 #include "io/text/text_format.hpp"
-#include "value/parse.hpp"
+#include "types/parse.hpp"
 
 namespace weir {
 

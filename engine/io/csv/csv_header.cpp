@@ -6,8 +6,8 @@
 #include <weir/error.hpp>
 
 #include "plan/place.hpp"
-#include "value/text.hpp"
-#include "value/utf8.hpp"
+#include "types/text.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 

@@ -8,8 +8,8 @@
 #include "io/csv/csv_row.hpp"
 #include "io/format.hpp"
 #include "io/text/lines.hpp"
-#include "value/text.hpp"
-#include "value/utf8.hpp"
+#include "types/text.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {

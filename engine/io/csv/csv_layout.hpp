@@ -12,7 +12,7 @@
 #include "io/file/input_file.hpp"
 #include "io/text/text_format.hpp"
 #include "plan/plan.hpp"
-#include "value/parse.hpp"
+#include "types/parse.hpp"
 
 namespace weir {
 

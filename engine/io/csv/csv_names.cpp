@@ -6,8 +6,8 @@
 #include "io/csv/csv_layout.hpp"
 #include "io/csv/csv_row.hpp"
 #include "io/text/line_stream.hpp"
-#include "value/limits.hpp"
-#include "value/text.hpp"
+#include "types/limits.hpp"
+#include "types/text.hpp"
 
 namespace weir {
 namespace {

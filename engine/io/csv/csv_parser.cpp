@@ -4,7 +4,7 @@
 
 #include "io/csv/csv_escapes.hpp"
 #include "io/text/lines.hpp"
-#include "value/utf8.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "value/limits.hpp"
-#include "value/utf8.hpp"
+#include "types/limits.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {

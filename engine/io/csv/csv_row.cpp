@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "io/text/lines.hpp"
-#include "value/text.hpp"
+#include "types/text.hpp"
 
 namespace weir {
 namespace {

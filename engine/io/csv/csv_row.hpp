@@ -7,8 +7,8 @@
 #include <weir/spec.hpp>
 
 #include "io/text/text_format.hpp"
-#include "value/bytes.hpp"
-#include "value/text.hpp"
+#include "types/bytes.hpp"
+#include "types/text.hpp"
 
 // The CSV grammar, a row at a time. A cell is quoted if its first character after any blanks is a quote; elsewhere a
 // quote is a character like any other.

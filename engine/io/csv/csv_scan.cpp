@@ -7,7 +7,7 @@
 #include <array>
 #include <bit>
 
-#include "value/numbers.hpp"
+#include "types/numbers.hpp"
 
 namespace weir {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "io/file/decompressor.hpp"
 #include "io/file/input_file.hpp"
-#include "value/bytes.hpp"
+#include "types/bytes.hpp"
 
 namespace weir {
 

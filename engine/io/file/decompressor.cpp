@@ -12,7 +12,7 @@
 #include <weir/error.hpp>
 
 #include "io/format.hpp"
-#include "value/numbers.hpp"
+#include "types/numbers.hpp"
 
 namespace weir {
 namespace {

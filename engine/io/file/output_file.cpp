@@ -11,7 +11,7 @@
 #include "io/file/earlier_content.hpp"
 #include "io/file/folder.hpp"
 #include "io/file/output_mark.hpp"
-#include "runtime/sigpipe_guard.hpp"
+#include "io/file/sigpipe_guard.hpp"
 
 namespace weir {
 namespace {

@@ -9,7 +9,7 @@
 #include "io/checksum.hpp"
 #include "io/file/output_target.hpp"
 #include "runtime/sink.hpp"
-#include "value/bytes.hpp"
+#include "types/bytes.hpp"
 
 namespace weir {
 

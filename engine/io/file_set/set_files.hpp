@@ -14,7 +14,7 @@
 #include "io/file_set/file_list.hpp"
 #include "plan/plan.hpp"
 #include "runtime/reader.hpp"
-#include "runtime/row_run.hpp"
+#include "runtime/sources/row_run.hpp"
 
 namespace weir {
 

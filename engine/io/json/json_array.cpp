@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "io/text/lines.hpp"
-#include "value/text.hpp"
+#include "types/text.hpp"
 
 namespace weir {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runtime/reader.hpp"
-#include "value/bytes.hpp"
+#include "types/bytes.hpp"
 
 namespace weir {
 

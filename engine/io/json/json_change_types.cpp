@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "plan/place.hpp"
-#include "value/text.hpp"
+#include "types/text.hpp"
 
 namespace weir {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "io/text/lines.hpp"
-#include "value/format.hpp"
-#include "value/text.hpp"
-#include "value/utf8.hpp"
+#include "types/format.hpp"
+#include "types/text.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {

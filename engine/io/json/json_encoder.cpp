@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "io/text/text_cells.hpp"
-#include "value/code_point.hpp"
+#include "types/code_point.hpp"
 
 namespace weir {
 namespace {

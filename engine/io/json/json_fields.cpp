@@ -11,7 +11,7 @@
 #include "io/json/json_token.hpp"
 #include "io/text/line_stream.hpp"
 #include "io/text/lines.hpp"
-#include "value/limits.hpp"
+#include "types/limits.hpp"
 
 namespace weir {
 namespace {

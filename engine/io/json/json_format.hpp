@@ -4,7 +4,7 @@
 
 #include "io/file/input_file.hpp"
 #include "io/text/text_format.hpp"
-#include "value/parse.hpp"
+#include "types/parse.hpp"
 
 namespace weir {
 

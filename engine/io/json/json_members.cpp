@@ -7,8 +7,8 @@
 
 #include "plan/place.hpp"
 #include "state/saved.hpp"
-#include "value/text.hpp"
-#include "value/utf8.hpp"
+#include "types/text.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {

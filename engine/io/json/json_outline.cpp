@@ -6,7 +6,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "value/text.hpp"
+#include "types/text.hpp"
 
 namespace weir {
 

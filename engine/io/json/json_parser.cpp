@@ -5,8 +5,8 @@
 
 #include "io/json/json_changes.hpp"
 #include "io/text/lines.hpp"
-#include "value/text.hpp"
-#include "value/utf8.hpp"
+#include "types/text.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {

@@ -8,8 +8,8 @@
 #include "io/json/json_shapes.hpp"
 #include "io/text/quick_reader.hpp"
 #include "io/text/text_format.hpp"
-#include "value/bytes.hpp"
-#include "value/parse.hpp"
+#include "types/bytes.hpp"
+#include "types/parse.hpp"
 
 namespace weir {
 

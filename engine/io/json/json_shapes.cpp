@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "value/text.hpp"
-#include "value/utf8.hpp"
+#include "types/text.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {

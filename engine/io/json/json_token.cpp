@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "value/text.hpp"
+#include "types/text.hpp"
 
 namespace weir {
 namespace {

@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "value/numbers.hpp"
+#include "types/numbers.hpp"
 
 // Finds and checks JSON's scalars in a padded line that ends in a line end.
 

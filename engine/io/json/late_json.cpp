@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "io/json/json_encoder.hpp"
-#include "value/time_unit.hpp"
+#include "types/time_unit.hpp"
 
 namespace weir {
 

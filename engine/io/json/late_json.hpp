@@ -4,7 +4,7 @@
 #include <vector>
 #include <weir/spec.hpp>
 
-#include "value/bytes.hpp"
+#include "types/bytes.hpp"
 
 namespace weir {
 

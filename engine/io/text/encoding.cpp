@@ -8,7 +8,7 @@
 #include <weir/error.hpp>
 
 #include "io/text/lines.hpp"
-#include "value/text.hpp"
+#include "types/text.hpp"
 
 namespace weir {
 namespace {

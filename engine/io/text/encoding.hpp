@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "value/bytes.hpp"
+#include "types/bytes.hpp"
 
 namespace weir {
 

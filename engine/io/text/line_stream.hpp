@@ -12,7 +12,7 @@
 #include "io/json/json_array.hpp"
 #include "io/text/encoding.hpp"
 #include "io/text/text_format.hpp"
-#include "value/bytes.hpp"
+#include "types/bytes.hpp"
 
 namespace weir {
 

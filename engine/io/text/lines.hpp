@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "value/limits.hpp"
+#include "types/limits.hpp"
 
 // A line ends in LF, CRLF or a lone CR.
 

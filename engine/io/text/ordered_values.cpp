@@ -6,9 +6,9 @@
 #include <weir/error.hpp>
 
 #include "io/mark.hpp"
-#include "value/epoch_doubt.hpp"
-#include "value/numbers.hpp"
-#include "value/utf8.hpp"
+#include "types/epoch_doubt.hpp"
+#include "types/numbers.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "plan/plan.hpp"
 #include "runtime/reader.hpp"
-#include "value/parse.hpp"
+#include "types/parse.hpp"
 
 namespace weir {
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <weir/value.hpp>
 
-#include "value/parse.hpp"
-#include "value/parse_quickly.hpp"
+#include "types/parse.hpp"
+#include "types/parse_quickly.hpp"
 
 namespace weir {
 

@@ -5,7 +5,7 @@
 
 #include "io/file/input_file.hpp"
 #include "io/text/text_decoder.hpp"
-#include "value/bytes.hpp"
+#include "types/bytes.hpp"
 
 namespace weir {
 

@@ -7,8 +7,8 @@
 #include <weir/value.hpp>
 
 #include "state/cell.hpp"
-#include "value/digits.hpp"
-#include "value/format.hpp"
+#include "types/digits.hpp"
+#include "types/format.hpp"
 
 // What the CSV and JSON encoders share.
 

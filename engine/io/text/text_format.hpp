@@ -9,7 +9,7 @@
 #include <weir/value.hpp>
 
 #include "io/text/batch_filler.hpp"
-#include "value/parse_number.hpp"
+#include "types/parse_number.hpp"
 
 // What CSV and JSON Lines each supply to the code that cuts text into chunks.
 

@@ -7,7 +7,7 @@
 #include "io/text/lines.hpp"
 #include "io/text/range_decoder.hpp"
 #include "io/text/text_decoder.hpp"
-#include "value/limits.hpp"
+#include "types/limits.hpp"
 
 namespace weir {
 namespace {

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "operators/window/timeline.hpp"
+#include "plan/plan.hpp"
+#include "state/cell.hpp"
+#include "types/numbers.hpp"
+
+// How an output's aggregates are computed in parts.
+//
+// Shards fold rows into partial aggregates, each for one group and one range of windows, and the merger folds those
+// into windows. A row therefore costs the same however many windows hold it. There are two kinds of partial:
+//   totals  key: span, last window, group                    payload: a `Total` for the rows and for each aggregate
+//   values  key: span, last window, aggregate, value, group  payload: a `Total` whose count says how often
+// The span is the last window less the first, which keeps most keys short enough for the quick hash.
+
+namespace weir {
+
+struct Total {
+  /// Of the values that are not null.
+  std::int64_t count;
+  /// An exact sum in both words. Otherwise the low word alone: a float's bits, an extreme's rank or a box.
+  std::uint64_t low;
+  std::uint64_t high;
+
+  [[nodiscard]] Int128 exact() const noexcept { return (Int128{static_cast<std::int64_t>(high)} << 64U) | low; }
+  void add_exact(Int128 amount) noexcept {
+    const bool carries = __builtin_add_overflow(low, static_cast<std::uint64_t>(amount), &low);
+    high += static_cast<std::uint64_t>(amount >> 64U) + (carries ? 1 : 0);
+  }
+  [[nodiscard]] double real() const noexcept { return std::bit_cast<double>(low); }
+  void add_real(double amount) noexcept { low = std::bit_cast<std::uint64_t>(real() + amount); }
+  /// The lowest rank wins. Call it before the count goes up.
+  void add_rank(std::uint64_t rank) noexcept { low = count == 0 || rank < low ? rank : low; }
+};
+
+/// Orders the bits of any value but a string: the lower the rank, the nearer to the wanted extreme.
+class Ranker {
+ public:
+  Ranker(Type type, bool wants_highest) noexcept
+      : float_mask_(type == Type::floating ? ~sign_bit : 0), flip_(wants_highest ? ~sign_bit : sign_bit) {}
+
+  [[nodiscard]] std::uint64_t rank(std::int64_t bits) const noexcept { return untangle(bits) ^ flip_; }
+  [[nodiscard]] std::int64_t bits(std::uint64_t rank) const noexcept {
+    return static_cast<std::int64_t>(untangle(static_cast<std::int64_t>(rank ^ flip_)));
+  }
+
+ private:
+  static constexpr std::uint64_t sign_bit = std::uint64_t{1} << 63U;
+
+  /// A negative float's bits grow as it falls.
+  [[nodiscard]] std::uint64_t untangle(std::int64_t bits) const noexcept {
+    return static_cast<std::uint64_t>(bits) ^ (static_cast<std::uint64_t>(bits >> 63) & float_mask_);
+  }
+
+  std::uint64_t float_mask_;
+  std::uint64_t flip_;
+};
+
+struct Fold {
+  enum class Kind : std::uint8_t { count, exact_sum, float_sum, extreme, distinct };
+
+  Kind kind;
+  const AggregatePlan* plan;
+  FieldType argument;
+  Ranker ranker;
+  /// It travels as `values`, because a `Total` cannot hold it or could not take it back.
+  bool by_value;
+  /// In a window's group it needs more than a `Total`.
+  bool boxed;
+};
+
+struct Folds {
+  Folds(const Plan& plan, const OutputPlan& output);
+
+  [[nodiscard]] std::size_t totals_bytes() const noexcept { return (1 + each.size()) * sizeof(Total); }
+  /// Adds one partial's totals to another's.
+  void merge(Total* into, const Total* from) const noexcept;
+
+  std::vector<Fold> each;
+  /// Partials hold for several windows and there is no grace, so one set of groups slides from window to window.
+  bool slides;
+  /// Corrections can take rows back.
+  bool retracts;
+};
+
+/// A partial's key, taken apart.
+struct PartialKey {
+  explicit PartialKey(std::string_view key) noexcept
+      : windows{cell_number(skip_cell(key.data())) - cell_number(key.data()), cell_number(skip_cell(key.data()))},
+        rest(skip_cells(key.data(), 2), key.data() + key.size()) {}
+
+  Range windows;
+  std::string_view rest;
+};
+
+}  // namespace weir

@@ -1,0 +1,244 @@
+#include "operators/aggregate/group_table.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <iterator>
+#include <numeric>
+#include <utility>
+
+#include "expr/kernels.hpp"
+
+namespace weir {
+namespace {
+
+std::string_view rank_bytes(std::uint64_t rank, std::uint64_t& storage) noexcept {
+  storage = __builtin_bswap64(rank);
+  return {reinterpret_cast<const char*>(&storage), sizeof storage};
+}
+
+template <typename Box>
+Box* box_of(const Total& total) noexcept {
+  return std::bit_cast<Box*>(total.low);
+}
+
+Value checked_float(const Fold& fold, double number) {
+  if (!std::isfinite(number)) refuse_overflow(fold.plan->text, fold.plan->result);
+  return number;
+}
+
+Value exact_result(const Fold& fold, const Total& total) {
+  if (fold.plan->function == Function::avg) {
+    return to_float(total.exact(), fold.argument.type == Type::decimal ? fold.argument.scale : 0) /
+           static_cast<double>(total.count);
+  }
+  if (!fits_64_bits(total.exact())) refuse_overflow(fold.plan->text, fold.plan->result);
+  return Value::from_bits(fold.plan->result, static_cast<std::int64_t>(total.exact()));
+}
+
+}  // namespace
+
+std::string_view sort_bytes(const Value& value, const Ranker& ranker, std::uint64_t& storage) noexcept {
+  return value.type() == Type::string ? value.raw_text() : rank_bytes(ranker.rank(value.raw_bits()), storage);
+}
+
+GroupTable::GroupTable(const Folds& folds, Account& account)
+    : folds_(folds),
+      allocator_(&account),
+      groups_(account, folds.totals_bytes()),
+      distinct_(account, sizeof(std::int64_t)) {}
+
+GroupTable::~GroupTable() {
+  Work budget = unlimited_work / 8;
+  clear(budget);
+}
+
+GroupTable::Group& GroupTable::add_totals(std::string_view group, const Total* totals, std::int64_t last, int sign) {
+  Group& item = *groups_.find_or_insert(group);
+  Total* into = &item.payload<Total>();
+  into->count += totals->count * sign;
+  for (const Fold& fold : folds_.each) {
+    Total& total = *++into;
+    const Total& from = *++totals;
+    if (fold.by_value) continue;
+    if (fold.kind == Fold::Kind::exact_sum) {
+      total.add_exact(from.exact() * sign);
+    } else if (fold.kind == Fold::Kind::float_sum) {
+      fold.boxed ? add_term(total, from.real() * sign) : total.add_real(from.real());
+    } else if (fold.kind == Fold::Kind::extreme && from.count != 0) {
+      std::uint64_t storage = 0;
+      fold.boxed ? add_extreme(fold, total, rank_bytes(from.low, storage), sign, last) : total.add_rank(from.low);
+    }
+    total.count += from.count * sign;
+  }
+  return item;
+}
+
+void GroupTable::add_value(std::string_view key, std::int64_t count, std::int64_t last) {
+  const auto aggregate = static_cast<std::size_t>(cell_number(key.data()));
+  const Fold& fold = folds_.each[aggregate];
+  const Value value = read_cell(skip_cell(key.data()), fold.argument);
+  Group& group = *groups_.find_or_insert({skip_cells(key.data(), 2), key.data() + key.size()});
+  Total& total = (&group.payload<Total>())[1 + aggregate];
+
+  if (fold.kind == Fold::Kind::distinct) {
+    KeyMap::Item* item = distinct_.find_or_insert(key);
+    auto& occurrences = item->payload<std::int64_t>();
+    total.count += (occurrences + count != 0 ? 1 : 0) - (occurrences != 0 ? 1 : 0);
+    if ((occurrences += count) == 0) distinct_.erase(item);
+    return;
+  }
+  if (fold.kind == Fold::Kind::float_sum) {
+    const auto term = std::bit_cast<double>(value.raw_bits());
+    const double product = term * static_cast<double>(count);
+    add_term(total, product);
+    add_term(total, std::fma(term, static_cast<double>(count), -product));  // What the product rounded away.
+  } else {
+    std::uint64_t storage = 0;
+    add_extreme(fold, total, sort_bytes(value, fold.ranker, storage), count, last);
+  }
+  total.count += count;
+}
+
+GroupTable::Terms& GroupTable::terms_of(Total& total) {
+  if (total.low == 0) total.low = std::bit_cast<std::uint64_t>(allocator_.new_object<Terms>());
+  return *box_of<Terms>(total);
+}
+
+GroupTable::Extremes& GroupTable::extremes_of(const Fold& fold, Total& total) {
+  if (total.low == 0) {
+    const BestFirst order{fold.argument.type == Type::string && fold.plan->function == Function::max};
+    total.low = std::bit_cast<std::uint64_t>(allocator_.new_object<Extremes>(order));
+  }
+  return *box_of<Extremes>(total);
+}
+
+/// Shewchuk's exact addition: each step keeps what rounding would lose.
+void GroupTable::add_term(Total& total, double term) {
+  Terms& terms = terms_of(total);
+  std::size_t kept = 0;
+  for (double other : terms) {
+    if (std::abs(term) < std::abs(other)) std::swap(term, other);
+    const double sum = term + other;
+    const double lost = other - (sum - term);
+    if (lost != 0 && std::isfinite(sum)) terms[kept++] = lost;
+    term = sum;
+  }
+  terms.resize(kept);
+  terms.push_back(term);
+}
+
+void GroupTable::add_extreme(const Fold& fold, Total& total, std::string_view value, std::int64_t count,
+                             std::int64_t last) {
+  Extremes& extremes = extremes_of(fold, total);
+  if (folds_.retracts) {
+    const auto entry = extremes.emplace(value, 0).first;
+    if ((entry->second += count) == 0) extremes.erase(entry);
+    return;
+  }
+  if (count <= 0) return;  // It goes by itself, once `extreme` is past its last window.
+  if (!folds_.slides) last = 0;
+
+  // Values that only get worse go straight to the end, which keeps the cost of a row free of the window's length.
+  const bool is_worst = extremes.empty() || !extremes.key_comp()(value, extremes.rbegin()->first);
+  auto worse = is_worst ? extremes.end() : extremes.upper_bound(value);
+  if (worse != extremes.begin() && std::prev(worse)->second >= last) return;
+  while (worse != extremes.end() && worse->second <= last) worse = extremes.erase(worse);
+  extremes.emplace_hint(worse, value, last)->second = last;
+}
+
+Value GroupTable::extreme(const Fold& fold, Total& total, std::int64_t first_kept) {
+  if (!fold.boxed) return Value::from_bits(fold.argument, fold.ranker.bits(total.low));
+  Extremes& extremes = *box_of<Extremes>(total);
+  while (extremes.begin()->second < first_kept) extremes.erase(extremes.begin());
+  const std::string_view best = extremes.begin()->first;
+  if (fold.argument.type == Type::string) return best;
+  return Value::from_bits(fold.argument, fold.ranker.bits(__builtin_bswap64(load<std::uint64_t>(best.data()))));
+}
+
+Value GroupTable::result(Group& group, std::size_t aggregate, std::int64_t first_kept) {
+  const Fold& fold = folds_.each[aggregate];
+  Total& total = (&group.payload<Total>())[1 + aggregate];
+  if (fold.kind == Fold::Kind::count || fold.kind == Fold::Kind::distinct) return total.count;
+  if (total.count == 0) return {};
+  if (fold.kind == Fold::Kind::exact_sum) return exact_result(fold, total);
+  if (fold.kind == Fold::Kind::extreme) return extreme(fold, total, folds_.slides ? first_kept : lowest_int);
+
+  const Terms* terms = fold.boxed ? box_of<Terms>(total) : nullptr;
+  const double sum = terms != nullptr ? std::accumulate(terms->begin(), terms->end(), 0.0) : total.real();
+  return checked_float(fold, fold.plan->function == Function::avg ? sum / static_cast<double>(total.count) : sum);
+}
+
+void GroupTable::erase(Group& group) noexcept {
+  const Total* total = &group.payload<Total>();
+  for (const Fold& fold : folds_.each) {
+    ++total;
+    if (!fold.boxed || total->low == 0) continue;
+    fold.kind == Fold::Kind::float_sum ? allocator_.delete_object(box_of<Terms>(*total))
+                                       : allocator_.delete_object(box_of<Extremes>(*total));
+  }
+  groups_.erase(&group);
+}
+
+bool GroupTable::clear(Work& budget) noexcept {
+  if (std::ranges::any_of(folds_.each, &Fold::boxed)) {
+    for (; budget > 0 && !groups_.empty(); --budget) erase(*groups_.oldest());
+    if (!groups_.empty()) return false;
+  }
+  return groups_.clear(budget) && distinct_.clear(budget);
+}
+
+void GroupTable::save(Bytes& to) const {
+  save_numbers(to, groups_.size());
+  for (Group* group = groups_.oldest(); group != nullptr; group = group->newer) {
+    save_text(to, group->key());
+    const Total* total = &group->payload<Total>();
+    save_numbers(to, total->count);
+    for (const Fold& fold : folds_.each) {
+      ++total;
+      save_numbers(to, total->count);
+      fold.boxed ? save_box(to, fold, *total) : save_numbers(to, total->low, total->high);
+    }
+  }
+  save_items(to, distinct_);
+}
+
+void GroupTable::restore(Saved& saved) {
+  for (auto count = saved.number(); count > 0; --count) {
+    Total* total = &groups_.find_or_insert(saved.text())->payload<Total>();
+    saved.read(total->count);
+    for (const Fold& fold : folds_.each) {
+      ++total;
+      saved.read(total->count);
+      fold.boxed ? restore_box(saved, fold, *total) : saved.read(total->low, total->high);
+    }
+  }
+  saved.read_items(distinct_);
+}
+
+void GroupTable::save_box(Bytes& to, const Fold& fold, const Total& total) {
+  if (total.low == 0) return save_numbers(to, 0);
+  if (fold.kind == Fold::Kind::float_sum) {
+    save_numbers(to, box_of<Terms>(total)->size());
+    for (const double term : *box_of<Terms>(total)) save_numbers(to, std::bit_cast<std::int64_t>(term));
+    return;
+  }
+  save_numbers(to, box_of<Extremes>(total)->size());
+  for (const auto& [value, number] : *box_of<Extremes>(total)) {
+    save_text(to, value);
+    save_numbers(to, number);
+  }
+}
+
+void GroupTable::restore_box(Saved& saved, const Fold& fold, Total& total) {
+  for (auto count = saved.number(); count > 0; --count) {
+    if (fold.kind == Fold::Kind::float_sum) {
+      terms_of(total).push_back(std::bit_cast<double>(saved.number()));
+    } else {
+      const std::string_view value = saved.text();
+      extremes_of(fold, total).emplace(value, saved.number());
+    }
+  }
+}
+
+}  // namespace weir

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory_resource>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "operators/aggregate/folds.hpp"
+#include "state/key_map.hpp"
+#include "state/saved.hpp"
+#include "types/bytes.hpp"
+
+namespace weir {
+
+/// Orders strings, or ranks written big-end first, with the wanted extreme at the front.
+struct BestFirst {
+  using is_transparent = void;
+  bool reversed = false;
+
+  bool operator()(std::string_view left, std::string_view right) const noexcept {
+    return reversed ? right < left : left < right;
+  }
+};
+
+/// The bytes by which `BestFirst` orders a value that is not null. They point into the value or into `storage`.
+[[nodiscard]] std::string_view sort_bytes(const Value& value, const Ranker& ranker, std::uint64_t& storage) noexcept;
+
+/// The groups of one window, and their aggregates. Partials can be added and taken out again.
+class GroupTable {
+ public:
+  using Group = KeyMap::Item;
+
+  GroupTable(const Folds& folds, Account& account);
+  GroupTable(const GroupTable&) = delete;
+  GroupTable& operator=(const GroupTable&) = delete;
+  ~GroupTable();
+
+  [[nodiscard]] KeyMap& groups() noexcept { return groups_; }
+  [[nodiscard]] static std::int64_t rows_of(Group& group) noexcept { return group.payload<Total>().count; }
+
+  /// Adds a `totals` partial that lasts through window `last`, or takes it out if `sign` is -1.
+  Group& add_totals(std::string_view group, const Total* totals, std::int64_t last, int sign);
+  /// The same for a `values` partial, with its key from the aggregate on.
+  void add_value(std::string_view key, std::int64_t count, std::int64_t last);
+
+  /// One aggregate's result, over the partials that last through window `first_kept`. Throws if it does not fit.
+  [[nodiscard]] Value result(Group& group, std::size_t aggregate, std::int64_t first_kept);
+
+  void erase(Group& group) noexcept;
+  /// Returns whether it is empty.
+  bool clear(Work& budget) noexcept;
+
+  void save(Bytes& to) const;
+  /// It is empty.
+  void restore(Saved& saved);
+
+ private:
+  /// Floats that do not overlap and whose sum is exact, smallest first, so that a term taken out leaves no trace.
+  using Terms = std::pmr::vector<double>;
+  /// Where rows can be taken back: how often each value occurs. Otherwise: the last window of each value that no
+  /// better one outlasts.
+  using Extremes = std::pmr::map<std::pmr::string, std::int64_t, BestFirst>;
+
+  Terms& terms_of(Total& total);
+  Extremes& extremes_of(const Fold& fold, Total& total);
+  static void save_box(Bytes& to, const Fold& fold, const Total& total);
+  void restore_box(Saved& saved, const Fold& fold, Total& total);
+
+  void add_term(Total& total, double term);
+  void add_extreme(const Fold& fold, Total& total, std::string_view value, std::int64_t count, std::int64_t last);
+  [[nodiscard]] static Value extreme(const Fold& fold, Total& total, std::int64_t first_kept);
+
+  const Folds& folds_;
+  std::pmr::polymorphic_allocator<> allocator_;
+  KeyMap groups_;
+  /// How often each value of a `count_distinct` occurs in each group.
+  KeyMap distinct_;
+};
+
+}  // namespace weir

@@ -1,0 +1,269 @@
+#include "operators/join/joiner.hpp"
+
+#include <algorithm>
+
+#include "state/prefetch.hpp"
+
+namespace weir {
+namespace {
+
+bool finds_matches(const Plan& plan) noexcept {
+  // A scan of an interval join's window needs to know which rows have matched outside it.
+  return plan.streams.size() > 1 && (plan.within || std::ranges::any_of(plan.outputs, [&](const OutputPlan& output) {
+                                       return !plan.scans_windows(output);
+                                     }));
+}
+
+}  // namespace
+
+bool Joiner::is_eager(const Plan& plan) noexcept {
+  return plan.within ||
+         (plan.streams.size() > 1 && std::ranges::count(plan.outputs, Shape::at_once, &OutputPlan::shape) > 0);
+}
+
+bool Joiner::needs_index(const Plan& plan, std::size_t stream) noexcept {
+  if (plan.streams.size() == 1) return plan.grace && plan.keeps_arrival;
+  return stream > 0 || plan.grace || finds_matches(plan);
+}
+
+Joiner::Joiner(const Plan& plan, const Timeline& timeline, const Tables& tables, StreamStates& streams,
+               ShardOutputs& outputs)
+    : plan_(plan),
+      timeline_(timeline),
+      streams_(streams),
+      outputs_(outputs),
+      probes_(finds_matches(plan)),
+      is_eager_(is_eager(plan)),
+      walker_(plan, timeline, streams, tables),
+      joined_(plan.streams.size()),
+      taken_back_(plan.streams.size()) {
+  rewind();
+  if (!is_eager_ || !plan.has_outer_join()) return;
+  pads_ = {keeps_left(plan.streams[1].kind), keeps_right(plan.streams[1].kind)};
+  for (StreamState& stream : streams) unmatched_.emplace_back(std::pmr::polymorphic_allocator<>(&stream.slab_account));
+}
+
+void Joiner::rewind() {
+  allowed_times_ = timeline_.has_windows() && !timeline_.is_regular() ? Range{0, 0} : all_time;
+  followed_to_ = start_of_time;
+  for (Unmatched& unmatched : unmatched_) {
+    while (!unmatched.empty()) unmatched.pop();
+  }
+  for (StreamState& stream : streams_) stream.rows.rewind();
+  if (is_eager_) follow_to(end_of_time);
+}
+
+void Joiner::resume(const Cursor& cursor) {
+  allowed_times_ = cursor.allowed_times;
+  follow_to(cursor.before);
+  for (Work budget = unlimited_work / 8; take_rows(budget);) started_ = batch_.size;
+}
+
+void Joiner::follow_to(std::int64_t time) noexcept {
+  followed_to_ = std::max(followed_to_, time);
+  for (StreamState& stream : streams_) {
+    if (stream.index != nullptr) stream.rows.follow_to(PaneStore::joining, time - 1);
+  }
+}
+
+void Joiner::follow_window(const Window& window) noexcept {
+  if (!timeline_.is_regular()) allowed_times_ = {window.start, window.end - 1};
+  follow_to(window.end);
+}
+
+bool Joiner::join(Work& budget) {
+  const bool joins_pairs = plan_.streams.size() == 2 && !plan_.streams[1].condition;
+  while (started_ < batch_.size || !candidates_.done() || !walker_.done() || take_rows(budget)) {
+    if (budget <= 0 || outputs_.is_blocked()) return false;
+    joins_pairs ? match_pairs(budget) : match_by_walking(budget);
+    deliver_matches();
+  }
+  return true;
+}
+
+/// The streams move forward together, so that a row's partners are still in the cache.
+bool Joiner::choose_stream() noexcept {
+  std::size_t waiting = 0;
+  for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
+    if (!streams_[stream].rows.has_next(PaneStore::joining)) continue;
+    ++waiting;
+    stream_ = stream;
+  }
+  if (waiting == 0 || (waiting == 1 && allowed_times_.last == end_of_time)) return waiting == 1;
+
+  std::int64_t earliest = highest_int;
+  for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
+    const std::int64_t time = streams_[stream].rows.next_time(PaneStore::joining);
+    if (time >= earliest) continue;
+    earliest = time;
+    stream_ = stream;
+  }
+  return earliest <= allowed_times_.last;
+}
+
+/// Returns false if no row is waiting. It takes none when the budget is spent.
+bool Joiner::take_rows(Work& budget) {
+  if (!choose_stream()) return false;
+  if (budget <= 0) return true;
+
+  const std::span room = std::span(batch_.rows).first(std::min<std::size_t>(batch_rows, (budget + 1) / 2));
+  batch_.size = streams_[stream_].rows.take(PaneStore::joining, room, allowed_times_.last + 1);
+  budget -= static_cast<Work>(batch_.size);
+  index_rows();
+  started_ = probes_ ? 0 : batch_.size;
+  return true;
+}
+
+/// Also guesses each row's newest candidate. A search misses the cache on the slot, the entry and the row, so there are
+/// three passes, and each asks for what the next will read.
+void Joiner::index_rows() {
+  static_assert(JoinIndex::Batch::most_rows == batch_rows);
+  const StreamState& own = streams_[stream_];
+  JoinIndex& index = *own.index;
+  const std::size_t key_cells = plan_.key_cells;
+  const std::size_t count = batch_.size;
+  for (std::size_t i = 0; i < count; ++i) {
+    const StoredRow& row = batch_.rows[i];
+    const std::uint32_t hash = own.index_hash(JoinKey::of(row.cells, key_cells).hash, own.epoch(row.time));
+    prefetch(batch_.homes[i] = &index.home(hash));
+    batch_.hashes[i] = hash;
+  }
+  index.insert(batch_, probes_ ? own.bits_towards(streams_[stream_ == 0 ? 1 : 0]) : 0);
+  for (std::size_t i = 0; probes_ && i < std::min(count, JoinIndex::Batch::look_ahead); ++i) prefetch_partner(i);
+}
+
+inline void Joiner::prefetch_partner(std::size_t row) const noexcept {
+  if (row < batch_.size && batch_.guesses[row] != nullptr) prefetch_row(batch_.guesses[row]->row);
+}
+
+std::optional<JoinKey> Joiner::key_to_search(std::size_t row) const noexcept {
+  const auto [cells, time] = batch_.rows[row];
+  if (batch_.guesses[row] == nullptr && streams_[0].is_inside_epoch(time, timeline_.span())) return std::nullopt;
+  const JoinKey key = JoinKey::of(cells, plan_.key_cells);
+  return time >= allowed_times_.first && !has_null_cell(key.cells) ? std::optional(key) : std::nullopt;
+}
+
+/// What the walker would do for two streams and no further terms, without its stack.
+void Joiner::match_pairs(Work& budget) {
+  const StreamState& other = streams_[1 - stream_];
+  const std::size_t room = std::min<std::size_t>(batch_rows, budget);
+  while (joined_.size() < room && (!candidates_.done() || started_ < batch_.size)) {
+    if (!candidates_.done()) {
+      const StoredRow* partner = candidates_.next(other, key_, budget);
+      if (partner == nullptr && !candidates_.done()) break;
+      if (partner == nullptr) continue;
+      joined_.set(joined_.size(), stream_, batch_.rows[started_ - 1]);
+      joined_.set(joined_.size(), 1 - stream_, *partner);
+      joined_.resize(joined_.size() + 1);
+      continue;
+    }
+    match_guesses(room);
+    if (started_ == batch_.size || joined_.size() == room) break;
+    const std::size_t row = started_++;
+    if (const std::optional<JoinKey> key = key_to_search(row)) {
+      key_ = key->cells;
+      candidates_.open(other, key->hash, timeline_.reach(stream_, batch_.rows[row].time).within(allowed_times_));
+    }
+  }
+  budget -= static_cast<Work>(joined_.size() / 2);
+}
+
+/// Most rows have no candidate or one, which is their guess. This stops at a row that needs a search.
+void Joiner::match_guesses(std::size_t room) noexcept {
+  const StreamState& other = streams_[1 - stream_];
+  const JoinedRows::Side own_side(joined_, stream_);
+  const JoinedRows::Side other_side(joined_, 1 - stream_);
+  const Range times = allowed_times_.within({other.expired_before, end_of_time});
+  const std::int64_t first_allowed = allowed_times_.first;
+  const std::uint32_t partner_bits = streams_[stream_].bits_towards(other);
+  const LiveRange live = other.index->live();
+  const bool has_epochs = other.has_epochs();
+  const Range near = timeline_.certain_reach(stream_);
+  const unsigned short_key = plan_.key_cells == 1 ? 16 : 0;
+  const std::size_t end = std::min(batch_.size, started_ + room - joined_.size());
+  std::size_t size = joined_.size();
+  std::size_t row = started_;
+  for (; row < end; ++row) {
+    prefetch_partner(row + JoinIndex::Batch::look_ahead);
+    const JoinIndex::Entry* guess = batch_.guesses[row];
+    const StoredRow own = batch_.rows[row];
+    if (has_epochs && !other.is_inside_epoch(own.time, timeline_.span())) break;
+    if (guess == nullptr) continue;
+    if ((guess->hash ^ batch_.hashes[row]) != partner_bits || live.holds(guess->previous)) break;
+    const StoredRow partner = guess->row;
+    if (!times.holds(partner.time) || own.time < first_allowed) continue;
+    if (!near.holds(partner.time - own.time) && !timeline_.reach(stream_, own.time).holds(partner.time)) continue;
+    if (load<std::uint8_t>(own.cells) < short_key) [[likely]] {
+      if (!starts_with_short_cell(partner.cells, own.cells)) continue;
+    } else if (const std::string_view key = leading_cells(own.cells, plan_.key_cells);
+               !starts_with_key(partner.cells, key) || has_null_cell(key)) {
+      continue;
+    }
+    own_side.set(size, own);
+    other_side.set(size++, partner);
+  }
+  started_ = row;
+  joined_.resize(size);
+}
+
+void Joiner::match_by_walking(Work& budget) {
+  while (budget > 0 && !joined_.full()) {
+    if (walker_.done()) {
+      if (started_ == batch_.size) break;
+      const std::size_t row = started_++;
+      prefetch_partner(row + JoinIndex::Batch::look_ahead);
+      const std::optional<JoinKey> key = key_to_search(row);
+      if (!key) continue;
+      walker_.start_matches(stream_, batch_.rows[row], *key,
+                            timeline_.reach(stream_, batch_.rows[row].time).within(allowed_times_));
+    }
+    if (walker_.next(budget)) joined_.add(walker_.joined());
+  }
+}
+
+void Joiner::deliver_matches() {
+  if (joined_.size() == 0) return;
+  for (std::size_t stream = 0; stream < pads_.size(); ++stream) {
+    if (!pads_[stream]) continue;
+    for (std::size_t row = 0; row < joined_.size(); ++row) {
+      char* cells = joined_.cells(row, stream);
+      if (set_flag(cells, matched_ever) || !has_flag(cells, written_padded)) continue;
+      taken_back_.add_alone(stream, {cells, joined_.time(row, stream)});
+    }
+    outputs_.deliver(taken_back_, {.sign = -1});
+  }
+  outputs_.deliver(joined_, {});
+}
+
+bool Joiner::pad(std::int64_t watermark, Work& budget) {
+  for (std::size_t stream = 0; stream < pads_.size(); ++stream) {
+    if (pads_[stream] && !pad_stream(stream, timeline_.settled_before(stream, watermark), budget)) return false;
+  }
+  return true;
+}
+
+bool Joiner::pad_stream(std::size_t stream, std::int64_t before, Work& budget) {
+  PaneStore& store = streams_[stream].rows;
+  Unmatched& unmatched = unmatched_[stream];
+  store.follow_to(PaneStore::padding, before - 1);
+  const auto is_due = [&] { return !unmatched.empty() && unmatched.top().time < before; };
+  while (is_due() || store.next_time(PaneStore::padding) != highest_int) {
+    if (budget <= 0 || outputs_.is_blocked()) return false;
+    if (!is_due()) {
+      const std::span room = std::span(batch_.rows).first(std::min<std::size_t>(batch_rows, budget));
+      for (const StoredRow& row : room.first(store.take(PaneStore::padding, room))) {
+        if (!has_flag(row.cells, matched_ever)) unmatched.push(row);
+        --budget;
+      }
+    }
+    for (; budget > 0 && is_due() && !joined_.full(); --budget, unmatched.pop()) {
+      const StoredRow row = unmatched.top();
+      if (has_flag(row.cells, matched_ever) || set_flag(row.cells, written_padded)) continue;
+      joined_.add_alone(stream, row);
+    }
+    outputs_.deliver(joined_, {});
+  }
+  return true;
+}
+
+}  // namespace weir

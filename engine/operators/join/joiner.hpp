@@ -1,0 +1,97 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory_resource>
+#include <optional>
+#include <queue>
+#include <string_view>
+#include <vector>
+
+#include "operators/join/joined_rows.hpp"
+#include "operators/join/walker.hpp"
+#include "operators/shard_outputs.hpp"
+
+namespace weir {
+
+/// Indexes a shard's rows as its cursor reaches them, and finds each match once, when the last of its rows is indexed.
+/// Rows ahead of the cursor wait in their slabs. For `emit = "once"` and `within` it also finds the rows that never
+/// match.
+class Joiner {
+ public:
+  Joiner(const Plan& plan, const Timeline& timeline, const Tables& tables, StreamStates& streams,
+         ShardOutputs& outputs);
+
+  /// Whether matches are due as soon as their rows are there, which puts the cursor at infinity.
+  [[nodiscard]] static bool is_eager(const Plan& plan) noexcept;
+  /// Whether anything ever searches the rows of this stream by key.
+  [[nodiscard]] static bool needs_index(const Plan& plan, std::size_t stream) noexcept;
+
+  /// Moves the cursor so that every row below `time` will be joined.
+  void follow_to(std::int64_t time) noexcept;
+  /// Off the grid, which rows share a window is known only window by window.
+  void follow_window(const Window& window) noexcept;
+
+  /// Joins the rows behind the cursor. Returns whether it has caught up.
+  bool join(Work& budget);
+  /// After `join` has caught up: writes the rows that no match can come for. Returns whether it is done.
+  bool pad(std::int64_t watermark, Work& budget);
+
+  /// Which rows have been joined. Once they have caught up, it is the same in every shard.
+  struct Cursor {
+    std::int64_t before = start_of_time;
+    Range allowed_times = all_time;
+  };
+  [[nodiscard]] Cursor cursor() const noexcept { return {followed_to_, allowed_times_}; }
+  /// Indexes the rows behind the cursor, whose matches were found before a checkpoint.
+  void resume(const Cursor& cursor);
+  /// No row is left: starts again from the beginning of time.
+  void rewind();
+
+ private:
+  struct IsLater {
+    bool operator()(const StoredRow& left, const StoredRow& right) const noexcept { return left.time > right.time; }
+  };
+  using Unmatched = std::priority_queue<StoredRow, std::pmr::deque<StoredRow>, IsLater>;
+
+  bool take_rows(Work& budget);
+  bool choose_stream() noexcept;
+  void index_rows();
+  void prefetch_partner(std::size_t row) const noexcept;
+  /// Empty if the row can match nothing.
+  [[nodiscard]] std::optional<JoinKey> key_to_search(std::size_t row) const noexcept;
+
+  void match_pairs(Work& budget);
+  void match_guesses(std::size_t room) noexcept;
+  void match_by_walking(Work& budget);
+  void deliver_matches();
+  bool pad_stream(std::size_t stream, std::int64_t before, Work& budget);
+
+  const Plan& plan_;
+  const Timeline& timeline_;
+  StreamStates& streams_;
+  ShardOutputs& outputs_;
+  bool probes_;
+  bool is_eager_;
+  /// By stream: its unmatched rows are written once each.
+  std::array<bool, 2> pads_{};
+  Range allowed_times_ = all_time;
+  std::int64_t followed_to_ = start_of_time;
+  /// Only the rows of panes that the watermark has reached.
+  std::deque<Unmatched> unmatched_;
+
+  // The batch in hand.
+  std::size_t stream_ = 0;
+  JoinIndex::Batch batch_;
+  /// Of the row whose candidates are being tried.
+  std::string_view key_;
+  std::size_t started_ = 0;
+  Candidates candidates_;
+  Walker walker_;
+  JoinedRows joined_;
+  JoinedRows taken_back_;
+};
+
+}  // namespace weir

@@ -1,0 +1,69 @@
+#include "operators/window/timeline.hpp"
+
+#include <bit>
+#include <cstdlib>
+
+namespace weir {
+namespace {
+
+/// Where only the length is a duration, nothing says how many rows a window holds.
+constexpr std::int64_t assumed_window_rows = 1024;
+
+}  // namespace
+
+Grid::Grid(std::int64_t length, std::int64_t slide, Closed closed, std::int64_t offset) noexcept
+    : length_(length),
+      slide_(slide),
+      base_((closed == Closed::right ? offset - length + 1 : offset) % slide),
+      by_slide_(slide) {}
+
+Timeline::Timeline(const Plan& plan)
+    : resolution_(plan.spec.time.resolution),
+      has_windows_(plan.window.has_value()),
+      has_within_(plan.within.has_value()),
+      pads_once_(plan.has_outer_join() && (plan.within || plan.writes_at_once())),
+      grace_(plan.grace.value_or(0)) {
+  std::int64_t cycle = 0;
+  if (plan.window) {
+    const auto& [length, slide, closed, offset] = *plan.window;
+    uses_counts_ = plan.window->uses_counts();
+    is_regular_ = length.counts_rows == slide.counts_rows;
+    closed_right_ = !uses_counts_ && closed == Closed::right;
+    if (!uses_counts_) bound_type_ = {Type::timestamp, static_cast<std::uint8_t>(plan.spec.time.resolution)};
+    // Windows of rows end at multiples of the slide, as windows that are closed on the right do.
+    if (is_regular_)
+      grid_ = Grid(length.size, slide.size, uses_counts_ ? Closed::right : closed, uses_counts_ ? 0 : offset);
+    span_ = uses_counts_ && !length.counts_rows ? assumed_window_rows : length.size;
+    cycle = std::max({span_, grid_.slide(), uses_counts_ ? 64 * assumed_window_rows : 0});
+  }
+  if (plan.within) {
+    lower_ = plan.within->lower;
+    upper_ = plan.within->upper;
+    const JoinKind kind = plan.streams[1].kind;
+    const bool pads_second = kind == JoinKind::right || kind == JoinKind::full;
+    delay_ = std::max({std::int64_t{0}, upper_, pads_second ? -lower_ : 0});
+    span_ = std::max({span_, std::abs(lower_), std::abs(upper_)});
+  }
+  std::int64_t lag = 0;
+  for (const StreamPlan& stream : plan.streams) lag = std::max(lag, uses_counts_ ? 0 : stream.input.lag);
+  era_shift_ = static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(std::max(cycle, span_) + grace_ + lag)));
+}
+
+std::int64_t Timeline::settled_before(std::size_t stream, std::int64_t watermark) const noexcept {
+  if (has_within_) return stream == 0 ? watermark - upper_ : watermark + lower_;
+  return grid_.start(grid_.first(watermark));
+}
+
+std::int64_t Timeline::needed_from(std::size_t stream, std::int64_t watermark) const noexcept {
+  if (!has_windows_) return has_within_ ? settled_before(stream, watermark) : end_of_time;
+  const std::int64_t open_from = grid_.start(first_unsealed(watermark));
+  if (!has_within_) return open_from;
+  return std::min(settled_before(stream, watermark), open_from + (stream == 0 ? 0 : std::min<std::int64_t>(lower_, 0)));
+}
+
+std::int64_t Timeline::replay_from(std::size_t stream, std::int64_t watermark) const noexcept {
+  if (!pads_once_) return needed_from(stream, watermark);
+  return std::min(needed_from(0, watermark), needed_from(1, watermark)) - span_;
+}
+
+}  // namespace weir

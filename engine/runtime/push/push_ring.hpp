@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+#include <weir/value.hpp>
+
+#include "state/counter.hpp"
+#include "types/bytes.hpp"
+
+namespace weir {
+
+enum class Call : std::uint8_t { row, erase, promise, close };
+
+/// Followed by the values as they lie in memory, then by the text of those that are strings.
+struct CallHeader {
+  /// With the header.
+  std::uint32_t size_bytes = 0;
+  std::uint16_t values = 0;
+  Call call = Call::row;
+  /// How many table changes there had been. A table's own change counts itself.
+  std::uint64_t table_changes = 0;
+};
+
+/// Carries one producer's calls to the workers, as bytes in an SPSC ring.
+class PushRing {
+ public:
+  explicit PushRing(std::size_t capacity_bytes);
+  PushRing(const PushRing&) = delete;
+  PushRing& operator=(const PushRing&) = delete;
+  ~PushRing();
+
+  // The producer's side.
+  void write(Call call, std::span<const Value> values, std::uint64_t table_changes);
+  /// Whether sending what has been written would have to wait for a worker, and need not on an empty ring.
+  [[nodiscard]] bool is_too_full() const noexcept;
+  void discard() noexcept { written_.clear(); }
+  /// Sends as much as fits of what has been written. Returns whether that was all.
+  bool send() noexcept;
+
+  // The side of the worker that holds the claim.
+  /// The next call, if its header has come.
+  [[nodiscard]] std::optional<CallHeader> peek();
+  /// Moves calls like the next one to `into`, while they are whole, have seen no more than `most_changes` and, for a
+  /// table, follow each other. Returns the last one's header.
+  std::optional<CallHeader> take(Bytes& into, std::uint64_t most_changes, bool is_table);
+
+  /// Appends the values of what `take` has moved. Text points into `calls`.
+  static void read(std::string_view calls, std::vector<Value>& values);
+
+  /// What `take` moves at most, unless one call is larger.
+  static constexpr std::size_t batch_bytes = std::size_t{32} * 1024;
+
+ private:
+  struct Ring;
+
+  void receive(std::size_t wanted_bytes);
+
+  std::size_t capacity_bytes_;
+  std::unique_ptr<Ring> ring_;
+  alignas(cache_line) Bytes written_{2 * batch_bytes};
+  std::size_t sent_bytes_ = 0;
+  alignas(cache_line) Bytes received_{2 * batch_bytes};
+  std::size_t taken_bytes_ = 0;
+};
+
+}  // namespace weir

@@ -1,0 +1,116 @@
+#include "runtime/push/pushed_rows.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <optional>
+
+#include "types/numbers.hpp"
+
+namespace weir {
+namespace {
+
+std::optional<Value> rescaled(std::int64_t units, unsigned from, FieldType to) noexcept {
+  const std::optional<std::int64_t> scaled = rescale(units, from, to.scale);
+  return scaled ? std::optional(Value::from_bits(to, *scaled)) : std::nullopt;
+}
+
+/// Empty if it would not be the same value. Only a time is rounded, down to the resolution.
+std::optional<Value> convert(const Value& value, const InputPlan& input, std::size_t field) noexcept {
+  const FieldType type = input.fields[field].type;
+  const bool is_int = value.type() == Type::integer;
+  if (type.type == Type::timestamp && (is_int || value.type() == Type::timestamp)) {
+    const auto unit =
+        static_cast<unsigned>(input.own_unit(field).value_or(input.file.epoch_unit.value_or(input.resolution)));
+    return rescaled(value.raw_bits(), is_int ? unit : value.scale(), type);
+  }
+  if (type.type == Type::decimal && (is_int || value.type() == Type::decimal)) {
+    const bool loses_digits =
+        value.scale() > type.scale && value.raw_bits() % powers_of_ten[value.scale() - type.scale] != 0;
+    return loses_digits ? std::nullopt : rescaled(value.raw_bits(), value.scale(), type);
+  }
+  if (type.type == Type::floating && is_int) return static_cast<double>(value.raw_bits());
+  return std::nullopt;
+}
+
+inline std::optional<Value> as_declared(const Value& value, const InputPlan& input, std::size_t field) noexcept {
+  const FieldType type = input.fields[field].type;
+  if (value.type() != type.type || value.scale() != type.scale)
+    return value.is_null() ? std::optional(value) : convert(value, input, field);
+  if (type.type == Type::floating && !std::isfinite(std::bit_cast<double>(value.raw_bits()))) return std::nullopt;
+  return value;
+}
+
+}  // namespace
+
+void PushedRows::make_room(const InputPlan& input, std::size_t rows, RowBatch& batch) {
+  if (batch.lines.size() >= rows && !batch.columns.empty()) return;
+  batch.lines.resize(rows);
+  batch.columns.resize(input.fields.size());
+  for (std::size_t field = 0; field < input.fields.size(); ++field) {
+    if (input.used[field]) batch.columns[field].resize(rows);
+  }
+}
+
+template <typename FieldOf>
+void PushedRows::fill(RowBatch& batch, FieldOf field_of) {
+  const InputPlan& input = *input_;
+  batch.rows = 0;
+  batch.bad_rows.clear();
+  std::uint32_t index = 0;
+  for (const Value* row = values_.data(); row != values_.data() + values_.size(); row += width_, ++index) {
+    std::size_t position = 0;
+    for (; position < width_; ++position) {
+      const std::size_t field = field_of(position);
+      if (!input.used[field]) continue;
+      const std::optional<Value> value = as_declared(row[position], input, field);
+      if (!value) break;
+      batch.columns[field][batch.rows] = *value;
+    }
+    if (position == width_) {
+      batch.lines[batch.rows++] = index;
+      continue;
+    }
+    const Field& field = input.fields[field_of(position)];
+    const Value& value = row[position];
+    batch.bad_rows.push_back(
+        {batch.rows, index,
+         fmt::format("{}: the {} \"{}\" is not a valid {}", field.name, to_string({value.type(), value.scale()}),
+                     value.to_string().substr(0, 80), to_string(field.type)),
+         text_of(index)});
+  }
+}
+
+void PushedRows::lay_out(const InputPlan& input, std::span<const Value> values, RowBatch& batch) {
+  input_ = &input;
+  values_ = values;
+  width_ = input.fields.size();
+  make_room(input, values.size() == width_ ? 1 : values.size() / width_, batch);
+  fill(batch, [](std::size_t position) { return position; });
+}
+
+void PushedRows::lay_out_keys(const TablePlan& table, std::span<const Value> values, RowBatch& batch) {
+  input_ = &table.input;
+  values_ = values;
+  width_ = table.key_fields.size();
+  make_room(table.input, values.size() / width_, batch);
+  fill(batch, [&table](std::size_t position) { return table.key_fields[position]; });
+}
+
+void PushedRows::whole_row(const RowBatch& batch, std::size_t row, std::span<Value> values) {
+  for (std::size_t field = 0; field < width_; ++field) {
+    const Value& value = values_[(batch.lines[row] * width_) + field];
+    values[field] = as_declared(value, *input_, field).value_or(value);
+  }
+}
+
+std::string PushedRows::text_of(std::size_t index) const {
+  std::string text;
+  for (const Value& value : values_.subspan(index * width_, width_)) text += value.to_string() + ',';
+  text.pop_back();
+  return text;
+}
+
+}  // namespace weir

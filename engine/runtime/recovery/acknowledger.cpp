@@ -1,0 +1,91 @@
+#include "runtime/recovery/acknowledger.hpp"
+
+#include <algorithm>
+
+namespace weir {
+namespace {
+
+/// How long a partition's rows are needed to tell duplicates, unless a store remembers them.
+std::int64_t dedup_span(const Feed& feed, const Plan& plan) noexcept {
+  return feed.topic_partition != nullptr && feed.dedup_store == nullptr ? plan.streams[feed.index].dedup_ttl : 0;
+}
+
+}  // namespace
+
+Acknowledger::Acknowledger(Feed& feed, const Plan& plan, const Timeline& timeline, std::pmr::memory_resource& memory)
+    : feed_(feed),
+      timeline_(timeline),
+      on_grid_(timeline.is_regular() && !timeline.uses_counts()),
+      keeps_rows_(!feed.is_table && (timeline.has_windows() || plan.within || dedup_span(feed, plan) > 0)),
+      mark_width_(timeline.uses_counts() ? 1 : (std::max(timeline.span(), dedup_span(feed, plan) / 16) / 64) + 1),
+      receipt_{feed.inlet.get()},
+      marks_(&memory) {}
+
+void Acknowledger::start_at(Position position) noexcept {
+  marks_.clear();
+  end_ = position;
+}
+
+void Acknowledger::note_rows(const RowBatch& batch, const JudgedRows& judged) {
+  if (keeps_rows_ && !marks_.empty() && judged.time_range.last < marks_.back().limit) {
+    marks_.back().newest = std::max(marks_.back().newest, judged.time_range.last);
+  } else if (keeps_rows_) {
+    mark_rows(batch, judged);
+  }
+  if (batch.rows > 0) end_.line = batch.first_line + batch.lines[batch.rows - 1] + 1;
+  if (!batch.bad_rows.empty()) end_.line = std::max(end_.line, batch.first_line + batch.bad_rows.back().line + 1);
+  end_.newest = feed_.gate.newest;
+}
+
+void Acknowledger::mark_rows(const RowBatch& batch, const JudgedRows& judged) {
+  const Grid& grid = timeline_.grid();
+  NewestTime newest = end_.newest;
+  for (std::size_t row = 0; row < judged.rows; ++row) {
+    const std::int64_t time = judged.times[row];
+    if (judged.is_accepted(row)) {
+      if (marks_.empty() || time >= marks_.back().limit) {
+        const std::int64_t limit = on_grid_ ? grid.start(grid.last(time) + 1) : time + mark_width_;
+        marks_.push_back({{batch.first_line + batch.lines[row], newest}, time, limit});
+      }
+      marks_.back().newest = std::max(marks_.back().newest, time);
+    }
+    if (judged.verdict(row) != Verdict::rejected) newest.take(time, feed_.input->longest_step);
+  }
+}
+
+Acknowledger::Position Acknowledger::oldest_needed(std::int64_t needed_from) noexcept {
+  while (!marks_.empty() && marks_.front().newest < needed_from) marks_.pop_front();
+  return marks_.empty() ? end_ : marks_.front().start;
+}
+
+std::optional<Receipt> Acknowledger::receipt(std::uint64_t line) noexcept {
+  if (!has_news_ && line - 1 == receipt_.acknowledged) return std::nullopt;
+  has_news_ = false;
+  receipt_.acknowledged = line - 1;
+  return receipt_;
+}
+
+void Acknowledger::save(Bytes& to) const {
+  const auto save_position = [&](const Position& at) { save_numbers(to, at.line, at.newest.time, at.newest.jump); };
+  save_position(end_);
+  save_numbers(to, marks_.size());
+  for (const Mark& mark : marks_) {
+    save_position(mark.start);
+    save_numbers(to, mark.newest, mark.limit);
+  }
+}
+
+void Acknowledger::restore(Saved& saved) {
+  const auto restore_position = [&](Position& at) {
+    saved.read(at.line, at.newest.time);
+    if (saved.version() > 1) saved.read(at.newest.jump);
+  };
+  restore_position(end_);
+  marks_.resize(saved.number<std::size_t>());
+  for (Mark& mark : marks_) {
+    restore_position(mark.start);
+    saved.read(mark.newest, mark.limit);
+  }
+}
+
+}  // namespace weir

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <mutex>
+#include <thread>
+#include <weir/stats.hpp>
+
+#include "runtime/recovery/checkpoint_store.hpp"
+#include "state/counter.hpp"
+
+namespace weir {
+
+struct Stages;
+
+/// Asks for a checkpoint now and then, and stores it on a thread of its own while the workers go on.
+/// Each stage saves its part to memory at a barrier turn. The next is asked for only when the last has been stored.
+class Checkpointer {
+ public:
+  /// The first turn takes a checkpoint, unless the stages were resumed from one.
+  Checkpointer(Stages& stages, CheckpointStore& store, bool is_resumed);
+  Checkpointer(const Checkpointer&) = delete;
+  Checkpointer& operator=(const Checkpointer&) = delete;
+  ~Checkpointer() { stop(); }
+
+  // On the merger's thread.
+  /// Every stage has saved its part.
+  void take(bool is_last);
+  /// Before the sinks are closed: waits for the checkpoint that is being stored.
+  void stop() noexcept;
+  /// After that: stores the last turn's, if it took one.
+  void store_last();
+
+  /// Any thread.
+  [[nodiscard]] CheckpointStats stats() const noexcept;
+
+ private:
+  void run(bool is_resumed);
+  void store(bool is_last);
+
+  Stages& stages_;
+  CheckpointStore& store_;
+  bool has_last_ = false;
+  Counter count_;
+  Counter bytes_;
+  Published<Duration> stored_at_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool is_ready_ = false;
+  bool is_stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace weir

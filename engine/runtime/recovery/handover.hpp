@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "runtime/sources/feed.hpp"
+
+namespace weir {
+
+/// Takes over partitions from their last owners. Only whoever has the turn changes it, and but for `note_watermark`
+/// only in a turn that the dispatcher waits for.
+///
+/// Each owner had written the windows up to its own watermark, so a partition's rows belong only in the windows after
+/// those. The partition therefore stays out until this process has reached that watermark. The watermark is held
+/// there while its rows are replayed with the outputs muted, and they find just the right windows open.
+class Handover {
+ public:
+  Handover(const Plan& plan, const Timeline& timeline, Feeds& feeds) noexcept;
+
+  /// Before the first turn.
+  void await_assignment() noexcept { is_absent_ = true; }
+  /// The state has come from a checkpoint, and the first assignment keeps it.
+  void keep_state() noexcept { keeps_state_ = true; }
+
+  /// Returns what the shards and the merger do after this turn. Throws `Error` if the state cannot be handed over.
+  Barrier take(HandoverStep step);
+  void note_watermark(std::int64_t watermark) noexcept;
+
+  /// Where the watermark may go from `watermark`.
+  [[nodiscard]] Range room(std::int64_t watermark) const noexcept;
+  [[nodiscard]] Replay replay() const noexcept;
+  /// Whether the state can be rebuilt by replaying rows. Numbers and clock times would come out differently.
+  [[nodiscard]] bool can_replay() const noexcept { return can_replay_; }
+  /// No row may be claimed: the partitions are being dealt out.
+  [[nodiscard]] bool is_absent() const noexcept { return is_absent_; }
+  [[nodiscard]] bool is_replaying() const noexcept { return is_replaying_; }
+  /// The state covers all that this process owns.
+  [[nodiscard]] bool is_settled() const noexcept { return !is_absent_ && !is_replaying_ && !next_watermark_; }
+  /// For whoever holds the claim.
+  [[nodiscard]] HandoverStep due_step() const;
+
+ private:
+  Barrier assign();
+  void start(Feed& feed, const ReplayPoint& point) const;
+  void move_feeds(Standing from, Standing to, std::int64_t up_to_watermark);
+
+  const Plan& plan_;
+  Feeds& feeds_;
+  bool can_replay_;
+  bool keeps_state_ = false;
+  bool was_assigned_ = false;
+  bool is_absent_ = false;
+  bool is_replaying_ = false;
+  /// It has no partition, and waits to be given one.
+  bool is_spare_ = false;
+  /// The lowest watermark at which a partition's last owner stopped, of all and of those that are still out.
+  std::int64_t first_watermark_ = start_of_time;
+  std::optional<std::int64_t> next_watermark_;
+  Published<bool> is_replay_due_;
+};
+
+}  // namespace weir

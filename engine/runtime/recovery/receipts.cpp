@@ -1,0 +1,73 @@
+#include "runtime/recovery/receipts.hpp"
+
+#include <algorithm>
+
+#include "operators/messages.hpp"
+
+namespace weir {
+
+std::optional<std::uint64_t> Receipts::first_waiting_line(const Feed& feed) const noexcept {
+  if (feed.is_table || waiting_.empty()) return std::nullopt;
+  const std::optional<std::int64_t> arrival = waiting_.first_arrival(feed.index, feed.arrival(0));
+  if (!arrival || *arrival > feed.last_arrival()) return std::nullopt;
+  return Feed::line_of(*arrival);
+}
+
+void Receipts::add_for_producer(Acknowledger& acknowledger, const Progress& progress, std::uint64_t turn,
+                                Bytes& records) {
+  const Feed& feed = acknowledger.feed();
+  if (!feed.inlet) return;
+  const std::int64_t needed_from =
+      feed.is_table ? end_of_time
+                    : progress.counted_from.value_or(timeline_.needed_from(feed.index, progress.watermark));
+  const std::uint64_t line = acknowledger.oldest_needed(needed_from).line;
+  if (const auto receipt = acknowledger.receipt(std::min(line, first_waiting_line(feed).value_or(line)))) {
+    add_plain_record(records, {.kind = RecordKind::receipt, .number = static_cast<std::int64_t>(turn)}, *receipt);
+  }
+}
+
+std::vector<Commit> Receipts::commits(const Progress& progress, bool can_replay) {
+  std::vector<Commit> commits;
+  const std::int64_t written_to =
+      progress.watermark == end_of_time ? watermark_after_end(progress) : progress.watermark;
+  const bool has_state = timeline_.has_windows() || plan_.within;
+  for (Acknowledger& acknowledger : acknowledgers_) {
+    const Feed& feed = acknowledger.feed();
+    if (feed.topic_partition == nullptr || feed.standing != Standing::active) continue;
+    commits.push_back({feed.topic_partition, point_of(acknowledger, progress, can_replay)});
+    if (can_replay && has_state) commits.back().point.watermark = written_to;
+  }
+  return commits;
+}
+
+ReplayPoint Receipts::point_of(Acknowledger& acknowledger, const Progress& progress, bool can_replay) const {
+  const Feed& feed = acknowledger.feed();
+  const Acknowledger::Position end = acknowledger.end();
+  if (progress.watermark == end_of_time) return {end.line, end.newest.time, end.line, start_of_time, end.newest.jump};
+
+  std::int64_t needed_from = progress.counted_from.value_or(timeline_.replay_from(feed.index, progress.watermark));
+  // A row that is replayed has to find the row that it was a duplicate of.
+  if (feed.seen) needed_from = std::min(needed_from, end.newest.time) - plan_.streams[feed.index].dedup_ttl;
+  Acknowledger::Position from = acknowledger.oldest_needed(needed_from);
+  const std::uint64_t waiting = first_waiting_line(feed).value_or(end.line);
+  if (waiting < from.line) from = {waiting};
+  // A waiting row's results are still to come, so a replay may not mute them.
+  const std::uint64_t seen_before = plan_.writes_at_once() || plan_.grace ? waiting : end.line;
+  return {from.line, from.newest.time, can_replay ? seen_before : from.line, start_of_time, from.newest.jump};
+}
+
+/// The end of input has closed every window that holds a row. Rows that a later run finds for them are late.
+std::int64_t Receipts::watermark_after_end(const Progress& progress) const noexcept {
+  std::int64_t watermark = progress.last_watermark;
+  if (!timeline_.is_regular()) return watermark;
+  const Grid& grid = timeline_.grid();
+  for (const Acknowledger& acknowledger : acknowledgers_) {
+    const Feed& feed = acknowledger.feed();
+    if (feed.standing != Standing::active || feed.gate.newest.time == start_of_time) continue;
+    watermark = std::max(
+        watermark, grid.end(grid.last(feed.gate.newest.with_jump())) + timeline_.delay() + plan_.grace.value_or(0));
+  }
+  return watermark;
+}
+
+}  // namespace weir

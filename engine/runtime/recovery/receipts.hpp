@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "operators/lookup/waiting_room.hpp"
+#include "runtime/recovery/acknowledger.hpp"
+#include "runtime/topics.hpp"
+
+namespace weir {
+
+/// Tells producers and consumer groups which of their rows are done with, by records that the merger acts on once a
+/// turn's results have been delivered. Only whoever has the turn calls it.
+class Receipts {
+ public:
+  /// Where the pipeline stands after a turn.
+  struct Progress {
+    std::int64_t watermark = start_of_time;
+    /// The last one before the end of input.
+    std::int64_t last_watermark = start_of_time;
+    /// Where counts are used: rows from before this time are in no open window.
+    std::optional<std::int64_t> counted_from;
+  };
+
+  Receipts(const Plan& plan, const Timeline& timeline, const WaitingRoom& waiting, Account& account) noexcept
+      : plan_(plan), timeline_(timeline), waiting_(waiting), account_(account) {}
+
+  /// Of a producer, a table's writer or a source's partition.
+  Acknowledger& of(Feed& feed) {
+    if (feed.acknowledger == nullptr)
+      feed.acknowledger = &acknowledgers_.emplace_back(feed, plan_, timeline_, account_);
+    return *feed.acknowledger;
+  }
+
+  void add_for_producer(Acknowledger& acknowledger, const Progress& progress, std::uint64_t turn, Bytes& records);
+  void add_for_producers(const Progress& progress, std::uint64_t turn, Bytes& records) {
+    for (Acknowledger& acknowledger : acknowledgers_) add_for_producer(acknowledger, progress, turn, records);
+  }
+  /// Where the next owner of each partition that is being read would start.
+  [[nodiscard]] std::vector<Commit> commits(const Progress& progress, bool can_replay);
+
+ private:
+  [[nodiscard]] std::optional<std::uint64_t> first_waiting_line(const Feed& feed) const noexcept;
+  [[nodiscard]] ReplayPoint point_of(Acknowledger& acknowledger, const Progress& progress, bool can_replay) const;
+  [[nodiscard]] std::int64_t watermark_after_end(const Progress& progress) const noexcept;
+
+  const Plan& plan_;
+  const Timeline& timeline_;
+  const WaitingRoom& waiting_;
+  Account& account_;
+  std::deque<Acknowledger> acknowledgers_;
+};
+
+}  // namespace weir

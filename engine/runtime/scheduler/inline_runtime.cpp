@@ -1,0 +1,195 @@
+#include <poll.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "runtime/scheduler/parker.hpp"
+#include "runtime/scheduler/runtime.hpp"
+
+namespace weir {
+namespace {
+
+/// Runs the stages one after the other, inside the caller's calls.
+class InlineRuntime final : public Runtime {
+ public:
+  InlineRuntime(const Pipeline& pipeline, Options options, const Openers& openers)
+      : Runtime(pipeline, std::move(options), 1, openers),
+        chunk_(stages_.chunks.front()),
+        desk_(stages_.desks.front()),
+        shard_(stages_.shards.front()),
+        merger_(*stages_.merger),
+        batch_(1) {
+    desk_.packer.fill({&only_batch_, 1});
+  }
+
+  bool poll(TimePoint now, Work budget) override {
+    guarded([&] {
+      now_ = std::max(now_, now);
+      if (!has_backlog() && stages_.dispatcher.claim(chunk_, now_)) take_turn(budget);
+      work(budget);
+      if (!has_more_now()) merger_.flush();
+    });
+    return has_more_now();
+  }
+
+  [[nodiscard]] std::optional<TimePoint> next_deadline() const override {
+    if (ended()) return std::nullopt;
+    if (has_more_now()) return TimePoint();
+    TimePoint due = stages_.intake.next_turn();
+    // Nothing tells the caller's loop that a pipe has rows, or another thread news.
+    if (stages_.has_outside_news || has_pipes(stages_.intake.feeds()))
+      due = std::min(due, std::max(now_, stages_.options.clock()) + pipe_interval);
+    return due == TimePoint::max() ? std::nullopt : std::optional(due);
+  }
+
+  void advance_time(std::int64_t watermark) override {
+    guarded([&] {
+      now_ = std::max(now_, stages_.now_if_needed());
+      chunk_.hold_nothing();
+      chunk_.arrival.promise = watermark;
+      take_turn(push_budget());
+      work(push_budget());
+    });
+  }
+
+  void flush() override {
+    guarded([&] {
+      Parker& parker = stages_.parkers.front();
+      for (parker.prepare(); !ended(); parker.prepare()) {
+        if (step(0, large_budget)) continue;
+        if (!stages_.intake.awaits_answers()) break;
+        parker.park(nullptr, std::chrono::seconds(1));
+      }
+      parker.cancel();
+      merger_.deliver();
+    });
+  }
+
+  bool wait_for(Duration timeout) override {
+    const auto deadline = std::chrono::steady_clock::now() + timeout;
+    guarded([&] {
+      Parker& parker = stages_.parkers.front();
+      for (Duration left = timeout; !ended() && left >= Duration();
+           left = deadline - std::chrono::steady_clock::now()) {
+        parker.prepare();
+        if (step(0, large_budget)) continue;
+        merger_.flush();
+        parker.park(&stages_.intake.feeds(),
+                    std::min(left, time_until(stages_.intake.next_turn(), stages_.options.clock)));
+      }
+      parker.cancel();
+    });
+    return ended();
+  }
+
+  bool step(std::size_t /*worker*/, Work budget) override {
+    if (ended()) return false;
+    if (!has_backlog()) {
+      now_ = std::max(now_, stages_.now_if_needed());
+      if (!stages_.dispatcher.claim(chunk_, now_)) return false;
+      take_turn(budget);
+    }
+    work(budget);
+    return true;
+  }
+
+ private:
+  static constexpr Work large_budget = 16384;
+  static constexpr Duration pipe_interval = std::chrono::milliseconds(1);
+
+  void equip(Inlet& /*inlet*/) override {}
+  void wake() noexcept override { stages_.wake_workers(); }
+  [[nodiscard]] bool is_inside_callback() const noexcept override { return busy_; }
+
+  [[nodiscard]] Work push_budget() const noexcept {
+    return static_cast<Work>(std::min<std::size_t>(stages_.options.push_budget, unlimited_work / 1024 / batch_rows));
+  }
+  [[nodiscard]] bool has_backlog() const noexcept {
+    return shard_.has_work() || !shard_.outbox().empty() || merger_.has_work();
+  }
+  [[nodiscard]] bool has_more_now() const noexcept {
+    return !ended() && (has_backlog() || stages_.intake.next_turn() <= now_ || stages_.dispatcher.has_file_to_read() ||
+                        stages_.requests.stop);
+  }
+
+  bool deliver(Inlet& inlet, Call call, std::span<const Value> values, std::size_t width, bool /*may_wait*/) override {
+    guarded([&] {
+      now_ = std::max(now_, stages_.now_if_needed());
+      if (call == Call::close) inlet.feed.end_claimed.set(true);
+      do {
+        const std::span<const Value> some = values.first(std::min(values.size(), width * batch_rows));
+        values = values.subspan(some.size());
+        chunk_.hold_values(inlet.feed, call, some);
+        const std::uint64_t calls = chunk_.arrival.calls;
+        if (call == Call::row) inlet.rows_pushed.add(calls);
+        take_turn(push_budget() * static_cast<Work>(calls));
+        // A bad row's error comes out of the push that brought it, behind the results of the rows before it.
+        work(stages_.intake.error() ? unlimited_work / 8 : push_budget() * static_cast<Work>(calls));
+      } while (!values.empty() && !ended());
+    });
+    return true;
+  }
+
+  template <typename Action>
+  void guarded(Action action) {
+    if (ended()) return;
+    busy_ = true;
+    try {
+      action();
+      warn_if_memory_is_short();
+    } catch (...) {
+      fail();
+      if (!ended()) end();
+    }
+    busy_ = false;
+    rethrow();
+  }
+
+  void take_turn(Work budget) {
+    chunk_.decode();
+    chunk_.settle();
+    batch_.clear();
+    if (chunk_.arrival.feed != nullptr && chunk_.arrival.feed->dedup_store != nullptr) await_dedup_store();
+    if (!stages_.intake.take_turn(chunk_.arrival, desk_, now_, budget)) return;
+    stages_.intake.route(chunk_.arrival, desk_);
+    shard_.accept(batch_);
+    // The next push could not wait for a barrier to be passed.
+    while (batch_.frontier.barrier != Barrier::none && has_backlog() && !ended()) work(large_budget);
+  }
+
+  void await_dedup_store() {
+    Parker& parker = stages_.parkers.front();
+    for (parker.prepare(); !stages_.intake.is_ready(chunk_.arrival, desk_, now_); parker.prepare()) {
+      parker.park(nullptr, std::chrono::seconds(1));
+    }
+    parker.cancel();
+  }
+
+  /// The shard and the merger each get the budget, so that what the one finds, the other can deliver.
+  void work(Work budget) {
+    Work merger_budget = budget;
+    for (bool moved = true; moved && merger_budget > 0;) {
+      if (shard_.has_work() && budget > 0) shard_.step(budget);
+      if (merger_.has_room(0) && !shard_.outbox().empty()) merger_.take(0, shard_.outbox());
+      moved = merger_.step(merger_budget) && ((shard_.has_work() && budget > 0) || !shard_.outbox().empty());
+    }
+    if (merger_.is_done() && !ended()) end();
+  }
+
+  Chunk& chunk_;
+  Desk& desk_;
+  Shard& shard_;
+  Merger& merger_;
+  ShardBatch batch_;
+  ShardBatch* only_batch_ = &batch_;
+  TimePoint now_ = TimePoint::min();
+  bool busy_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Runtime> make_inline_runtime(const Pipeline& pipeline, Options options, const Openers& openers) {
+  return std::make_unique<InlineRuntime>(pipeline, std::move(options), openers);
+}
+
+}  // namespace weir

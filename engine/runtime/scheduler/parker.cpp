@@ -1,0 +1,66 @@
+#include "runtime/scheduler/parker.hpp"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <system_error>
+#include <weir/error.hpp>
+
+namespace weir {
+namespace {
+
+bool is_open_pipe(const std::unique_ptr<Feed>& feed) noexcept {
+  return feed->reader && feed->is_live && !feed->end_claimed.get();
+}
+
+}  // namespace
+
+Parker::Parker() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (event_ < 0) {
+    throw Error(ErrorKind::io, "A worker cannot be set up: " + std::generic_category().message(errno) +
+                                   ". Use fewer shards, or raise the limit on open files.");
+  }
+  watched_.reserve(16);
+}
+
+Parker::~Parker() { close(event_); }
+
+void Parker::park(const Feeds* feeds, Duration timeout) {
+  watched_.assign(1, {event_, POLLIN, 0});
+  for (const auto& feed : feeds != nullptr ? feeds->all() : std::span<const std::unique_ptr<Feed>>()) {
+    const std::optional<int> descriptor =
+        is_open_pipe(feed) && !feed->is_paused.get() ? feed->reader->descriptor() : std::nullopt;
+    if (descriptor) watched_.push_back({*descriptor, POLLIN, 0});
+  }
+  sleep(timeout);
+}
+
+void Parker::park_on(std::optional<int> descriptor, Duration timeout) {
+  watched_.assign({{event_, POLLIN, 0}, {descriptor.value_or(-1), POLLIN, 0}});
+  sleep(timeout);
+}
+
+void Parker::sleep(Duration timeout) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(timeout);
+  const timespec limit{seconds.count(), (timeout - seconds).count()};
+  ppoll(watched_.data(), watched_.size(), &limit, nullptr);
+  cancel();
+  eventfd_t signals = 0;
+  if (watched_.front().revents != 0) eventfd_read(event_, &signals);
+}
+
+void Parker::signal() const noexcept { eventfd_write(event_, 1); }
+
+bool has_pipes(const Feeds& feeds) noexcept { return std::ranges::any_of(feeds.all(), is_open_pipe); }
+
+Duration time_until(TimePoint due, const std::function<TimePoint()>& clock) {
+  constexpr Duration longest = std::chrono::seconds(1);
+  if (due == TimePoint::max()) return longest;
+  const TimePoint now = clock();
+  return due <= now ? Duration() : std::min(due - now, longest);
+}
+
+}  // namespace weir

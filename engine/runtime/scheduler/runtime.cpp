@@ -1,0 +1,192 @@
+#include "runtime/scheduler/runtime.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <weir/error.hpp>
+
+#include "runtime/metrics/memory_report.hpp"
+#include "types/epoch_doubt.hpp"
+#include "types/limits.hpp"
+
+namespace weir {
+namespace {
+
+template <typename... Arguments>
+[[noreturn]] void refuse(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  throw Error(ErrorKind::usage, fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+/// As in a file, the first row shows whether plain numbers count the unit that they are read in.
+void check_time_units(const InputPlan& input, std::span<const Value> row) {
+  for (std::size_t field = 0; field < row.size(); ++field) {
+    const bool is_number = input.fields[field].type.type == Type::timestamp && row[field].type() == Type::integer;
+    if (!is_number || !input.used[field] || input.own_unit(field)) continue;
+    const std::string doubt =
+        epoch_doubt(input.file, input.fields[field], row[field].raw_bits(), row[field].to_string());
+    if (!doubt.empty())
+      refuse("{}: {}: {}. A pushed weir::Timestamp names its own unit.", input.name, input.fields[field].name, doubt);
+  }
+}
+
+template <typename Inputs>
+std::size_t find_pushed(const Inputs& inputs, std::string_view name, const char* kind) {
+  std::string names;
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const InputPlan& input = inputs[index].input;
+    if (input.name == name && input.origin == Origin::pushed) return index;
+    if (input.name == name)
+      refuse("The {} \"{}\" is read from {}. Leave that out to push its rows.", kind, name,
+             input.origin == Origin::file ? input.file.path : "an outside system");
+    names += (names.empty() ? "" : ", ") + input.name;
+  }
+  refuse("The pipeline has no {} \"{}\". It has: {}.", kind, name, names.empty() ? "none" : names);
+}
+
+}  // namespace
+
+Runtime::Runtime(const Pipeline& pipeline, Options options, std::size_t shards, const Openers& openers)
+    : stages_(pipeline, std::move(options), shards, openers),
+      producers_(stages_.plan.streams.size()),
+      warning_bytes_(std::max(stages_.plan.spec.engine.memory_limit.value_or(~std::size_t{0}) / 5 * 4,
+                              static_cast<std::size_t>(stages_.ledger.bytes().now()))) {}
+
+void Runtime::enter() const {
+  if (is_inside_callback()) refuse("A callback may call only stats(), stop() and acknowledged() on its own engine.");
+  rethrow();
+}
+
+Inlet& Runtime::open_inlet(std::string_view name, bool is_table) {
+  enter();
+  const Plan& plan = stages_.plan;
+  const std::size_t index =
+      is_table ? find_pushed(plan.tables, name, "table") : find_pushed(plan.streams, name, "source");
+  const std::scoped_lock lock(mutex_);
+  Feeds& feeds = stages_.intake.feeds();
+  auto feed = std::make_unique<Feed>();
+  feed->input = is_table ? &plan.tables[index].input : &plan.streams[index].input;
+  if (is_table) {
+    for (const auto& other : feeds.all()) {
+      if (other->input == feed->input && !other->inlet->in_use.exchange(true)) return *other->inlet;
+    }
+  } else {
+    const auto [taken, closed] = producers_[index];
+    if (stages_.requests.finish ||
+        (closed == taken && taken >= plan.spec.sources[plan.streams[index].source].producers)) {
+      refuse("The source \"{}\" has ended with its last producer. Keep a producer for as long as rows may come.", name);
+    }
+    feed->partition = taken;
+  }
+  if (inlets_++ >= limits::producers)
+    refuse("An engine takes at most {} producers. Keep one for each thread.", limits::producers);
+  feed->is_table = is_table;
+  feed->index = index;
+  feed->is_live = true;
+  if (!is_table) feed->dedup_store = stages_.dedup_stores[index].get();
+  feed->place = feed->partition == 0 ? feed->input->name : fmt::format("{} (producer {})", name, feed->partition + 1);
+  feed->inlet = std::make_unique<Inlet>(*this, *feed);
+  equip(*feed->inlet);
+  if (!is_table) ++producers_[index].taken;
+  return *feeds.add(std::move(feed)).inlet;
+}
+
+bool Runtime::call(Inlet& inlet, Call call, std::span<const Value> values, bool may_wait) {
+  enter();
+  const Feed& feed = inlet.feed;
+  if (inlet.closed) refuse("This producer of \"{}\" is closed.", feed.input->name);
+  if (stages_.requests.finish.load(std::memory_order_relaxed) ||
+      stages_.requests.stop.load(std::memory_order_relaxed)) {
+    refuse("The engine takes no more for \"{}\" after finish() or stop().", feed.input->name);
+  }
+  if (call == Call::promise) return deliver(inlet, call, values, 1, true);
+
+  const std::size_t width =
+      call == Call::erase ? stages_.plan.tables[feed.index].key_fields.size() : feed.input->fields.size();
+  for (std::size_t first = 0; first < values.size(); first += width) {
+    std::size_t text_bytes = 0;
+    for (const Value& value : values.subspan(first, width)) text_bytes += value.raw_text().size();
+    if (text_bytes > limits::row_bytes) {
+      refuse("A row for \"{}\" has {} of text, and the limit is {}.", feed.input->name, format_size(text_bytes),
+             format_size(limits::row_bytes));
+    }
+  }
+  if (!inlet.has_checked_units && call == Call::row && !values.empty()) {
+    check_time_units(*feed.input, values.first(width));
+    inlet.has_checked_units = true;
+  }
+  return values.empty() || deliver(inlet, call, values, width, may_wait);
+}
+
+void Runtime::close_inlet(Inlet& inlet) {
+  if (inlet.closed) return;
+  enter();
+  inlet.closed = true;
+  if (stages_.requests.finish || stages_.requests.stop) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    ++producers_[inlet.feed.index].closed;
+  }
+  deliver(inlet, Call::close, {}, 0, true);
+}
+
+std::int64_t Runtime::watermark_of(Timestamp time) const {
+  if (!stages_.plan.event_time)
+    refuse("advance_time needs event time. In processing time, hand the engine a clock and call poll.");
+  const auto ticks =
+      rescale(time.ticks, static_cast<unsigned>(time.unit), static_cast<unsigned>(stages_.plan.spec.time.resolution));
+  return std::clamp(ticks.value_or(time.ticks < 0 ? lowest_int : highest_int), -limits::event_time_ticks,
+                    limits::event_time_ticks);
+}
+
+void Runtime::finish() {
+  enter();
+  stages_.requests.finish = true;
+  wake();
+  while (!wait_for(std::chrono::hours(1))) {
+  }
+}
+
+void Runtime::stop() noexcept {
+  stages_.requests.stop = true;
+  wake();
+}
+
+void Runtime::fail() noexcept {
+  std::exception_ptr error = std::current_exception();
+  try {
+    try {
+      throw;
+    } catch (const MemoryLimitReached&) {
+      throw memory_error(stages_);
+    }
+  } catch (...) {
+    error = std::current_exception();
+  }
+  const std::scoped_lock lock(mutex_);
+  if (has_failed()) return;
+  error_ = error;
+  stages_.requests.give_up = true;
+  failed_.store(true, std::memory_order_release);
+}
+
+void Runtime::end() noexcept {
+  try {
+    if (!has_failed() && stages_.intake.error()) std::rethrow_exception(stages_.intake.error());
+  } catch (...) {
+    fail();
+  }
+  try {
+    stages_.close(has_failed());
+  } catch (...) {
+    fail();
+  }
+  ended_.store(true, std::memory_order_release);
+}
+
+void Runtime::warn_if_memory_is_short() {
+  if (stages_.ledger.bytes().peak() <= warning_bytes_ || !stages_.log.is_on()) return;
+  if (!warned_.load(std::memory_order_relaxed) && !warned_.exchange(true))
+    stages_.log.write(LogLevel::warning, memory_warning(stages_));
+}
+
+}  // namespace weir

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/scheduler/stages.hpp"
+
+namespace weir {
+
+/// Drives the stages, inline or on workers. `Engine` and `Producer` pass their calls to it.
+class Runtime {
+ public:
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  virtual ~Runtime() = default;
+
+  [[nodiscard]] Inlet& open_inlet(std::string_view name, bool is_table);
+  /// `values` is whole rows or keys, or one time in ticks, or nothing. Returns false if it would wait and may not.
+  bool call(Inlet& inlet, Call call, std::span<const Value> values, bool may_wait = true);
+  void close_inlet(Inlet& inlet);
+  /// In ticks.
+  [[nodiscard]] std::int64_t watermark_of(Timestamp time) const;
+
+  virtual bool poll(TimePoint now, Work budget) = 0;
+  [[nodiscard]] virtual std::optional<TimePoint> next_deadline() const = 0;
+  virtual void advance_time(std::int64_t watermark) = 0;
+  virtual void flush() = 0;
+  virtual bool wait_for(Duration timeout) = 0;
+  void finish();
+  void stop() noexcept;
+
+  /// One step of one worker, for a caller that schedules them itself. Returns whether it got anywhere.
+  virtual bool step(std::size_t worker, Work budget) = 0;
+  [[nodiscard]] std::size_t workers() const noexcept { return stages_.shards.size(); }
+  [[nodiscard]] bool ended() const noexcept { return ended_.load(std::memory_order_acquire); }
+  /// Throws what the engine has failed with, if it has.
+  void rethrow() const {
+    if (failed_.load(std::memory_order_acquire)) std::rethrow_exception(error_);
+  }
+  /// The start of every call that a callback may not make.
+  void enter() const;
+
+  [[nodiscard]] virtual Stats stats() const { return stages_.stats(); }
+  [[nodiscard]] const Stages& stages() const noexcept { return stages_; }
+
+ protected:
+  Runtime(const Pipeline& pipeline, Options options, std::size_t shards, const Openers& openers);
+
+  virtual void equip(Inlet& inlet) = 0;
+  virtual bool deliver(Inlet& inlet, Call call, std::span<const Value> values, std::size_t width, bool may_wait) = 0;
+  /// Something has changed that a worker or a waiting caller may care about.
+  virtual void wake() noexcept = 0;
+  [[nodiscard]] virtual bool is_inside_callback() const noexcept = 0;
+
+  /// Call it from a catch block. The first error is the one that callers get.
+  void fail() noexcept;
+  [[nodiscard]] bool has_failed() const noexcept { return failed_.load(std::memory_order_acquire); }
+  /// On the merger's thread, when it is done or the engine has failed: closes the sinks.
+  void end() noexcept;
+  void warn_if_memory_is_short();
+
+  Stages stages_;
+
+ private:
+  struct Producers {
+    std::size_t taken = 0;
+    std::size_t closed = 0;
+  };
+
+  std::mutex mutex_;
+  /// By stream.
+  std::vector<Producers> producers_;
+  std::size_t inlets_ = 0;
+  std::exception_ptr error_;
+  std::size_t warning_bytes_;
+  std::atomic<bool> warned_{false};
+  std::atomic<bool> failed_{false};
+  std::atomic<bool> ended_{false};
+};
+
+[[nodiscard]] std::unique_ptr<Runtime> make_inline_runtime(const Pipeline& pipeline, Options options,
+                                                           const Openers& openers);
+
+enum class Threads : std::uint8_t {
+  pinned,
+  /// None are started: the caller calls `step`.
+  manual,
+};
+
+[[nodiscard]] std::unique_ptr<Runtime> make_sharded_runtime(const Pipeline& pipeline, Options options,
+                                                            std::size_t shards, const Openers& openers,
+                                                            Threads threads);
+
+}  // namespace weir

@@ -1,0 +1,299 @@
+#include <fmt/core.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <system_error>
+#include <thread>
+#include <weir/error.hpp>
+
+#include "runtime/scheduler/cores.hpp"
+#include "runtime/scheduler/parker.hpp"
+#include "runtime/scheduler/runtime.hpp"
+#include "runtime/scheduler/worker.hpp"
+
+namespace weir {
+namespace {
+
+using namespace std::chrono_literals;
+using SteadyClock = std::chrono::steady_clock;
+
+constexpr Work step_budget = 8192;
+/// A worker that has found nothing to do for this long flushes the sinks and, unless it spins, sleeps.
+constexpr Duration spin_time = 200us;
+/// For one that is next in line, since all others would wait for it to wake. A turn that packs its rows takes a while.
+constexpr Duration spin_time_for_turn = 1ms;
+constexpr Duration flush_interval = 100ms;
+
+/// Runs a worker on a thread for each shard.
+class ShardedRuntime final : public Runtime {
+ public:
+  ShardedRuntime(const Pipeline& pipeline, Options options, std::size_t shards, const Openers& openers)
+      : Runtime(pipeline, std::move(options), shards, openers),
+        exchange_(shards, stages_.options.ring_batches),
+        thread_ids_(shards) {
+    for (std::size_t index = 0; index < shards; ++index) workers_.emplace_back(stages_, exchange_, index);
+  }
+
+  ~ShardedRuntime() override {
+    abandoned_ = stages_.requests.give_up = true;
+    wake();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  void start() {
+    const std::vector<int> cores = stages_.options.cores.empty() ? usable_cores() : stages_.options.cores;
+    stages_.requests.holds_files = std::ranges::any_of(
+        stages_.plan.tables, [](const TablePlan& table) { return table.input.origin == Origin::pushed; });
+    shares_cores_ = workers() > cores.size();
+    for (std::size_t index = 0; index < workers(); ++index) {
+      threads_.emplace_back([this, index, core = cores[index % cores.size()]] { run(index, core); });
+    }
+  }
+
+  bool poll(TimePoint /*now*/, Work /*budget*/) override {
+    release_files();
+    ++stages_.requests.turns;
+    wake();
+    return false;
+  }
+
+  [[nodiscard]] std::optional<TimePoint> next_deadline() const override { return std::nullopt; }
+
+  void advance_time(std::int64_t watermark) override {
+    release_files();
+    wait_for_inlets();
+    std::atomic<std::int64_t>& promise = stages_.requests.promise;
+    for (std::int64_t seen = promise; seen < watermark && !promise.compare_exchange_weak(seen, watermark);) {
+    }
+    const std::uint64_t number = ++stages_.requests.turns;
+    wake();
+    // The caller's next push or flush comes by another way, and could overtake it.
+    wait_until([&] { return exchange_.served_request.load(std::memory_order_acquire) >= number; });
+  }
+
+  void flush() override {
+    release_files();
+    wait_for_inlets();
+    const std::uint64_t number = ++stages_.requests.flushes;
+    wake();
+    wait_until([&] { return stages_.merger->flushes_done() >= number; });
+  }
+
+  bool wait_for(Duration timeout) override {
+    release_files();
+    wait_for_end(timeout);
+    return ended();
+  }
+
+  [[nodiscard]] Stats stats() const override {
+    Stats stats = stages_.stats();
+    for (std::size_t shard = 0; shard < workers(); ++shard) workers_[shard].describe(stats.by_shard[shard]);
+    return stats;
+  }
+
+  bool step(std::size_t worker, Work budget) override {
+    if (ended()) return false;
+    bool moved = true;
+    try {
+      if (!has_failed()) moved = workers_[worker].step(budget);
+      if (worker == 0 && moved) warn_if_memory_is_short();
+    } catch (...) {
+      fail();
+    }
+    if (worker == 0 && (has_failed() || stages_.merger->is_done())) end();
+    return moved;
+  }
+
+ private:
+  void run(std::size_t index, int core) {
+    thread_ids_[index].set(std::this_thread::get_id());
+    pthread_setname_np(pthread_self(), "weir-shard");
+    try {
+      const int refusal = stages_.plan.spec.engine.pin ? pin_to(core) : 0;
+      if (refusal != 0) {
+        stages_.log.write(LogLevel::warning,
+                          fmt::format("Shard {} cannot be pinned to core {} ({}), and runs unpinned.", index, core,
+                                      std::generic_category().message(refusal)));
+      }
+      work(index);
+    } catch (...) {
+      fail();
+    }
+    if (index == 0 && has_failed() && !ended()) end();
+    wake();
+    const std::scoped_lock lock(callers_mutex_);
+    end_.notify_all();
+  }
+
+  void work(std::size_t index) {
+    auto last_flush = SteadyClock::now();
+    std::optional<SteadyClock::time_point> idle_since;
+    for (unsigned round = 1; !ended() && !has_failed() && !abandoned_.load(std::memory_order_relaxed); ++round) {
+      if (step(index, step_budget)) {
+        idle_since.reset();
+        wake();
+      } else {
+        shares_cores_ ? std::this_thread::yield() : relax();
+      }
+      // The clock costs more than an idle step.
+      if (round % 64 != 0) continue;
+      const auto now = SteadyClock::now();
+      const bool is_idle =
+          idle_since &&
+          now - *idle_since >= (workers_[index].awaits_turn() && !shares_cores_ ? spin_time_for_turn : spin_time);
+      if (!idle_since) idle_since = now;
+      if (index == 0 && !ended() && (is_idle || now - last_flush >= flush_interval)) {
+        stages_.merger->flush();
+        last_flush = now;
+      }
+      if (is_idle && stages_.options.wait == Wait::park) park(index);
+    }
+  }
+
+  void park(std::size_t index) {
+    Parker& parker = stages_.parkers[index];
+    const Worker& worker = workers_[index];
+    for (parker.prepare(); !step(index, step_budget) && !ended() && !abandoned_; parker.prepare()) {
+      const TimePoint due = worker.wants_input() ? stages_.intake.next_turn() : TimePoint::max();
+      parker.park(worker.wants_input() ? &stages_.intake.feeds() : nullptr, time_until(due, stages_.options.clock));
+    }
+    parker.cancel();
+    if (index == 0 && !ended()) stages_.merger->flush();
+    wake();
+  }
+
+  void wake() noexcept override {
+    stages_.wake_workers();
+    if (callers_waiting_.load(std::memory_order_relaxed) == 0) return;
+    const std::scoped_lock lock(callers_mutex_);
+    callers_.notify_all();
+  }
+
+  [[nodiscard]] bool is_inside_callback() const noexcept override {
+    const std::thread::id self = std::this_thread::get_id();
+    return std::ranges::any_of(thread_ids_, [self](const auto& id) { return id.get() == self; });
+  }
+
+  /// Returns whether `is_ready` came true, and throws if the engine has failed. It also ends with the engine.
+  template <typename IsReady>
+  bool wait_until(IsReady is_ready) {
+    // Most waits are over sooner than a thread could fall asleep.
+    for (int round = 0; round < 64 && !is_ready() && !ended(); ++round) relax();
+    if (!is_ready() && !ended()) {
+      std::unique_lock lock(callers_mutex_);
+      callers_waiting_.fetch_add(1);
+      std::atomic_thread_fence(std::memory_order_seq_cst);
+      callers_.wait(lock, [&] { return is_ready() || ended(); });
+      callers_waiting_.fetch_sub(1);
+    }
+    rethrow();
+    return is_ready();
+  }
+
+  /// Unlike `wait_until`, it is not woken for every step of a worker.
+  void wait_for_end(Duration timeout) {
+    std::unique_lock lock(callers_mutex_);
+    end_.wait_for(lock, timeout, [this] { return ended(); });
+    rethrow();
+  }
+
+  /// As inline, source files are read once the caller has turned from filling its tables to anything else.
+  void release_files() {
+    if (!stages_.requests.holds_files.load(std::memory_order_relaxed)) return;
+    wait_for_inlets();
+    stages_.requests.holds_files = false;
+    wake();
+  }
+
+  void wait_for_inlets() {
+    for (const auto& feed : stages_.intake.feeds().all()) {
+      if (!feed->inlet) continue;
+      const Inlet& inlet = *feed->inlet;
+      const std::uint64_t made = inlet.calls_made.get();
+      wait_until([&] { return inlet.calls_processed.load(std::memory_order_acquire) >= made; });
+    }
+  }
+
+  void equip(Inlet& inlet) override {
+    constexpr std::size_t assumed_text_bytes = 16;
+    const std::size_t row_bytes =
+        sizeof(CallHeader) + (inlet.feed.input->fields.size() * (sizeof(Value) + assumed_text_bytes));
+    const std::size_t rows = std::min<std::size_t>(stages_.plan.spec.engine.max_pending, 1U << 20U);
+    inlet.ring = std::make_unique<PushRing>(std::clamp<std::size_t>(rows * row_bytes, 64U << 10U, 16U << 20U));
+  }
+
+  /// How many more calls the inlet may make before it is at `max_pending`.
+  std::uint64_t room_of(Inlet& inlet) const noexcept {
+    const std::uint64_t most = stages_.plan.spec.engine.max_pending;
+    if (inlet.calls_made.get() - inlet.calls_known_processed >= most) {
+      inlet.calls_known_processed = inlet.calls_processed.load(std::memory_order_acquire);
+    }
+    return most - (inlet.calls_made.get() - inlet.calls_known_processed);
+  }
+
+  bool deliver(Inlet& inlet, Call call, std::span<const Value> values, std::size_t width, bool may_wait) override {
+    if (!inlet.feed.is_table && may_wait) release_files();
+    PushRing& ring = *inlet.ring;
+    std::atomic<std::uint64_t>& changes = stages_.requests.table_changes;
+    do {
+      if (room_of(inlet) == 0 && !(may_wait && wait_until([&] { return room_of(inlet) > 0; })))
+        return may_wait && gave_up();
+      std::uint64_t calls = 0;
+      for (const std::uint64_t room = std::min<std::uint64_t>(room_of(inlet), batch_rows);
+           calls == 0 || (calls < room && !values.empty()); ++calls) {
+        ring.write(call, values.first(width),
+                   inlet.feed.is_table ? ++changes : changes.load(std::memory_order_acquire));
+        values = values.subspan(width);
+      }
+      if (!may_wait && ring.is_too_full()) {
+        ring.discard();
+        return false;
+      }
+      const auto is_sent = [&] {
+        const bool sent = ring.send();
+        if (stages_.options.wait == Wait::park) stages_.wake_workers();
+        return sent;
+      };
+      // A worker that takes a part of one long row has no news to wake the caller with, so this looks again by itself.
+      for (bool sent = is_sent(); !sent; sent = is_sent()) {
+        wait_for_end(50us);
+        if (ended()) return gave_up();
+      }
+      inlet.calls_made.add(calls);
+      if (call == Call::row) inlet.rows_pushed.add(calls);
+    } while (!values.empty());
+    return true;
+  }
+
+  /// The engine has ended while a call was waiting. That loses nothing if it ended by itself: all streams had ended.
+  [[nodiscard]] bool gave_up() const {
+    if (stages_.requests.stop) throw Error(ErrorKind::usage, "The engine was stopped while a push was waiting.");
+    return true;
+  }
+
+  Exchange exchange_;
+  std::deque<Worker> workers_;
+
+  std::vector<Published<std::thread::id>> thread_ids_;
+  std::vector<std::thread> threads_;
+  bool shares_cores_ = false;
+  std::atomic<bool> abandoned_{false};
+  /// Workers take the mutex only while a caller sleeps in a call that waits.
+  alignas(cache_line) std::atomic<std::size_t> callers_waiting_{0};
+  std::mutex callers_mutex_;
+  std::condition_variable callers_;
+  std::condition_variable end_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runtime> make_sharded_runtime(const Pipeline& pipeline, Options options, std::size_t shards,
+                                              const Openers& openers, Threads threads) {
+  auto runtime = std::make_unique<ShardedRuntime>(pipeline, std::move(options), shards, openers);
+  if (threads == Threads::pinned) runtime->start();
+  return runtime;
+}
+
+}  // namespace weir

@@ -1,0 +1,138 @@
+#include "runtime/scheduler/stages.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <exception>
+
+namespace weir {
+namespace {
+
+Options completed(Options options) {
+  if (!options.clock) options.clock = [] { return TimePoint(std::chrono::system_clock::now()); };
+  options.push_budget = std::max<std::size_t>(options.push_budget, 1);
+  options.chunk_bytes = std::max<std::size_t>(options.chunk_bytes, 1);
+  return options;
+}
+
+EngineContext context_of(Stages& stages) {
+  EngineContext context;
+  context.log = [&stages](LogLevel level, std::string_view message) { stages.log.write(level, message); };
+  context.wake = [&stages] {
+    ++stages.requests.turns;
+    stages.wake_workers();
+  };
+  context.is_stopping = [&stages] {
+    return stages.requests.stop || stages.requests.give_up ||
+           (stages.options.is_stopping && stages.options.is_stopping());
+  };
+  context.read_only = stages.options.read_only;
+  context.checkpoint_folder = stages.options.checkpoint_folder;
+  context.chunk_bytes = stages.options.chunk_bytes;
+  return context;
+}
+
+/// Whether the sources end by themselves, with the same rows if they are read again.
+bool has_finite_input(const Plan& plan, const Feeds& feeds) {
+  const auto may_not_end = [](const SourceSpec& source) {
+    return source.kafka ? !source.kafka->until_end : source.file.path.empty() || source.file.follow;
+  };
+  const auto is_live_stream = [](const std::unique_ptr<Feed>& feed) {
+    return !feed->is_table && feed->is_live && feed->topic_partition == nullptr;
+  };
+  return std::ranges::none_of(plan.spec.sources, may_not_end) && std::ranges::none_of(feeds.all(), is_live_stream);
+}
+
+}  // namespace
+
+Stages::Stages(Pipeline its_pipeline, Options its_options, std::size_t shard_count, const Openers& openers)
+    : pipeline(std::move(its_pipeline)),
+      plan(plan_of(pipeline)),
+      options(completed(std::move(its_options))),
+      timeline(plan),
+      log(options.log, options.log_level),
+      ledger(plan.spec.engine.memory_limit, options.reserve_bytes,
+             options.mode == Mode::sharded && options.wait == Wait::park),
+      parkers(shard_count),
+      context(context_of(*this)),
+      checkpoint_store(context.takes_checkpoints() ? openers.checkpoints(plan, context) : nullptr),
+      intake(plan, timeline, options, ledger, log, requests),
+      dispatcher(intake, requests, options, membership) {
+  const std::optional<Bytes> checkpoint = checkpoint_store ? checkpoint_store->load() : std::nullopt;
+  Saved saved = checkpoint ? Saved(checkpoint->view(), checkpoint_store->version()) : Saved({});
+  open_inputs(openers);
+  const bool is_finished = checkpoint && intake.restore(saved, options.clock());
+  for (std::size_t shard = 0; shard < shard_count; ++shard) {
+    chunks.emplace_back(plan, intake.feeds());
+    desks.emplace_back(plan, intake.tables(), shard, shard_count);
+  }
+  load_tables();
+  if (checkpoint) intake.forget_rejected_rows();
+  open_outputs(checkpoint ? &saved : nullptr, is_finished, openers);
+  for (const SourceStats& source : stats().sources) resumed_rows += source.read;
+  merger->begin();
+
+  // After a stop that has cut the tables short, there is nothing new to save.
+  if (checkpoint_store && !is_finished && !requests.stop) {
+    has_outside_news = true;
+    intake.take_checkpoints();
+    checkpointer.emplace(*this, *checkpoint_store, checkpoint.has_value());
+  }
+  if (membership && !is_finished) membership->begin();
+  if (is_finished) requests.stop = true;
+}
+
+void Stages::open_outputs(Saved* saved, bool is_finished, const Openers& openers) {
+  const bool checkpoints = context.takes_checkpoints();
+  const bool holds_back = !checkpoints && (options.hold_back_files || has_finite_input(plan, intake.feeds()));
+  std::vector<SinkOptions> sink_options(plan.outputs.size() + 2,
+                                        {.checkpoints = checkpoints,
+                                         .replacing = holds_back ? Replacing::when_done : Replacing::at_begin,
+                                         .is_finished = is_finished});
+  for (std::size_t sink = 0; saved != nullptr && sink < sink_options.size(); ++sink)
+    sink_options[sink].resume = saved->text();
+  if (membership && !is_finished && membership->follows_earlier_run() && saved == nullptr) {
+    // After a crash some rows come again. Those set aside have their line to tell repeats by, and results do not.
+    for (std::size_t sink = 0; sink < sink_options.size(); ++sink) {
+      sink_options[sink].earlier = sink < plan.outputs.size() ? EarlierContent::refused : EarlierContent::continued;
+    }
+  }
+  Sinks sinks = openers.sinks(plan, options, context, sink_options);
+  sinks.are_held_back = holds_back;
+  merger.emplace(Merger::Parts{plan, timeline, intake.tables(), ledger, log, membership.get(),
+                               [this](bool is_last) { checkpointer->take(is_last); }, options.measure},
+                 std::move(sinks), chunks.size());
+  while (shards.size() < chunks.size()) {
+    Shard& shard = shards.emplace_back(plan, timeline, intake.tables(), ledger, merger->encoders());
+    if (options.trace_key) shard.trace(*options.trace_key);
+  }
+  if (saved == nullptr) return;
+  const std::size_t saved_shards = merger->restore(*saved);
+  Shard::restore(shards, *saved, saved_shards, intake.frontier());
+  Saved::require(saved->empty());
+}
+
+void Stages::close(bool has_failed) {
+  std::exception_ptr first_error;
+  const auto attempt = [&](auto action) {
+    try {
+      action();
+    } catch (...) {
+      if (!first_error) first_error = std::current_exception();
+    }
+  };
+  if (checkpointer) checkpointer->stop();
+  const bool is_finished = !has_failed && intake.is_finished();
+  attempt([&] { merger->close(is_finished); });
+  if (requests.has_error && !first_error) first_error = requests.error;
+  const bool is_stopped = options.is_stopping && options.is_stopping();
+  if (is_finished && !first_error && !is_stopped) attempt([&] { merger->put_in_place(); });
+  merger->release();
+  if (checkpointer && !has_failed && !first_error) attempt([&] { checkpointer->store_last(); });
+  if (membership) attempt([&] { membership->close(); });
+  for (const auto& store : dedup_stores) {
+    if (store && (has_failed || first_error)) attempt([&] { store->withdraw(); });
+  }
+  if (first_error) std::rethrow_exception(first_error);
+}
+
+}  // namespace weir

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+#include <weir/options.hpp>
+#include <weir/pipeline.hpp>
+#include <weir/stats.hpp>
+
+#include "operators/shard.hpp"
+#include "runtime/driver.hpp"
+#include "runtime/recovery/checkpointer.hpp"
+#include "runtime/scheduler/parker.hpp"
+#include "runtime/sinks/merger.hpp"
+#include "runtime/sources/chunk.hpp"
+#include "runtime/sources/dispatcher.hpp"
+#include "runtime/sources/intake.hpp"
+
+namespace weir {
+
+/// Opens a pipeline's files, which the runtime knows nothing about.
+struct Openers {
+  std::function<std::unique_ptr<Reader>(const InputPlan&, const ReaderOptions&)> reader;
+  /// The options are by output, and then for `[late]` and `[rejects]`.
+  std::function<Sinks(const Plan&, const Options&, const EngineContext&, std::span<const SinkOptions>)> sinks;
+  std::function<std::unique_ptr<CheckpointStore>(const Plan&, const EngineContext&)> checkpoints;
+};
+
+/// The stages of one engine, without the threads and rings between them.
+/// Rows go from a chunk through the intake and a desk to the shards, and results from there to the merger.
+struct Stages {
+  /// Opens the inputs, reads the tables, and only then opens the outputs. Resumes from a checkpoint if there is one.
+  Stages(Pipeline its_pipeline, Options its_options, std::size_t shard_count, const Openers& openers);
+  Stages(const Stages&) = delete;
+  Stages& operator=(const Stages&) = delete;
+  ~Stages() { requests.give_up = true; }
+
+  // Any thread may call these.
+  [[nodiscard]] Stats stats() const;
+  [[nodiscard]] TimePoint now_if_needed() const { return intake.needs_clock() ? options.clock() : TimePoint(); }
+  void wake_workers() noexcept {
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    for (Parker& parker : parkers) parker.wake();
+  }
+
+  /// On the merger's thread, as the last call: closes the outputs, stores the last checkpoint and commits.
+  void close(bool has_failed);
+
+  Pipeline pipeline;
+  const Plan& plan;
+  Options options;
+  Timeline timeline;
+  Log log;
+  Ledger ledger;
+  Requests requests;
+  /// One for each shard.
+  std::vector<Parker> parkers;
+  EngineContext context;
+  std::unique_ptr<CheckpointStore> checkpoint_store;
+  std::unique_ptr<Membership> membership;
+  /// By stream. Null where dedup keys are kept in memory.
+  std::vector<std::unique_ptr<DedupStore>> dedup_stores;
+  Intake intake;
+  Dispatcher dispatcher;
+  // One of each for each shard.
+  std::deque<Chunk> chunks;
+  std::deque<Desk> desks;
+  std::optional<Merger> merger;
+  std::deque<Shard> shards;
+  std::optional<Checkpointer> checkpointer;
+  Duration started_at = steady_now();
+  std::uint64_t resumed_rows = 0;
+  /// Other threads than the callers' may bring news.
+  bool has_outside_news = false;
+
+ private:
+  void open_inputs(const Openers& openers);
+  void open_feeds(const InputPlan& input, bool is_table, std::size_t index, Topics& topics, const Openers& openers);
+  void load_tables();
+  void load_table(Feed& feed, std::size_t feed_number);
+  void leave_table(Feed& feed, bool stays_open);
+  void open_outputs(Saved* saved, bool is_finished, const Openers& openers);
+};
+
+}  // namespace weir

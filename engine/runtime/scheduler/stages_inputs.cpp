@@ -1,0 +1,196 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <weir/error.hpp>
+
+#include "plan/logical/live_tables.hpp"
+#include "runtime/metrics/memory_report.hpp"
+#include "runtime/scheduler/stages.hpp"
+#include "types/limits.hpp"
+#include "types/ticks.hpp"
+
+// Opens an engine's inputs, and reads its tables before the streams start.
+
+namespace weir {
+namespace {
+
+/// The writer of a live table gets a head start, so that fewer of the first rows miss. The streams start once it has
+/// been waited for this long in all: a bulk load leaves little to wait for, and a trickle of updates little else.
+constexpr std::chrono::milliseconds head_start{500};
+/// A writer that sends this much at once is still loading, however slowly.
+constexpr std::size_t bulk_bytes = 4000;
+constexpr std::chrono::seconds wait_worth_telling{3};
+
+bool any_stream(const Plan& plan, Origin origin) noexcept {
+  return std::ranges::any_of(plan.streams, [&](const StreamPlan& stream) { return stream.input.origin == origin; });
+}
+
+/// For a table whose feed is live: whether the streams may start before it has ended. A pipeline for which this would
+/// be a guess has been refused.
+bool may_stay_open(const Plan& plan, const Feeds& feeds, std::size_t table) {
+  const auto is_live_stream = [](const std::unique_ptr<Feed>& feed) { return !feed->is_table && feed->is_live; };
+  const bool has_live_stream = std::ranges::any_of(feeds.all(), is_live_stream) || any_stream(plan, Origin::pushed);
+  return is_live_table(plan, table, has_live_stream).value_or(true);
+}
+
+/// How far a first pass has to read a source's files.
+TimeScan::Reach scan_reach(const Plan& plan, const StreamPlan& stream) noexcept {
+  if (!plan.event_time || (!plan.judges_lateness && stream.dedup_key.empty())) return TimeScan::Reach::nothing;
+  const bool needs_floors = plan.judges_lateness && !stream.drops_late_rows && !stream.input.file.follow;
+  return needs_floors ? TimeScan::Reach::all_rows : TimeScan::Reach::first_row;
+}
+
+void tell_disorder(Log& log, const Feed& feed) {
+  const std::int64_t delay = std::max(feed.floors.longest_delay, feed.reader->longest_delay());
+  if (delay == 0) return;
+  log.write(LogLevel::info, fmt::format("{}: no lag is stated, so every row is kept. A first pass found a lag of {}.",
+                                        feed.place, format_duration(duration_of(delay, feed.input->resolution))));
+}
+
+Topics open_topics(const Stages& stages) {
+  const Plan& plan = stages.plan;
+  if (any_stream(plan, Origin::kafka) && any_stream(plan, Origin::pushed)) {
+    throw Error(ErrorKind::pipeline,
+                "A pipeline cannot both read a source from Kafka and have one pushed: pushed rows could not be "
+                "replayed after a rebalance. Send them to a topic, or push both.");
+  }
+  const auto is_topic = [](const TablePlan& table) { return table.input.origin == Origin::kafka; };
+  if (!any_stream(plan, Origin::kafka) && std::ranges::none_of(plan.tables, is_topic)) return {};
+  Topics topics = driver_for(stages.options.connectors, "kafka").open_topics(plan, stages.context);
+  std::size_t partitions = 0;
+  for (const auto* inputs : {&topics.streams, &topics.tables}) {
+    for (const auto& topic : *inputs) partitions += topic.size();
+  }
+  if (partitions <= limits::partitions) return topics;
+  topics.streams.clear();
+  topics.tables.clear();
+  throw Error(ErrorKind::pipeline, fmt::format("The pipeline's topics have {} partitions, and the limit is {}. Read "
+                                               "fewer topics, or ones with fewer partitions.",
+                                               partitions, limits::partitions));
+}
+
+}  // namespace
+
+void Stages::open_inputs(const Openers& openers) {
+  Topics topics = open_topics(*this);
+  membership = std::move(topics.membership);
+  for (std::size_t table = 0; table < plan.tables.size(); ++table) {
+    open_feeds(plan.tables[table].input, true, table, topics, openers);
+  }
+  for (std::size_t stream = 0; stream < plan.streams.size(); ++stream) {
+    const std::optional<DedupSpec>& dedup = plan.spec.sources[plan.streams[stream].source].dedup;
+    std::unique_ptr<DedupStore>& store = dedup_stores.emplace_back();
+    if (dedup && !dedup->url.empty() && !options.read_only) {
+      store = driver_for(options.connectors, dedup->url).open_dedup(plan, stream, context);
+    }
+    open_feeds(plan.streams[stream].input, false, stream, topics, openers);
+  }
+}
+
+void Stages::open_feeds(const InputPlan& input, bool is_table, std::size_t index, Topics& topics,
+                        const Openers& openers) {
+  const auto add = [&](std::unique_ptr<Reader> reader, Partition* partition, std::size_t number) -> Feed& {
+    auto feed = std::make_unique<Feed>();
+    feed->input = &input;
+    feed->is_table = is_table;
+    feed->index = index;
+    feed->partition = number;
+    feed->place = reader->place();
+    feed->is_live = reader->is_live();
+    feed->is_file_set = reader->is_file_set();
+    feed->reader = std::move(reader);
+    feed->topic_partition = partition;
+    if (!is_table) feed->dedup_store = dedup_stores[index].get();
+    return intake.add_feed(std::move(feed));
+  };
+  if (input.origin == Origin::pushed && is_table) intake.keep_table_open(index);
+  if (input.origin == Origin::file) {
+    ReaderOptions reading{options.chunk_bytes, context.log};
+    reading.checksums = checkpoint_store ? checkpoint_store->checksums_of(input.name) : nullptr;
+    reading.scan = {is_table ? TimeScan::Reach::nothing : scan_reach(plan, plan.streams[index]),
+                    takes_rejected_rows(plan.spec), parkers.size(), context.is_stopping};
+    reading.keeps_order = !is_table && !plan.streams[index].dedup_key.empty();
+    Feed& feed = add(openers.reader(input, reading), nullptr, 0);
+    if (feed.is_live || reading.scan.reach != TimeScan::Reach::all_rows) return;
+    if (!feed.is_file_set) {
+      const ReaderOptions quiet{options.chunk_bytes, [](LogLevel, std::string_view) {}};
+      feed.floors = scan_times(*openers.reader(input, quiet), input, reading.scan);
+    }
+    if (context.is_stopping()) return requests.stop.store(true);
+    tell_disorder(log, feed);
+  }
+  if (input.origin != Origin::kafka) return;
+  std::size_t number = 0;
+  for (std::unique_ptr<Partition>& partition : (is_table ? topics.tables : topics.streams)[index]) {
+    Partition* reader = partition.get();
+    add(std::move(partition), reader, number++);
+  }
+}
+
+void Stages::load_tables() {
+  const auto feeds = intake.feeds().all();
+  for (std::size_t number = 0; number < feeds.size() && feeds[number]->is_table; ++number) {
+    load_table(*feeds[number], number);
+  }
+  for (std::size_t table = 0; table < plan.tables.size(); ++table) {
+    const std::optional<LookupSpec>& lookup = plan.spec.tables[table].lookup;
+    if (!lookup) continue;
+    has_outside_news = true;
+    const Driver& driver = driver_for(options.connectors, lookup->url);
+    try {
+      intake.open_lookup(table, driver.open_lookup(plan, table, context), options.clock());
+    } catch (const MemoryLimitReached&) {
+      throw table_memory_error(plan.tables[table].input, *plan.spec.engine.memory_limit,
+                               intake.tables()[table].keys().size());
+    }
+  }
+}
+
+void Stages::load_table(Feed& feed, std::size_t feed_number) {
+  Chunk& chunk = chunks.front();
+  const bool is_pipe = feed.is_live && feed.topic_partition == nullptr && !feed.is_file_set;
+  const bool stays_open = feed.is_live && may_stay_open(plan, intake.feeds(), feed.index);
+  Duration waited{};
+  bool has_told = false;
+  while (!feed.end_claimed.get()) {
+    if (options.is_stopping && options.is_stopping()) return requests.stop.store(true);
+    // Asked first, and also between chunks: a busy topic always has another.
+    const bool is_loaded = feed.topic_partition != nullptr ? feed.topic_partition->is_loaded()
+                                                           : !is_pipe && feed.is_live && feed.reader->is_caught_up();
+    if (is_loaded) return leave_table(feed, stays_open);
+    parkers.front().prepare();
+    if (chunk.claim_from(feed, feed_number) == Claim::nothing_yet) {
+      const Duration before = steady_now();
+      parkers.front().park_on(feed.reader->descriptor(), head_start / 10);
+      waited += steady_now() - before;
+      if (is_pipe && stays_open && waited >= head_start) return leave_table(feed, true);
+      if (is_pipe && waited >= wait_worth_telling && !std::exchange(has_told, true)) {
+        log.write(LogLevel::info, fmt::format("The streams wait for the end of {}. If the table \"{}\" has none, set "
+                                              "live = true on it.",
+                                              feed.place, feed.input->name));
+      }
+      continue;
+    }
+    parkers.front().cancel();
+    chunk.decode();
+    chunk.settle();
+    if (chunk.arrival.error) std::rethrow_exception(chunk.arrival.error);
+    if (chunk.arrival.batch != nullptr && chunk.arrival.batch->input_bytes >= bulk_bytes) waited = {};
+    try {
+      if (chunk.arrival.batch != nullptr) intake.load_table_rows(chunk.arrival, desks.front());
+    } catch (const MemoryLimitReached&) {
+      throw table_memory_error(*feed.input, *plan.spec.engine.memory_limit, intake.table_rows(feed.index));
+    }
+  }
+  feed.ended = true;
+}
+
+/// For a live feed that has no more rows for now.
+void Stages::leave_table(Feed& feed, bool stays_open) {
+  if (stays_open) intake.keep_table_open(feed.index);
+  feed.ended = !stays_open;
+  feed.end_claimed.set(!stays_open);
+}
+
+}  // namespace weir

@@ -1,0 +1,280 @@
+#include "runtime/sinks/merger.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "operators/describe.hpp"
+#include "runtime/sinks/asides.hpp"
+
+namespace weir {
+
+Merger::Merger(Parts parts, Sinks sinks, std::size_t shards)
+    : plan_(parts.plan),
+      timeline_(parts.timeline),
+      parts_(std::move(parts)),
+      pool_(parts_.ledger),
+      account_(pool_),
+      outlets_(plan_.spec, std::move(sinks), parts_.measures),
+      outputs_(plan_.outputs.size()),
+      inboxes_(shards),
+      closing_(&account_),
+      promises_(&account_) {
+  for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
+    encoders_.push_back(outlets_.sink(index) != nullptr ? &outlets_.sink(index)->encoder() : &packing_);
+    values_.resize(std::max(values_.size(), plan_.outputs[index].columns.size()));
+  }
+  for (const StreamPlan& stream : plan_.streams) values_.resize(std::max(values_.size(), stream.input.fields.size()));
+  start_outputs();
+}
+
+void Merger::start_outputs() {
+  for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
+    const OutputPlan& output = plan_.outputs[index];
+    if (plan_.spec.outputs[index].on_window) outputs_[index].gatherer.emplace(output.columns, account_);
+    if (output.shape != Shape::grouped) continue;
+    const auto out = [this, index](std::string_view bytes, std::size_t rows) { write(index, bytes, rows); };
+    outputs_[index].aggregator =
+        Aggregator::make({plan_, output, timeline_, parts_.tables, *encoders_[index], out, account_});
+  }
+}
+
+void Merger::take(std::size_t shard, Bytes& records) noexcept {
+  Inbox& inbox = inboxes_[shard];
+  std::swap(inbox.records, records);
+  inbox.read_bytes = 0;
+  records.clear();
+}
+
+bool Merger::step(Work& budget) {
+  bool moved = false;
+  for (bool moving = true; moving && budget > 0; moved = moved || moving) {
+    moving = false;
+    for (Inbox& inbox : inboxes_) moving = read_inbox(inbox, budget) || moving;
+    const Work before = budget;
+    const std::uint64_t turn = completed_.turn;
+    if (close_windows(budget)) complete_turns(budget);
+    // Reading goes on only if it was waiting for what has just been done.
+    moving = moving || budget != before || completed_.turn != turn;
+    if (moving && std::ranges::all_of(inboxes_, &Inbox::is_empty)) return true;
+  }
+  return moved;
+}
+
+bool Merger::has_work() const noexcept {
+  const Inbox& inbox = *std::ranges::min_element(inboxes_, {}, [](const Inbox& each) { return each.frontier.turn; });
+  return can_close() || inbox.frontier.turn != completed_.turn || pool_.has_surplus() ||
+         !std::ranges::all_of(inboxes_, &Inbox::is_empty);
+}
+
+bool Merger::read_inbox(Inbox& inbox, Work& budget) {
+  bool moved = false;
+  while (!inbox.is_empty() && !inbox.awaits_others && budget > 0) {
+    const char* at = inbox.records.data() + inbox.read_bytes;
+    const auto record = load<Record>(at);
+    const std::int64_t next_before = inbox.next_window;
+    if (!read_record(inbox, record, at + sizeof record, budget)) return moved || inbox.next_window != next_before;
+    inbox.read_bytes += sizeof record + record.size;
+    budget -= record.rows;
+    moved = true;
+  }
+  return moved;
+}
+
+/// Returns false if the record has to wait.
+bool Merger::read_record(Inbox& inbox, const Record& record, const char* content, Work& budget) {
+  switch (record.kind) {
+    case RecordKind::window_rows:
+      inbox.next_window = std::max(inbox.next_window, record.number);
+      if (record.number > next_window() || (can_close() && closing_.front().first.number < record.number)) return false;
+      [[fallthrough]];
+    case RecordKind::rows: write(record.index, {content, record.size}, record.rows); break;
+    case RecordKind::totals:
+    case RecordKind::values:
+      // The partials of a shard that has run ahead would pile up as state.
+      if (can_close() || inbox.next_window > next_window()) return false;
+      outputs_[record.index].aggregator->add(record.kind, {content, record.size}, budget);
+      break;
+    case RecordKind::windows_done: inbox.next_window = std::max(inbox.next_window, record.number); break;
+    case RecordKind::turn_done:
+      inbox.frontier = load<Frontier>(content);
+      inbox.next_window = std::max(inbox.next_window, inbox.frontier.first_open);
+      inbox.awaits_others = plan_.grace || inbox.frontier.barrier != Barrier::none;
+      break;
+    default: read_forwarded(record, content);
+  }
+  return true;
+}
+
+void Merger::read_forwarded(const Record& record, const char* content) {
+  const auto turn = static_cast<std::uint64_t>(record.number);
+  switch (record.kind) {
+    case RecordKind::closing: return closing_.push_back(load<WindowRun>(content));
+    case RecordKind::receipt: return promises_.push_back({turn, load<Receipt>(content)});
+    case RecordKind::read_at: return promises_.push_back({turn, load<Duration>(content)});
+    case RecordKind::commits:
+      commits_.push_back({turn, {}, record.index != 0});
+      for (std::size_t at = 0; at < record.size; at += sizeof(Commit))
+        commits_.back().commits.push_back(load<Commit>(content + at));
+      return;
+    case RecordKind::window_note: return window_notes_.push_back({content, record.size});
+    case RecordKind::late:
+      return outlets_.write(read_late_record(record, content, plan_.streams[record.index].input, values_));
+    case RecordKind::rejected: return outlets_.write(read_rejected_record(record, content));
+    default:
+      if (!is_muted_) parts_.log.write(LogLevel::info, {content, record.size});
+  }
+}
+
+void Merger::write(std::size_t output, std::string_view bytes, std::size_t rows) {
+  if (is_muted_) return;
+  if (outlets_.sink(output) != nullptr) {
+    outlets_.write(output, bytes, rows);
+  } else if (outputs_[output].gatherer) {
+    outputs_[output].gatherer->add(bytes);
+  } else {
+    const std::span<const Field> columns = plan_.outputs[output].columns;
+    const RowView view(columns, {values_.data(), columns.size()});
+    outlets_.timed(output, [&, at = bytes.data()]() mutable {
+      for (std::size_t row = 0; row < rows; ++row) {
+        at = read_row(at, columns, values_.data());
+        plan_.spec.outputs[output].on_row(view);
+      }
+    });
+  }
+  outputs_[output].rows.add(rows);
+}
+
+OutputStats Merger::output_stats(std::size_t output) const {
+  const Sink* sink = outlets_.sink(output);
+  return {plan_.outputs[output].name, outputs_[output].rows.get(), sink != nullptr ? sink->failed_writes() : 0,
+          outlets_.busy(output)};
+}
+
+std::int64_t Merger::next_window() const noexcept {
+  return std::ranges::min_element(inboxes_, {}, &Inbox::next_window)->next_window;
+}
+
+bool Merger::is_in_step() const noexcept {
+  return !plan_.grace || std::ranges::all_of(inboxes_, &Inbox::awaits_others);
+}
+
+bool Merger::can_close() const noexcept {
+  return !closing_.empty() && closing_.front().first.number < next_window() && is_in_step();
+}
+
+/// Returns whether every window that can be written has been.
+bool Merger::close_windows(Work& budget) {
+  for (; can_close(); --budget) {
+    if (budget <= 0) return false;
+    WindowRun& run = closing_.front();
+    const WindowBounds bounds = timeline_.bounds(run.first);
+    for (; outputs_closed_ < outputs_.size(); ++outputs_closed_) {
+      Output& output = outputs_[outputs_closed_];
+      if (output.aggregator && !output.aggregator->write(run.first, budget)) return false;
+      if (output.gatherer) output.gatherer->close(bounds, plan_.spec.outputs[outputs_closed_].on_window);
+    }
+    outputs_closed_ = 0;
+    if (parts_.log.is_on(LogLevel::debug)) log_window(run.first);
+    if (!is_muted_) windows_closed_.add(1);
+    if (plan_.spec.on_window_close && !is_muted_) plan_.spec.on_window_close(bounds);
+    timeline_.advance(run);
+    if (run.count == 0) closing_.pop_front();
+  }
+  return true;
+}
+
+void Merger::log_window(const Window& window) {
+  std::string line = "closed " + window_text(timeline_, window) + ":";
+  if (!window_notes_.empty()) {
+    line += window_notes_.front();
+    window_notes_.pop_front();
+  }
+  for (std::size_t index = 0; index < outputs_.size(); ++index) {
+    const std::uint64_t rows = outputs_[index].rows.get();
+    line += fmt::format("{} {} {}", index == 0 ? " rows out:" : ",", plan_.outputs[index].name,
+                        rows - std::exchange(outputs_[index].rows_logged, rows));
+  }
+  if (!is_muted_) parts_.log.write(LogLevel::debug, line + ".");
+}
+
+bool Merger::complete_turns(Work& budget) {
+  const Frontier& frontier =
+      std::ranges::min_element(inboxes_, {}, [](const Inbox& inbox) { return inbox.frontier.turn; })->frontier;
+  if (frontier.turn != completed_.turn && is_in_step()) {
+    for (Output& output : outputs_) {
+      if (output.aggregator && !output.aggregator->settle(frontier, budget)) return false;
+    }
+    pool_.reach_era(timeline_.era(frontier.watermark));
+    if (plan_.grace) outlets_.note_watermark(frontier.watermark);
+    completed_ = frontier;
+    done_ = frontier.is_last;
+    for (Inbox& inbox : inboxes_) inbox.awaits_others = inbox.awaits_others && inbox.frontier.turn != completed_.turn;
+    if (completed_.barrier != Barrier::none) pass_barrier();
+  }
+  if (pool_.has_surplus()) pool_.release_surplus(budget);
+  keep_promises();
+  return true;
+}
+
+void Merger::pass_barrier() {
+  is_muted_ = completed_.barrier == Barrier::mute;
+  if (completed_.barrier == Barrier::save) save();
+  if (completed_.barrier != Barrier::reset) return;
+  start_outputs();
+  for (Inbox& inbox : inboxes_) inbox.next_window = lowest_int;
+}
+
+void Merger::save() {
+  Bytes& to = saved_[completed_.is_last ? 1 : 0];
+  to.clear();
+  outlets_.save_marks(to);
+  save_numbers(to, windows_closed_.get());
+  for (const Output& output : outputs_) {
+    save_numbers(to, output.rows.get());
+    if (output.aggregator) output.aggregator->save(to);
+  }
+  save_numbers(to, inboxes_.size());
+  parts_.on_saved(completed_.is_last);
+}
+
+std::size_t Merger::restore(Saved& saved) {
+  windows_closed_.set(saved.number<std::uint64_t>());
+  for (Output& output : outputs_) {
+    output.rows.set(output.rows_logged = saved.number<std::uint64_t>());
+    if (output.aggregator) output.aggregator->restore(saved);
+  }
+  return saved.number<std::size_t>();
+}
+
+void Merger::keep_promises() {
+  for (; !promises_.empty() && promises_.front().turn <= completed_.turn; promises_.pop_front()) {
+    const auto* receipt = std::get_if<Receipt>(&promises_.front().what);
+    if (receipt == nullptr) {
+      latency_.add(steady_now() - std::get<Duration>(promises_.front().what));
+      continue;
+    }
+    const auto [inlet, calls, acknowledged] = *receipt;
+    const bool acknowledges =
+        inlet == nullptr || acknowledged != inlet->rows_acknowledged.load(std::memory_order_relaxed);
+    acknowledges ? outlets_.deliver() : outlets_.flush();
+    if (inlet != nullptr) inlet->rows_acknowledged.store(acknowledged, std::memory_order_release);
+    (inlet != nullptr ? inlet->calls_processed : flushes_done_).store(calls, std::memory_order_release);
+  }
+  for (; !commits_.empty() && commits_.front().turn <= completed_.turn; commits_.pop_front()) {
+    auto& [turn, commits, releases] = commits_.front();
+    outlets_.deliver();
+    // The partitions' next owner goes on from these offsets, so the results up to them can no longer be dropped.
+    if (releases) outlets_.put_in_place(FileState::growing);
+    held_commits_.clear();
+    outlets_.holds_results_back() ? held_commits_.swap(commits) : parts_.membership->commit(commits, releases);
+  }
+}
+
+void Merger::put_in_place() {
+  outlets_.put_in_place(FileState::replaced);
+  if (!held_commits_.empty()) parts_.membership->commit(held_commits_, false);
+}
+
+}  // namespace weir

@@ -1,0 +1,161 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <memory_resource>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "operators/aggregate/aggregator.hpp"
+#include "operators/messages.hpp"
+#include "operators/shard_outputs.hpp"
+#include "operators/window/window_gatherer.hpp"
+#include "runtime/metrics/log.hpp"
+#include "runtime/push/inlet.hpp"
+#include "runtime/sinks/outlets.hpp"
+#include "runtime/topics.hpp"
+
+namespace weir {
+
+/// Puts the shards' records into one order, finishes the aggregates, and makes every call to a sink or a callback.
+/// One thread drives it; any may read its counters.
+class Merger {
+ public:
+  struct Parts {
+    const Plan& plan;
+    const Timeline& timeline;
+    const Tables& tables;
+    Ledger& ledger;
+    Log& log;
+    /// Null if no source is a topic.
+    Membership* membership;
+    /// Called when every stage has saved its part, with whether that was in the last turn.
+    std::function<void(bool)> on_saved;
+    bool measures;
+  };
+
+  Merger(Parts parts, Sinks sinks, std::size_t shards);
+
+  /// By output.
+  [[nodiscard]] std::span<const RowEncoder* const> encoders() const noexcept { return encoders_; }
+
+  [[nodiscard]] bool has_room(std::size_t shard) const noexcept { return inboxes_[shard].is_empty(); }
+  /// There is room. Leaves an empty buffer in place of `records`.
+  void take(std::size_t shard, Bytes& records) noexcept;
+  /// Returns whether it got anywhere.
+  bool step(Work& budget);
+  [[nodiscard]] bool has_work() const noexcept;
+
+  /// Has the sinks hand on what they have buffered.
+  void flush() { outlets_.flush(); }
+  /// Returns once they have delivered it.
+  void deliver() { outlets_.deliver(); }
+  // As in `Outlets`.
+  void begin() { outlets_.begin(); }
+  void close(bool is_finished) { outlets_.close(is_finished); }
+  void release() noexcept { outlets_.release(); }
+  [[nodiscard]] FileState file_state() const noexcept { return outlets_.file_state(); }
+  /// After the `close` of a run that has succeeded: replaces the files, and commits the offsets that waited for that.
+  void put_in_place();
+  /// On the checkpoints' thread.
+  void sync() { outlets_.sync(); }
+  /// Like `Shard::saved`. It begins with the sinks' marks.
+  [[nodiscard]] std::string_view saved(bool is_last) const noexcept { return saved_[is_last ? 1 : 0].view(); }
+  /// Before the first turn: reads what follows the marks. Returns how many shards have saved their part.
+  std::size_t restore(Saved& saved);
+  /// The last turn's results have been delivered.
+  [[nodiscard]] bool is_done() const noexcept { return done_; }
+
+  [[nodiscard]] std::uint64_t flushes_done() const noexcept { return flushes_done_.load(std::memory_order_acquire); }
+  [[nodiscard]] OutputStats output_stats(std::size_t output) const;
+  [[nodiscard]] Quantiles latency() const noexcept { return latency_.quantiles(); }
+  [[nodiscard]] std::uint64_t windows_closed() const noexcept { return windows_closed_.get(); }
+  [[nodiscard]] std::size_t state_bytes() const noexcept { return account_.bytes(); }
+
+ private:
+  struct Inbox {
+    Bytes records{2 * outbox_bytes};
+    std::size_t read_bytes = 0;
+    /// Of the last turn that the shard has finished.
+    Frontier frontier;
+    /// The shard will send nothing more for windows before this one, but for corrections.
+    std::int64_t next_window = lowest_int;
+    /// At a barrier. With grace, shards are always kept in step, so that no window is written in the middle of a
+    /// correction.
+    bool awaits_others = false;
+
+    [[nodiscard]] bool is_empty() const noexcept { return read_bytes == records.size(); }
+  };
+
+  struct Output {
+    std::unique_ptr<Aggregator> aggregator;
+    std::optional<WindowGatherer> gatherer;
+    Counter rows;
+    /// When the last window was logged.
+    std::uint64_t rows_logged = 0;
+  };
+
+  /// What is done once a turn is complete.
+  struct Promise {
+    std::uint64_t turn = 0;
+    std::variant<Receipt, Duration> what;
+  };
+
+  struct Commits {
+    std::uint64_t turn = 0;
+    std::vector<Commit> commits;
+    bool releases = false;
+  };
+
+  void start_outputs();
+  bool read_inbox(Inbox& inbox, Work& budget);
+  bool read_record(Inbox& inbox, const Record& record, const char* content, Work& budget);
+  void read_forwarded(const Record& record, const char* content);
+  void write(std::size_t output, std::string_view bytes, std::size_t rows);
+  [[nodiscard]] std::int64_t next_window() const noexcept;
+  [[nodiscard]] bool is_in_step() const noexcept;
+  [[nodiscard]] bool can_close() const noexcept;
+  bool close_windows(Work& budget);
+  bool complete_turns(Work& budget);
+  void log_window(const Window& window);
+  void pass_barrier();
+  void save();
+  void keep_promises();
+
+  const Plan& plan_;
+  const Timeline& timeline_;
+  Parts parts_;
+  Pool pool_;
+  Account account_;
+  Outlets outlets_;
+  RowEncoder packing_;
+  std::vector<const RowEncoder*> encoders_;
+  std::vector<Output> outputs_;
+  std::vector<Inbox> inboxes_;
+  std::vector<Value> values_;
+
+  std::pmr::deque<WindowRun> closing_;
+  /// Of the window that is half written.
+  std::size_t outputs_closed_ = 0;
+  std::pmr::deque<Promise> promises_;
+  std::deque<Commits> commits_;
+  /// The latest, while the results that they stand for are held back.
+  std::vector<Commit> held_commits_;
+  std::deque<std::string> window_notes_;
+  Frontier completed_;
+  bool is_muted_ = false;
+  std::array<Bytes, 2> saved_;
+  Histogram latency_;
+  bool done_ = false;
+  std::atomic<std::uint64_t> flushes_done_{0};
+  Counter windows_closed_;
+};
+
+}  // namespace weir

@@ -1,0 +1,95 @@
+#include "runtime/sources/chunk.hpp"
+
+#include <algorithm>
+
+namespace weir {
+
+Chunk::Chunk(const Plan& plan, const Feeds& feeds) : plan_(plan), batches_(plan.streams.size() + plan.tables.size()) {
+  for (const auto& feed : feeds.all()) decoders_.push_back(feed->reader ? feed->reader->make_decoder() : nullptr);
+  values_.reserve(PushRing::batch_bytes / sizeof(Value));
+  for (std::size_t index = 0; index < batches_.size(); ++index) {
+    const std::size_t streams = plan.streams.size();
+    const InputPlan& input = index < streams ? plan.streams[index].input : plan.tables[index - streams].input;
+    if (input.origin == Origin::pushed)
+      PushedRows::make_room(input, values_.capacity() / (1 + input.fields.size()), batches_[index]);
+  }
+}
+
+Claim Chunk::claim_from(Feed& feed, std::size_t feed_number) {
+  Decoder& decoder = *decoders_[feed_number];
+  hold_nothing();
+  Claim claim = Claim::ended;
+  try {
+    claim = decoder.claim();
+  } catch (...) {
+    arrival.error = std::current_exception();
+  }
+  arrival.feed = &feed;
+  if (claim == Claim::chunk) {
+    ++feed.chunks_under_way;
+    decoder_ = &decoder;
+    arrival.batch = &batch_of(feed);
+    arrival.origin = &decoder;
+  } else if (claim == Claim::ended) {
+    arrival.ends = !arrival.error;
+    feed.end_claimed.set(true);
+  }
+  return claim;
+}
+
+void Chunk::hold_calls(Feed& feed, Call call) {
+  hold_nothing();
+  arrival.feed = &feed;
+  has_calls_ = true;
+  call_ = call;
+}
+
+void Chunk::hold_values(Feed& feed, Call call, std::span<const Value> values) {
+  hold_nothing();
+  arrival.feed = &feed;
+  arrival.ends = call == Call::close;
+  arrival.erases = call == Call::erase;
+  if (call == Call::close || call == Call::promise) {
+    for (const Value& value : values) arrival.promise = std::max(arrival.promise, value.raw_bits());
+    arrival.calls = call == Call::close ? 1 : values.size();
+    return;
+  }
+  RowBatch& batch = batch_of(feed);
+  arrival.erases ? pushed_.lay_out_keys(plan_.tables[feed.index], values, batch)
+                 : pushed_.lay_out(*feed.input, values, batch);
+  arrival.batch = &batch;
+  arrival.origin = &pushed_;
+  arrival.calls = batch.rows + batch.bad_rows.size();
+}
+
+void Chunk::decode() noexcept {
+  try {
+    if (decoder_ != nullptr) {
+      decoder_->decode(*arrival.batch);
+      arrival.erases = arrival.batch->erases;
+    }
+    if (!has_calls_) return;
+    values_.clear();
+    PushRing::read(calls_.view(), values_);
+    hold_values(*arrival.feed, call_, values_);
+  } catch (...) {
+    arrival.error = std::current_exception();
+  }
+}
+
+void Chunk::settle() noexcept {
+  if (arrival.batch == nullptr || arrival.error) return;
+  if (decoder_ == nullptr) {
+    arrival.batch->first_line = arrival.feed->rows_taken + 1;
+    arrival.feed->rows_taken += arrival.calls;
+    return;
+  }
+  --arrival.feed->chunks_under_way;
+  try {
+    decoder_->settle(*arrival.batch);
+  } catch (...) {
+    arrival.error = std::current_exception();
+  }
+}
+
+}  // namespace weir

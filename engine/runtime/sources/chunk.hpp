@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/push/pushed_rows.hpp"
+#include "runtime/sources/feed.hpp"
+
+namespace weir {
+
+/// One worker's hold on a piece of input, from its claim to its turn.
+class Chunk {
+ public:
+  /// Every feed that has a reader exists by now.
+  Chunk(const Plan& plan, const Feeds& feeds);
+
+  /// Runs beside other workers. What goes wrong is kept in the arrival, to end the input in its turn.
+  void decode() noexcept;
+  /// In turn: numbers the rows.
+  void settle() noexcept;
+
+  /// Claims the next chunk of a feed that has a reader.
+  Claim claim_from(Feed& feed, std::size_t feed_number);
+  /// Holds the calls that have been moved to `calls()`.
+  void hold_calls(Feed& feed, Call call);
+  /// Holds values that stay in place until its turn is over.
+  void hold_values(Feed& feed, Call call, std::span<const Value> values);
+  void hold_nothing() noexcept {
+    arrival = {};
+    decoder_ = nullptr;
+    has_calls_ = false;
+  }
+  [[nodiscard]] Bytes& calls() noexcept { return calls_; }
+
+  Arrival arrival;
+
+ private:
+  [[nodiscard]] RowBatch& batch_of(const Feed& feed) noexcept {
+    return batches_[(feed.is_table ? plan_.streams.size() : 0) + feed.index];
+  }
+
+  const Plan& plan_;
+  /// By input.
+  std::vector<RowBatch> batches_;
+  /// By feed.
+  std::vector<std::unique_ptr<Decoder>> decoders_;
+  Decoder* decoder_ = nullptr;
+  bool has_calls_ = false;
+  Call call_ = Call::row;
+  Bytes calls_{PushRing::batch_bytes};
+  std::vector<Value> values_;
+  PushedRows pushed_;
+};
+
+}  // namespace weir

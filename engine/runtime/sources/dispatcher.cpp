@@ -1,0 +1,175 @@
+#include "runtime/sources/dispatcher.hpp"
+
+#include <algorithm>
+
+namespace weir {
+
+namespace {
+
+/// In a row, so that a table that never pauses does not starve the streams.
+constexpr std::size_t most_table_claims = 16;
+
+HandoverStep step_for(Membership::Change change) noexcept {
+  switch (change) {
+    case Membership::Change::assigned: return HandoverStep::assign;
+    case Membership::Change::revoked: return HandoverStep::revoke;
+    case Membership::Change::resumed: return HandoverStep::resume;
+    case Membership::Change::none: break;
+  }
+  return HandoverStep::none;
+}
+
+}  // namespace
+
+bool Dispatcher::claim(Chunk& chunk, TimePoint now) {
+  if (intake_.has_ended() || !choose(chunk, now)) return false;
+  ++claims_;
+  if (options_.measure) chunk.arrival.read_at = steady_now();
+  return true;
+}
+
+bool Dispatcher::choose(Chunk& chunk, TimePoint now) {
+  if (claim_request(chunk, now)) return true;
+  if (const std::optional<bool> claimed = membership_ ? claim_for_handover(chunk) : std::nullopt) return *claimed;
+  return intake_.is_full() ? claim_live(chunk, Streams::none) : claim_input(chunk);
+}
+
+/// A step is taken with no other turn under way, so it may change what this function reads.
+std::optional<bool> Dispatcher::claim_for_handover(Chunk& chunk) {
+  const std::uint64_t turns_taken = intake_.turns_taken();
+  if (turns_taken < turn_of_last_step_) return false;
+  try {
+    if (change_ == HandoverStep::none) change_ = step_for(membership_->next_change());
+  } catch (...) {
+    chunk.hold_nothing();
+    chunk.arrival.error = std::current_exception();
+    return true;
+  }
+  const Handover& handover = intake_.handover();
+  const HandoverStep step = change_ != HandoverStep::none ? change_ : handover.due_step();
+  if (step == HandoverStep::none) {
+    if (!handover.is_absent() && !handover.is_replaying()) return std::nullopt;
+    return claim_live(chunk, handover.is_absent() || intake_.is_full() ? Streams::none : Streams::replaying);
+  }
+  // A row that waits for a table has to come out on its own side of a mute.
+  if (change_ == HandoverStep::none && intake_.waiting_rows() > 0) return claim_live(chunk, Streams::none);
+  if (turns_taken < claims_) return false;
+  chunk.hold_nothing();
+  chunk.arrival.step = step;
+  change_ = HandoverStep::none;
+  turn_of_last_step_ = claims_ + 1;
+  return true;
+}
+
+bool Dispatcher::claim_input(Chunk& chunk) {
+  // Read before the rings are, so that these find all that was pushed before they were asked for.
+  const bool finishes = requests_.finish.load(std::memory_order_acquire);
+  const std::uint64_t flushes = requests_.flushes.load(std::memory_order_acquire);
+
+  const std::unique_ptr<Feed>* file = choose_file();
+  files_go_first_ = !files_go_first_;
+  if (file == nullptr && flushes != flushes_granted_) {
+    chunk.hold_nothing();
+    chunk.arrival.flush = flushes_granted_ = flushes;
+    return true;
+  }
+  if ((file == nullptr || !files_go_first_) && claim_live(chunk, Streams::active)) return true;
+  if (file != nullptr && chunk.claim_from(**file, file - intake_.feeds().all().data()) != Claim::nothing_yet)
+    return true;
+  if (!finishes || finished_ || file != nullptr || requests_.holds_files) return false;
+
+  chunk.hold_nothing();
+  for (const auto& feed : intake_.feeds().all()) {
+    if (!feed->inlet || feed->end_claimed.get()) continue;
+    if (feed->inlet->ring && feed->inlet->ring->peek()) return false;
+    feed->end_claimed.set(true);
+    chunk.arrival.feed = feed.get();
+    chunk.arrival.ends = true;
+    return true;
+  }
+  chunk.arrival.finishes = finished_ = true;
+  return true;
+}
+
+bool Dispatcher::claim_request(Chunk& chunk, TimePoint now) {
+  const bool stops = requests_.stop.load(std::memory_order_acquire);
+  const std::uint64_t turns = requests_.turns.load(std::memory_order_acquire);
+  if (!stops && intake_.next_turn() > now && turns == turns_granted_) return false;
+  chunk.hold_nothing();
+  chunk.arrival.request = turns_granted_ = turns;
+  chunk.arrival.stops = stops;
+  if (requests_.has_error) chunk.arrival.error = requests_.error;
+  chunk.arrival.promise = requests_.promise.load(std::memory_order_acquire);
+  return true;
+}
+
+/// The file that is furthest behind, unless a live feed is further behind still.
+const std::unique_ptr<Feed>* Dispatcher::choose_file() const noexcept {
+  if (requests_.holds_files.load(std::memory_order_acquire)) return nullptr;
+  const std::unique_ptr<Feed>* chosen = nullptr;
+  for (const auto& feed : intake_.feeds().all()) {
+    if (feed->is_live || feed->end_claimed.get()) continue;
+    if (chosen == nullptr || feed->watermark.get() < (*chosen)->watermark.get()) chosen = &feed;
+  }
+  return chosen != nullptr && (*chosen)->watermark.get() <= intake_.pause_above() ? chosen : nullptr;
+}
+
+bool Dispatcher::claim_live(Chunk& chunk, Streams streams) {
+  const auto feeds = intake_.feeds().all();
+  // A version that was written before a stream's row should be there for it. Piped tables are the first feeds.
+  for (std::size_t table = 0; table < feeds.size() && feeds[table]->is_table && table_claims_ < most_table_claims;
+       ++table) {
+    Feed& feed = *feeds[table];
+    if (!feed.reader || !feed.is_live || feed.end_claimed.get() || !claim_pipe(table, chunk)) continue;
+    ++table_claims_;
+    return true;
+  }
+  table_claims_ = 0;
+  for (std::size_t tried = 0; tried < feeds.size(); ++tried) {
+    if (++next_live_ >= feeds.size()) next_live_ = 0;
+    Feed& feed = *feeds[next_live_];
+    if (!feed.is_live || feed.end_claimed.get()) continue;
+    const bool is_wanted = streams == Streams::active ? feed.standing == Standing::active && !feed.is_paused.get()
+                                                      : streams == Streams::replaying && feed.has_rows_to_replay();
+    if (!feed.is_table && !is_wanted) continue;
+    if (feed.reader ? claim_pipe(next_live_, chunk) : claim_calls(feed, chunk)) return true;
+  }
+  return false;
+}
+
+bool Dispatcher::claim_pipe(std::size_t feed, Chunk& chunk) {
+  if (chunk.claim_from(*intake_.feeds().all()[feed], feed) == Claim::nothing_yet) return false;
+  if (chunk.arrival.ends && options_.is_stopping && options_.is_stopping()) {
+    chunk.hold_nothing();
+    chunk.arrival.stops = true;
+  }
+  return true;
+}
+
+/// Rows and table changes come by different rings. Each call says how many changes it came after, so that they are
+/// taken in the order in which they were made.
+bool Dispatcher::claim_calls(Feed& feed, Chunk& chunk) {
+  PushRing* ring = feed.inlet->ring.get();
+  const std::optional<CallHeader> next = ring != nullptr ? ring->peek() : std::nullopt;
+  if (!next || next->table_changes > table_changes_ + (feed.is_table ? 1 : 0)) return false;
+  const std::uint64_t most_changes = feed.is_table ? changes_before_next_row() : table_changes_;
+  const std::optional<CallHeader> last = ring->take(chunk.calls(), most_changes, feed.is_table);
+  if (!last) return false;
+  if (feed.is_table) table_changes_ = last->table_changes;
+  if (last->call == Call::close) feed.end_claimed.set(true);
+  chunk.hold_calls(feed, last->call);
+  return true;
+}
+
+std::uint64_t Dispatcher::changes_before_next_row() {
+  // Read first: a row that is not in its ring yet comes after at least these, or was pushed at the same time.
+  std::uint64_t changes = requests_.table_changes.load(std::memory_order_acquire);
+  for (const auto& feed : intake_.feeds().all()) {
+    if (feed->is_table || !feed->inlet) continue;
+    if (const std::optional<CallHeader> next = feed->inlet->ring->peek())
+      changes = std::min(changes, next->table_changes);
+  }
+  return changes;
+}
+
+}  // namespace weir

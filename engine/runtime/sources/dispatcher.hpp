@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "runtime/sources/chunk.hpp"
+#include "runtime/sources/feed.hpp"
+#include "runtime/sources/intake.hpp"
+
+namespace weir {
+
+/// Chooses what the next turn takes in. One worker at a time may call it.
+class Dispatcher {
+ public:
+  Dispatcher(const Intake& intake, const Requests& requests, const Options& options,
+             const std::unique_ptr<Membership>& membership)
+      : intake_(intake), requests_(requests), options_(options), membership_(membership) {}
+
+  /// Returns false if there is nothing to do. Never waits.
+  bool claim(Chunk& chunk, TimePoint now);
+  /// Whether `claim` would read a file.
+  [[nodiscard]] bool has_file_to_read() const noexcept { return choose_file() != nullptr; }
+
+ private:
+  enum class Streams : std::uint8_t { none, replaying, active };
+
+  bool choose(Chunk& chunk, TimePoint now);
+  bool claim_request(Chunk& chunk, TimePoint now);
+  /// Empty if the partitions can be read as usual.
+  std::optional<bool> claim_for_handover(Chunk& chunk);
+  bool claim_input(Chunk& chunk);
+  /// Tables are always read.
+  bool claim_live(Chunk& chunk, Streams streams);
+  bool claim_pipe(std::size_t feed, Chunk& chunk);
+  bool claim_calls(Feed& feed, Chunk& chunk);
+  [[nodiscard]] const std::unique_ptr<Feed>* choose_file() const noexcept;
+  [[nodiscard]] std::uint64_t changes_before_next_row();
+
+  const Intake& intake_;
+  const Requests& requests_;
+  const Options& options_;
+  const std::unique_ptr<Membership>& membership_;
+  std::uint64_t claims_ = 0;
+  /// What the group has asked for, until it has been given a turn.
+  HandoverStep change_ = HandoverStep::none;
+  std::uint64_t turn_of_last_step_ = 0;
+  std::size_t next_live_ = 0;
+  std::size_t table_claims_ = 0;
+  bool files_go_first_ = false;
+  bool finished_ = false;
+  std::uint64_t turns_granted_ = 0;
+  std::uint64_t flushes_granted_ = 0;
+  std::uint64_t table_changes_ = 0;
+};
+
+}  // namespace weir

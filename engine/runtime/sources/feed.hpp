@@ -1,0 +1,181 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "operators/messages.hpp"
+#include "runtime/dedup_store.hpp"
+#include "runtime/push/inlet.hpp"
+#include "runtime/sources/row_run.hpp"
+#include "runtime/topics.hpp"
+#include "state/counter.hpp"
+#include "state/key_map.hpp"
+
+namespace weir {
+
+class Acknowledger;
+
+/// Only a source's partition is ever anything but active: see `Handover`.
+enum class Standing : std::uint8_t { active, elsewhere, pending, replaying };
+enum class HandoverStep : std::uint8_t { none, assign, revoke, resume, begin_replay, end_replay };
+
+/// What a source's feed means for the pipeline's watermark.
+enum class Activity : std::uint8_t { counts, idle, ended, absent };
+
+/// One way into a source or table: a file, a pipe, a partition or a producer. It has its own watermark. A set of files
+/// is one feed too, whose `gate` holds only their lowest watermark, as a promise.
+struct Feed : RowRun {
+  static constexpr unsigned line_bits = 48;
+  /// In a set of files, the file's number lies above these.
+  static constexpr unsigned file_line_bits = 36;
+  static constexpr std::uint64_t last_line = (std::uint64_t{1} << line_bits) - 1;
+
+  const InputPlan* input = nullptr;
+  bool is_table = false;
+  /// In `Plan::streams` or `Plan::tables`.
+  std::size_t index = 0;
+  /// Counts the feeds of one input.
+  std::size_t partition = 0;
+  /// One of these two is set.
+  std::unique_ptr<Reader> reader;
+  std::unique_ptr<Inlet> inlet;
+  bool is_live = false;
+  bool is_file_set = false;
+  /// The reader, if it is one.
+  Partition* topic_partition = nullptr;
+  /// Shared by the feeds of a source whose dedup keys are kept outside.
+  DedupStore* dedup_store = nullptr;
+
+  /// For whoever holds the claim. A producer reads the members above for each row.
+  alignas(2 * cache_line) Published<bool> end_claimed;
+  /// For whoever has the turn.
+  /// By dedup key: the time of the last accepted row.
+  std::optional<KeyMap> seen;
+  /// The highest time of a row that was not rejected, jumps included.
+  std::int64_t latest = start_of_time;
+  bool ended = false;
+  /// Of an inlet.
+  std::uint64_t rows_taken = 0;
+  std::optional<TimePoint> last_heard;
+  Acknowledger* acknowledger = nullptr;
+  bool is_restored = false;
+  Standing standing = Standing::active;
+  /// The watermark at which a pending partition is replayed.
+  std::int64_t starts_at = start_of_time;
+  /// Read from a partition since it was last behind the others.
+  std::uint64_t rows_ahead = 0;
+  Published<bool> is_paused;
+  Published<Activity> activity;
+
+  /// Orders the rows of one source: by feed, then by line.
+  [[nodiscard]] std::int64_t arrival(std::uint64_t line) const noexcept {
+    return static_cast<std::int64_t>((partition << line_bits) | line);
+  }
+  [[nodiscard]] std::int64_t last_arrival() const noexcept { return arrival(last_line); }
+  /// What `arrival` takes for a row. It sets the files of a set apart.
+  [[nodiscard]] static std::uint64_t position(const RowBatch& batch, std::size_t row) noexcept {
+    return (batch.part.file_number << file_line_bits) + batch.first_line + batch.lines[row];
+  }
+  [[nodiscard]] const std::string& place_of(const RowBatch& batch) const noexcept {
+    return batch.part.file != nullptr ? batch.part.file->place : place;
+  }
+  /// For whoever has the turn. A scan can know of a gap ahead, but only a clock or a promise moves time past all rows.
+  [[nodiscard]] std::int64_t counted_watermark() const noexcept {
+    const std::int64_t own = own_watermark(*input);
+    return is_file_set || floors.are_exact ? std::min(own, highest_time()) : own;
+  }
+  /// For whoever has the turn: `latest`, or what a replay has been told of the rows before it.
+  [[nodiscard]] std::int64_t highest_time() const noexcept { return std::max(latest, gate.newest.with_jump()); }
+  [[nodiscard]] static std::uint64_t line_of(std::int64_t arrival) noexcept { return arrival & last_line; }
+  [[nodiscard]] static std::size_t partition_of(std::int64_t arrival) noexcept { return arrival >> line_bits; }
+  /// For whoever holds the claim.
+  [[nodiscard]] bool has_rows_to_replay() const {
+    return standing == Standing::replaying && !end_claimed.get() && topic_partition->is_replaying();
+  }
+};
+
+/// A list that one thread at a time adds to while others read it.
+class Feeds {
+ public:
+  explicit Feeds(std::size_t capacity) : feeds_(capacity) {}
+
+  [[nodiscard]] std::span<const std::unique_ptr<Feed>> all() const noexcept {
+    return {feeds_.data(), size_.load(std::memory_order_acquire)};
+  }
+
+  Feed& add(std::unique_ptr<Feed> feed) noexcept {
+    const std::size_t size = all().size();
+    feeds_[size] = std::move(feed);
+    size_.store(size + 1, std::memory_order_release);
+    return *feeds_[size];
+  }
+
+ private:
+  std::vector<std::unique_ptr<Feed>> feeds_;
+  std::atomic<std::size_t> size_{0};
+};
+
+/// What one turn takes in. With no feed, it only looks at the clock and at what is waiting.
+struct Arrival {
+  Feed* feed = nullptr;
+  RowBatch* batch = nullptr;
+  RowOrigin* origin = nullptr;
+  /// The rows are keys to erase from a table.
+  bool erases = false;
+  bool ends = false;
+  /// A watermark for the feed or, without one, for every pushed source.
+  std::int64_t promise = start_of_time;
+  /// Every inlet has ended, and no other will come.
+  bool finishes = false;
+  /// This is the last turn, although input is left.
+  bool stops = false;
+  /// How many of an inlet's calls this covers.
+  std::uint64_t calls = 0;
+  /// The number of the `flush()` that waits for this turn, or 0.
+  std::uint64_t flush = 0;
+  /// The last of `Requests::turns` that this turn serves, or 0.
+  std::uint64_t request = 0;
+  HandoverStep step = HandoverStep::none;
+  /// The feed's dedup store has been asked about the rows.
+  bool has_asked = false;
+  /// By the steady clock, if latency is measured.
+  Duration read_at{};
+  /// Reading failed.
+  std::exception_ptr error{};
+};
+
+/// What callers ask of the engine as a whole. Any thread sets these.
+struct Requests {
+  std::atomic<bool> stop{false};
+  /// No source file is read yet, so that the caller can fill its tables first.
+  std::atomic<bool> holds_files{false};
+  /// All pushed input has ended.
+  std::atomic<bool> finish{false};
+  /// A watermark for every pushed source.
+  std::atomic<std::int64_t> promise{start_of_time};
+  /// Raised to have a turn taken.
+  std::atomic<std::uint64_t> turns{0};
+  std::atomic<std::uint64_t> flushes{0};
+  /// The next turn that has something new to save takes a checkpoint.
+  std::atomic<bool> checkpoint{false};
+  /// The engine has failed or is being destroyed.
+  std::atomic<bool> give_up{false};
+  /// Ends the input, once `has_error` is set. Only the checkpoints' thread calls `fail`.
+  std::exception_ptr error;
+  std::atomic<bool> has_error{false};
+  void fail(std::exception_ptr cause) noexcept {
+    error = std::move(cause);
+    has_error = true;
+  }
+  /// Counts all changes to pushed tables, which orders them among pushed rows.
+  alignas(cache_line) std::atomic<std::uint64_t> table_changes{0};
+};
+
+}  // namespace weir

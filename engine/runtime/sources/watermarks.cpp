@@ -1,0 +1,156 @@
+#include "runtime/sources/watermarks.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+
+#include "operators/join/joiner.hpp"
+#include "types/ticks.hpp"
+
+namespace weir {
+namespace {
+
+constexpr RowOrder after_all_rows{end_of_time, ~std::size_t{0}, highest_int};
+
+/// So that partitions that are about level are read as their rows come.
+constexpr std::size_t rows_allowed_ahead = 512;
+
+/// A partition or a followed file keeps its rows, so it can wait for the others.
+bool can_pause(const Feed& feed) noexcept {
+  return feed.topic_partition != nullptr || (feed.is_file_set && feed.is_live);
+}
+
+bool has_backlog(const Feed& feed) { return can_pause(feed) && !feed.reader->is_caught_up(); }
+
+/// Whether a feed is quiet only because the engine has been too busy for it, as in an outage of a store.
+bool has_untaken_rows(const Feed& feed) {
+  if (feed.inlet) return feed.inlet->rows_pushed.get() > feed.rows_taken;
+  if (feed.chunks_under_way > 0 || !feed.reader->is_caught_up()) return true;
+  // Its descriptor is a timer.
+  if (feed.is_file_set) return false;
+  pollfd request{feed.reader->descriptor().value_or(-1), POLLIN, 0};
+  return request.fd >= 0 && poll(&request, 1, 0) > 0 && (request.revents & POLLIN) != 0;
+}
+
+}  // namespace
+
+Watermarks::Watermarks(const Plan& plan, const Timeline& timeline, TimePoint start)
+    : plan_(plan),
+      writes_at_once_(plan.writes_at_once()),
+      start_(start),
+      last_heard_(start),
+      feeds_of_stream_(plan.streams.size()) {
+  if (Joiner::is_eager(plan)) read_ahead_ = timeline.span();
+}
+
+TimePoint Watermarks::last_sign_of(Feed& feed, TimePoint now) const {
+  if (!feed.last_heard || has_backlog(feed)) feed.last_heard = now;
+  const std::optional<Duration>& idle = plan_.spec.time.idle;
+  if (idle && now - *feed.last_heard >= *idle && has_untaken_rows(feed)) feed.last_heard = now;
+  return *feed.last_heard;
+}
+
+bool Watermarks::is_idle(TimePoint last_heard, TimePoint now, TimePoint& next_idle) const noexcept {
+  const std::optional<Duration>& idle = plan_.spec.time.idle;
+  if (!idle) return false;
+  if (now - last_heard >= *idle) return true;
+  next_idle = std::min(next_idle, last_heard + *idle);
+  return false;
+}
+
+std::int64_t Watermarks::of_table(const Feeds& feeds, std::size_t table, TimePoint now, TimePoint& next_idle) const {
+  std::int64_t lowest = end_of_time;
+  bool has_feed = false;
+  for (const auto& feed : feeds.all()) {
+    if (!feed->is_table || feed->index != table) continue;
+    has_feed = true;
+    if (feed->ended || is_idle(last_sign_of(*feed, now), now, next_idle)) continue;
+    lowest = std::min(lowest, feed->counted_watermark());
+  }
+  return has_feed || is_idle(start_, now, next_idle) ? lowest : start_of_time;
+}
+
+bool Watermarks::count_live(Reading& reading, RowOrder order, std::int64_t newest, TimePoint last_heard,
+                            TimePoint now) const {
+  if (is_idle(last_heard, now, reading.next_idle)) return false;
+  reading.limit = std::min(reading.limit, order);
+  reading.pause_above =
+      std::min(reading.pause_above, read_ahead_ ? std::max(order.time, newest + *read_ahead_) : order.time);
+  return true;
+}
+
+Activity Watermarks::count_feed(Reading& reading, Feed& feed, TimePoint now) {
+  // A later row of a set can belong to an earlier file.
+  const RowOrder order{feed.counted_watermark(), plan_.streams[feed.index].source,
+                       feed.is_file_set ? -1 : feed.last_arrival()};
+  feed.watermark.set(order.time);
+  reading.newest = std::max(reading.newest, feed.highest_time());
+  if (feed.ended) return Activity::ended;
+  const std::int64_t newest = feed.is_file_set ? feed.latest : feed.gate.newest.with_jump();
+  if (!feed.is_live) {
+    reading.limit = std::min(reading.limit, order);
+  } else if (!count_live(reading, order, newest, last_sign_of(feed, now), now)) {
+    return Activity::idle;
+  }
+  // A result that is due at once may not wait for a quiet feed.
+  if (!writes_at_once_ || has_backlog(feed) || !feed.is_live) pace_ = std::min(pace_, order.time);
+  return Activity::counts;
+}
+
+void Watermarks::pause_partitions(const Feeds& feeds) const {
+  const std::size_t most_rows_ahead =
+      std::clamp<std::size_t>(plan_.spec.engine.max_pending / partitions_, 1, rows_allowed_ahead);
+  for (const auto& feed : feeds.all()) {
+    if (feed->is_table || !can_pause(*feed)) continue;
+    if (feed->watermark.get() <= pace_ || !plan_.event_time || !plan_.judges_lateness) feed->rows_ahead = 0;
+    feed->is_paused.set(feed->rows_ahead >= most_rows_ahead);
+  }
+}
+
+Watermarks::Reading Watermarks::read(const Feeds& feeds, const Turn& turn) {
+  const auto [heard, now, promise, finishes, room, is_held_up] = turn;
+  if (heard != nullptr) {
+    heard->last_heard = last_heard_ = now;
+    watermark_when_heard_ = room.first;
+  }
+  Reading reading{.limit = after_all_rows};
+  bool is_open = false;
+  std::int64_t highest = watermark_when_heard_;
+  pace_ = writes_at_once_ ? end_of_time : room.last;
+  partitions_ = 0;
+  std::ranges::fill(feeds_of_stream_, 0);
+  for (const auto& feed : feeds.all()) {
+    if (feed->is_table) continue;
+    ++feeds_of_stream_[feed->index];
+    if (feed->inlet) feed->gate.promised = std::max(feed->gate.promised, promise);
+    const Activity activity = feed->standing == Standing::active ? count_feed(reading, *feed, now) : Activity::absent;
+    feed->activity.set(activity);
+    if (activity == Activity::absent) continue;
+    partitions_ += can_pause(*feed) ? 1 : 0;
+    highest = std::max(highest, feed->watermark.get());
+    is_open = is_open || activity != Activity::ended;
+  }
+  for (std::size_t stream = 0; stream < plan_.streams.size() && !finishes; ++stream) {
+    const std::size_t source = plan_.streams[stream].source;
+    const bool is_pushed = plan_.streams[stream].input.origin == Origin::pushed;
+    if (!is_pushed || feeds_of_stream_[stream] >= plan_.spec.sources[source].producers) continue;
+    is_open = true;
+    count_live(reading, {promise, source, -1}, start_of_time, start_, now);
+  }
+  if (is_held_up) reading.pause_above = pace_ = lowest_int;
+  if (partitions_ > 0) pause_partitions(feeds);
+
+  const TimeUnit unit = plan_.spec.time.resolution;
+  if (is_open && !plan_.event_time) {
+    reading = {.limit = after_all_rows, .follows_clock = true, .newest = reading.newest};
+    reading.limit.time = ticks_of(now.time_since_epoch(), unit);
+  } else if (is_open && reading.limit.time == end_of_time && room.last == end_of_time) {
+    reading.follows_clock = highest != start_of_time;
+    reading.limit.time = highest + (reading.follows_clock ? ticks_of(now - last_heard_, unit) : 0);
+  }
+  reading.follows_clock = reading.follows_clock && room.last == end_of_time;
+  if (!room.holds(reading.limit.time)) reading.limit = {std::clamp(reading.limit.time, room.first, room.last), 0, -1};
+  return reading;
+}
+
+}  // namespace weir

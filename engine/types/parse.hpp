@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+#include <weir/spec.hpp>
+#include <weir/value.hpp>
+
+#include "types/parse_number.hpp"
+#include "types/parse_time.hpp"
+#include "types/parsed.hpp"
+
+namespace weir {
+
+/// A value in its plain spelling, such as a table's default. A timestamp is ISO 8601, or a number in the type's unit.
+/// A string points into `text`. Empty if the text is no such value.
+[[nodiscard]] std::optional<Value> parse_value(std::string_view text, FieldType type);
+
+/// Reads values as one input spells them. Any thread may use it.
+class ValueParser {
+ public:
+  ValueParser() = default;
+  /// Throws `Error` for a wrong `time_format`, `time_zone` or pair of marks. The message names no place.
+  explicit ValueParser(const FileSpec& file);
+
+  /// Where the input's keys name no mark, accepts decimal commas beside points. `1,234` is then ambiguous.
+  /// `expected` only says which mark to read faster.
+  void allow_decimal_commas(bool expected) noexcept;
+  /// The same parser for the numbers of a format such as JSON, to which the input's marks do not apply.
+  [[nodiscard]] ValueParser for_literals() const;
+
+  /// Sets `value` unless there is a flaw. A string points into `text`. Other types may have spaces around them.
+  /// `unit` is the field's own, from `InputPlan::own_unit`.
+  [[nodiscard]] Flaw parse(std::string_view text, FieldType type, Value& value,
+                           std::optional<TimeUnit> unit = {}) const;
+  /// `parse` for a timestamp with no spaces around it.
+  [[nodiscard]] Parsed parse_time(std::string_view text, TimeUnit resolution, std::optional<TimeUnit> unit = {}) const;
+  /// Such as `"twelve" is not a decimal(2)`, with the key that would settle the matter.
+  [[nodiscard]] std::string explain(Flaw flaw, std::string_view text, FieldType type) const;
+
+  /// Whether the text is one of the input's further spellings of null.
+  [[nodiscard]] bool spells_null(std::string_view text) const noexcept;
+  [[nodiscard]] const std::vector<std::string>& null_spellings() const noexcept { return nulls_; }
+  [[nodiscard]] NumberStyle number_style() const noexcept { return style_; }
+  /// The same with one decimal mark only: the likelier, where the input's keys leave that open.
+  [[nodiscard]] NumberStyle likely_style() const noexcept;
+  /// The power of ten by which an epoch number becomes a timestamp. Empty where it takes more than that.
+  [[nodiscard]] std::optional<unsigned> epoch_places(FieldType type, std::optional<TimeUnit> unit = {}) const noexcept;
+
+ private:
+  [[nodiscard]] std::string advice_on_malformed(std::string_view text, FieldType type) const;
+
+  NumberStyle style_;
+  bool marks_are_set_ = false;
+  bool expects_commas_ = false;
+  std::vector<std::string> nulls_;
+  std::optional<TimeUnit> epoch_unit_;
+  std::string time_format_;
+  std::optional<TimePattern> pattern_;
+  TimeZone zone_;
+};
+
+}  // namespace weir

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <weir/value.hpp>
+
+#include "types/parsed.hpp"
+#include "types/time_zone.hpp"
+
+namespace weir {
+
+/// ISO 8601, its near spellings that start with the year, and dates that name their month, in ticks of `resolution`.
+/// Finer digits round down.
+[[nodiscard]] Parsed parse_iso_time(std::string_view text, TimeUnit resolution, const TimeZone& zone);
+
+/// A `strptime` pattern, in English, with `%f` for the digits of a fraction of a second. Any thread may use it.
+class TimePattern {
+ public:
+  /// Throws `Error` for a pattern that cannot give an instant.
+  explicit TimePattern(const std::string& pattern);
+
+  [[nodiscard]] Parsed parse(std::string_view text, TimeUnit resolution, const TimeZone& zone) const;
+
+ private:
+  [[nodiscard]] Parsed parse(std::string_view text, bool is_date_alone, TimeUnit resolution,
+                             const TimeZone& zone) const;
+
+  /// Without its `%f`.
+  std::string pattern_;
+  /// The part before `%f`, if there is one.
+  std::optional<std::string> before_fraction_;
+  /// The part before the clock, if that is the whole date.
+  std::string date_alone_;
+  bool has_offset_ = false;
+  bool has_clock_ = false;
+};
+
+}  // namespace weir

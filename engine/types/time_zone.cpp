@@ -1,0 +1,122 @@
+#include "types/time_zone.hpp"
+
+#include <date/tz.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <weir/error.hpp>
+
+#include "types/text.hpp"
+
+namespace weir {
+namespace {
+
+std::optional<int> take_two_digits(std::string_view& text) noexcept {
+  if (text.size() < 2 || !is_digit(text[0]) || !is_digit(text[1])) return std::nullopt;
+  const int number = ((text[0] - '0') * 10) + (text[1] - '0');
+  text.remove_prefix(2);
+  return number;
+}
+
+/// Zone files list clock changes up to 2037. A later time follows the last listed year that has the same calendar.
+date::local_seconds within_listed_years(date::local_seconds time) {
+  constexpr date::year last_listed{2037};
+  const date::year year = date::year_month_day(date::floor<date::days>(time)).year();
+  if (year <= last_listed) return time;
+  const auto new_year = [](date::year of) { return date::local_days(of / 1 / 1); };
+  date::year like = last_listed;
+  while (like.is_leap() != year.is_leap() || date::weekday(new_year(like)) != date::weekday(new_year(year))) --like;
+  return time - (new_year(year) - new_year(like));
+}
+
+date::local_info info_at(const date::time_zone& zone, std::int64_t local_seconds) {
+  return zone.get_info(within_listed_years(date::local_seconds(std::chrono::seconds(local_seconds))));
+}
+
+/// Hours east of UTC, for the letters that mean the same in all zones. CST, IST, BST and PST, among others, do not.
+constexpr std::array<std::pair<std::string_view, int>, 18> unique_letters = {{{"WET", 0},
+                                                                              {"WEST", 1},
+                                                                              {"CET", 1},
+                                                                              {"CEST", 2},
+                                                                              {"EET", 2},
+                                                                              {"EEST", 3},
+                                                                              {"EST", -5},
+                                                                              {"EDT", -4},
+                                                                              {"MST", -7},
+                                                                              {"MDT", -6},
+                                                                              {"PDT", -7},
+                                                                              {"HKT", 8},
+                                                                              {"JST", 9},
+                                                                              {"KST", 9},
+                                                                              {"AEST", 10},
+                                                                              {"AEDT", 11},
+                                                                              {"NZST", 12},
+                                                                              {"NZDT", 13}}};
+
+}  // namespace
+
+std::optional<std::int64_t> parse_utc_offset(std::string_view text) noexcept {
+  if (text == "Z" || text == "z" || equal_in_any_case(text, "UTC") || text == "GMT") return 0;
+  // Java and JavaScript write GMT+01:00.
+  if (!take(text, "GMT")) take(text, "UTC");
+  const bool west = take(text, '-');
+  if (!west && !take(text, '+')) return std::nullopt;
+  const std::optional<int> hours = take_two_digits(text);
+  const std::optional<int> minutes = take(text, ':') || !text.empty() ? take_two_digits(text) : 0;
+  if (!hours || !minutes || !text.empty() || *hours > 23 || *minutes > 59) return std::nullopt;
+  return ((*hours * 60) + *minutes) * (west ? -60 : 60);
+}
+
+TimeZone::TimeZone(const std::string& name, std::optional<RepeatedHour> repeated_hour) : repeated_hour_(repeated_hour) {
+  if (name.empty()) return;
+  // As a zone's name, GMT+01 is east to some programs and west to others.
+  const bool is_named_offset = name.size() > 3 && (name.starts_with("GMT") || name.starts_with("UTC"));
+  if (const std::optional<std::int64_t> offset = parse_utc_offset(name); offset && !is_named_offset) {
+    offset_seconds_ = *offset;
+    return;
+  }
+  try {
+    zone_ = date::locate_zone(name);
+    // A zone reads its file on first use, which must not fail in the middle of a run.
+    static_cast<void>(look_up(0));
+  } catch (const std::runtime_error&) {
+    throw Error(ErrorKind::pipeline, "time_zone \"" + name +
+                                         "\" is not known. Give an offset such as \"+08:00\", or a name such as "
+                                         "\"Europe/Paris\" (names need the tzdata package).");
+  }
+}
+
+Parsed TimeZone::look_up(std::int64_t local_seconds) const {
+  const date::local_info info = info_at(*zone_, local_seconds);
+  if (info.result == date::local_info::nonexistent) return Flaw::skipped_time;
+  if (info.result == date::local_info::ambiguous) {
+    if (!repeated_hour_) return Flaw::repeated_time;
+    if (repeated_hour_ == RepeatedHour::later) return local_seconds - info.second.offset.count();
+  }
+  return local_seconds - info.first.offset.count();
+}
+
+Parsed TimeZone::start_of_day(std::int64_t local_seconds) const {
+  return local_seconds - (zone_ == nullptr ? offset_seconds_ : info_at(*zone_, local_seconds).first.offset.count());
+}
+
+Parsed TimeZone::to_utc(std::int64_t local_seconds, std::string_view letters) const {
+  bool lacks_letters = false;
+  if (zone_ != nullptr) {
+    const date::local_info info = info_at(*zone_, local_seconds);
+    const bool is_second = info.result != date::local_info::unique && info.second.abbrev == letters;
+    if (is_second && info.first.abbrev == letters) return look_up(local_seconds);
+    if (is_second || info.first.abbrev == letters) {
+      return local_seconds - (is_second ? info.second : info.first).offset.count();
+    }
+    // The database calls Singapore's time +08, where Java says SGT.
+    lacks_letters = info.first.abbrev.starts_with('+') || info.first.abbrev.starts_with('-');
+  }
+  for (const auto& [known, hours] : unique_letters) {
+    if (known == letters) return local_seconds - (std::int64_t{hours} * 3600);
+  }
+  return lacks_letters ? look_up(local_seconds) : Flaw::unknown_zone;
+}
+
+}  // namespace weir

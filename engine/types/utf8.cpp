@@ -1,0 +1,48 @@
+#include "types/utf8.hpp"
+
+#include <simdjson.h>
+
+#include <algorithm>
+#include <bit>
+#include <clocale>
+#include <cwctype>
+
+#include "types/text.hpp"
+
+namespace weir {
+
+bool is_utf8(std::string_view text) noexcept { return text.empty() || simdjson::validate_utf8(text); }
+
+std::u32string fold_case(std::string_view text) {
+  static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const bool decodes = unicode != nullptr && is_utf8(text);
+  std::u32string folded;
+  for (std::size_t at = 0; at < text.size();) {
+    const auto lead = static_cast<unsigned char>(lower_case(text[at++]));
+    const int size = decodes ? std::countl_one(lead) : 0;
+    wint_t letter = lead & (0xFFU >> size);
+    for (int i = 1; i < size; ++i) letter = (letter << 6U) | (static_cast<unsigned char>(text[at++]) & 0x3FU);
+    folded += size == 0 ? letter : towlower_l(towupper_l(letter, unicode), unicode);
+  }
+  return folded;
+}
+
+std::string quoted_excerpt(std::string_view text) {
+  constexpr std::size_t most_bytes = 60;
+  constexpr std::string_view hex = "0123456789ABCDEF";
+  std::string shown = "\"";
+  while (!text.empty() && shown.size() <= most_bytes) {
+    const auto byte = static_cast<unsigned char>(text.front());
+    std::string_view character = text.substr(0, std::max(std::countl_one(byte), 1));
+    if (byte >= ' ' && byte != 0x7F && is_utf8(character)) {
+      shown += character;
+    } else {
+      character = text.substr(0, 1);
+      shown += byte == '\n' ? "\\n" : byte == '\t' ? "\\t" : std::string{'\\', 'x', hex[byte >> 4U], hex[byte & 15U]};
+    }
+    text.remove_prefix(character.size());
+  }
+  return shown + (text.empty() ? "\"" : "...\"");
+}
+
+}  // namespace weir
