@@ -25,7 +25,7 @@ include(cmake/targets.cmake)
 
 add_subdirectory(engine)
 if(WEIR_BUILD_TOOLS)
-  add_subdirectory(tools)
+  add_subdirectory(tools/weir)
 endif()
 if(WEIR_BUILD_BENCHMARKS)
   add_subdirectory(bench)

@@ -72,7 +72,8 @@ class Store:
         self._root = root
         self._weir = weir
         self._scale = scale
-        sources = [Path(__file__), *sorted(ROOT.glob("tools/gen*")), *sorted(ROOT.glob("engine/io/binary/*"))]
+        patterns = ["tools/weir/commands/gen.cpp", "tools/weir/gen/*", "engine/io/binary/*"]
+        sources = [Path(__file__), *(path for pattern in patterns for path in sorted(ROOT.glob(pattern)))]
         self._stamp = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
     def folder(self, data: Data) -> Path:

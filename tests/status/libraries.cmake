@@ -1,2 +1,2 @@
-target_sources(status_tests PRIVATE ${PROJECT_SOURCE_DIR}/tools/status/history.cpp)
-target_include_directories(status_tests PRIVATE ${PROJECT_SOURCE_DIR}/tools)
+target_sources(status_tests PRIVATE ${PROJECT_SOURCE_DIR}/tools/weir/status/history.cpp)
+target_include_directories(status_tests PRIVATE ${PROJECT_SOURCE_DIR}/tools/weir)

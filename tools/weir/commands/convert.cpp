@@ -5,10 +5,10 @@
 #include <weir/error.hpp>
 #include <weir/files.hpp>
 
-#include "commands.hpp"
+#include "commands/commands.hpp"
+#include "commands/convert_files.hpp"
+#include "commands/format_option.hpp"
 #include "console.hpp"
-#include "convert_files.hpp"
-#include "format_option.hpp"
 #include "outcome.hpp"
 #include "wording.hpp"
 

@@ -10,8 +10,8 @@
 #include <vector>
 #include <weir/value.hpp>
 
-#include "gen_random.hpp"
-#include "gen_workload.hpp"
+#include "gen/random.hpp"
+#include "gen/workload.hpp"
 
 // What the workloads share: when events happen, the order in which they arrive, and how keys are spelled.
 

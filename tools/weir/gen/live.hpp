@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "gen_workload.hpp"
+#include "gen/workload.hpp"
 
 namespace weir::gen {
 

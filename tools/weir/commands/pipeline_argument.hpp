@@ -4,7 +4,7 @@
 #include <vector>
 #include <weir/spec.hpp>
 
-#include "command.hpp"
+#include "commands/command.hpp"
 
 namespace weir::cli {
 

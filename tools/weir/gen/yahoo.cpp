@@ -1,7 +1,7 @@
 // The Yahoo Streaming Benchmark: ad events, and a table that says which campaign an ad belongs to.
 
-#include "gen_stream.hpp"
-#include "gen_workload.hpp"
+#include "gen/stream.hpp"
+#include "gen/workload.hpp"
 
 namespace weir::gen {
 namespace {

@@ -4,11 +4,11 @@
 #include <weir/files.hpp>
 #include <weir/text_file.hpp>
 
-#include "commands.hpp"
+#include "commands/commands.hpp"
+#include "commands/pipeline_argument.hpp"
+#include "commands/run_summary.hpp"
 #include "console.hpp"
 #include "outcome.hpp"
-#include "pipeline_argument.hpp"
-#include "run_summary.hpp"
 #include "status/server.hpp"
 #include "status/status_json.hpp"
 

@@ -5,10 +5,10 @@
 #include <weir/error.hpp>
 #include <weir/pipeline.hpp>
 
-#include "commands.hpp"
+#include "commands/commands.hpp"
 #include "console.hpp"
-#include "gen_live.hpp"
-#include "gen_workload.hpp"
+#include "gen/live.hpp"
+#include "gen/workload.hpp"
 #include "signal_watch.hpp"
 
 namespace weir::cli {

@@ -7,9 +7,9 @@
 #include <weir/files.hpp>
 #include <weir/pipeline.hpp>
 
-#include "commands.hpp"
+#include "commands/commands.hpp"
+#include "commands/pipeline_argument.hpp"
 #include "console.hpp"
-#include "pipeline_argument.hpp"
 
 namespace weir::cli {
 namespace {

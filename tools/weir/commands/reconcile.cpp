@@ -6,12 +6,12 @@
 #include <tuple>
 #include <weir/database.hpp>
 
-#include "commands.hpp"
+#include "commands/commands.hpp"
+#include "commands/format_option.hpp"
+#include "commands/pipeline_argument.hpp"
 #include "console.hpp"
 #include "endpoints.hpp"
-#include "format_option.hpp"
 #include "lab/common.hpp"
-#include "pipeline_argument.hpp"
 #include "reconcile/against.hpp"
 #include "reconcile/comparison.hpp"
 #include "reconcile/corrections.hpp"

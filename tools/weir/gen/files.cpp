@@ -12,8 +12,8 @@
 #include <weir/engine.hpp>
 #include <weir/error.hpp>
 
-#include "gen_text.hpp"
-#include "gen_workload.hpp"
+#include "gen/text.hpp"
+#include "gen/workload.hpp"
 
 namespace weir::gen {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 #include <weir/value.hpp>
 
-#include "gen_workload.hpp"
+#include "gen/workload.hpp"
 
 namespace weir::gen {
 

@@ -1,4 +1,4 @@
-#include "gen_live.hpp"
+#include "gen/live.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -19,7 +19,7 @@
 #include <utility>
 #include <vector>
 
-#include "gen_text.hpp"
+#include "gen/text.hpp"
 #include "lab/descriptor.hpp"
 
 namespace weir::gen {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "command.hpp"
+#include "commands/command.hpp"
 
 // Each is in the file of its name, and is listed in main.cpp.
 

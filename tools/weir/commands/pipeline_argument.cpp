@@ -1,4 +1,4 @@
-#include "pipeline_argument.hpp"
+#include "commands/pipeline_argument.hpp"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "commands.hpp"
+#include "commands/commands.hpp"
 #include "console.hpp"
 #include "lab/advice.hpp"
 #include "lab/common.hpp"

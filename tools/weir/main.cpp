@@ -5,7 +5,7 @@
 #include <new>
 #include <weir/error.hpp>
 
-#include "commands.hpp"
+#include "commands/commands.hpp"
 #include "console.hpp"
 
 namespace weir::cli {

@@ -8,9 +8,9 @@
 #include <weir/engine.hpp>
 #include <weir/error.hpp>
 
-#include "command.hpp"
+#include "commands/command.hpp"
+#include "commands/progress.hpp"
 #include "console.hpp"
-#include "progress.hpp"
 #include "signal_watch.hpp"
 #include "status/monitor.hpp"
 

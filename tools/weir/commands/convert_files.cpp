@@ -1,4 +1,4 @@
-#include "convert_files.hpp"
+#include "commands/convert_files.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>

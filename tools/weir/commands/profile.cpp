@@ -4,7 +4,7 @@
 #include <array>
 #include <weir/text_file.hpp>
 
-#include "commands.hpp"
+#include "commands/commands.hpp"
 #include "console.hpp"
 
 namespace weir::cli {

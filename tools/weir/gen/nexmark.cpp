@@ -1,8 +1,8 @@
 // Nexmark's online auction. Of every 50 events, the first is a new person, the next three are auctions, and the rest
 // are bids. Each query's workload has only the streams that it reads.
 
-#include "gen_stream.hpp"
-#include "gen_workload.hpp"
+#include "gen/stream.hpp"
+#include "gen/workload.hpp"
 
 namespace weir::gen {
 namespace {

@@ -8,8 +8,8 @@
 #include <vector>
 #include <weir/pipeline.hpp>
 
-#include "command.hpp"
-#include "pipeline_argument.hpp"
+#include "commands/command.hpp"
+#include "commands/pipeline_argument.hpp"
 
 // What `weir profile` and `weir advise` share, with each other and with `weir reconcile`.
 

@@ -1,7 +1,7 @@
 // Paid orders and dashboard: one stream of orders, joined to their payments or to their users.
 
-#include "gen_stream.hpp"
-#include "gen_workload.hpp"
+#include "gen/stream.hpp"
+#include "gen/workload.hpp"
 
 namespace weir::gen {
 namespace {

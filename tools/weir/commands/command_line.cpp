@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <weir/engine.hpp>
 
-#include "command.hpp"
+#include "commands/command.hpp"
 #include "console.hpp"
 
 namespace weir::cli {
