@@ -9,7 +9,7 @@
 
 #include "io/csv/csv_encoder.hpp"
 #include "io/json/json_encoder.hpp"
-#include "state/cell.hpp"
+#include "types/cell.hpp"
 #include "types/parse_number.hpp"
 
 namespace weir {
@@ -31,32 +31,35 @@ class Orders {
  public:
   Orders() {
     texts_.reserve(rows * texts);
+    for (std::size_t i = 0; i < width; ++i) columns_[i] = ColumnBuffer(fields[i].type, rows);
     for (std::int64_t row = 0; row < rows; ++row) {
-      columns_[0].emplace_back(texts_.emplace_back("O" + std::to_string(10'000'000 + row)));
-      columns_[1].emplace_back(texts_.emplace_back("U" + std::to_string(row * 7919 % 100'000)));
-      columns_[2].emplace_back(texts_.emplace_back("I" + std::to_string(row * 613 % 10'000)));
-      columns_[3].emplace_back(Decimal{100 + (row * 104'729 % 49'900), 2});
-      columns_[4].emplace_back(Timestamp{1'700'000'000'000 + (row / 25)});
+      columns_[0].set(row, texts_.emplace_back("O" + std::to_string(10'000'000 + row)));
+      columns_[1].set(row, texts_.emplace_back("U" + std::to_string(row * 7919 % 100'000)));
+      columns_[2].set(row, texts_.emplace_back("I" + std::to_string(row * 613 % 10'000)));
+      columns_[3].set(row, Decimal{100 + (row * 104'729 % 49'900), 2});
+      columns_[4].set(row, Timestamp{1'700'000'000'000 + (row / 25)});
     }
   }
 
   void encode(const RowEncoder& encoder, Bytes& out) const {
-    std::array<const Value*, width> starts{};
-    for (std::size_t i = 0; i < width; ++i) starts[i] = columns_[i].data();
     out.clear();
-    encoder.encode(starts, rows, out);
+    std::array<Column, width> batch;
+    for (std::size_t first = 0; first < rows; first += batch_rows) {
+      for (std::size_t i = 0; i < width; ++i) batch[i] = columns_[i].view(first);
+      encoder.encode(batch, first_rows(std::min<std::size_t>(batch_rows, rows - first)), out);
+    }
   }
 
   [[nodiscard]] bool ends_with(const Row& row) const {
     for (std::size_t i = 0; i < width; ++i) {
-      if (row[i].to_string() != columns_[i].back().to_string()) return false;
+      if (row[i].to_string() != columns_[i][rows - 1].to_string()) return false;
     }
     return true;
   }
 
  private:
   std::vector<std::string> texts_;
-  std::array<std::vector<Value>, width> columns_;
+  std::array<ColumnBuffer, width> columns_;
 };
 
 Value amount_from(std::string_view text) { return Decimal{parse_decimal(text, 2, {}).bits, 2}; }

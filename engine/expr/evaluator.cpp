@@ -1,23 +1,12 @@
 #include "expr/evaluator.hpp"
 
-#include <algorithm>
+#include <array>
+#include <utility>
 
 #include "expr/kernels.hpp"
 
 namespace weir {
 namespace {
-
-std::size_t longest_list(const Plan& plan) {
-  std::size_t longest = 0;
-  for (const StreamPlan& stream : plan.streams) {
-    longest = std::max({longest, stream.cells.size(), stream.dedup_key.size()});
-  }
-  for (const TablePlan& table : plan.tables) longest = std::max({longest, table.cells.size(), table.key.size()});
-  for (const OutputPlan& output : plan.outputs) {
-    longest = std::max({longest, output.values.size(), output.group_by.size(), output.dedup.size()});
-  }
-  return longest;
-}
 
 Value constant_of(const Node& node) {
   if (node.is_null) return {};
@@ -26,67 +15,65 @@ Value constant_of(const Node& node) {
 
 }  // namespace
 
-Evaluator::Evaluator(const Plan& plan, const Tables& tables)
-    : nodes_(plan.nodes),
-      tables_(tables),
-      memos_(nodes_.size()),
-      results_(std::ranges::count_if(nodes_, [](const Node& node) { return node.op != Op::column; })),
-      listed_(longest_list(plan)),
-      key_columns_(listed_.size()) {
-  auto result = results_.begin();
-  for (std::size_t id = 0; id < nodes_.size(); ++id) {
-    if (nodes_[id].op == Op::column) continue;
-    memos_[id].values = result->data();
-    if (nodes_[id].op == Op::constant) {
-      result->fill(constant_of(nodes_[id]));
-      memos_[id].frame = ~std::uint64_t{0};
-    }
-    ++result;
+Evaluator::Evaluator(Expressions expressions)
+    : nodes_(expressions.nodes), tables_(expressions.tables), results_(nodes_.size()) {}
+
+void Evaluator::compute(const Node& node, const Selection& selection, Result& result) {
+  ColumnBuffer& out = result.values;
+  if (out.capacity() == 0) out = ColumnBuffer(node.type);
+  if (node.op == Op::constant) {
+    out.fill(batch_rows, constant_of(node));
+    result.frame = ~std::uint64_t{0};
+    return;
   }
+  // Once for a frame: what one branch has computed may still be in use when another computes its rows.
+  if (std::exchange(result.begun_in, frame_number_) != frame_number_) out.clear();
+  if (node.op == Op::lookup) {
+    compute_lookup(node, selection, out);
+  } else if (node.op == Op::choose || node.op == Op::coalesce) {
+    compute_choice(node, selection, out);
+  } else {
+    const Column left = evaluate(node.arguments.front(), selection);
+    const Column right = node.arguments.size() == 1 ? left : evaluate(node.arguments.back(), selection);
+    run_kernel(node, left, right, selection, out);
+  }
+  // A branch sees fewer rows than the next caller may need.
+  if (&selection == &selection_) result.frame = frame_number_;
 }
 
-void Evaluator::compute(const Node& node, const Selection& selection, Value* out) {
-  if (node.op == Op::lookup) return compute_lookup(node, selection, out);
-  if (node.op == Op::choose || node.op == Op::coalesce) return compute_choice(node, selection, out);
-  const NodeId left = node.arguments.front();
-  const NodeId right = node.arguments.back();
-  const Value* left_values = evaluate(left, selection);
-  const Value* right_values = left == right ? left_values : evaluate(right, selection);
-  run_kernel(node, {left_values, nodes_[left].type}, {right_values, nodes_[right].type}, selection, out);
-}
-
-void Evaluator::compute_lookup(const Node& node, const Selection& selection, Value* out) {
+void Evaluator::compute_lookup(const Node& node, const Selection& selection, ColumnBuffer& out) {
   const Table& table = tables_[node.index];
-  const std::size_t key_parts = node.arguments.size() - (table.is_timed() ? 1 : 0);
   // An argument may hold a lookup of its own, which uses the same scratch space, so all are computed first.
-  for (const NodeId argument : node.arguments) evaluate(argument, selection);
-  const auto computed = [this](NodeId id) {
-    return nodes_[id].op == Op::column ? frame_[nodes_[id].index] : memos_[id].values;
-  };
-  for (std::size_t i = 0; i < key_parts; ++i) key_columns_[i] = computed(node.arguments[i]);
-  keys_.pack({key_columns_.data(), key_parts}, selection);
-
-  const Value* times = computed(node.arguments.back());
+  for (const NodeId argument : node.arguments) static_cast<void>(evaluate(argument, selection));
+  key_columns_.clear();
+  for (const NodeId id : node.arguments) {
+    key_columns_.push_back(nodes_[id].op == Op::column ? frame_[nodes_[id].index] : results_[id].values.view());
+  }
+  const Column times = key_columns_.back();
+  if (table.is_timed()) key_columns_.pop_back();
+  if (!keys_) keys_.emplace();
+  keys_->pack(key_columns_, selection);
   // A table holds no key with a null, so such keys miss by themselves.
-  const std::span items = keys_.find_in(table.keys());
+  const std::span items = keys_->find_in(table.keys());
   for (std::size_t i = 0; i < selection.size; ++i) {
     const std::size_t row = selection.rows[i];
-    out[row] = times[row].is_null() ? Value() : table.row_of(items[i], keys_.key(i), times[row].raw_bits());
+    const std::int64_t time = table.is_timed() ? times.words()[row] : 0;
+    out.set(row, times.is_null(row) ? Value() : table.row_of(items[i], keys_->key(i), time));
   }
 }
 
-void Evaluator::compute_choice(const Node& node, const Selection& selection, Value* out) {
-  const Value* tests = evaluate(node.arguments[0], selection);
+void Evaluator::compute_choice(const Node& node, const Selection& selection, ColumnBuffer& out) {
+  const Column tests = evaluate(node.arguments[0], selection);
   const bool is_choose = node.op == Op::choose;
   std::array<Selection, 2> branches;
   for (const std::uint16_t row : selection) {
-    Selection& branch = branches[(is_choose ? tests[row].raw_bits() != 0 : !tests[row].is_null()) ? 0 : 1];
+    Selection& branch = branches[(is_choose ? tests.words()[row] != 0 : !tests.is_null(row)) ? 0 : 1];
     branch.rows[branch.size++] = row;
   }
   for (std::size_t side = 0; side < 2; ++side) {
-    const Value* values =
+    const Column values =
         !is_choose && side == 0 ? tests : evaluate(node.arguments[side + (is_choose ? 1 : 0)], branches[side]);
-    for (const std::size_t row : branches[side]) out[row] = values[row];
+    for (const std::size_t row : branches[side]) out.copy(row, values, row);
   }
 }
 

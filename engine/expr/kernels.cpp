@@ -2,29 +2,28 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <functional>
 #include <weir/error.hpp>
 
-#include "state/cell.hpp"
 #include "types/numbers.hpp"
 
 namespace weir {
 namespace {
 
 unsigned digits_of(FieldType type) noexcept { return type.type == Type::decimal ? type.scale : 0; }
-double float_of(const Value& value) noexcept { return std::bit_cast<double>(value.raw_bits()); }
-bool is_false(const Value& value) noexcept { return !value.is_null() && value.raw_bits() == 0; }
+double float_of(std::int64_t bits) noexcept { return std::bit_cast<double>(bits); }
 
 class Kernel {
  public:
-  Kernel(const Node& node, Operand left, Operand right, const Selection& selection, Value* out)
-      : node_(node), left_(left), right_(right), selection_(selection), out_(out) {}
+  Kernel(const Node& node, const Column& left, const Column& right, RowNumbers rows, ColumnBuffer& out)
+      : node_(node), left_(left), right_(right), rows_(rows), out_(out) {}
 
-  void run() const {
+  void run() {
     switch (node_.op) {
-      case Op::cell: return read_cells();
+      case Op::cell: return read_cells(left_, node_.index, rows_, out_);
       case Op::add: return combine(std::plus<>());
       case Op::subtract: return combine(std::minus<>());
       case Op::multiply: return multiply();
@@ -36,16 +35,10 @@ class Kernel {
       case Op::not_equal: return compare(std::not_equal_to<>());
       case Op::less: return compare(std::less<>());
       case Op::less_equal: return compare(std::less_equal<>());
-      case Op::both:
-        return each([](const Value& a, const Value& b) {
-          return is_false(a) || is_false(b) ? false : a.is_null() ? a : b;
-        });
-      case Op::either:
-        return each([](const Value& a, const Value& b) {
-          return (a.raw_bits() | b.raw_bits()) != 0 ? true : a.is_null() ? a : b;
-        });
-      case Op::negation: return each_known([](const Value& a, const Value&) { return Value(a.raw_bits() == 0); });
-      case Op::is_null: return each([](const Value& a, const Value&) { return Value(a.is_null()); });
+      case Op::both: return connect(0);
+      case Op::either: return connect(1);
+      case Op::negation: return each_known([](std::int64_t a, std::int64_t) { return a ^ 1; });
+      case Op::is_null: return each_row(rows_, [this](std::size_t row) { out_.words()[row] = left_.is_null(row); });
       case Op::constant:
       case Op::column:
       case Op::lookup:
@@ -55,113 +48,125 @@ class Kernel {
   }
 
  private:
-  template <typename Function>
-  void each(Function function) const {
-    const Value* left = left_.values;
-    const Value* right = right_.values;
-    Value* out = out_;
-    for (const std::size_t row : selection_) out[row] = function(left[row], right[row]);
+  /// Gives null to the rows with a null argument, and returns the others.
+  RowNumbers known_rows() {
+    if (left_.nulls == nullptr && right_.nulls == nullptr) return rows_;
+    known_.assign(rows_);
+    known_.keep_if([this](std::size_t row) {
+      const bool is_null = left_.is_null(row) || right_.is_null(row);
+      if (is_null) out_.set_null(row);
+      return !is_null;
+    });
+    return known_;
   }
+
+  /// `function` turns the arguments' words into the result's.
   template <typename Function>
-  void each_known(Function function) const {
-    each([function](const Value& a, const Value& b) { return a.is_null() || b.is_null() ? Value() : function(a, b); });
+  void each_known(Function function) {
+    each_row(known_rows(), [=, left = left_.words(), right = right_.words(), out = out_.words()](std::size_t row) {
+      out[row] = function(left[row], right[row]);
+    });
   }
 
   [[nodiscard]] bool takes_floats() const noexcept { return left_.type.type == Type::floating; }
-  [[nodiscard]] Value checked(Int128 number) const {
+
+  [[nodiscard]] std::int64_t checked(Int128 number) const {
     if (!fits_64_bits(number)) refuse_overflow(node_.text, node_.type);
-    return Value::from_bits(node_.type, static_cast<std::int64_t>(number));
+    return static_cast<std::int64_t>(number);
   }
-  [[nodiscard]] Value checked(double number) const {
+
+  [[nodiscard]] std::int64_t checked(double number) const {
     if (!std::isfinite(number)) refuse_overflow(node_.text, node_.type);
-    return number;
+    return std::bit_cast<std::int64_t>(number);
   }
 
   /// Calls `function` with both exact numbers at `digits` after the point.
   template <typename Function>
-  void each_at_scale(unsigned digits, Function function) const {
+  void each_at_scale(unsigned digits, Function function) {
     const std::int64_t left_factor = powers_of_ten[digits - digits_of(left_.type)];
     const std::int64_t right_factor = powers_of_ten[digits - digits_of(right_.type)];
-    each_known([=](const Value& a, const Value& b) {
-      return function(Int128{a.raw_bits()} * left_factor, Int128{b.raw_bits()} * right_factor);
-    });
-  }
-
-  /// Most cells that are read lie right behind a key of one cell.
-  void read_cells() const {
-    const std::size_t index = node_.index;
-    if (index == 1) return read_cells_at([](const char* row) { return skip_cell(row); });
-    read_cells_at([index](const char* row) { return skip_cells(row, index); });
-  }
-
-  template <typename Find>
-  void read_cells_at(Find find) const {
-    const auto read_as = [&](FieldType type) {
-      each([=](const Value& row, const Value&) {
-        return row.is_null() ? Value() : read_cell(find(row.raw_text().data()), type);
-      });
-    };
-    node_.type.type == Type::string ? read_as({Type::string}) : read_as(node_.type);
+    each_known(
+        [=](std::int64_t a, std::int64_t b) { return function(Int128{a} * left_factor, Int128{b} * right_factor); });
   }
 
   template <typename Operation>
-  void combine(Operation operation) const {
+  void combine(Operation operation) {
     if (takes_floats()) {
-      return each_known([&](const Value& a, const Value& b) { return checked(operation(float_of(a), float_of(b))); });
+      return each_known([&](std::int64_t a, std::int64_t b) { return checked(operation(float_of(a), float_of(b))); });
     }
     each_at_scale(digits_of(node_.type), [&](Int128 a, Int128 b) { return checked(operation(a, b)); });
   }
 
-  void multiply() const {
+  void multiply() {
     if (takes_floats()) return combine(std::multiplies<>());
-    each_known([this](const Value& a, const Value& b) { return checked(Int128{a.raw_bits()} * b.raw_bits()); });
+    each_known([this](std::int64_t a, std::int64_t b) { return checked(Int128{a} * b); });
   }
 
-  void divide() const {
-    each_known([this](const Value& a, const Value& b) {
-      return float_of(b) == 0 ? Value() : checked(float_of(a) / float_of(b));
-    });
+  void divide() {
+    for (const std::size_t row : known_rows()) {
+      const double divisor = float_of(right_.words()[row]);
+      if (divisor == 0) {
+        out_.set_null(row);
+      } else {
+        out_.words()[row] = checked(float_of(left_.words()[row]) / divisor);
+      }
+    }
   }
 
-  void convert() const {
+  void convert() {
     if (node_.type.type != Type::floating) {
       return each_at_scale(digits_of(node_.type), [this](Int128 a, Int128) { return checked(a); });
     }
     const unsigned digits = digits_of(left_.type);
-    each_known([=](const Value& a, const Value&) { return Value(to_float(a.raw_bits(), digits)); });
+    each_known([=](std::int64_t a, std::int64_t) { return std::bit_cast<std::int64_t>(to_float(a, digits)); });
   }
 
-  void split_at_point() const {
+  void split_at_point() {
     const std::int64_t one = powers_of_ten[digits_of(left_.type)];
     const std::int64_t factor = powers_of_ten[Value::max_scale - digits_of(left_.type)];
     const bool whole = node_.op == Op::whole_part;
-    each_known(
-        [=](const Value& a, const Value&) { return Value(whole ? a.raw_bits() / one : a.raw_bits() % one * factor); });
+    each_known([=](std::int64_t a, std::int64_t) { return whole ? a / one : a % one * factor; });
   }
 
   template <typename Comparison>
-  void compare(Comparison holds) const {
-    if (left_.type.type == Type::string) {
-      return each_known([=](const Value& a, const Value& b) { return Value(holds(a.raw_text(), b.raw_text())); });
+  void compare(Comparison holds) {
+    if (left_.is_text()) {
+      return each_row(known_rows(), [&, left = left_.texts(), right = right_.texts()](std::size_t row) {
+        if constexpr (requires { holds(left[row], right[row]); }) {
+          out_.words()[row] = holds(left[row], right[row]);
+        } else {
+          out_.words()[row] = holds(left[row].view(), right[row].view());
+        }
+      });
     }
-    if (takes_floats()) {
-      return each_known([=](const Value& a, const Value& b) { return Value(holds(float_of(a), float_of(b))); });
+    if (takes_floats())
+      return each_known([=](std::int64_t a, std::int64_t b) { return holds(float_of(a), float_of(b)); });
+    if (digits_of(left_.type) == digits_of(right_.type)) return each_known(holds);
+    each_at_scale(std::max(digits_of(left_.type), digits_of(right_.type)), holds);
+  }
+
+  /// `and` or `or`: an argument that is `decisive` settles the result, even where the other is null.
+  void connect(std::int64_t decisive) {
+    each_known([=](std::int64_t a, std::int64_t b) { return decisive != 0 ? a | b : a & b; });
+    if (left_.nulls == nullptr && right_.nulls == nullptr) return;
+    for (const std::size_t row : rows_) {
+      const auto decides = [&](const Column& side) { return !side.is_null(row) && side.words()[row] == decisive; };
+      if (decides(left_) || decides(right_)) out_.set(row, decisive != 0);
     }
-    each_at_scale(std::max(digits_of(left_.type), digits_of(right_.type)),
-                  [=](Int128 a, Int128 b) { return Value(holds(a, b)); });
   }
 
   const Node& node_;
-  Operand left_;
-  Operand right_;
-  const Selection& selection_;
-  Value* out_;
+  const Column& left_;
+  const Column& right_;
+  RowNumbers rows_;
+  ColumnBuffer& out_;
+  Selection known_;
 };
 
 }  // namespace
 
-void run_kernel(const Node& node, Operand left, Operand right, const Selection& selection, Value* out) {
-  Kernel(node, left, right, selection, out).run();
+void run_kernel(const Node& node, const Column& left, const Column& right, RowNumbers rows, ColumnBuffer& out) {
+  Kernel(node, left, right, rows, out).run();
 }
 
 void refuse_overflow(std::string_view expression, FieldType type) {

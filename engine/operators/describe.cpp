@@ -31,7 +31,7 @@ std::string number_text(std::int64_t whole, std::int64_t fraction) {
 std::string key_text(const Plan& plan, std::span<const NodeId> key, Columns columns, std::size_t row) {
   std::string text;
   for (std::size_t part = 0; part < key.size(); ++part) {
-    const Value& value = columns[part][row];
+    const Value value = columns[part][row];
     text += part == 0 ? "" : ",";
     const bool is_split = part + 1 < key.size() && plan.nodes[key[part + 1]].op == Op::fraction_part;
     part += is_split ? 1 : 0;
@@ -46,12 +46,10 @@ std::string key_text(const Plan& plan, std::span<const NodeId> key, Columns colu
 
 std::string key_text(const Plan& plan, std::size_t stream, const char* cells) {
   const std::span key = std::span(plan.streams[stream].cells).first(plan.key_cells);
-  std::vector<Value> values(key.size());
-  std::vector<const Value*> columns;
-  for (std::size_t part = 0; part < key.size(); ++part, cells = skip_cell(cells)) {
-    columns.push_back(&(values[part] = read_cell(cells, plan.nodes[key[part]].type)));
-  }
-  return key_text(plan, key, columns, 0);
+  ColumnSet columns;
+  for (const NodeId part : key) columns.add(plan.nodes[part].type, 1);
+  columns.unpack(0, cells, 0, key.size());
+  return key_text(plan, key, columns.view(), 0);
 }
 
 bool is_same_key(std::string_view text, std::string_view typed) noexcept {

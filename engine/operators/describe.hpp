@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "operators/window/timeline.hpp"
-#include "vector/batch.hpp"
+#include "vector/column.hpp"
 
 // Keys, rows and windows as people read them, for traces and statistics.
 

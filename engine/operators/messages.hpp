@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "operators/window/timeline.hpp"
-#include "state/cell.hpp"
 #include "state/counter.hpp"
 #include "state/row_header.hpp"
 #include "types/bytes.hpp"
+#include "types/cell.hpp"
 #include "types/numbers.hpp"
 
 // What travels between the stages. Input is taken in numbered turns. Each turn sends one `ShardBatch` to every shard,

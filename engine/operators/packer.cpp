@@ -22,7 +22,7 @@ Packer::Packer(const Plan& plan, const Tables& tables, std::size_t own_shard, st
     : plan_(plan),
       own_shard_(own_shard),
       by_key_(shards > 1 && routes_by_key(plan)),
-      evaluator_(plan, tables),
+      evaluator_({plan.nodes, tables}),
       ends_(shards),
       tallies_(plan.spec.joins.size()) {}
 
@@ -36,7 +36,7 @@ const PackedRows& Packer::pack(std::size_t stream) {
   const StreamPlan& plan = plan_.streams[stream];
   const Selection& selection = evaluator_.selection();
   for (const LookupTally& tally : plan.lookups) {
-    const Value* found = evaluator_.evaluate(tally.match);
+    const Column found = evaluator_.evaluate(tally.match);
     std::uint64_t matched = 0;
     for (const std::size_t row : selection) matched += found[row].is_null() ? 0 : 1;
     JoinTally& sum = tallies_[tally.join];

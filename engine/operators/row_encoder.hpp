@@ -1,11 +1,12 @@
 #pragma once
 
-#include <cstddef>
+#include <array>
+#include <cstdint>
 #include <span>
 #include <weir/value.hpp>
 
-#include "state/cell.hpp"
 #include "types/bytes.hpp"
+#include "vector/packing.hpp"
 
 namespace weir {
 
@@ -18,11 +19,9 @@ class RowEncoder {
   RowEncoder& operator=(const RowEncoder&) = delete;
   virtual ~RowEncoder() = default;
 
-  /// Appends `rows` rows. Each value is null or of its column's type.
-  virtual void encode(std::span<const Value* const> columns, std::size_t rows, Bytes& out) const {
-    for (std::size_t row = 0; row < rows; ++row) {
-      for (const Value* column : columns) append_cell(out, column[row]);
-    }
+  virtual void encode(Columns columns, RowNumbers rows, Bytes& out) const {
+    std::array<std::uint32_t, batch_rows> ends;
+    pack_rows(columns, rows, out, ends.data());
   }
 };
 

@@ -28,9 +28,9 @@ ShardOutputs::ShardOutputs(const Plan& plan, const Timeline& timeline, const Tab
       dedup_account_(pool),
       outputs_(plan.outputs.size()),
       join_counts_(plan.spec.joins.size()),
-      evaluator_(plan, tables),
+      evaluator_({plan.nodes, tables}),
       earliest_rows_(plan.streams.size()),
-      dense_(plan) {
+      results_(plan.grace.has_value()) {
   for (std::uint32_t index = 0; index < plan.outputs.size(); ++index) {
     Output& output = outputs_.emplace_back();
     output.plan = &plan.outputs[index];
@@ -87,9 +87,9 @@ void ShardOutputs::count_matches(const JoinedRows& rows, const Delivery& deliver
   }
   if (delivery.corrects || (delivery.audience != as_found && serves(as_found))) return;
   const auto count_found = [&](NodeId node) {
-    const Value* found = evaluator_.evaluate(node);
+    const Column found = evaluator_.evaluate(node);
     return static_cast<std::uint64_t>(
-        std::count_if(found, found + rows.size(), [](auto& row) { return !row.is_null(); }));
+        std::ranges::count_if(first_rows(rows.size()), [&](std::size_t row) { return !found.is_null(row); }));
   };
   for (const LookupTally& tally : plan_.lookups) add_counts({tally.join, rows.size(), count_found(tally.match)});
   for (const LookupTally& tally : plan_.later_matches) {
@@ -188,15 +188,16 @@ bool ShardOutputs::deliver_earliest(const Delivery& delivery, Work& budget) {
 
 void ShardOutputs::write(const Output& output, const JoinedRows& rows, const Delivery& delivery) {
   const Selection& selection = evaluator_.selection();
-  const Columns columns = dense_.gather(evaluator_.evaluate(output.plan->values), selection, delivery.sign,
-                                        output.for_window_callback ? identify(rows) : nullptr);
+  const Column identities = output.for_window_callback ? identify(rows) : Column();
+  const Columns columns = results_.of(evaluator_.evaluate(output.plan->values), delivery.sign,
+                                      output.for_window_callback ? &identities : nullptr);
   const RecordKind kind = delivery.audience == as_found ? RecordKind::rows : RecordKind::window_rows;
   add_record(outbox_, {kind, output.index, delivery.window.number, static_cast<std::uint32_t>(selection.size)},
-             [&] { output.encoder->encode(columns, selection.size, outbox_); });
+             [&] { output.encoder->encode(columns, selection, outbox_); });
 }
 
 /// Tells a window callback's rows apart, however alike their values: no two stored rows share an address and a time.
-const Value* ShardOutputs::identify(const JoinedRows& rows) {
+Column ShardOutputs::identify(const JoinedRows& rows) {
   const Selection& selection = evaluator_.selection();
   char* at = identity_bytes_.room(batch_rows * rows.streams() * sizeof(StoredRow));
   for (std::size_t i = 0; i < selection.size; ++i) {
@@ -204,9 +205,9 @@ const Value* ShardOutputs::identify(const JoinedRows& rows) {
     for (std::size_t stream = 0; stream < rows.streams(); ++stream) {
       at = store(at, StoredRow{rows.cells(selection.rows[i], stream), rows.time(selection.rows[i], stream)});
     }
-    identities_[i] = std::string_view(start, at);
+    identities_.set(selection.rows[i], std::string_view(start, at));
   }
-  return identities_.data();
+  return identities_.view();
 }
 
 void ShardOutputs::trace_rows(const Output& output, const JoinedRows& rows, const Delivery& delivery) {

@@ -9,9 +9,9 @@
 
 #include "expr/evaluator.hpp"
 #include "operators/aggregate/partials.hpp"
-#include "operators/dense_columns.hpp"
 #include "operators/join/joined_rows.hpp"
 #include "operators/messages.hpp"
+#include "operators/result_columns.hpp"
 #include "operators/row_encoder.hpp"
 #include "state/counter.hpp"
 #include "state/fixed_vector.hpp"
@@ -98,7 +98,7 @@ class ShardOutputs {
   void keep_earliest(Output& output, const JoinedRows& rows);
   [[nodiscard]] bool is_earlier(const JoinedRows& rows, std::size_t row, const StoredRow* other) const noexcept;
   void write(const Output& output, const JoinedRows& rows, const Delivery& delivery);
-  const Value* identify(const JoinedRows& rows);
+  Column identify(const JoinedRows& rows);
   void trace_rows(const Output& output, const JoinedRows& rows, const Delivery& delivery);
 
   const Plan& plan_;
@@ -117,8 +117,8 @@ class ShardOutputs {
   Partials::RowWindows windows_{};
   KeyBatch dedup_keys_;
   JoinedRows earliest_rows_;
-  DenseColumns dense_;
-  Column identities_;
+  ResultColumns results_;
+  ColumnBuffer identities_{{Type::string}};
   Bytes identity_bytes_;
   std::optional<std::string> traced_key_;
 };

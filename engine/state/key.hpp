@@ -4,13 +4,15 @@
 #include <cstdint>
 #include <string_view>
 
-#include "state/cell.hpp"
+#include "types/cell.hpp"
 #include "types/numbers.hpp"
+#include "vector/text.hpp"
 
 // A key is a run of cells, so it has `cell_padding` readable bytes behind it.
 
 namespace weir {
 
+/// Without its first byte, so that a key of one string has the hash of its text.
 [[nodiscard]] std::uint64_t hash_long_key(std::string_view key) noexcept;
 
 /// Folds the two halves of a full product, which spreads every bit of each factor over the result.
@@ -24,13 +26,15 @@ namespace weir {
   return size == 0 ? 0 : load<std::uint64_t>(bytes) << (64 - (8 * size));
 }
 
+/// Of a key of up to sixteen bytes, with zeros behind it.
+[[nodiscard]] inline std::uint64_t hash_key(WordPair key) noexcept {
+  return mix(mix(key.head ^ 0x9E37'79B9'7F4A'7C15U, key.tail ^ 0xD6E8'FEB8'6659'FD93U), 0xCA5A'8263'9512'1157U);
+}
+
 /// The high half chooses the shard and the low half the place in a table.
 [[nodiscard, gnu::always_inline]] inline std::uint64_t hash_key(std::string_view key) noexcept {
-  if (key.size() > 16) return hash_long_key(key);
-  const bool is_short = key.size() <= 8;
-  const std::uint64_t head = is_short ? short_word(key.data(), key.size()) : load<std::uint64_t>(key.data());
-  const std::uint64_t tail = is_short ? 0 : load<std::uint64_t>(key.data() + key.size() - 8);
-  return mix(mix(head ^ 0x9E37'79B9'7F4A'7C15U, tail ^ 0xD6E8'FEB8'6659'FD93U) ^ key.size(), 0xCA5A'8263'9512'1157U);
+  if (key.size() > sizeof(WordPair)) return hash_long_key(key.substr(1));
+  return hash_key(WordPair::of(key.data(), key.size()));
 }
 
 [[nodiscard]] inline std::size_t shard_of(std::uint64_t hash, std::size_t shards) noexcept {

@@ -9,12 +9,12 @@
 #include <span>
 #include <string_view>
 
-#include "state/cell.hpp"
 #include "state/pool.hpp"
 #include "state/prefetch.hpp"
 #include "state/row_header.hpp"
 #include "state/saved.hpp"
 #include "state/work.hpp"
+#include "types/cell.hpp"
 #include "types/numbers.hpp"
 
 namespace weir {

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <weir/error.hpp>
 
-#include "state/cell.hpp"
 #include "state/key_map.hpp"
 #include "types/bytes.hpp"
+#include "types/cell.hpp"
 
 // State in a checkpoint is a run of cells. What is saved, and in which order, is a stored format.
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "vector/batch.hpp"
+#include "vector/column.hpp"
 
 namespace weir {
 

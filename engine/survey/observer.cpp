@@ -19,8 +19,9 @@ Observer::Observer(const Plan& plan, std::size_t input, std::size_t shards, Obse
     : plan_(plan),
       input_(input < plan.streams.size() ? plan.streams[input].input : plan.tables[input - plan.streams.size()].input),
       seen_(seen),
-      evaluator_(plan, no_tables_),
-      frame_(input_.fields.size() + 1) {
+      evaluator_({plan.nodes, no_tables_}),
+      frame_(input_.fields, 1) {
+  frame_.add({Type::integer}, 1);
   for (std::size_t field = 0; field < input_.fields.size(); ++field) {
     if (input_.used[field]) fields_.push_back(field);
   }
@@ -74,18 +75,18 @@ void Observer::choose_key(std::size_t stream) {
 }
 
 void Observer::add(std::span<const Value> values) {
-  for (std::size_t i = 0; i < fields_.size(); ++i) frame_[fields_[i]] = &values[i];
-  frame_.back() = &values.back();
+  for (std::size_t i = 0; i < fields_.size(); ++i) frame_[fields_[i]].set(0, values[i]);
+  frame_[frame_.size() - 1].set(0, values.back());
   const unsigned line_bits = input_.origin == Origin::file ? Feed::file_line_bits : Feed::line_bits;
   const std::int64_t time = add_time(static_cast<std::uint64_t>(values.back().raw_bits()) >> line_bits);
-  evaluator_.begin(frame_, 1);
+  evaluator_.begin(frame_.view(), 1);
   for (const NodeId filter : filters_) evaluator_.keep(filter);
   if (evaluator_.selection().size == 0) return;
 
   ++seen_.kept_rows;
   for (const std::size_t field : fields_) {
     cells_.clear();
-    append_cell(cells_, *frame_[field]);
+    append_cell(cells_, frame_[field][0]);
     seen_.fields[field].bytes += cells_.size();
     seen_.fields[field].values.add(hash_key(cells_.view()));
   }
@@ -96,7 +97,7 @@ void Observer::add(std::span<const Value> values) {
 }
 
 std::int64_t Observer::add_time(std::size_t partition) {
-  const std::int64_t time = has_time_ ? frame_[*input_.time_field]->raw_bits() : 0;
+  const std::int64_t time = has_time_ ? frame_[*input_.time_field].words()[0] : 0;
   ++seen_.rows;
   if (partition >= newest_.size()) newest_.resize(partition + 1);
   NewestTime& newest = newest_[partition];
@@ -110,7 +111,7 @@ std::int64_t Observer::add_time(std::size_t partition) {
 std::uint64_t Observer::add_key() {
   if (key_.empty()) return 0;
   cells_.clear();
-  for (const NodeId part : key_) append_cell(cells_, *evaluator_.evaluate(part));
+  for (const NodeId part : key_) append_cell(cells_, evaluator_.evaluate(part)[0]);
   const std::uint64_t hash = hash_key(cells_.view());
   seen_.keys.add(hash);
   seen_.top_key.add(hash);

@@ -42,7 +42,7 @@ class Observer {
   const Tables no_tables_;
   Evaluator evaluator_;
   /// One row.
-  std::vector<const Value*> frame_;
+  ColumnSet frame_;
   Bytes cells_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "state/cell.hpp"
+#include "types/cell.hpp"
 
 namespace weir {
 namespace {

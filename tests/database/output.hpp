@@ -11,7 +11,7 @@
 
 #include "database/databases.hpp"
 #include "runtime/driver.hpp"
-#include "state/cell.hpp"
+#include "types/cell.hpp"
 
 namespace weir::test {
 

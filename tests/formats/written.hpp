@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -9,17 +10,19 @@ namespace weir::test {
 
 using ValueRows = std::vector<std::vector<Value>>;
 
-/// Hands rows to a sink as the engine does: through its encoder, by column.
+/// Hands rows to a sink as the engine does: through its encoder.
 inline void write_rows(Sink& sink, const ValueRows& rows) {
   if (rows.empty()) return;
-  std::vector<std::vector<Value>> columns(rows.front().size());
-  std::vector<const Value*> starts;
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    for (const std::vector<Value>& row : rows) columns[i].push_back(row[i]);
-    starts.push_back(columns[i].data());
+  ColumnSet columns;
+  for (std::size_t i = 0; i < rows.front().size(); ++i) {
+    const auto& typed = *std::ranges::max_element(rows, {}, [i](const auto& row) { return !row[i].is_null(); });
+    columns.add({typed[i].type(), typed[i].scale()}, 1);
   }
   Bytes bytes;
-  sink.encoder().encode(starts, rows.size(), bytes);
+  for (const std::vector<Value>& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) columns[i].set(0, row[i]);
+    sink.encoder().encode(columns.view(), first_rows(1), bytes);
+  }
   sink.write(bytes.view(), rows.size());
 }
 

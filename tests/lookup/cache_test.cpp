@@ -270,14 +270,17 @@ TEST_CASE("waiting rows are saved, and are due once restored") {
   Account account(pool);
   WaitingRoom room(plan, account);
 
-  const std::array<Value, 2> keys{"a", nullptr};
-  const std::array<Value, 2> numbers{-1, 300};
-  const std::array<Value, 2> stamps{Timestamp{7}, Timestamp{5}};
-  const std::array<Value, 2> arrivals{11, 12};
-  const std::array<const Value*, 4> frame{keys.data(), numbers.data(), stamps.data(), arrivals.data()};
+  const std::array<std::array<Value, 2>, 4> values{{{"a", nullptr}, {-1, 300}, {Timestamp{7}, Timestamp{5}}, {11, 12}}};
+  ColumnSet columns;
+  for (const auto& [first, second] : values) {
+    columns.add({first.type(), first.scale()});
+    columns[columns.size() - 1].set(0, first);
+    columns[columns.size() - 1].set(1, second);
+  }
+  const Columns frame = columns.view();
   const std::array<std::int64_t, 2> times{7, 5};
   Selection both;
-  both.select_all(2);
+  both.assign(first_rows(2));
   room.hold_for_answer(0, frame, both, times.data(), {TimePoint(), 2, 9, WaitingRoom::Round()}, {0, 1});
   CHECK_FALSE(room.take_due(TimePoint::max()));
 

@@ -69,7 +69,8 @@ TEST_CASE("The top key is found among unique ones") {
 }
 
 TEST_CASE("The footprint model agrees with the real containers") {
-  const std::size_t count = GENERATE(300, 10'000, 48'000);
+  // Not just past a split of the join table, where the hashes decide how many of its segments have split.
+  const std::size_t count = GENERATE(300, 10'000, 60'000);
   const std::size_t cell_bytes = GENERATE(13, 200);
   const auto amount = static_cast<double>(count);
   CAPTURE(count, cell_bytes);

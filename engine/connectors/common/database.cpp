@@ -7,7 +7,7 @@
 
 #include "connectors/common/database_session.hpp"
 #include "plan/place.hpp"
-#include "state/cell.hpp"
+#include "types/cell.hpp"
 
 namespace weir {
 namespace {

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "state/cell.hpp"
+#include "types/cell.hpp"
 
 namespace weir {
 

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "io/checksum.hpp"
-#include "state/cell.hpp"
+#include "types/cell.hpp"
 #include "types/parse.hpp"
 
 namespace weir {

@@ -6,7 +6,7 @@
 #include <weir/error.hpp>
 
 #include "plan/place.hpp"
-#include "state/cell.hpp"
+#include "types/cell.hpp"
 #include "types/text.hpp"
 
 namespace weir {

@@ -8,7 +8,7 @@
 #include <weir/error.hpp>
 
 #include "plan/place.hpp"
-#include "state/cell.hpp"
+#include "types/cell.hpp"
 
 namespace weir {
 namespace {

@@ -62,12 +62,12 @@ LookupCodec::LookupCodec(const Plan& plan, std::size_t table)
       text_parser_(table_.input.file),
       number_parser_(text_parser_.for_literals()),
       instant_parser_(ValueParser().for_literals()),
-      evaluator_(plan, no_tables_),
+      evaluator_({plan.nodes, no_tables_}),
       values_(table_.input.fields.size()),
-      is_unit_checked_(values_.size()) {
+      is_unit_checked_(values_.size()),
+      frame_(table_.input.fields, 1) {
   // A key that does not read would be passed over as a miss.
   for (const std::size_t field : table_.key_fields) is_unit_checked_[field] = true;
-  for (const Value& value : values_) frame_.push_back(&value);
 }
 
 void LookupCodec::unpack_key(std::string_view key, std::vector<Value>& values) const {
@@ -144,9 +144,10 @@ bool LookupCodec::has_sure_unit(std::size_t field, std::string_view text) {
 }
 
 std::string_view LookupCodec::pack(std::span<const NodeId> nodes, Bytes& to) {
-  evaluator_.begin(frame_, 1);
+  for (std::size_t field = 0; field < values_.size(); ++field) frame_[field].set(0, values_[field]);
+  evaluator_.begin(frame_.view(), 1);
   to.clear();
-  for (const NodeId node : nodes) append_cell(to, *evaluator_.evaluate(node));
+  for (const NodeId node : nodes) append_cell(to, evaluator_.evaluate(node)[0]);
   return to.view();
 }
 

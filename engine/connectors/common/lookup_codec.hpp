@@ -51,7 +51,7 @@ class LookupCodec {
   /// By declared field.
   std::vector<Value> values_;
   std::vector<bool> is_unit_checked_;
-  std::vector<const Value*> frame_;
+  ColumnSet frame_;
   Bytes key_;
   /// Never without storage: a row may have no cells.
   Bytes row_{0};

@@ -9,7 +9,7 @@
 #include "io/json/json_encoder.hpp"
 #include "io/json/late_json.hpp"
 #include "plan/place.hpp"
-#include "state/cell.hpp"
+#include "types/cell.hpp"
 
 namespace weir::kafka {
 namespace {
@@ -38,21 +38,20 @@ class MessageEncoder final : public RowEncoder {
   }
 
   /// The planner has put the parts of the key behind the output's columns.
-  void encode(std::span<const Value* const> columns, std::size_t rows, Bytes& out) const override {
-    std::vector<const Value*> visible(output_.columns.size());
+  void encode(Columns columns, RowNumbers rows, Bytes& out) const override {
+    const Columns visible = columns.first(output_.columns.size());
     std::vector<Value> key;
     Bytes text;
-    for (std::size_t row = 0; row < rows; ++row) {
+    for (const std::uint16_t row : rows) {
       key.assign(1, Value(output_.name));
       if (has_op_) key.push_back(columns.front()[row]);
-      for (const Value* column : columns.subspan(visible.size())) key.push_back(column[row]);
+      for (const Column& column : columns.subspan(visible.size())) key.push_back(column[row]);
       text.clear();
       append_key(text, key);
       append_cell(out, text.view());
 
-      for (std::size_t column = 0; column < visible.size(); ++column) visible[column] = columns[column] + row;
       text.clear();
-      payloads_->encode(visible, 1, text);
+      payloads_->encode(visible, {&row, 1}, text);
       append_cell(out, without_line_end(text));
     }
   }
@@ -126,12 +125,13 @@ class LateSink final : public WritesTopic<AsideSink<LateRow>> {
     values.insert(values.end(), late.row.begin(), late.row.end());
     // By each value's own type: a field that did not parse is given as text.
     std::vector<Field> fields;
-    std::vector<const Value*> columns;
+    ColumnSet columns;
     for (const Value& value : values) {
       fields.push_back({"", {value.type(), value.scale()}});
-      columns.push_back(&value);
+      columns.add(fields.back().type, 1);
+      columns[columns.size() - 1].set(0, value);
     }
-    CsvEncoder(fields, *separator_, false).encode(columns, 1, payload_);
+    CsvEncoder(fields, *separator_, false).encode(columns.view(), first_rows(1), payload_);
     payload_.truncate(without_line_end(payload_).size());
   }
 

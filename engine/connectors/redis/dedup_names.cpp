@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "state/cell.hpp"
+#include "types/cell.hpp"
 
 namespace weir::redis {
 namespace {

@@ -70,16 +70,16 @@ std::string CsvEncoder::header() const {
   return std::string(line.view());
 }
 
-void CsvEncoder::encode(std::span<const Value* const> columns, std::size_t rows, Bytes& out) const {
+void CsvEncoder::encode(Columns columns, RowNumbers rows, Bytes& out) const {
   // Copies, because a store through `char*` could otherwise change the members for all that the compiler knows.
   const char separator = separator_;
   const bool iso_times = iso_times_;
   const bool is_guarded = columns.size() == 1 || use_ == CsvUse::spreadsheet;
   // A blank line is a row only in a file of one string column, where `""` is the empty string.
   const bool quotes_null = columns.size() == 1 && (use_ == CsvUse::messages || fields_[0].type.type != Type::string);
-  char* to = out.room((2 * text_bytes(fields_, columns, rows)) + (rows * columns.size() * max_scalar_chars));
-  for (std::size_t row = 0; row < rows; ++row) {
-    for (const Value* column : columns) {
+  char* to = out.room((2 * text_bytes(columns, rows)) + (rows.size() * columns.size() * max_scalar_chars));
+  for (const std::size_t row : rows) {
+    for (const Column& column : columns) {
       const Value value = column[row];
       if (value.type() == Type::string) {
         to = is_guarded ? write_guarded_text(to, value.raw_text(), use_) : write_text(to, value.raw_text(), separator);

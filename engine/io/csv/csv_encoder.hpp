@@ -24,7 +24,7 @@ class CsvEncoder final : public RowEncoder {
       : fields_(fields), separator_(separator), iso_times_(iso_times), use_(use) {}
 
   [[nodiscard]] std::string header() const;
-  void encode(std::span<const Value* const> columns, std::size_t rows, Bytes& out) const override;
+  void encode(Columns columns, RowNumbers rows, Bytes& out) const override;
 
  private:
   std::span<const Field> fields_;

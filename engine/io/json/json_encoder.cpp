@@ -86,12 +86,12 @@ JsonEncoder::JsonEncoder(std::span<const Field> fields, bool iso_times) : fields
   }
 }
 
-void JsonEncoder::encode(std::span<const Value* const> columns, std::size_t rows, Bytes& out) const {
+void JsonEncoder::encode(Columns columns, RowNumbers rows, Bytes& out) const {
   const bool iso_times = iso_times_;
-  char* to = out.room((escaped_bytes * text_bytes(fields_, columns, rows)) + (rows * row_bytes_));
-  for (std::size_t row = 0; row < rows; ++row) {
+  char* to = out.room((escaped_bytes * text_bytes(columns, rows)) + (rows.size() * row_bytes_));
+  for (const std::size_t row : rows) {
     const std::string* lead = leads_.data();
-    for (const Value* column : columns) {
+    for (const Column& column : columns) {
       const Value value = column[row];
       to = write_value(copy_bytes(to, lead->data(), lead->size()), value, iso_times);
       ++lead;

@@ -22,7 +22,7 @@ class JsonEncoder final : public RowEncoder {
   /// `fields` outlives it.
   JsonEncoder(std::span<const Field> fields, bool iso_times);
 
-  void encode(std::span<const Value* const> columns, std::size_t rows, Bytes& out) const override;
+  void encode(Columns columns, RowNumbers rows, Bytes& out) const override;
 
  private:
   std::span<const Field> fields_;

@@ -6,11 +6,12 @@
 #include <string_view>
 #include <weir/value.hpp>
 
-#include "state/cell.hpp"
+#include "types/cell.hpp"
 #include "types/digits.hpp"
 #include "types/format.hpp"
 
 // What the CSV and JSON encoders share.
+#include "vector/column.hpp"
 
 namespace weir {
 
@@ -50,12 +51,10 @@ template <typename Find>
 }
 
 /// The text of all the string columns of a batch, so that an encoder can make room once.
-[[nodiscard]] inline std::size_t text_bytes(std::span<const Field> fields, std::span<const Value* const> columns,
-                                            std::size_t rows) noexcept {
+[[nodiscard]] inline std::size_t text_bytes(Columns columns, RowNumbers rows) noexcept {
   std::size_t bytes = 0;
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (fields[i].type.type != Type::string) continue;
-    for (const Value& value : std::span(columns[i], rows)) bytes += value.raw_text().size();
+  for (const Column& column : columns) {
+    if (column.is_text()) each_row(rows, [&](std::size_t row) { bytes += column.texts()[row].view().size(); });
   }
   return bytes;
 }

@@ -8,7 +8,7 @@
 
 #include "operators/window/timeline.hpp"
 #include "plan/plan.hpp"
-#include "state/cell.hpp"
+#include "types/cell.hpp"
 #include "types/numbers.hpp"
 
 // How an output's aggregates are computed in parts.

@@ -23,15 +23,14 @@ GroupWriter::GroupWriter(const Plan& plan, const OutputPlan& output, const Timel
       timeline_(timeline),
       encoder_(encoder),
       out_(std::move(out)),
-      evaluator_(plan, tables),
-      dense_(plan),
-      types_(bound_columns),
+      evaluator_({plan.nodes, tables}),
+      results_(plan.grace.has_value()),
       ranker_(ranked_type(plan, output), wants_highest(output)),
       top_(BestFirst{ranked_type(plan, output) == Type::string && wants_highest(output)}, &account) {
-  for (const NodeId node : output.group_by) types_.push_back(plan.nodes[node].type);
-  for (const AggregatePlan& aggregate : output.aggregates) types_.push_back(aggregate.result);
-  columns_.resize(types_.size());
-  for (const Column& column : columns_) frame_.push_back(column.data());
+  const Value bound = timeline.bound_value(0);
+  while (frame_.size() < bound_columns) frame_.add({bound.type(), bound.scale()});
+  for (const NodeId node : output.group_by) frame_.add(plan.nodes[node].type);
+  for (const AggregatePlan& aggregate : output.aggregates) frame_.add(aggregate.result);
 }
 
 bool GroupWriter::write(GroupTable& table, const Window& window, Work& budget) {
@@ -63,33 +62,28 @@ void GroupWriter::load_groups(GroupTable& table, const Window& window, Work& bud
   const std::size_t first_result = bound_columns + output_.group_by.size();
   const std::int64_t first_kept = timeline_.marks(window).last;
   std::size_t rows = 0;
+  frame_.clear();
   for (; next_ != nullptr && rows < batch_rows && budget > 0; next_ = next_->newer, budget -= 2) {
     if (!makes_row(*next_)) continue;
-    load_cells(next_->key().data(), rows, bound_columns, output_.group_by.size());
+    frame_.unpack(rows, next_->key().data(), bound_columns, output_.group_by.size());
     for (std::size_t i = 0; i < output_.aggregates.size(); ++i) {
-      columns_[first_result + i][rows] = table.result(*next_, i, first_kept);
+      frame_[first_result + i].set(rows, table.result(*next_, i, first_kept));
     }
     copies_[rows++] = output_.repeats_groups ? GroupTable::rows_of(*next_) : 1;
   }
   begin_frame(window, rows);
 }
 
-void GroupWriter::load_cells(const char* cells, std::size_t row, std::size_t first_column, std::size_t columns) {
-  for (std::size_t column = first_column; column < first_column + columns; ++column, cells = skip_cell(cells)) {
-    columns_[column][row] = read_cell(cells, types_[column]);
-  }
-}
-
 void GroupWriter::begin_frame(const Window& window, std::size_t rows) {
   const WindowBounds bounds = timeline_.bounds(window);
-  std::fill_n(columns_[0].begin(), rows, timeline_.bound_value(bounds.start));
-  std::fill_n(columns_[1].begin(), rows, timeline_.bound_value(bounds.end));
-  evaluator_.begin(frame_, rows);
+  std::fill_n(frame_[0].words(), rows, bounds.start);
+  std::fill_n(frame_[1].words(), rows, bounds.end);
+  evaluator_.begin(frame_.view(), rows);
   evaluator_.keep(output_.having);
 }
 
 void GroupWriter::rank_rows() {
-  const Value* values = evaluator_.evaluate(output_.values[output_.top->column]);
+  const Column values = evaluator_.evaluate(output_.values[output_.top->column]);
   for (const std::size_t row : evaluator_.selection()) {
     if (values[row].is_null()) continue;
     std::uint64_t storage = 0;
@@ -106,7 +100,7 @@ void GroupWriter::rank_rows() {
 
 void GroupWriter::keep_top_rows() {
   if (top_rows_ < output_.top->n) return;
-  const Value* values = evaluator_.evaluate(output_.values[output_.top->column]);
+  const Column values = evaluator_.evaluate(output_.values[output_.top->column]);
   const std::string_view worst = top_.rbegin()->first;
   evaluator_.selection().keep_if([&](std::size_t row) {
     std::uint64_t storage = 0;
@@ -118,7 +112,7 @@ void GroupWriter::write_rows(int sign) {
   Selection& selection = evaluator_.selection();
   while (selection.size > 0) {
     encoded_.clear();
-    encoder_.encode(dense_.gather(evaluator_.evaluate(output_.values), selection, sign), selection.size, encoded_);
+    encoder_.encode(results_.of(evaluator_.evaluate(output_.values), sign), selection, encoded_);
     out_(encoded_.view(), selection.size);
     selection.keep_if([this](std::size_t row) { return --copies_[row] > 0; });
   }
@@ -131,8 +125,8 @@ bool GroupWriter::pack_results(GroupTable& table, GroupTable::Group* group, Byte
 }
 
 void GroupWriter::write_packed(const Window& window, std::string_view group, std::string_view results, int sign) {
-  load_cells(group.data(), 0, bound_columns, output_.group_by.size());
-  load_cells(results.data(), 0, bound_columns + output_.group_by.size(), output_.aggregates.size());
+  frame_.unpack(0, group.data(), bound_columns, output_.group_by.size());
+  frame_.unpack(0, results.data(), bound_columns + output_.group_by.size(), output_.aggregates.size());
   copies_[0] = 1;
   begin_frame(window, 1);
   write_rows(sign);

@@ -11,7 +11,7 @@
 
 #include "expr/evaluator.hpp"
 #include "operators/aggregate/group_table.hpp"
-#include "operators/dense_columns.hpp"
+#include "operators/result_columns.hpp"
 #include "operators/row_encoder.hpp"
 
 namespace weir {
@@ -40,7 +40,6 @@ class GroupWriter {
     return GroupTable::rows_of(group) > 0 || output_.empty_windows;
   }
   void load_groups(GroupTable& table, const Window& window, Work& budget);
-  void load_cells(const char* cells, std::size_t row, std::size_t first_column, std::size_t columns);
   void begin_frame(const Window& window, std::size_t rows);
   void rank_rows();
   void keep_top_rows();
@@ -51,10 +50,8 @@ class GroupWriter {
   const RowEncoder& encoder_;
   RowsOut out_;
   Evaluator evaluator_;
-  DenseColumns dense_;
-  std::vector<FieldType> types_;
-  std::vector<Column> columns_;
-  std::vector<const Value*> frame_;
+  ResultColumns results_;
+  ColumnSet frame_;
   /// How often each row of the frame is written.
   std::array<std::int64_t, batch_rows> copies_{};
   Bytes encoded_{batch_rows * 128};

@@ -4,11 +4,6 @@
 #include <iterator>
 
 namespace weir {
-namespace {
-
-constexpr Column no_group{};
-
-}  // namespace
 
 Partials::Partials(const Plan& plan, std::size_t output, Account& account)
     : output_(plan.outputs[output]),
@@ -18,8 +13,8 @@ Partials::Partials(const Plan& plan, std::size_t output, Account& account)
       values_(account, sizeof(Total)),
       best_(&account),
       key_columns_(2 + output_.group_by.size()) {
-  key_columns_[0] = spans_.data();
-  key_columns_[1] = lasts_.data();
+  key_columns_[0] = spans_.view();
+  key_columns_[1] = lasts_.view();
   if (output_.group_by.size() <= 1 && std::ranges::none_of(folds_.each, &Fold::by_value))
     recent_ = std::make_unique<RecentTotals>();
   if (!output_.top || output_.having || !output_.aggregates.empty()) return;
@@ -33,7 +28,7 @@ void Partials::add(Evaluator& evaluator, const RowWindows& windows, int sign) {
   if (ranked_) drop_outranked(evaluator, windows);
   find_totals(evaluator, windows, sign);
   for (std::size_t index = 0; index < folds_.each.size(); ++index) {
-    const Value* arguments = evaluator.evaluate(folds_.each[index].plan->argument);
+    const Column arguments = evaluator.evaluate(folds_.each[index].plan->argument);
     if (folds_.each[index].by_value) {
       fold_values(index, arguments, evaluator.selection(), sign);
     } else {
@@ -44,7 +39,7 @@ void Partials::add(Evaluator& evaluator, const RowWindows& windows, int sign) {
 
 /// A row that n better values share all their windows with is in the top of none.
 void Partials::drop_outranked(Evaluator& evaluator, const RowWindows& windows) {
-  const Value* values = evaluator.evaluate(*ranked_);
+  const Column values = evaluator.evaluate(*ranked_);
   const auto wanted = static_cast<std::size_t>(output_.top->n);
   auto ranks = best_.end();
   std::optional<std::uint64_t> worst;
@@ -70,17 +65,17 @@ void Partials::find_totals(Evaluator& evaluator, const RowWindows& windows, int 
   const Selection& selection = evaluator.selection();
   const Columns groups = evaluator.evaluate(output_.group_by);
   if (recent_ && recent_rests_ == 0) {
-    const Value* values = groups.empty() ? no_group.data() : groups.front();
+    const auto group_of = [&](std::size_t row) { return groups.empty() ? Value() : groups.front()[row]; };
     RecentTotals& recent = *recent_;
     Selection missed;
     for (const std::uint16_t row : selection) {
-      const std::optional<RecentTotals::Key> key = recent.key_of(windows[row], values[row]);
+      const std::optional<RecentTotals::Key> key = recent.key_of(windows[row], group_of(row));
       row_totals_[row] = key ? recent.find(*key) : nullptr;
       if (row_totals_[row] == nullptr) missed.rows[missed.size++] = row;
     }
     look_totals_up(groups, missed, windows);
     for (const std::size_t row : missed) {
-      if (const auto key = recent.key_of(windows[row], values[row])) recent.remember(*key, row_totals_[row]);
+      if (const auto key = recent.key_of(windows[row], group_of(row))) recent.remember(*key, row_totals_[row]);
     }
     if (missed.size > batch_rows / 2 && totals_.size() > batch_rows) recent_rests_ = 16;
   } else {
@@ -93,8 +88,8 @@ void Partials::find_totals(Evaluator& evaluator, const RowWindows& windows, int 
 
 void Partials::look_totals_up(Columns groups, const Selection& selection, const RowWindows& windows) {
   for (const std::size_t row : selection) {
-    spans_[row] = windows[row].last - windows[row].first;
-    lasts_[row] = windows[row].last;
+    spans_.words()[row] = windows[row].last - windows[row].first;
+    lasts_.words()[row] = windows[row].last;
   }
   std::ranges::copy(groups, key_columns_.begin() + 2);
   keys_.pack(key_columns_, selection);
@@ -104,10 +99,10 @@ void Partials::look_totals_up(Columns groups, const Selection& selection, const 
   }
 }
 
-void Partials::fold_totals(std::size_t index, const Value* arguments, const Selection& selection, int sign) {
+void Partials::fold_totals(std::size_t index, const Column& arguments, const Selection& selection, int sign) {
   const auto each = [&](auto fold_in) {
     for (const std::size_t row : selection) {
-      const Value& argument = arguments[row];
+      const Value argument = arguments[row];
       if (argument.is_null()) continue;
       Total& total = row_totals_[row][1 + index];
       fold_in(total, argument.raw_bits());
@@ -126,9 +121,9 @@ void Partials::fold_totals(std::size_t index, const Value* arguments, const Sele
   }
 }
 
-void Partials::fold_values(std::size_t index, const Value* arguments, const Selection& selection, int sign) {
+void Partials::fold_values(std::size_t index, const Column& arguments, const Selection& selection, int sign) {
   for (std::size_t i = 0; i < selection.size; ++i) {
-    const Value& argument = arguments[selection.rows[i]];
+    const Value argument = arguments[selection.rows[i]];
     if (argument.is_null()) continue;
     const std::string_view group = PartialKey(keys_.key(i)).rest;
     value_key_.clear();

@@ -36,8 +36,8 @@ class Partials {
   void drop_outranked(Evaluator& evaluator, const RowWindows& windows);
   void find_totals(Evaluator& evaluator, const RowWindows& windows, int sign);
   void look_totals_up(Columns groups, const Selection& selection, const RowWindows& windows);
-  void fold_totals(std::size_t index, const Value* arguments, const Selection& selection, int sign);
-  void fold_values(std::size_t index, const Value* arguments, const Selection& selection, int sign);
+  void fold_totals(std::size_t index, const Column& arguments, const Selection& selection, int sign);
+  void fold_values(std::size_t index, const Column& arguments, const Selection& selection, int sign);
 
   const OutputPlan& output_;
   std::uint32_t output_index_;
@@ -50,9 +50,9 @@ class Partials {
   std::optional<Ranker> ranker_;
   std::pmr::map<std::pair<std::int64_t, std::int64_t>, std::pmr::set<std::uint64_t>> best_;
 
-  Column spans_;
-  Column lasts_;
-  std::vector<const Value*> key_columns_;
+  ColumnBuffer spans_{{Type::integer}};
+  ColumnBuffer lasts_{{Type::integer}};
+  std::vector<Column> key_columns_;
   KeyBatch keys_;
   /// Null where `fold_values` needs every row's key, or a group is several values.
   std::unique_ptr<RecentTotals> recent_;

@@ -8,7 +8,7 @@
 
 #include "operators/aggregate/folds.hpp"
 #include "state/key.hpp"
-#include "vector/batch.hpp"
+#include "vector/column.hpp"
 
 namespace weir {
 
@@ -17,7 +17,7 @@ namespace weir {
 class RecentTotals {
  public:
   /// The longest string that is cached. Its bytes are read a word at a time, as a cell's may be.
-  static constexpr std::size_t most_text_bytes = 16;
+  static constexpr std::size_t most_text_bytes = 8;
 
   struct Key {
     Range windows;

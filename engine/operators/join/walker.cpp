@@ -10,11 +10,10 @@ Walker::Walker(const Plan& plan, const Timeline& timeline, const StreamStates& s
     : plan_(plan),
       timeline_(timeline),
       streams_(streams),
-      evaluator_(plan, tables),
+      evaluator_({plan.nodes, tables}),
       levels_(plan.streams.size()),
-      joined_(plan.streams.size()),
-      frame_values_(plan.streams.size()) {
-  for (const Value& value : frame_values_) frame_.push_back(&value);
+      joined_(plan.streams.size()) {
+  while (frame_.size() < plan.streams.size()) frame_.add({Type::integer}, 1);
 }
 
 void Walker::start_matches(std::size_t stream, StoredRow row, JoinKey key, Range times) {
@@ -106,10 +105,10 @@ bool Walker::next(Work& budget) {
 bool Walker::holds(NodeId condition) {
   for (std::size_t stream = 0; stream < joined_.size(); ++stream) {
     const char* cells = stream < depth_ ? joined_[stream].cells : nullptr;
-    frame_values_[stream] = cells != nullptr ? row_value(cells) : Value();
+    frame_[stream].set(0, cells != nullptr ? Value(std::bit_cast<std::int64_t>(cells)) : Value());
   }
-  evaluator_.begin(frame_, 1);
-  return evaluator_.evaluate(condition)->raw_bits() != 0;
+  evaluator_.begin(frame_.view(), 1);
+  return evaluator_.evaluate(condition).words()[0] != 0;
 }
 
 }  // namespace weir

@@ -57,8 +57,7 @@ class Walker {
   Evaluator evaluator_;
   std::vector<Level> levels_;
   std::vector<StoredRow> joined_;
-  std::vector<Value> frame_values_;
-  std::vector<const Value*> frame_;
+  ColumnSet frame_;
 
   JoinKey key_;
   bool key_can_match_ = false;

@@ -17,6 +17,10 @@ WaitingRoom::WaitingRoom(const Plan& plan, Account& account)
       by_key_(&account),
       queue_(&account),
       first_answers_(&account) {
+  for (const StreamPlan& stream : plan.streams) {
+    // Rows wait only for a table.
+    due_frames_.emplace_back(stream.input.fields, stream.lookups.empty() ? 0 : batch_rows).add({Type::integer});
+  }
   by_time_.reserve(plan.tables.size());
   while (by_time_.size() < plan.tables.size()) by_time_.emplace_back(&account);
 }
@@ -72,7 +76,7 @@ void WaitingRoom::hold(std::size_t stream, Evaluator& evaluator, Columns frame, 
     // A store does not say when a key has come.
     const TimePoint due =
         std::min(since.clock + *tally.wait, is_in_store ? now + recheck_interval(*tally.wait) : TimePoint::max());
-    const Value* found = evaluator.evaluate(tally.lookup);
+    const Column found = evaluator.evaluate(tally.lookup);
     Selection misses = evaluator.selection();
     misses.keep_if([found](std::size_t row) { return found[row].is_null(); });
     keys_.pack(evaluator.evaluate(std::span(lookup.arguments).first(plan_.tables[lookup.index].key.size())), misses);
@@ -174,24 +178,16 @@ WaitingRoom::Due WaitingRoom::take(Id id) {
   account_.ledger().rows().subtract(party.rows);
 
   const std::size_t stream = std::get<0>(id);
-  const std::vector<Field>& fields = plan_.streams[stream].input.fields;
-  const std::size_t width = fields.size() + 1;
-  due_values_.resize(std::max(due_values_.size(), width * party.rows));
-  due_frame_.resize(width);
-  for (std::size_t column = 0; column < width; ++column) due_frame_[column] = &due_values_[column * party.rows];
-
+  ColumnSet& frame = due_frames_[stream];
+  frame.clear();
   due_cells_.clear();
   due_cells_.append(party.cells);
-  const char* cell = due_cells_.data();
-  const auto next_cell = [&cell] { return std::exchange(cell, skip_cell(cell)); };
+  const char* cells = due_cells_.data();
   for (std::size_t row = 0; row < party.rows; ++row) {
-    due_times_[row] = cell_number(next_cell());
-    for (std::size_t field = 0; field < fields.size(); ++field) {
-      due_values_[(field * party.rows) + row] = read_cell(next_cell(), fields[field].type);
-    }
-    due_values_[(fields.size() * party.rows) + row] = cell_number(next_cell());
+    due_times_[row] = cell_number(cells);
+    cells = frame.unpack(row, skip_cell(cells), 0, frame.size());
   }
-  return {stream, due_frame_, party.rows, due_times_.data(), party.since};
+  return {stream, frame.view(), party.rows, due_times_.data(), party.since};
 }
 
 void WaitingRoom::save(Bytes& to) const {

@@ -153,8 +153,8 @@ class WaitingRoom {
   KeyBatch keys_;
   Bytes packed_;
   Bytes due_cells_;
-  std::vector<Value> due_values_;
-  std::vector<const Value*> due_frame_;
+  /// By stream.
+  std::vector<ColumnSet> due_frames_;
   std::array<std::int64_t, batch_rows> due_times_{};
 };
 

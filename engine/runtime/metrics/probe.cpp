@@ -16,7 +16,7 @@ constexpr std::size_t rows_searched_for_keys = 1024;
 }  // namespace
 
 Probe::Probe(const Plan& plan, const Tables& tables)
-    : plan_(plan), evaluator_(plan, tables), delays_(plan.streams.size()), sides_(2 * plan.spec.joins.size()) {
+    : plan_(plan), evaluator_({plan.nodes, tables}), delays_(plan.streams.size()), sides_(2 * plan.spec.joins.size()) {
   const auto watch = [this](std::size_t side, const InputPlan& input, std::span<const NodeId> key) {
     sides_[side].input = &input;
     sides_[side].key = key;

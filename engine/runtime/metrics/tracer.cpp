@@ -11,7 +11,7 @@
 namespace weir {
 
 Tracer::Tracer(const Plan& plan, const Timeline& timeline, const Tables& tables, std::string key)
-    : plan_(plan), timeline_(timeline), key_(std::move(key)), evaluator_(plan, tables) {
+    : plan_(plan), timeline_(timeline), key_(std::move(key)), evaluator_({plan.nodes, tables}) {
   for (std::size_t stream = 0; stream < plan.streams.size(); ++stream) keys_.push_back(keys_of(stream));
 }
 
@@ -57,7 +57,7 @@ void Tracer::trace(const Arrival& arrival, JudgedRows& judged, std::size_t shard
       const Verdict verdict = judged.verdict(first + row);
       const bool erases = arrival.erases || arrival.batch->change_of(first + row) != RowChange::put;
       std::string fate = erases ? "is erased" : fate_of(feed, verdict, judged.times[first + row]);
-      evaluator_.begin(frame, Selection{{row}, 1});
+      evaluator_.begin(frame, {&row, 1});
       if (verdict == Verdict::accepted && !feed.is_table) fate += way_of(plan_.streams[feed.index], shards);
       const std::uint64_t line = arrival.batch->first_line + arrival.batch->lines[first + row];
       add_note(records, RecordKind::note,

@@ -4,7 +4,7 @@
 #include <boost/lockfree/spsc_queue.hpp>
 #include <cstring>
 
-#include "state/cell.hpp"
+#include "types/cell.hpp"
 
 namespace weir {
 

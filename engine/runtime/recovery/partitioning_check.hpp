@@ -8,7 +8,7 @@
 #include "expr/evaluator.hpp"
 #include "runtime/sources/feed.hpp"
 #include "runtime/sources/judged_rows.hpp"
-#include "vector/batch.hpp"
+#include "vector/column.hpp"
 
 namespace weir {
 

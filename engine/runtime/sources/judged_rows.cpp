@@ -9,14 +9,20 @@ Columns JudgedRows::begin(Evaluator& evaluator, const Arrival& arrival, std::siz
   const InputPlan& input = *arrival.feed->input;
   const std::size_t count = std::min(batch_rows, rows - first);
   const std::size_t fields = input.fields.size();
+  ColumnSet& converted = converted_.try_emplace(&input, input.fields).first->second;
   for (std::size_t field = 0; field < fields; ++field) {
     const std::vector<Value>& column = batch.columns[field];
-    frame_[field] = first < column.size() ? column.data() + first : nullptr;
+    converted[field].clear();
+    for (std::size_t row = 0; input.used[field] && row < count && first + row < column.size(); ++row) {
+      converted[field].set(
+          row, arrival.erases && !std::ranges::count(input.table_key, field) ? Value() : column[first + row]);
+    }
+    frame_[field] = converted[field].view();
   }
   for (std::size_t row = 0; with_arrivals && row < count; ++row) {
-    arrivals_[row] = arrival.feed->arrival(Feed::position(batch, first + row));
+    arrivals_.words()[row] = arrival.feed->arrival(Feed::position(batch, first + row));
   }
-  frame_[fields] = arrivals_.data();
+  frame_[fields] = arrivals_.view();
   const Columns frame(frame_.data(), fields + 1);
   evaluator.begin(frame, count);
   if (!all_accepted) evaluator.selection().keep_if([&](std::size_t row) { return is_accepted(first + row); });

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "expr/evaluator.hpp"
@@ -42,8 +43,9 @@ class JudgedRows {
   std::vector<Verdict> verdicts;
 
  private:
-  std::vector<const Value*> frame_;
-  Column arrivals_;
+  std::vector<Column> frame_;
+  std::map<const InputPlan*, ColumnSet> converted_;
+  ColumnBuffer arrivals_{{Type::integer}};
 };
 
 }  // namespace weir

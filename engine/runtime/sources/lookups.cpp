@@ -126,7 +126,7 @@ void Lookups::hold_unknown(std::size_t stream, Evaluator& evaluator, Columns fra
 WaitingRoom::Awaited Lookups::take_unknown(NodeId lookup, Evaluator& evaluator, Selection& unknown) {
   const Node& node = plan_.nodes[lookup];
   Asker& asker = *askers_[node.index];
-  const Value* found = evaluator.evaluate(lookup);
+  const Column found = evaluator.evaluate(lookup);
   Selection not_found = evaluator.selection();
   not_found.keep_if([found](std::size_t row) { return found[row].is_null(); });
   keys_.pack(evaluator.evaluate(node.arguments), not_found);
