@@ -103,14 +103,14 @@ void plug_in_topics(PipelineSpec& spec) {
   }
 }
 
-Options any_options(Way way, PipelineSpec& spec, Dice& dice, std::string& settings) {
+Options any_options(const Scenario& scenario, Way way, PipelineSpec& spec, Dice& dice, std::string& settings) {
   Options options;
   options.mode = way == Way::files_inline || way == Way::pushed_inline ? Mode::inlined : Mode::sharded;
   options.push_budget = dice.pick({1, 3, 256});
   options.chunk_bytes = dice.pick({1, 60, 300, 5000, 128 * 1024});
   options.ring_batches = dice.pick({1, 1, 2, 8});
   options.measure = dice.chance(30);
-  spec.engine.shards = dice.pick({1, 2, 2, 3, 4});
+  spec.engine.shards = scenario.on_many_shards ? dice.pick({7, 16, 33, 64, 64}) : dice.pick({1, 2, 2, 3, 4});
   spec.engine.max_pending = dice.pick({1, 7, 65536});
   spec.engine.pin = false;
   settings += " shards=" + std::to_string(*spec.engine.shards) + " chunk_bytes=" + std::to_string(options.chunk_bytes) +
@@ -134,17 +134,17 @@ Stats run(const Scenario& scenario, Way way, const PipelineSpec& spec, const Opt
 }  // namespace
 
 std::optional<Scenario> shareable(Scenario scenario) {
+  if (scenario.window && scenario.window->counts()) return std::nullopt;
   std::erase_if(scenario.outputs,
                 [](const Output& output) { return !output.aggregates.empty() || output.distinct || output.top; });
-  if (scenario.outputs.empty() || scenario.sources > 2 || (scenario.window && scenario.window->counts()))
-    return std::nullopt;
-  const auto join = std::ranges::find(scenario.joins, 1U, &Join::input);
-  if (scenario.sources == 2 && join->key.front().input != 0) return std::nullopt;
+  if (scenario.outputs.empty()) {
+    Output& ids = scenario.outputs.emplace_back();
+    for (std::size_t input = 0; input < scenario.inputs.size(); ++input)
+      ids.columns.push_back(scenario.field(input, id));
+  }
+  const Column column = scenario.sources == 1 ? id : key1;
   for (std::size_t source = 0; source < scenario.sources; ++source) {
     scenario.inputs[source].producers = 3;
-    const Column column = scenario.sources == 1 ? id
-                          : source == 0         ? join->key.front().earlier
-                                                : join->key.front().joined;
     for (Row& row : scenario.inputs[source].rows) {
       const Datum& key = row.cells[column];
       row.producer = std::hash<std::string>()(
@@ -178,6 +178,11 @@ std::optional<Scenario> in_folders(Scenario scenario) {
   return scenario;
 }
 
+std::optional<Scenario> on_many_shards(Scenario scenario) {
+  scenario.on_many_shards = true;
+  return scenario;
+}
+
 void drive(const Scenario& scenario, Way way, Dice& dice, Outcome& outcome) {
   const test::Scratch scratch;
   for (const Input& input : scenario.inputs) scratch.write(input.name + ".csv", csv_text(input));
@@ -187,7 +192,7 @@ void drive(const Scenario& scenario, Way way, Dice& dice, Outcome& outcome) {
   if (scenario.in_folders) split_into_folders(scenario, scratch, spec);
   if (is_partitioned(way)) plug_in_topics(spec);
   if (is_pushed(way)) unplug_files(scenario, spec, dice);
-  Options options = any_options(way, spec, dice, outcome.settings);
+  Options options = any_options(scenario, way, spec, dice, outcome.settings);
   if (way == Way::files_resumed) options.checkpoint_folder = spec.file + ".checkpoints";
 
   outcome.stats = run(scenario, way, spec, options, dice, outcome);

@@ -41,11 +41,12 @@ enum class Way : std::uint8_t {
 [[nodiscard]] constexpr bool is_partitioned(Way way) { return way >= Way::partitions_handed_over; }
 
 /// The scenario with its sources partitioned alike by their key, and only the outputs that are the same whichever
-/// process writes them. Empty if none is left.
+/// process writes them. Empty if there is no such split.
 [[nodiscard]] std::optional<Scenario> shareable(Scenario scenario);
 
 [[nodiscard]] std::optional<Scenario> without_lag(Scenario scenario);
 [[nodiscard]] std::optional<Scenario> in_folders(Scenario scenario);
+[[nodiscard]] std::optional<Scenario> on_many_shards(Scenario scenario);
 
 using Cells = std::vector<std::string>;
 

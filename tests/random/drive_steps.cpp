@@ -158,7 +158,7 @@ Stats step_workers(const PipelineSpec& spec, Options options, Dice& dice) {
 
 Stats stop_and_resume(const Scenario& scenario, PipelineSpec spec, const Options& options, Dice& dice) {
   for (std::size_t stops = 0, stop_at = 0;; ++stops) {
-    spec.engine.shards = dice.pick({1, 2, 3});
+    spec.engine.shards = scenario.on_many_shards ? dice.pick({2, 13, 64}) : dice.pick({1, 2, 3});
     Stepped engine(spec, options, dice);
     stop_at += dice.below((source_rows(scenario) / 2) + 1);
     while (!engine.runtime->ended() && engine.rows_read() <= stop_at) {

@@ -12,16 +12,20 @@ namespace {
 
 class PipelineMaker {
  public:
-  PipelineMaker(std::uint64_t seed, Size size) : dice_(seed) { proportions_.size = size; }
+  PipelineMaker(std::uint64_t seed, Traits traits) : dice_(seed), traits_(traits) { proportions_.size = traits.size; }
 
   Scenario make() {
-    scenario_.sources = large() ? dice_.pick({1, 2, 2, 2, 3}) : dice_.pick({1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 4});
+    scenario_.sources = source_count();
     scenario_.event_time = dice_.chance(88);
     scenario_.resolution = dice_.pick({3, 3, 3, 6, 9});
     scenario_.reversed = dice_.chance(40);
     choose_proportions();
-    within_ = scenario_.sources == 2 && dice_.chance(30);
-    if (within_ ? dice_.chance(55) : scenario_.sources > 1 || dice_.chance(88)) scenario_.window = window();
+    within_ = scenario_.sources == 2 && dice_.chance(traits_.high_ratio ? 10 : 30);
+    if (traits_.high_ratio) {
+      scenario_.window = window_of_many_slides();
+    } else if (within_ ? dice_.chance(55) : scenario_.sources > 1 || dice_.chance(88)) {
+      scenario_.window = window();
+    }
     if (scenario_.event_time) choose_time();
     for (Kind& kind : key_kinds_) {
       kind = dice_.pick({Kind::text, Kind::text, Kind::text, Kind::integer, Kind::decimal, Kind::decimal});
@@ -39,6 +43,11 @@ class PipelineMaker {
  private:
   [[nodiscard]] bool large() const { return proportions_.size == Size::large; }
 
+  std::size_t source_count() {
+    if (large() || traits_.high_ratio) return dice_.pick({1, 2, 2, 2, 3});
+    return dice_.pick({1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 4});
+  }
+
   /// A duration between two shares of the usual window.
   std::int64_t duration(std::int64_t low_percent, std::int64_t high_percent) {
     const std::int64_t window = proportions_.window;
@@ -51,6 +60,10 @@ class PipelineMaker {
     made.step = dice_.pick({1, 1, 1000, 1'000'000});
     made.window = large() ? dice_.pick({40, 1000}) : dice_.pick({4, 10, 10, 50});
     made.span = made.window * (large() ? dice_.pick({2, 4, 12, 40}) : dice_.pick({2, 4, 8}));
+    if (traits_.high_ratio) {
+      made.window = 1000;
+      made.span = made.window * dice_.pick({1, 2, 3});
+    }
     made.rows = large() ? dice_.between(2000, 5000) : dice_.between(4, scenario_.sources > 2 ? 22 : 45);
     made.keys = large() ? made.rows * made.window / made.span / dice_.pick({1, 3}) : dice_.pick({1, 2, 4, 8});
     made.start = dice_.pick<std::int64_t>({0, -made.span / 2, -made.span * 3}) * made.step;
@@ -77,11 +90,27 @@ class PipelineMaker {
                                            dice_.between(usual, 2 * usual), large() ? usual / 5 : 1});
     made.length = length * (made.length_counts ? 1 : proportions_.step);
     made.slide = std::max<std::int64_t>(slide, large() ? 5 : 1) * (made.slide_counts ? 1 : proportions_.step);
-    if (!made.slide_counts) {
-      made.closed_right = dice_.chance(35);
-      if (dice_.chance(30)) made.offset = duration(-300, 300);
-    }
+    if (!made.slide_counts) shift_bounds(made);
     return made;
+  }
+
+  /// Rows lie many slides apart, so that one row closes dozens of windows.
+  Windowing window_of_many_slides() {
+    Windowing made;
+    made.length_counts = made.slide_counts = !within_ && dice_.chance(10);
+    const std::int64_t ratio = dice_.pick<std::int64_t>(
+        {dice_.between(30, 100), dice_.between(62, 66), dice_.between(126, 130), dice_.between(100, 299)});
+    const std::int64_t slide = made.counts() ? dice_.between(1, 2) : proportions_.window / ratio;
+    const std::int64_t unit = made.counts() ? 1 : proportions_.step;
+    made.slide = slide * unit;
+    made.length = ((ratio * slide) + (dice_.chance(50) ? dice_.between(0, slide - 1) : 0)) * unit;
+    if (!made.counts()) shift_bounds(made);
+    return made;
+  }
+
+  void shift_bounds(Windowing& made) {
+    made.closed_right = dice_.chance(35);
+    if (dice_.chance(30)) made.offset = duration(-300, 300);
   }
 
   void choose_time() {
@@ -201,6 +230,7 @@ class PipelineMaker {
   }
 
   Dice dice_;
+  Traits traits_;
   Proportions proportions_;
   Scenario scenario_;
   bool within_ = false;
@@ -216,10 +246,10 @@ bool has_results(const Scenario& scenario) {
 
 }  // namespace
 
-Scenario generate(std::uint64_t seed, Size size) {
+Scenario generate(std::uint64_t seed, Traits traits) {
   // An output with no rows proves little, so it gets a second chance.
-  Scenario first = PipelineMaker(seed, size).make();
-  return has_results(first) ? std::move(first) : PipelineMaker(~seed, size).make();
+  Scenario first = PipelineMaker(seed, traits).make();
+  return has_results(first) ? std::move(first) : PipelineMaker(~seed, traits).make();
 }
 
 }  // namespace weir::reference

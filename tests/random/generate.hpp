@@ -12,7 +12,14 @@ namespace weir::reference {
 /// Small cases have dozens of rows and are easy to read. Large ones have thousands, to fill slabs and split tables.
 enum class Size : std::uint8_t { small, large };
 
-[[nodiscard]] Scenario generate(std::uint64_t seed, Size size);
+/// What to draw. Each trait gives a seed another scenario, so adding one leaves the others' seeds as they are.
+struct Traits {
+  Size size = Size::small;
+  /// A window is 30 to 300 slides long. Only for small cases.
+  bool high_ratio = false;
+};
+
+[[nodiscard]] Scenario generate(std::uint64_t seed, Traits traits);
 
 // Its parts.
 

@@ -121,6 +121,8 @@ struct Scenario {
   bool drops_late_rows = true;
   /// Each source is a folder with a file for each producer.
   bool in_folders = false;
+  /// It runs on up to 64 shards, most of which get few rows or none.
+  bool on_many_shards = false;
 
   /// A source's place in the pipeline file, and the other way round.
   [[nodiscard]] std::size_t declared(std::size_t source) const {
