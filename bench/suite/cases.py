@@ -1,9 +1,11 @@
 """The runs of the weir program, in groups that are timed side by side."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from . import queries
-from .data import Data, Generated, Pairs
+from .data import Data, Generated, Pairs, WideTable
 from .queries import Query
 
 
@@ -22,12 +24,16 @@ class Case:
     has_checkpoints: bool = False
     #: It runs with `--listen`, and is asked for its metrics each second.
     is_scraped: bool = False
+    #: Whether the earlier build that `--baseline` names is timed too.
+    has_baseline: bool = False
 
     @property
     def text_data(self) -> Data:
-        """The same rows in a format that DuckDB reads."""
+        """The same rows in a form that DuckDB's queries read."""
         if isinstance(self.data, Generated) and self.data.format == "weir":
             return replace(self.data, format="csv")
+        if isinstance(self.data, Generated) and self.data.spelling == "iso-times":
+            return replace(self.data, spelling="")
         return self.data
 
 
@@ -37,6 +43,7 @@ BURSTY_ORDERS = replace(ORDERS, options=("--burst", "5"))
 DASHBOARD = Generated("dashboard")
 
 _PAID = queries.paid_orders()
+_BY_ORDER = queries.paid_orders_by("orderId")
 _MILLION_ORDERS = replace(DASHBOARD, seconds=40)
 #: Keeps two cores busy for more than five seconds.
 _LONG_ORDERS = replace(ORDERS, seconds=2800)
@@ -44,6 +51,24 @@ _LONG_ORDERS = replace(ORDERS, seconds=2800)
 
 def _varied(name: str, title: str, data: Data = ORDERS, query: Query = _PAID) -> Case:
     return Case(name, title, data, query, races=False)
+
+
+def _shape(name: str, title: str, data: Data = ORDERS, query: Query = _PAID) -> Case:
+    return Case(name, title, data, query, races=False, has_baseline=True)
+
+
+def _at_two_ratios(name: str, title: str, query_at: Callable[[int], Query]) -> list[Case]:
+    return [
+        _varied(f"{name}-{ratio}", f"{title}, window ratio {ratio}", query=query_at(queries.LENGTH_MS // ratio))
+        for ratio in (2, 100)
+    ]
+
+
+def _at_two_sizes(name: str, title: str, query: Query) -> list[Case]:
+    return [
+        _varied(f"{name}-{size}", f"{title}, {rows:,} rows a side", Pairs(rows, 1, one_key=True), query)
+        for size, rows in (("small", 40_000), ("large", 160_000))
+    ]
 
 
 GROUPS: dict[str, list[Case]] = {
@@ -64,6 +89,29 @@ GROUPS: dict[str, list[Case]] = {
         Case("left-join", "Paid orders, left join, all rows", ORDERS, queries.LEFT_JOIN),
         Case("interval-join", "Paid orders, interval join", ORDERS, queries.INTERVAL_JOIN),
     ],
+    "shapes": [
+        _shape("jsonl", "JSON Lines", replace(ORDERS, format="jsonl")),
+        _shape("quoted", "Quoted cells", replace(ORDERS, spelling="quoted")),
+        _shape("long-keys", "36-character keys", replace(ORDERS, options=("--long-keys",))),
+        _shape("iso-times", "ISO 8601 times", replace(ORDERS, spelling="iso-times")),
+        _shape("nulls", "Nulls", replace(ORDERS, spelling="nulls")),
+        _shape("non-ascii", "Non-ASCII text", replace(ORDERS, spelling="non-ascii")),
+        _shape("left-join", "Left join, all rows", query=queries.LEFT_JOIN),
+        _shape("full-join", "Full join, summed", query=queries.outer_sums("full")),
+        _shape("many-groups", "A group for each user", query=queries.paid_orders_by("userId")),
+    ],
+    "ratios": [
+        *_at_two_ratios("left", "Left join, summed", partial(queries.outer_sums, "left")),
+        *_at_two_ratios("dedup", "Paid orders with `dedup`", queries.paid_orders_with_dedup),
+    ],
+    "groups": [
+        _varied("by-key", "A group for each order", query=_BY_ORDER),
+        replace(_varied("one-shard", "A group for each order, one shard", query=_BY_ORDER), shards=1),
+    ],
+    "hot-key": [
+        *_at_two_sizes("within", "One key under `within`", queries.PAIRS_WITHIN),
+        *_at_two_sizes("grace", "One key under grace", queries.PAIRS_UNDER_GRACE),
+    ],
     "dashboard": [
         Case("csv", "Dashboard, CSV", DASHBOARD, queries.DASHBOARD),
         Case("jsonl", "Dashboard, JSON Lines", replace(DASHBOARD, format="jsonl"), queries.DASHBOARD),
@@ -80,16 +128,18 @@ GROUPS: dict[str, list[Case]] = {
         _varied("long", "Paid orders, 400 s of input", replace(ORDERS, seconds=400)),
     ],
     "every-row": [
-        _varied("few-rows", "Slide of one row, length 100 rows", _MILLION_ORDERS, queries.every_row_by_count(100)),
+        _shape("few-rows", "Slide of one row, length 100 rows", _MILLION_ORDERS, queries.every_row_by_count(100)),
         _varied(
             "many-rows", "Slide of one row, length 100,000 rows", _MILLION_ORDERS, queries.every_row_by_count(100_000)
         ),
         _varied("short-time", "Slide of one row, length 10 ms", _MILLION_ORDERS, queries.every_row_by_time(10)),
-        _varied("long-time", "Slide of one row, length 10 s", _MILLION_ORDERS, queries.every_row_by_time(10_000)),
+        _shape("long-time", "Slide of one row, length 10 s", _MILLION_ORDERS, queries.every_row_by_time(10_000)),
     ],
     "bounded": [
         _varied("hot-key", "One key, every pair written", Pairs(5000, 1, one_key=True), queries.PAIRS),
         _varied("sparse", "One-off keys, sparse partner", Pairs(4_000_000, 1000, one_key=False), queries.PAIRS),
+        _varied("wide-cell", "A table cell of 20 kB in every row", WideTable(20_000, 20_000), queries.TABLE_TEXT),
+        replace(_varied("many-shards", "Two rows on 256 shards", Pairs(1, 1, one_key=True), queries.PAIRS), shards=256),
     ],
     "checkpoints": [
         _varied("off", "Paid orders, long, no checkpoints", _LONG_ORDERS),

@@ -18,6 +18,7 @@ _EXAMPLES = """examples:
   bench/run --only flink                      adds Flink's results to it
   bench/run --quick                           checks the answers on small inputs
   bench/run --only paid-orders --json b.json  leaves BENCHMARKS.md alone
+  bench/run --only shapes --baseline ./old    measures against an earlier build
   bench/run compare a.json b.json
 
 exit status: 1 if a run failed or an answer was wrong, 2 for a wrong call, 3 if compare found weir worse"""
@@ -44,11 +45,12 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     add("--flink", action="store_true", help="run Flink too, which takes minutes")
     add("--flink-seconds", type=int, default=60, metavar="N", help="event time in Flink's input (default: 60)")
     add("--weir", type=Path, metavar="PATH", help="measure this program, and build nothing")
+    add("--baseline", type=Path, metavar="PATH", help="an earlier weir, for the groups shapes and every-row")
     add("--json", type=Path, metavar="FILE", help="write the results there, and leave BENCHMARKS.md alone")
     add("--rounds", type=int, metavar="N", help="repetitions of each measurement (default: 3)")
     add("--cores", type=int, metavar="N", help="cores for weir and its peers (default: 2, as the goals assume)")
     add("--scale", type=float, metavar="X", help="multiplies the rate of every input (default: 1)")
-    add("--work", type=Path, default=ROOT / "build", metavar="DIR", help="keeps about 12 GB of inputs (default: build)")
+    add("--work", type=Path, default=ROOT / "build", metavar="DIR", help="keeps about 15 GB of inputs (default: build)")
     commands = parser.add_subparsers(dest="command", title="other commands", metavar="")
     comparing = commands.add_parser("compare", help="flag what changed beyond the noise between two result files")
     comparing.add_argument("before", type=Path)
@@ -69,6 +71,7 @@ def _request(options: argparse.Namespace) -> runner.Request:
     return runner.Request(
         groups=groups + (["flink"] if options.flink and "flink" not in groups else []),
         weir=options.weir.resolve() if options.weir else None,
+        baseline=options.baseline.resolve() if options.baseline else None,
         work=options.work.resolve(),
         cores=options.cores or min(2, len(os.sched_getaffinity(0))),
         rounds=options.rounds or (1 if options.quick else 3),

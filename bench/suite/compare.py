@@ -18,7 +18,7 @@ def change(before: Spread, after: Spread) -> str:
 
 
 def _is_peer(name: str) -> bool:
-    return name.endswith(("/duckdb", "/datastream", "/sql")) or name in ("latency/empty", "latency/ring")
+    return name.endswith(("/duckdb", "/baseline", "/datastream", "/sql")) or name in ("latency/empty", "latency/ring")
 
 
 def compare(before: Results, after: Results) -> tuple[str, bool]:

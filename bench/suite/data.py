@@ -3,12 +3,14 @@
 import hashlib
 import os
 import shutil
+import tempfile
 import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .process import ROOT, call, say
+from . import spellings
+from .process import call, say
 from .queries import Query
 
 
@@ -21,6 +23,8 @@ class Generated:
     format: str = "csv"
     options: tuple[str, ...] = ()
     rate: int = 25_000
+    #: One of `spellings.SPELLINGS`, in which the files are then written again.
+    spelling: str = ""
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,15 @@ class Pairs:
     one_key: bool
 
 
-Data = Generated | Pairs
+@dataclass(frozen=True)
+class WideTable:
+    """A stream `l`, all of whose rows find the one row of a table `r`, which has a long text."""
+
+    rows: int
+    text_bytes: int
+
+
+Data = Generated | Pairs | WideTable
 
 
 @dataclass(frozen=True)
@@ -72,46 +84,67 @@ class Store:
         self._root = root
         self._weir = weir
         self._scale = scale
-        patterns = ["tools/weir/commands/gen.cpp", "tools/weir/gen/*", "engine/io/binary/*"]
-        sources = [Path(__file__), *(path for pattern in patterns for path in sorted(ROOT.glob(pattern)))]
-        self._stamp = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
     def folder(self, data: Data) -> Path:
         """Returns once the files are on disk and in the page cache, so that no run pays for either."""
-        folder = self._root / self._name(data)
+        data = self._scaled(data)
+        folder = self._root / _name(data)
         stamp = folder / "stamp"
-        if not stamp.exists() or stamp.read_text() != self._stamp:
+        sample = self._sample_digest(data)
+        if not stamp.exists() or stamp.read_text() != sample:
             say(f"  making {folder.name}")
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)
-            if isinstance(data, Generated):
-                sizes = ["--rate", str(self._scaled(data.rate)), "--seconds", str(data.seconds)]
-                call([self._weir, "gen", data.workload, folder, "--format", data.format, *sizes, *data.options])
-            else:
-                self._write_pairs(folder, data)
-            stamp.write_text(self._stamp)
+            self._write(folder, data)
+            stamp.write_text(sample)
         _settle(entry.path for entry in inputs_of(folder / "pipeline.toml"))
         return folder
 
-    def _scaled(self, count: int) -> int:
-        return max(1, round(count * self._scale))
+    def _scaled(self, data: Data) -> Data:
+        if isinstance(data, Generated):
+            return replace(data, rate=max(1, round(data.rate * self._scale)))
+        return replace(data, rows=max(1, round(data.rows * self._scale)))
 
-    def _name(self, data: Data) -> str:
-        if isinstance(data, Pairs):
-            return f"pairs-{self._scaled(data.rows)}-{data.sparseness}-{'one-key' if data.one_key else 'many-keys'}"
-        options = [option.lstrip("-") for option in data.options]
-        return "-".join([data.workload, f"{self._scaled(data.rate)}x{data.seconds}", data.format, *options])
+    def _sample_digest(self, data: Data) -> str:
+        """Of a small input of the same kind. Files are made again when it changes, whichever code was the cause."""
+        small = replace(data, rate=500, seconds=4) if isinstance(data, Generated) else replace(data, rows=2000)
+        with tempfile.TemporaryDirectory() as folder:
+            self._write(Path(folder), small)
+            return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(folder).iterdir()))).hexdigest()
 
-    def _write_pairs(self, folder: Path, data: Pairs) -> None:
-        sources = []
-        for name, step in (("l", 1), ("r", data.sparseness)):
-            with (folder / f"{name}.csv").open("w") as file:
-                file.write("key,n,time\n")
-                numbers = range(0, self._scaled(data.rows), step)
-                file.writelines(f"K{0 if data.one_key else n},{n},{1_700_000_000_000 + n}\n" for n in numbers)
-            fields = '["key:string", "n:int", "time:timestamp"]'
-            sources.append(f'[[source]]\nname = "{name}"\npath = "{name}.csv"\nfields = {fields}\ntime = "time"')
-        (folder / "pipeline.toml").write_text("\n\n".join(sources))
+    def _write(self, folder: Path, data: Data) -> None:
+        if isinstance(data, Generated):
+            sizes = ["--rate", str(data.rate), "--seconds", str(data.seconds)]
+            call([self._weir, "gen", data.workload, folder, "--format", data.format, *sizes, *data.options])
+            if data.spelling:
+                for entry in inputs_of(folder / "pipeline.toml"):
+                    spellings.respell(entry.path, data.spelling)
+        elif isinstance(data, Pairs):
+            left = _write_stream(folder, "l", range(data.rows), data.one_key)
+            right = _write_stream(folder, "r", range(0, data.rows, data.sparseness), data.one_key)
+            (folder / "pipeline.toml").write_text(f"{left}\n\n{right}")
+        else:
+            (folder / "r.csv").write_text(f"key,text\nK0,{'w' * data.text_bytes}\n")
+            table = '[[table]]\nname = "r"\npath = "r.csv"\nfields = ["key:string", "text:string"]\nkey = ["key"]'
+            (folder / "pipeline.toml").write_text(f"{_write_stream(folder, 'l', range(data.rows), True)}\n\n{table}")
+
+
+def _name(data: Data) -> str:
+    if isinstance(data, Pairs):
+        return f"pairs-{data.rows}-{data.sparseness}-{'one-key' if data.one_key else 'many-keys'}"
+    if isinstance(data, WideTable):
+        return f"wide-table-{data.rows}-{data.text_bytes}"
+    traits = [trait.lstrip("-") for trait in (*data.options, data.spelling) if trait]
+    return "-".join([data.workload, f"{data.rate}x{data.seconds}", data.format, *traits])
+
+
+def _write_stream(folder: Path, name: str, numbers: range, one_key: bool) -> str:
+    """Returns its part of a pipeline file."""
+    with (folder / f"{name}.csv").open("w") as file:
+        file.write("key,n,time\n")
+        file.writelines(f"K{0 if one_key else n},{n},{1_700_000_000_000 + n}\n" for n in numbers)
+    fields = '["key:string", "n:int", "time:timestamp"]'
+    return f'[[source]]\nname = "{name}"\npath = "{name}.csv"\nfields = {fields}\ntime = "time"'
 
 
 def _settle(paths: Iterable[Path]) -> None:

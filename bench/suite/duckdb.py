@@ -9,6 +9,7 @@ from .process import ROOT, Command, Cost, SuiteError, call, measure
 from .queries import Query
 
 _TYPES = {"string": "VARCHAR", "int": "BIGINT", "timestamp": "BIGINT", "decimal(2)": "DECIMAL(9, 2)"}
+_CSV = """header = true, delim = ',', quote = '"', escape = '"' """
 
 
 def find_duckdb() -> Path | None:
@@ -29,7 +30,7 @@ def _view(entry: Input) -> str:
     if entry.path.suffix == ".jsonl":
         reader = f"read_json({_quoted(entry.path)}, format = 'newline_delimited', columns = {{{columns}}})"
     else:
-        reader = f"read_csv({_quoted(entry.path)}, auto_detect = false, header = true, columns = {{{columns}}})"
+        reader = f"read_csv({_quoted(entry.path)}, auto_detect = false, {_CSV}, columns = {{{columns}}})"
     return f"CREATE VIEW {entry.name} AS FROM {reader};"
 
 
@@ -37,9 +38,7 @@ class DuckDb:
     def __init__(self, program: Path, cores: int) -> None:
         self._program = program
         self._settings = f"SET threads = {cores}; SET preserve_insertion_order = false;"
-
-    def version(self) -> str:
-        return "DuckDB " + call([self._program, "--version"]).split()[0].lstrip("v")
+        self.version = "DuckDB " + call([program, "--version"]).split()[0].lstrip("v")
 
     def run(self, folder: Path, query: Query, answer: Path) -> Cost:
         """Writes the answer over the folder's files, as CSV."""
@@ -51,7 +50,7 @@ class DuckDb:
 
     def digest(self, answer: Path, query: Query) -> str:
         """The count of a CSV file's rows and the sum of their hashes: equal for the same rows in any order."""
-        rows = f"read_csv({_quoted(answer)}, all_varchar = true, header = true, delim = ',')"
+        rows = f"read_csv({_quoted(answer)}, all_varchar = true, {_CSV})"
         script = f"SELECT count(*), sum(hash(line)) FROM (SELECT {query.comparable} FROM {rows}) line;"
         return call(self._command(script)).strip()
 

@@ -1,10 +1,12 @@
 """The project's goals, and whether a run met them."""
 
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import flink, state
 from .cases import GROUPS, ORDERS
+from .queries import LENGTH_MS
 from .results import Results, Spread
 from .text import MIB, table, with_spread
 
@@ -13,6 +15,7 @@ Measure = Callable[[Results], Spread]
 _CSV = "paid-orders/csv"
 _LAG_60 = "paid-orders/lag-60s"
 _DATASTREAM = "flink/paid-orders/datastream"
+_SHAPES = {f"shapes/{case.name}": case.title for case in GROUPS["shapes"]}
 _EVERY_ROW_BY_COUNT = ("every-row/many-rows", "every-row/few-rows")
 _EVERY_ROW_BY_TIME = ("every-row/long-time", "every-row/short-time")
 
@@ -66,14 +69,40 @@ def _against_datastream(results: Results) -> Spread:
     return flink.speed_up(results, _DATASTREAM)
 
 
-def _bytes_for_each_held_row(results: Results) -> Spread:
-    held_rows = results.median(_LAG_60, "rows") / ORDERS.seconds * (60 + 10)
-    return Spread.of([size / held_rows for size in results.series[_LAG_60]["state_bytes"]])
+def _held_row_goal(name: str, lag_s: int, target: float) -> Goal:
+    def size(results: Results) -> Spread:
+        held_rows = results.median(name, "rows") / ORDERS.seconds * (lag_s + LENGTH_MS / 1000)
+        return Spread.of([held / held_rows for held in results.series[name]["state_bytes"]])
+
+    return Goal(f"State for each held row, lag {lag_s} s", (name,), size, target, True, " bytes")
 
 
-def _resident_beyond_state(results: Results) -> Spread:
-    run = results.series[_LAG_60]
-    return Spread.of([(rss - 1.25 * held) / MIB for rss, held in zip(run["rss_bytes"], run["state_bytes"])])
+def _resident_goal(title: str, name: str) -> Goal:
+    def beyond_state(results: Results) -> Spread:
+        run = results.series[name]
+        return Spread.of([(rss - 1.25 * held) / MIB for rss, held in zip(run["rss_bytes"], run["state_bytes"])])
+
+    return Goal(f"Resident memory less 1.25 × state, {title}", (name,), beyond_state, 32, True, " MiB")
+
+
+def _against_baseline(title: str, name: str, target: float) -> Goal:
+    return _speed(f"{title}: speed against the baseline", name, f"{name}/baseline", target)
+
+
+def _mean_of_shapes(results: Results) -> Spread:
+    runs = [(results.series[f"{name}/baseline"]["seconds"], results.series[name]["seconds"]) for name in _SHAPES]
+    speed_ups = [[earlier / now for earlier, now in zip(*run)] for run in runs]
+    return Spread.of([statistics.geometric_mean(one_round) for one_round in zip(*speed_ups)])
+
+
+def _ratio_goal(title: str, name: str, against: str, target: float) -> Goal:
+    return _at_most(f"Time at window ratio 100 against ratio 2, {title}", name, against, "seconds", target)
+
+
+def _hot_key_goal(title: str, name: str) -> Goal:
+    """Time that grew with the square of the rows would make it 16."""
+    sizes = (f"hot-key/{name}-large", f"hot-key/{name}-small")
+    return _at_most(f"One key under {title}: time for four times the rows", *sizes, "seconds", 5)
 
 
 def _prediction_goal(keys: str) -> Goal:
@@ -93,25 +122,39 @@ def _state_at_ratio_100(results: Results) -> Spread:
 
 
 GOALS = [
-    _speed("Paid orders, CSV: speed against DuckDB", _CSV, f"{_CSV}/duckdb", 6, floor=3),
-    Goal("Paid orders, CSV: speed against Flink DataStream", (_DATASTREAM,), _against_datastream, 40),
+    _speed("Paid orders, CSV: speed against DuckDB", _CSV, f"{_CSV}/duckdb", 8, floor=3),
+    Goal("Paid orders, CSV: speed against Flink DataStream", (_DATASTREAM,), _against_datastream, 45),
     *(
         _speed(f"{case.title}: speed against DuckDB", name, f"{name}/duckdb", 2)
         for group, cases in GROUPS.items()
         for case in cases
         if case.races and (name := f"{group}/{case.name}") != _CSV
     ),
-    _speed("Speed of a shard on each core against one shard", _CSV, "paid-orders/one-shard", 1.6, floor=1.4),
-    _speed("Speed at window ratio 100 against ratio 2", "paid-orders/slide-100ms", _CSV, 0.6, floor=0.3),
+    _speed("Speed of a shard on each core against one shard", _CSV, "paid-orders/one-shard", 1.8, floor=1.4),
+    _speed("The same with a group for each key", "groups/by-key", "groups/one-shard", 1.8),
+    Goal("Other shapes: geometric mean of the speeds against the baseline", ("shapes/",), _mean_of_shapes, 1.7),
+    *(_against_baseline(title, name, 1.1) for name, title in _SHAPES.items()),
+    _speed("Speed from .weir against CSV", "paid-orders/binary", _CSV, 1.5),
+    _ratio_goal("inner join", "paid-orders/slide-100ms", _CSV, 1.3),
+    _ratio_goal("left join", "ratios/left-100", "ratios/left-2", 2),
+    _ratio_goal("`dedup`", "ratios/dedup-100", "ratios/dedup-2", 2),
+    _hot_key_goal("`within`", "within"),
+    _hot_key_goal("grace", "grace"),
     _speed("Speed at lag 60 s against lag 10 s", _LAG_60, _CSV, 0.7, floor=0.5),
     _speed("Speed with Zipf keys against uniform keys", "paid-orders/zipf", _CSV, 0.7),
     _at_most("Time for ten times the input", "size/long", "size/short", "seconds", 11),
     _at_most("Resident memory for ten times the input", "size/long", "size/short", "rss_bytes", 1.1),
+    _against_baseline("Slide of one row, length 100 rows", "every-row/few-rows", 5),
+    _against_baseline("Slide of one row, length 10 s", "every-row/long-time", 5),
     _at_most("Slide of one row: time at 100,000 rows against 100", *_EVERY_ROW_BY_COUNT, "seconds", 1.25),
     _at_most("Slide of one row: time at 10 s against 10 ms", *_EVERY_ROW_BY_TIME, "seconds", 1.25),
     _at_most("Size of paid orders as .weir against CSV", "paid-orders/binary", _CSV, "input_bytes", 0.5),
-    Goal("State for each held row, lag 60 s", (_LAG_60,), _bytes_for_each_held_row, 32, True, " bytes", floor=48),
-    Goal("Resident memory less 1.25 × state, lag 60 s", (_LAG_60,), _resident_beyond_state, 48, True, " MiB"),
+    _held_row_goal(_CSV, 10, 24),
+    _held_row_goal(_LAG_60, 60, 20),
+    _resident_goal("lag 10 s", _CSV),
+    _resident_goal("lag 60 s", _LAG_60),
+    _resident_goal("a table cell of 20 kB", "bounded/wide-cell"),
+    _level("Resident memory for each of 256 shards", "bounded/many-shards", "rss_bytes", 1.5, " MiB", 256 * MIB),
     _level("Resident memory, 5,000 × 5,000 rows on one key", "bounded/hot-key", "rss_bytes", 64, " MiB", MIB),
     _level("Resident memory, 4M one-off keys and a sparse partner", "bounded/sparse", "rss_bytes", 64, " MiB", MIB),
     _level("Rows held by the dashboard, which joins no streams", "dashboard/csv", "state_rows", 0, ""),

@@ -1,6 +1,7 @@
 """What every group of measurements works with."""
 
-from dataclasses import dataclass, field
+import hashlib
+from dataclasses import dataclass
 from pathlib import Path
 
 from .data import Store
@@ -13,6 +14,8 @@ from .results import Results
 @dataclass
 class Harness:
     weir: Path
+    #: An earlier build of it, to measure against.
+    baseline: Path | None
     duckdb: DuckDb | None
     store: Store
     #: For answers and reports, which are overwritten from run to run.
@@ -20,15 +23,19 @@ class Harness:
     cores: int
     rounds: int
     scale: float
-    _expected: dict[tuple[Path, Query], str] = field(default_factory=dict)
+
+    def _expected(self, folder: Path, query: Query) -> Path:
+        """Where the digest of DuckDB's answer is kept. It goes when the folder's inputs are made again."""
+        assert self.duckdb is not None
+        return folder / f"expected-{hashlib.sha256(repr((self.duckdb.version, query)).encode()).hexdigest()[:16]}"
 
     def run_duckdb(self, folder: Path, query: Query) -> Cost:
         """Times it, and remembers its answer."""
         assert self.duckdb is not None
         answer = self.scratch / "expected.csv"
         cost = self.duckdb.run(folder, query, answer)
-        if (folder, query) not in self._expected:
-            self._expected[folder, query] = self.duckdb.digest(answer, query)
+        if not (kept := self._expected(folder, query)).exists():
+            kept.write_text(self.duckdb.digest(answer, query))
         # Left there, a large file would be written to disk during the next run.
         answer.unlink()
         return cost
@@ -38,9 +45,9 @@ class Harness:
         if self.duckdb is None:
             return
         found = self.duckdb.digest(answer, query)
-        if (folder, query) not in self._expected:
+        if not self._expected(folder, query).exists():
             self.run_duckdb(folder, query)
-        expected = self._expected[folder, query]
+        expected = self._expected(folder, query).read_text()
         results.add_verdict(name, found == expected)
         if found != expected:
             kept = answer.replace(self.scratch / f"wrong-{name.replace('/', '-')}.csv")

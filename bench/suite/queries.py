@@ -26,13 +26,65 @@ def _spread_over_windows(panes: str, slide_ms: int) -> str:
         GROUP BY w, label"""
 
 
-def paid_orders(slide_ms: int = 5000) -> Query:
-    panes = f"""
-        SELECT least(a, b), greatest(a, b), method, n, total FROM (
-            SELECT o.eventTime // {slide_ms} AS a, p.eventTime // {slide_ms} AS b, method,
-                   count(*) AS n, sum(amount) AS total
-            FROM orders o JOIN payments p USING (orderId) GROUP BY ALL)"""
+def _pane_pairs(label: str, kind: str, slide_ms: int) -> str:
+    """Sums for each pair of an order's pane `a` and its payment's pane `b`."""
+    return f"""
+        SELECT o.eventTime // {slide_ms} AS a, p.eventTime // {slide_ms} AS b, {label} AS label,
+               count(*) AS n, sum(amount) AS total
+        FROM orders o {kind} JOIN payments p USING (orderId) GROUP BY ALL"""
+
+
+def paid_orders(slide_ms: int = 5000, label: str = "method") -> Query:
+    panes = f"SELECT least(a, b), greatest(a, b), label, n, total FROM ({_pane_pairs(label, 'inner', slide_ms)})"
     return Query(_spread_over_windows(panes, slide_ms))
+
+
+def _payments_join(slide_ms: int = 5000) -> str:
+    return f"""
+[window]
+length = "10s"
+slide = "{slide_ms}ms"
+
+[[join]]
+with = "payments"
+on = "orders.orderId = payments.orderId"
+"""
+
+
+def _sums_by(field: str) -> str:
+    return f"""
+[[output]]
+name = "paid"
+group_by = ["{field}"]
+aggregate = ["count(*) as orderCount", "sum(amount) as totalAmount"]
+"""
+
+
+def paid_orders_by(field: str) -> Query:
+    """`field` is one of the orders'."""
+    return Query(paid_orders(label=f"o.{field}").sql, _payments_join() + _sums_by(f"orders.{field}"))
+
+
+def paid_orders_with_dedup(slide_ms: int) -> Query:
+    """No order has two payments, so every row is compared and none is dropped."""
+    pipeline = _payments_join(slide_ms) + _sums_by("method") + 'dedup = ["orders.orderId"]\n'
+    return Query(paid_orders(slide_ms).sql, pipeline)
+
+
+def outer_sums(kind: str, slide_ms: int = 5000) -> Query:
+    """A "left" or "full" join. No order has two payments, so a row is padded in just the windows that lack its pair."""
+    reach = LENGTH_MS // slide_ms - 1
+    lone_payments = f"""
+        UNION ALL SELECT w, label, n, NULL FROM (SELECT *, unnest(range(b - {reach}, b + 1)) AS w FROM pairs)
+        WHERE a IS NULL OR a NOT BETWEEN w AND w + {reach}"""
+    sql = f"""
+        WITH pairs AS MATERIALIZED ({_pane_pairs("method", kind, slide_ms)})
+        SELECT w * {slide_ms}, w * {slide_ms} + {LENGTH_MS}, label, sum(n), sum(total) FROM (
+            SELECT w, CASE WHEN b BETWEEN w AND w + {reach} THEN label END AS label, n, total
+            FROM (SELECT *, unnest(range(a - {reach}, a + 1)) AS w FROM pairs)
+            {lone_payments if kind == "full" else ""})
+        GROUP BY w, label"""
+    return Query(sql, _payments_join(slide_ms) + f'kind = "{kind}"\n' + _sums_by("method"))
 
 
 def _by_order_pane(label: str, joined: str) -> str:
@@ -48,28 +100,11 @@ DASHBOARD = Query(
     + _by_order_pane("userLevel", "orders o JOIN users USING (userId)")
 )
 
-_PAYMENTS_JOIN = """
-[window]
-length = "10s"
-slide = "5s"
-
-[[join]]
-with = "payments"
-on = "orders.orderId = payments.orderId"
-"""
-
 INTERVAL_JOIN = Query(
     _by_order_pane(
         "method", "orders o JOIN payments p ON o.orderId = p.orderId AND p.eventTime - o.eventTime BETWEEN 0 AND 2000"
     ),
-    _PAYMENTS_JOIN
-    + """within = ["0s", "2s"]
-
-[[output]]
-name = "paid"
-group_by = ["method"]
-aggregate = ["count(*) as orderCount", "sum(amount) as totalAmount"]
-""",
+    _payments_join() + 'within = ["0s", "2s"]\n' + _sums_by("method"),
 )
 
 # One join serves both windows of an order, because no order has two payments.
@@ -78,7 +113,7 @@ LEFT_JOIN = Query(
     SELECT start, orderId, amount, CASE WHEN paidAt >= start AND paidAt < start + {LENGTH_MS} THEN method END
     FROM (SELECT orderId, amount, method, p.eventTime AS paidAt, o.eventTime // 5000 * 5000 - unnest([0, 5000]) AS start
           FROM orders o LEFT JOIN payments p USING (orderId))""",
-    _PAYMENTS_JOIN
+    _payments_join()
     + """kind = "left"
 
 [[output]]
@@ -131,6 +166,46 @@ length = "10s"
 [[output]]
 name = "pairs"
 select = ["l.n as a", "r.n as b"]
+""",
+)
+
+
+_PAIR_SUMS = """
+[[output]]
+name = "sums"
+aggregate = ["count(*) as n", "sum(r.n) as total"]
+
+[[join]]
+with = "r"
+on = "l.key = r.key"
+"""
+
+#: Each row has one match.
+PAIRS_WITHIN = Query(
+    """
+    SELECT w * 3600000, w * 3600000 + 3600000, count(*), sum(n)
+    FROM (SELECT l.time // 3600000 AS w, r.n FROM l JOIN r USING (key, time)) GROUP BY w""",
+    _PAIR_SUMS + 'within = ["0s", "0s"]\n\n[window]\nlength = "1h"\n\n[time]\nlag = "1s"\n',
+)
+
+#: Each row has ten matches. None is late, but all are kept in case one is.
+PAIRS_UNDER_GRACE = Query(
+    """
+    SELECT '+', w * 10, w * 10 + 10, count(*), sum(n)
+    FROM (SELECT l.time // 10 AS w, r.n FROM l JOIN r ON l.key = r.key AND l.time // 10 = r.time // 10) GROUP BY w""",
+    _PAIR_SUMS + '\n[window]\nlength = "10ms"\n\n[time]\nlag = "1s"\ngrace = "1h"\n',
+)
+
+TABLE_TEXT = Query(
+    "SELECT n, text FROM l JOIN r USING (key)",
+    """
+[[join]]
+with = "r"
+on = "l.key = r.key"
+
+[[output]]
+name = "rows"
+select = ["n", "text"]
 """,
 )
 

@@ -36,6 +36,7 @@ class Request:
     groups: list[str]
     #: Left out: the release build, brought up to date.
     weir: Path | None
+    baseline: Path | None
     work: Path
     cores: int
     rounds: int
@@ -65,7 +66,7 @@ def _prepare(request: Request) -> Harness:
     scratch.mkdir(parents=True)
     store = Store(request.work / "bench-data", weir, request.scale)
     peer = DuckDb(duckdb, request.cores) if duckdb else None
-    return Harness(weir, peer, store, scratch, request.cores, request.rounds, request.scale)
+    return Harness(weir, request.baseline, peer, store, scratch, request.cores, request.rounds, request.scale)
 
 
 def run(request: Request, results: Results) -> list[str]:
@@ -77,7 +78,10 @@ def run(request: Request, results: Results) -> list[str]:
         measurements["flink"] = partial(flink.measure, seconds=request.flink_seconds)
         peers["flink"] = [flink.version()]
     harness = _prepare(request)
-    duckdb = [harness.duckdb.version()] if harness.duckdb else []
+    duckdb = [harness.duckdb.version] if harness.duckdb else []
+    if request.baseline:
+        earlier = f"baseline {machine.describe_build(request.baseline)}"
+        peers |= {group: [earlier] for group, cases in GROUPS.items() if any(case.has_baseline for case in cases)}
     facts = {
         "date": time.strftime("%Y-%m-%d", time.gmtime()),
         "weir": machine.describe_build(harness.weir),

@@ -71,13 +71,24 @@ def against_duckdb(results: Results) -> str:
     return table(["Workload", *_SPEED, "Resident MiB", "DuckDB seconds", "DuckDB MiB", "Speed-up", "Answer"], rows)
 
 
+def _against_baseline(results: Results) -> str:
+    rows = [
+        [case.title, *(with_spread(results.spread(timed, "seconds")) for timed in (name, earlier))]
+        + [with_spread(results.ratio(earlier, name), "×"), f"{_answer(results, name)}, {_answer(results, earlier)}"]
+        for name, case in measured_cases(results, races=False)
+        if (earlier := f"{name}/baseline") in results.series
+    ]
+    return table(["Workload", "Seconds", "Baseline seconds", "Speed-up", "Answers"], rows)
+
+
 def variations(results: Results) -> str:
     rows = [
         [case.title, *_speed(results, name), figure(results.median(name, "input_bytes") / 1e6)]
         + [_mib(results, name, "state_bytes"), _mib(results, name, "rss_bytes"), _answer(results, name)]
         for name, case in measured_cases(results, races=False)
     ]
-    return table(["Workload", *_SPEED, "Input MB", "State MiB", "Resident MiB", "Answer"], rows)
+    alone = table(["Workload", *_SPEED, "Input MB", "State MiB", "Resident MiB", "Answer"], rows)
+    return "\n\n".join(filter(None, [alone, _against_baseline(results)]))
 
 
 def from_memory(results: Results) -> str:

@@ -1,7 +1,8 @@
-"""Times the weir program from start to exit, in turn with DuckDB."""
+"""Times the weir program from start to exit, in turn with DuckDB or an earlier build."""
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from .cases import GROUPS, Case
@@ -67,3 +68,6 @@ def measure_group(harness: Harness, results: Results, group: str) -> None:
                 cost = harness.run_duckdb(folders[case.data], case.query)
                 results.add(f"{name}/duckdb", {"seconds": round(cost.seconds, 4), "rss_bytes": cost.rss_bytes})
             run_weir(harness, results, name, case, folders[case.data], folders[case.text_data])
+            if case.has_baseline and harness.baseline:
+                earlier = replace(harness, weir=harness.baseline)
+                run_weir(earlier, results, f"{name}/baseline", case, folders[case.data], folders[case.text_data])

@@ -4,6 +4,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from suite.cases import GROUPS
 from suite.compare import compare
 from suite.goals import goals_table
 from suite.process import SuiteError, measure
@@ -18,8 +19,8 @@ def paid_orders(weir: list[float], duckdb: list[float], is_right: bool = True, s
 class Goals(unittest.TestCase):
     def test_the_verdict_goes_by_the_median_of_the_ratios_of_each_round(self) -> None:
         for results, ending in (
-            (paid_orders([1, 2, 1], [7, 14, 8]), "| 7.00× (7.00–8.00) | met |"),
-            (paid_orders([1, 1, 1], [7, 5, 8]), "| met, not in every round |"),
+            (paid_orders([1, 2, 1], [8, 16, 9]), "| 8.00× (8.00–9.00) | met |"),
+            (paid_orders([1, 1, 1], [9, 5, 8]), "| met, not in every round |"),
             (paid_orders([1, 1, 1], [5, 5, 9]), "| **missed**, floor met |"),
             (paid_orders([1], [2]), "| 2.00× | **missed** |"),
             (paid_orders([1], [9], is_right=False), "| **wrong answer** |"),
@@ -27,6 +28,23 @@ class Goals(unittest.TestCase):
         ):
             with self.subTest(ending):
                 self.assertTrue(goals_table(results).splitlines()[2].endswith(ending))
+
+    def test_the_shapes_are_judged_one_by_one_and_by_their_geometric_mean(self) -> None:
+        results = Results({})
+        for case, baseline_seconds in zip(GROUPS["shapes"], (1, 4, 1, 4, 2, 2, 2, 0.5, 8), strict=True):
+            results.add(f"shapes/{case.name}", {"seconds": 1})
+            results.add(f"shapes/{case.name}/baseline", {"seconds": baseline_seconds})
+        mean, first, second = goals_table(results, with_unmeasured=False).splitlines()[2:5]
+        self.assertTrue(mean.endswith("| ≥ 1.7× | 2.00× | met |"))
+        self.assertTrue(first.endswith("| ≥ 1.1× | 1.00× | **missed** |"))
+        self.assertTrue(second.endswith("| 4.00× | met |"))
+
+    def test_the_held_rows_are_those_of_the_lag_and_the_window(self) -> None:
+        results = Results({})
+        for name, held_rows in (("csv", 2000), ("lag-60s", 7000)):
+            results.add(f"paid-orders/{name}", {"rows": 20_000, "state_bytes": 22 * held_rows})
+        self.assertIn("lag 10 s | ≤ 24 bytes | 22.0 bytes | met |", goals_table(results))
+        self.assertIn("lag 60 s | ≤ 20 bytes | 22.0 bytes | **missed** |", goals_table(results))
 
 
 class Comparing(unittest.TestCase):
