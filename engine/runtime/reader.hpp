@@ -14,6 +14,7 @@
 
 #include "runtime/recovery/block_checksums.hpp"
 #include "runtime/sources/time_scan.hpp"
+#include "vector/column.hpp"
 
 // How rows get in. Workers claim chunks one at a time, decode them side by side, and settle them in claim order.
 
@@ -47,9 +48,9 @@ struct FilePart {
 /// The rows of one chunk, by column. The runtime reuses it for one input, so a decoder only ever grows its vectors.
 struct RowBatch {
   std::size_t rows = 0;
-  /// One for each declared field. A used field's has at least `rows` values, each null or of exactly the field's type.
-  /// Text stays in place until the decoder's next `claim`. A null time is left for the gate to reject.
-  std::vector<std::vector<Value>> columns;
+  /// One for each declared field. A used field's has at least `rows` values.
+  /// Long text stays in place until the decoder's next `claim`. A null time is left for the gate to reject.
+  std::vector<ColumnBuffer> columns;
   /// Row i begins on line `first_line + lines[i]`. In a format without lines, that is its number, from 1.
   /// In a partition it is its offset.
   std::vector<std::uint32_t> lines;
@@ -58,11 +59,19 @@ struct RowBatch {
   /// How much input this batch accounts for.
   std::uint64_t input_bytes = 0;
   FilePart part;
-  /// Set by `decode`: the rows are keys to erase from a table, and only the key fields' columns are filled.
+  /// Set by `decode`: the rows are keys to erase from a table, and the other used fields are null.
   bool erases = false;
   /// What each row does to a table, at its time. Empty unless the input tells of changes.
   std::vector<RowChange> changes;
 
+  /// Leaves no rows. The first call makes the columns, with no room in them.
+  void clear(std::span<const Field> fields) {
+    rows = 0;
+    bad_rows.clear();
+    changes.clear();
+    for (ColumnBuffer& column : columns) column.clear();
+    while (columns.size() < fields.size()) columns.emplace_back(fields[columns.size()].type, 0);
+  }
   [[nodiscard]] RowChange change_of(std::size_t row) const noexcept {
     return changes.empty() ? RowChange::put : changes[row];
   }

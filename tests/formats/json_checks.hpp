@@ -45,7 +45,7 @@ inline Transcript check_json_resumes(InputPlan input, std::string_view content, 
     decoder->settle(batch);
     for (std::size_t row = 0; row < batch.rows; ++row) {
       std::vector<Value> values;
-      for (const std::vector<Value>& column : batch.columns) values.push_back(column[row]);
+      for (const ColumnBuffer& column : batch.columns) values.push_back(column[row]);
       rows.push_back(std::to_string(batch.first_line + batch.lines[row]) + ": " + joined(values));
     }
     if (std::exchange(mark, reader->mark()) == reader->mark()) break;

@@ -18,9 +18,9 @@ namespace {
 bool holds(std::string_view text, char letter) noexcept { return text.find(letter) != std::string_view::npos; }
 bool holds_line_end(std::string_view text) noexcept { return holds(text, '\n') || holds(text, '\r'); }
 
-Value* room_in(RowBatch& batch, std::size_t field) {
-  if (batch.columns[field].size() < batch.rows) batch.columns[field].resize(batch.rows);
-  return batch.columns[field].data();
+ColumnBuffer& room_in(RowBatch& batch, std::size_t field) {
+  batch.columns[field].reserve(batch.rows);
+  return batch.columns[field];
 }
 
 }  // namespace
@@ -59,6 +59,9 @@ void ParcelParser::check_tables(OneTableCheck& check) const { check.look_at(stat
 void ParcelParser::parse_tombstones(RowBatch& batch) {
   if (!tombstones_) tombstones_.emplace(format_, true);
   tombstones_->parse(*parcel_, batch);
+  for (std::size_t field = 0; field < batch.columns.size(); ++field) {
+    if (!format_.tombstones.used[field]) room_in(batch, field).fill(batch.rows, {});
+  }
 }
 
 void ParcelParser::parse_payloads(RowBatch& batch) {
@@ -195,16 +198,13 @@ void ParcelParser::date_tombstones(RowBatch& batch) const {
   if (format_.has_change_events()) batch.rows = 0;
   batch.erases = false;
   batch.changes.assign(batch.rows, RowChange::erase);
-  for (std::size_t field = 0; field < batch.columns.size(); ++field) {
-    if (!format_.tombstones.used[field]) std::fill_n(room_in(batch, field), batch.rows, Value());
-  }
-  for (std::size_t row = 0; row < batch.rows; ++row) batch.columns[*time_field][row] = timestamp_of(row);
+  for (std::size_t row = 0; row < batch.rows; ++row) batch.columns[*time_field].set(row, timestamp_of(row));
 }
 
 void ParcelParser::add_other_fields(RowBatch& batch) {
   if (format_.timestamp_field) {
-    Value* const values = room_in(batch, *format_.timestamp_field);
-    for (std::size_t row = 0; row < batch.rows; ++row) values[row] = timestamp_of(row);
+    ColumnBuffer& values = room_in(batch, *format_.timestamp_field);
+    for (std::size_t row = 0; row < batch.rows; ++row) values.set(row, timestamp_of(row));
   }
   if (!keys_) return;
   key_rows_.clear();
@@ -215,8 +215,9 @@ void ParcelParser::add_other_fields(RowBatch& batch) {
   }
   for (const std::size_t field : format_.key_parts) {
     if (!format_.keys.used[field]) continue;
-    Value* const values = room_in(batch, field);
-    for (std::size_t row = 0; row < batch.rows; ++row) values[row] = key_batch_.columns[field][key_rows_[row]];
+    ColumnBuffer& values = room_in(batch, field);
+    const Column keys = key_batch_.columns[field].view();
+    for (std::size_t row = 0; row < batch.rows; ++row) values.copy(row, keys, key_rows_[row]);
   }
 }
 

@@ -116,9 +116,7 @@ class WeirDecoder final : public Decoder {
   }
 
   void decode(RowBatch& batch) override {
-    batch.rows = 0;
-    batch.bad_rows.clear();
-    batch.columns.resize(fields_.size());
+    batch.clear(reader_.input.fields);
     batch.input_bytes = block_.input_bytes;
     if (error_ || block_.head.rows == 0) return;
     try {
@@ -144,7 +142,7 @@ class WeirDecoder final : public Decoder {
     }
   }
 
-  std::string text_of(const RowBatch& batch, std::size_t row) override { return text_at(batch, row, batch.lines[row]); }
+  std::string text_of(const RowBatch& batch, std::size_t row) override { return text_at(batch.lines[row]); }
 
  private:
   struct FieldState {
@@ -163,7 +161,11 @@ class WeirDecoder final : public Decoder {
     misfits_.clear();
     for (std::size_t i = 0; i < fields_.size(); ++i) {
       fields_[i].stored.clear();
-      if (reader_.input.used[i]) read_field(i, batch.columns[i], misfits_);
+      if (!reader_.input.used[i]) continue;
+      read_field(i, fields_[i].unused, misfits_);
+      batch.columns[i].reserve(rows);
+      for (std::size_t row = 0; row < rows; ++row)
+        batch.columns[i].set(row, misfits_.contains(row) ? Value() : fields_[i].unused[row]);
     }
     batch.lines.resize(std::max(batch.lines.size(), rows));
     std::iota(batch.lines.begin(), batch.lines.begin() + static_cast<std::ptrdiff_t>(rows), 0U);
@@ -220,11 +222,11 @@ class WeirDecoder final : public Decoder {
   }
 
   /// The declared fields between commas.
-  std::string text_at(const RowBatch& batch, std::size_t in_batch, std::size_t in_block) {
+  std::string text_at(std::size_t in_block) {
     read_unused();
     std::vector<std::string> cells;
     for (std::size_t i = 0; i < fields_.size(); ++i) {
-      cells.push_back((reader_.input.used[i] ? batch.columns[i][in_batch] : fields_[i].unused[in_block]).to_string());
+      cells.push_back(fields_[i].unused[in_block].to_string());
     }
     return fmt::format("{}", fmt::join(cells, ","));
   }
@@ -233,11 +235,11 @@ class WeirDecoder final : public Decoder {
     std::size_t kept = 0;
     for (std::uint32_t row = 0; row < batch.rows; ++row) {
       if (const auto misfit = misfits_.find(row); misfit != misfits_.end()) {
-        batch.bad_rows.push_back({kept, row, std::move(misfit->second), text_at(batch, row, row)});
+        batch.bad_rows.push_back({kept, row, std::move(misfit->second), text_at(row)});
         continue;
       }
       for (std::size_t i = 0; i < fields_.size(); ++i) {
-        if (reader_.input.used[i]) batch.columns[i][kept] = batch.columns[i][row];
+        if (reader_.input.used[i]) batch.columns[i].copy(kept, batch.columns[i].view(), row);
       }
       batch.lines[kept++] = row;
     }

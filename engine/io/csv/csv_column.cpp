@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <span>
 
 #include "io/csv/csv_escapes.hpp"
 #include "types/utf8.hpp"
@@ -42,7 +41,8 @@ void CsvColumn::convert_rows(const CellTable& table, std::size_t count, RowAt ro
   const QuickReader quick = quick_;
   const CellTable cells = table;
   const std::uint32_t cut = return_bytes(table);
-  Value* const values = filler.next_values(field_);
+  ColumnBuffer& out = filler.column(field_);
+  const std::size_t first = filler.next_row();
 
   for (std::size_t i = 0; i < count; ++i) {
     const std::size_t row = row_at(i);
@@ -54,10 +54,11 @@ void CsvColumn::convert_rows(const CellTable& table, std::size_t count, RowAt ro
     if (!quick.has_null_spellings() || !quick.could_spell_null(text.size())) [[likely]] {
       if constexpr (type == Type::string) {
         if (cells.is_utf8 && (is_quoted || is_bare(text.data(), text.size()))) [[likely]] {
-          values[row] = text;
+          out.texts()[first + row] = Text::of_padded(text);
           continue;
         }
-      } else if (quick.try_read<type>(text.data(), text.size(), values[row])) [[likely]] {
+      } else if (Value value; quick.try_read<type>(text.data(), text.size(), value)) [[likely]] {
+        out.set(first + row, value);
         continue;
       }
     }
@@ -70,11 +71,15 @@ void CsvColumn::convert_as(const CellTable& table, BatchFiller& filler, ChunkNot
   if constexpr (type == Type::integer || type == Type::decimal || type == Type::timestamp) {
     if (convert_numbers_ != nullptr) {
       if (declined_.size() < table.rows) declined_.resize(2 * table.rows);
-      const NumberCells cells{table.text.data(),   table.bounds + column_,
-                              table.stride,        table.rows,
-                              return_bytes(table), quick_.type(),
-                              *quick_.places(),    type == Type::decimal ? quick_.decimal_mark() : '\0'};
-      const std::size_t left = convert_numbers_(cells, filler.next_values(field_), declined_.data());
+      const NumberCells cells{table.text.data(),
+                              table.bounds + column_,
+                              table.stride,
+                              table.rows,
+                              return_bytes(table),
+                              *quick_.places(),
+                              type == Type::decimal ? quick_.decimal_mark() : '\0'};
+      const std::size_t left =
+          convert_numbers_(cells, filler.column(field_).words() + filler.next_row(), declined_.data());
       const auto declined_row = [rows = declined_.data()](std::size_t i) { return rows[i]; };
       return convert_rows<type>(table, left, declined_row, filler, notes);
     }
@@ -82,12 +87,12 @@ void CsvColumn::convert_as(const CellTable& table, BatchFiller& filler, ChunkNot
   convert_rows<type>(table, table.rows, std::identity(), filler, notes);
 }
 
-void CsvColumn::note_quick_mark(const CellTable& table, const Value* values, DecimalMarks& marks) const noexcept {
+void CsvColumn::note_quick_mark(const CellTable& table, const Column& values, DecimalMarks& marks) const noexcept {
   if (!parser_.number_style().allows_comma) return;
   const char mark = quick_.decimal_mark();
   for (std::size_t row = 0; row < table.rows && !marks[mark]; ++row) {
     const std::string_view cell = table.cell(row, column_);
-    marks[mark] = !values[row].is_null() && std::ranges::find(cell, mark) != cell.end();
+    marks[mark] = !values.is_null(row) && std::ranges::find(cell, mark) != cell.end();
   }
 }
 
@@ -102,13 +107,17 @@ void CsvColumn::convert_with_backslashes(const CellTable& table, BatchFiller& fi
   }
 }
 
-void CsvColumn::take_bare_strings(const CellTable& table, Value* values) const noexcept {
+void CsvColumn::take_bare_strings(const CellTable& table, ColumnBuffer& out, std::size_t first) const noexcept {
   const char* const text = table.text.data();
   const std::size_t stride = table.stride;
   const std::uint32_t* bounds = table.bounds + column_;
-  for (Value& value : std::span(values, table.rows)) {
+  for (std::size_t row = first; row < first + table.rows; ++row) {
     const std::uint32_t begin = bounds[0] + 1;
-    value = begin == bounds[1] ? Value() : Value(std::string_view(text + begin, bounds[1] - begin));
+    if (begin == bounds[1]) {
+      out.set_null(row);
+    } else {
+      out.texts()[row] = Text::of_padded({text + begin, bounds[1] - begin});
+    }
     bounds += stride;
   }
 }
@@ -117,15 +126,16 @@ void CsvColumn::convert(const CellTable& table, BatchFiller& filler, ChunkNotes&
   switch (quick_.type().type) {
     case Type::string:
       if (table.has_backslashes) return convert_with_backslashes(table, filler, notes);
-      if (table.is_bare && !quick_.has_null_spellings()) return take_bare_strings(table, filler.next_values(field_));
+      if (table.is_bare && !quick_.has_null_spellings())
+        return take_bare_strings(table, filler.column(field_), filler.next_row());
       return convert_as<Type::string>(table, filler, notes);
     case Type::integer: return convert_as<Type::integer>(table, filler, notes);
     case Type::floating:
       convert_as<Type::floating>(table, filler, notes);
-      return note_quick_mark(table, filler.next_values(field_), notes.marks);
+      return note_quick_mark(table, filler.column(field_).view(filler.next_row()), notes.marks);
     case Type::decimal:
       convert_as<Type::decimal>(table, filler, notes);
-      return note_quick_mark(table, filler.next_values(field_), notes.marks);
+      return note_quick_mark(table, filler.column(field_).view(filler.next_row()), notes.marks);
     case Type::boolean: return convert_as<Type::boolean>(table, filler, notes);
     case Type::timestamp: return convert_as<Type::timestamp>(table, filler, notes);
     case Type::null: break;
@@ -134,8 +144,13 @@ void CsvColumn::convert(const CellTable& table, BatchFiller& filler, ChunkNotes&
 
 [[gnu::noinline]] void CsvColumn::convert_rare(const CellTable& table, std::size_t row, std::string_view cell,
                                                BatchFiller& filler, ChunkNotes& notes) const {
-  Value& value = filler.next_values(field_)[row];
-  value = Value();
+  Value value;
+  read_rare(table, row, cell, filler, notes, value);
+  filler.column(field_).set(filler.next_row() + row, value);
+}
+
+void CsvColumn::read_rare(const CellTable& table, std::size_t row, std::string_view cell, BatchFiller& filler,
+                          ChunkNotes& notes, Value& value) const {
   if (cell.empty()) return;
   // All the room at once, so that earlier values stay in place.
   if (notes.unescaped.empty()) static_cast<void>(notes.unescaped.room(table.text.size()));

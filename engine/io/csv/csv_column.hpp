@@ -71,11 +71,13 @@ class CsvColumn {
   void convert_rows(const CellTable& table, std::size_t count, RowAt row_at, BatchFiller& filler,
                     ChunkNotes& notes) const;
   /// The quick paths read one decimal mark, and do not say whether they met it.
-  void note_quick_mark(const CellTable& table, const Value* values, DecimalMarks& marks) const noexcept;
+  void note_quick_mark(const CellTable& table, const Column& values, DecimalMarks& marks) const noexcept;
   void convert_with_backslashes(const CellTable& table, BatchFiller& filler, ChunkNotes& notes) const;
-  void take_bare_strings(const CellTable& table, Value* values) const noexcept;
+  void take_bare_strings(const CellTable& table, ColumnBuffer& out, std::size_t first) const noexcept;
   void convert_rare(const CellTable& table, std::size_t row, std::string_view cell, BatchFiller& filler,
                     ChunkNotes& notes) const;
+  void read_rare(const CellTable& table, std::size_t row, std::string_view cell, BatchFiller& filler, ChunkNotes& notes,
+                 Value& value) const;
   [[nodiscard]] std::uint32_t return_bytes(const CellTable& table) const noexcept {
     return column_ + 1 == table.cells ? table.return_bytes : 0;
   }

@@ -62,14 +62,11 @@ const Shuffles& shuffles_for(unsigned places) {
   return _mm256_add_epi64(_mm256_mul_epu32(eights, _mm256_set1_epi64x(100'000'000)), _mm256_srli_epi64(eights, 32));
 }
 
-/// Two rows at a time, one to a lane. A lane is as wide as a `Value`, so one store writes both.
+/// Two rows at a time, one to a lane.
 template <bool has_mark>
-[[gnu::target("avx2,bmi,bmi2")]] std::size_t convert_pairs(const NumberCells cells, Value* values,
+[[gnu::target("avx2,bmi,bmi2")]] std::size_t convert_pairs(const NumberCells cells, std::int64_t* values,
                                                            std::uint32_t* declined) {
-  static_assert(sizeof(Value) == lane_bytes);
   const Shuffles& shuffles = shuffles_for(cells.places);
-  const Value zero = Value::from_bits(cells.type, 0);
-  const __m256i zeros = load_lanes(&zero, &zero);
   const __m256i marks = _mm256_set1_epi8(cells.decimal_mark);
   const std::uint32_t* bounds = cells.bounds;
   std::uint32_t* next_declined = declined;
@@ -89,7 +86,8 @@ template <bool has_mark>
     }
     const __m256i shuffle = load_lanes(&shuffles[size][whole], &shuffles[next_size][next_whole]);
     const __m256i digits = _mm256_shuffle_epi8(_mm256_xor_si256(text, _mm256_set1_epi8('0')), shuffle);
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(values + row), _mm256_blend_epi32(add_up(digits), zeros, 0xCC));
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(values + row),
+                     _mm256_castsi256_si128(_mm256_permute4x64_epi64(add_up(digits), 0x08)));
 
     const __m256i checked = _mm256_or_si256(digits, _mm256_and_si256(shuffle, _mm256_set1_epi8(misfit)));
     const auto strays =
@@ -103,7 +101,7 @@ template <bool has_mark>
   return static_cast<std::size_t>(next_declined - declined);
 }
 
-std::size_t convert_avx2(const NumberCells& cells, Value* values, std::uint32_t* declined) {
+std::size_t convert_avx2(const NumberCells& cells, std::int64_t* values, std::uint32_t* declined) {
   return cells.decimal_mark != 0 ? convert_pairs<true>(cells, values, declined)
                                  : convert_pairs<false>(cells, values, declined);
 }

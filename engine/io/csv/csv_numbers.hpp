@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <weir/value.hpp>
 
 namespace weir {
 
@@ -13,7 +12,6 @@ struct NumberCells {
   std::size_t stride = 0;
   std::size_t rows = 0;
   std::uint32_t return_bytes = 0;
-  FieldType type;
   /// Each number is multiplied by ten to this power, which is at most `most_number_places`.
   unsigned places = 0;
   /// 0: the numbers are whole.
@@ -24,7 +22,7 @@ inline constexpr unsigned most_number_places = 9;
 
 /// Converts cells side by side. Lists the rows that it leaves to the caller in `declined`, which has room for all,
 /// and returns their count.
-using NumberConverter = std::size_t (*)(const NumberCells& cells, Value* values, std::uint32_t* declined);
+using NumberConverter = std::size_t (*)(const NumberCells& cells, std::int64_t* values, std::uint32_t* declined);
 
 /// Null unless this processor has the instructions.
 [[nodiscard]] NumberConverter vector_number_converter() noexcept;

@@ -69,9 +69,8 @@ class FileSet final : public Reader {
       if (part.file != nullptr) {
         inner_->decode(batch);
       } else {
-        batch.rows = batch.input_bytes = 0;
-        batch.bad_rows.clear();
-        batch.columns.resize(set_.files_.input().fields.size());
+        batch.clear(set_.files_.input().fields);
+        batch.input_bytes = 0;
       }
       batch.part = part;
     }

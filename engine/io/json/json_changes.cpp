@@ -53,7 +53,8 @@ Progress ChangeParser::parse_lines(std::string_view text, std::size_t stop, Batc
     } else {
       for (const Change& change : std::span(changes_).first(change_count_)) {
         filler.reserve(1);
-        for (const std::size_t field : filler.used_fields()) *filler.next_values(field) = change.values[field];
+        for (const std::size_t field : filler.used_fields())
+          filler.column(field).set(filler.next_row(), change.values[field]);
         *filler.next_lines() = at.lines;
         *filler.next_starts() = static_cast<std::uint32_t>(start);
         filler.commit_change(change.kind);

@@ -31,7 +31,7 @@ JsonParser::JsonParser(const InputPlan& input, const ValueParser& values)
 
 [[gnu::always_inline]] inline bool JsonParser::convert(const Row& row, std::size_t text_size, BatchFiller& filler) {
   for (const std::size_t field : filler.used_fields()) {
-    Value& value = *filler.next_values(field);
+    Value value;
     const JsonPlace place = row.places.fields[field];
     const QuickReader& quick = quick_numbers_[field];
     if (place.kind == JsonPlace::Kind::scalar && !row.places.is_envelope) [[likely]] {
@@ -40,12 +40,16 @@ JsonParser::JsonParser(const InputPlan& input, const ValueParser& values)
       const bool is_plain = token.kind == (is_text ? JsonKind::string : JsonKind::number);
       if (is_plain && !quick.could_spell_null(token.size)) {
         if (is_text) value = token.text();
-        if (is_text || quick.try_read_any(token.text(), value)) continue;
+        if (is_text || quick.try_read_any(token.text(), value)) {
+          filler.column(field).set(filler.next_row(), value);
+          continue;
+        }
       }
     }
     // All the room at once, so that earlier values stay in place.
     if (unescaped_.empty()) static_cast<void>(unescaped_.room(most_readings * text_size));
     if (!read_value(row, place, field, unescaped_, value)) return false;
+    filler.column(field).set(filler.next_row(), value);
   }
   return true;
 }

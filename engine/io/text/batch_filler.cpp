@@ -6,20 +6,17 @@
 
 namespace weir {
 
-BatchFiller::BatchFiller(const InputPlan& input) : field_count_(input.fields.size()) {
-  for (std::size_t field = 0; field < field_count_; ++field) {
+BatchFiller::BatchFiller(const InputPlan& input) : fields_(input.fields) {
+  for (std::size_t field = 0; field < fields_.size(); ++field) {
     if (input.used[field]) used_fields_.push_back(field);
   }
 }
 
 void BatchFiller::start(RowBatch& batch) {
   batch_ = &batch;
-  batch.rows = 0;
-  batch.bad_rows.clear();
-  batch.changes.clear();
-  batch.columns.resize(field_count_);
+  batch.clear(fields_);
   capacity_ = std::min(starts_.size(), batch.lines.size());
-  for (const std::size_t field : used_fields_) capacity_ = std::min(capacity_, batch.columns[field].size());
+  for (const std::size_t field : used_fields_) capacity_ = std::min(capacity_, batch.columns[field].capacity());
 }
 
 void BatchFiller::grow(std::size_t rows) {
@@ -28,7 +25,7 @@ void BatchFiller::grow(std::size_t rows) {
   const auto grow_one = [&](auto& column) { column.resize(std::max(column.size(), capacity_)); };
   grow_one(starts_);
   grow_one(batch_->lines);
-  for (const std::size_t field : used_fields_) grow_one(batch_->columns[field]);
+  for (const std::size_t field : used_fields_) column(field).reserve(capacity_);
 }
 
 void BatchFiller::reject(std::uint32_t line, std::string reason, std::string_view text) {
@@ -47,7 +44,10 @@ void BatchFiller::move_rows(std::size_t from, std::size_t end, std::size_t to) {
   move_one(starts_);
   move_one(batch_->lines);
   if (!batch_->changes.empty()) move_one(batch_->changes);
-  for (const std::size_t field : used_fields_) move_one(batch_->columns[field]);
+  for (const std::size_t field : used_fields_) {
+    const Column values = column(field).view();
+    for (std::size_t row = from; row < end; ++row) column(field).copy(row - from + to, values, row);
+  }
 }
 
 void BatchFiller::finish() {

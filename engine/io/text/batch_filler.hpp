@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,9 +26,10 @@ class BatchFiller {
   void reserve(std::size_t more) {
     if (batch_->rows + more > capacity_) grow(batch_->rows + more);
   }
-  [[nodiscard]] Value* next_values(std::size_t field) noexcept { return batch_->columns[field].data() + batch_->rows; }
+  [[nodiscard]] std::size_t next_row() const noexcept { return batch_->rows; }
   [[nodiscard]] std::uint32_t* next_lines() noexcept { return batch_->lines.data() + batch_->rows; }
   [[nodiscard]] std::uint32_t* next_starts() noexcept { return starts_.data() + batch_->rows; }
+  [[nodiscard]] ColumnBuffer& column(std::size_t field) noexcept { return batch_->columns[field]; }
   void commit(std::size_t rows) noexcept { batch_->rows += rows; }
   /// In place of `commit`, for all rows of the batch or for none.
   void commit_change(RowChange change) {
@@ -50,7 +52,7 @@ class BatchFiller {
   void grow(std::size_t rows);
   void move_rows(std::size_t from, std::size_t end, std::size_t to);
 
-  std::size_t field_count_;
+  std::span<const Field> fields_;
   std::vector<std::size_t> used_fields_;
   RowBatch* batch_ = nullptr;
   std::size_t capacity_ = 0;

@@ -45,7 +45,7 @@ void OrderedValues::settle_times(RowBatch& batch, TimeField& time, const Spellin
   const std::int64_t long_step = 600 * powers_of_ten[type.scale];
   auto& [previous, direction, is_later] = time.known;
   for (std::size_t row = 0; row < batch.rows && (direction == 0 || later_); ++row) {
-    Value& value = batch.columns[time.field][row];
+    Value value = batch.columns[time.field][row];
     if (value.is_null()) continue;
     if (direction == 0) {
       check_unit(batch, row, time.field, spelling);
@@ -60,7 +60,7 @@ void OrderedValues::settle_times(RowBatch& batch, TimeField& time, const Spellin
       const Int128 on = Int128{later.raw_bits()} - previous;
       // Rising times go on rising: from midway between the two readings, and once the clocks have gone back.
       is_later = on < back || (direction > 0 && (on == back || was_later)) ? 1 : 0;
-      if (is_later != 0) value = later;
+      if (is_later != 0) batch.columns[time.field].set(row, value = later);
     }
     if (value.raw_bits() != previous) direction = value.raw_bits() > previous ? 1 : -1;
     previous = value.raw_bits();

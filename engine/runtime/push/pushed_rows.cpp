@@ -46,19 +46,17 @@ inline std::optional<Value> as_declared(const Value& value, const InputPlan& inp
 }  // namespace
 
 void PushedRows::make_room(const InputPlan& input, std::size_t rows, RowBatch& batch) {
-  if (batch.lines.size() >= rows && !batch.columns.empty()) return;
+  batch.clear(input.fields);
+  if (batch.lines.size() >= rows) return;
   batch.lines.resize(rows);
-  batch.columns.resize(input.fields.size());
   for (std::size_t field = 0; field < input.fields.size(); ++field) {
-    if (input.used[field]) batch.columns[field].resize(rows);
+    if (input.used[field]) batch.columns[field].reserve(rows);
   }
 }
 
 template <typename FieldOf>
 void PushedRows::fill(RowBatch& batch, FieldOf field_of) {
   const InputPlan& input = *input_;
-  batch.rows = 0;
-  batch.bad_rows.clear();
   std::uint32_t index = 0;
   for (const Value* row = values_.data(); row != values_.data() + values_.size(); row += width_, ++index) {
     std::size_t position = 0;
@@ -67,7 +65,7 @@ void PushedRows::fill(RowBatch& batch, FieldOf field_of) {
       if (!input.used[field]) continue;
       const std::optional<Value> value = as_declared(row[position], input, field);
       if (!value) break;
-      batch.columns[field][batch.rows] = *value;
+      batch.columns[field].set(batch.rows, *value);
     }
     if (position == width_) {
       batch.lines[batch.rows++] = index;
@@ -96,6 +94,9 @@ void PushedRows::lay_out_keys(const TablePlan& table, std::span<const Value> val
   values_ = values;
   width_ = table.key_fields.size();
   make_room(table.input, values.size() / width_, batch);
+  for (std::size_t field = 0; field < table.input.fields.size(); ++field) {
+    if (table.input.used[field]) batch.columns[field].fill(values.size() / width_, {});
+  }
   fill(batch, [&table](std::size_t position) { return table.key_fields[position]; });
 }
 

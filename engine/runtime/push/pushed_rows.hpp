@@ -15,7 +15,7 @@ class PushedRows final : public RowOrigin {
  public:
   /// `values` holds whole rows, and stays in place while the batch is used.
   void lay_out(const InputPlan& input, std::span<const Value> values, RowBatch& batch);
-  /// The same for the keys of a table's `erase`. The other fields hold anything.
+  /// The same for the keys of a table's `erase`. The other fields are null.
   void lay_out_keys(const TablePlan& table, std::span<const Value> values, RowBatch& batch);
 
   void whole_row(const RowBatch& batch, std::size_t row, std::span<Value> values) override;
@@ -23,7 +23,7 @@ class PushedRows final : public RowOrigin {
     return text_of(batch.lines[row]);
   }
 
-  /// Sizes a batch for `rows` rows.
+  /// Empties a batch, and sizes it for `rows` rows.
   static void make_room(const InputPlan& input, std::size_t rows, RowBatch& batch);
 
  private:

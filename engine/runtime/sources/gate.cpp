@@ -45,8 +45,8 @@ class Gate::Sitting {
         conditions_(conditions),
         judged_(judged),
         asides_(asides),
-        time_values_(feed_.input->time_field && !arrival.erases ? batch_.columns[*feed_.input->time_field].data()
-                                                                : nullptr) {}
+        time_values_(feed_.input->time_field && !arrival.erases ? batch_.columns[*feed_.input->time_field].view()
+                                                                : Column{}) {}
 
   std::exception_ptr run(Evaluator& evaluator) {
     if (judged_.times.size() < batch_.rows) {
@@ -67,6 +67,7 @@ class Gate::Sitting {
 
  private:
   [[nodiscard]] std::uint64_t line_of(std::size_t row) const noexcept { return batch_.first_line + batch_.lines[row]; }
+  [[nodiscard]] bool has_times() const noexcept { return time_values_.type.type != Type::null; }
   [[nodiscard]] bool logs(LogLevel level) const noexcept { return !is_quiet_ && gate_.log_.is_on(level); }
   [[nodiscard]] TimeUnit unit() const noexcept { return feed_.input->resolution; }
   [[nodiscard]] std::string span_text(Int128 ticks) const {
@@ -75,7 +76,7 @@ class Gate::Sitting {
 
   /// Most batches have nothing to set aside. This finds that out without a branch for each row.
   bool accept_all() {
-    if (stream_ == nullptr || time_values_ == nullptr || !stream_->dedup_key.empty() || plan_.max_ahead) return false;
+    if (stream_ == nullptr || !has_times() || !stream_->dedup_key.empty() || plan_.max_ahead) return false;
     if (!batch_.bad_rows.empty() || batch_.rows == 0) return false;
     const bool has_lag = plan_.judges_lateness && !run_.floors.are_exact;
     const auto lag = has_lag ? static_cast<std::uint64_t>(feed_.input->lag) : ~std::uint64_t{0};
@@ -83,16 +84,16 @@ class Gate::Sitting {
     std::int64_t newest = state_.newest.time;
     std::int64_t oldest = end_of_time;
     std::uint64_t longest_delay = 0;
-    const std::span values(time_values_, batch_.rows);
-    for (std::int64_t* to = times; const Value& value : values) {
-      const std::int64_t time = *to++ = value.raw_bits();
+    const std::span values(time_values_.words(), batch_.rows);
+    for (std::int64_t* to = times; const std::int64_t time : values) {
+      *to++ = time;
       newest = std::max(newest, time);
       oldest = std::min(oldest, time);
       longest_delay = std::max(longest_delay, static_cast<std::uint64_t>(newest) - static_cast<std::uint64_t>(time));
     }
     if (longest_delay > lag || !event_times.holds(oldest) || !event_times.holds(newest)) return false;
-    // Null reads as 0.
-    if (oldest <= 0 && std::ranges::any_of(values, &Value::is_null)) return false;
+    if (time_values_.nulls != nullptr && std::count(time_values_.nulls, time_values_.nulls + batch_.rows, 1) > 0)
+      return false;
     if (plan_.judges_lateness && oldest < std::max(state_.promised, conditions_.watermark)) return false;
     if (has_jump({times, batch_.rows}, newest)) return false;
     if (newest > state_.newest.time) note_newest(std::find(times, times + batch_.rows, newest) - times);
@@ -138,16 +139,15 @@ class Gate::Sitting {
   }
 
   Verdict judge(std::size_t row) {
-    const std::int64_t time = judged_.times[row] =
-        time_values_ != nullptr ? time_values_[row].raw_bits() : conditions_.now;
-    if (time_values_ != nullptr && is_rejected(row, time)) return Verdict::rejected;
+    const std::int64_t time = judged_.times[row] = has_times() ? time_values_.words()[row] : conditions_.now;
+    if (has_times() && is_rejected(row, time)) return Verdict::rejected;
     // Exact floors say nothing of a single row.
     const std::int64_t watermark = run_.floors.are_exact ? start_of_time : run_.own_watermark(*feed_.input);
     if (state_.newest.take(time, feed_.input->longest_step)) note_newest(row);
     feed_.latest = std::max(feed_.latest, time);
     if (stream_ != nullptr) {
       const unsigned far_behind = std::exchange(state_.far_behind_in_a_row, 0);
-      const bool late = time_values_ != nullptr && plan_.judges_lateness && is_late(time, watermark);
+      const bool late = has_times() && plan_.judges_lateness && is_late(time, watermark);
       if (is_duplicate(row, late)) {
         counts_.duplicate.add(1);
         return Verdict::duplicate;
@@ -177,7 +177,7 @@ class Gate::Sitting {
       reject(line_of(row), field + ": " + reason, arrival_.origin->text_of(batch_, row));
       return true;
     };
-    if (time_values_[row].is_null()) return reject_row("the row has no time");
+    if (time_values_.is_null(row)) return reject_row("the row has no time");
     if (!event_times.holds(time)) {
       return reject_row(fmt::format("{} is too far from 1970 for this resolution; check epoch_unit", time));
     }
@@ -211,7 +211,7 @@ class Gate::Sitting {
   }
 
   /// Its dedup keys also come from other files, which are at other times.
-  [[nodiscard]] bool shares_keys() const noexcept { return feed_.is_file_set && time_values_ != nullptr; }
+  [[nodiscard]] bool shares_keys() const noexcept { return feed_.is_file_set && has_times(); }
 
   void remember(std::size_t row, std::int64_t time) {
     if (shares_keys()) return gate_.duplicates_.remember_near(*feed_.seen, row % batch_rows, time, stream_->dedup_ttl);
@@ -324,7 +324,7 @@ class Gate::Sitting {
   JudgedRows& judged_;
   Bytes* asides_;
   /// Null where the clock gives the time.
-  const Value* time_values_;
+  Column time_values_;
   std::exception_ptr error_;
 };
 

@@ -9,15 +9,8 @@ Columns JudgedRows::begin(Evaluator& evaluator, const Arrival& arrival, std::siz
   const InputPlan& input = *arrival.feed->input;
   const std::size_t count = std::min(batch_rows, rows - first);
   const std::size_t fields = input.fields.size();
-  ColumnSet& converted = converted_.try_emplace(&input, input.fields).first->second;
   for (std::size_t field = 0; field < fields; ++field) {
-    const std::vector<Value>& column = batch.columns[field];
-    converted[field].clear();
-    for (std::size_t row = 0; input.used[field] && row < count && first + row < column.size(); ++row) {
-      converted[field].set(
-          row, arrival.erases && !std::ranges::count(input.table_key, field) ? Value() : column[first + row]);
-    }
-    frame_[field] = converted[field].view();
+    frame_[field] = input.used[field] ? batch.columns[field].view(first) : Column{input.fields[field].type};
   }
   for (std::size_t row = 0; with_arrivals && row < count; ++row) {
     arrivals_.words()[row] = arrival.feed->arrival(Feed::position(batch, first + row));

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <vector>
 
 #include "expr/evaluator.hpp"
@@ -44,7 +43,6 @@ class JudgedRows {
 
  private:
   std::vector<Column> frame_;
-  std::map<const InputPlan*, ColumnSet> converted_;
   ColumnBuffer arrivals_{{Type::integer}};
 };
 

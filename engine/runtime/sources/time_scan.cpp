@@ -74,10 +74,10 @@ class TimeScanner {
   /// Returns whether to go on.
   bool take(const RowBatch& batch) {
     std::int64_t lowest = end_of_time;
+    const Column times = batch.columns[*input_.time_field].view();
     for (std::size_t row = 0; row < batch.rows; ++row) {
-      const Value& value = batch.columns[*input_.time_field][row];
-      const std::int64_t time = value.raw_bits();
-      if (value.is_null() || !event_times.holds(time)) continue;
+      const std::int64_t time = times.words()[row];
+      if (times.is_null(row) || !event_times.holds(time)) continue;
       if (!floors.are_exact) {
         floors.add(std::numeric_limits<std::uint64_t>::max(), time - input_.lag);
         return false;
