@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <clocale>
-#include <ctime>
+#include <span>
+#include <utility>
 #include <weir/error.hpp>
 
 #include "types/numbers.hpp"
@@ -128,12 +128,27 @@ bool read_zone(std::string_view text, CivilTime& time) noexcept {
   return text.empty();
 }
 
-/// Its place among names of three letters each, from 1. Negative if it is none of them.
-int number_of_name(std::string_view word, std::string_view names) noexcept {
-  for (std::size_t at = 0; at < names.size(); at += 3) {
-    if (equal_in_any_case(word, names.substr(at, 3))) return static_cast<int>(at / 3) + 1;
+constexpr std::array<std::string_view, 12> month_names{"January",   "February", "March",    "April",
+                                                       "May",       "June",     "July",     "August",
+                                                       "September", "October",  "November", "December"};
+constexpr std::array<std::string_view, 7> day_names{"Monday", "Tuesday",  "Wednesday", "Thursday",
+                                                    "Friday", "Saturday", "Sunday"};
+constexpr std::array<std::string_view, 2> half_day_names{"AM", "PM"};
+
+/// Takes a name, or its first three letters. Returns its place from 1, or -1 if the text starts with none.
+int take_name(std::string_view& text, std::span<const std::string_view> names) noexcept {
+  for (std::size_t at = 0; at < names.size(); ++at) {
+    for (const std::string_view name : {names[at], names[at].substr(0, 3)}) {
+      if (!equal_in_any_case(text.substr(0, name.size()), name)) continue;
+      text.remove_prefix(name.size());
+      return static_cast<int>(at) + 1;
+    }
   }
   return -1;
+}
+
+int number_of_name(std::string_view word, std::span<const std::string_view> names) noexcept {
+  return word.size() == 3 ? take_name(word, names) : -1;
 }
 
 int number_of_word(std::string_view word, std::size_t fewest_digits, std::size_t most_digits) noexcept {
@@ -172,16 +187,15 @@ int number_of_word(std::string_view word, std::size_t fewest_digits, std::size_t
 /// `Fri Mar 01 07:00:00 CET 2024` from Java and `date`, `01 Mar 2024 07:00:00,250` from log4j, and
 /// `Fri, 01 Mar 2024 06:00:00 GMT` from mail and HTTP.
 Parsed parse_named_month(std::string_view text, TimeUnit resolution, const TimeZone& zone) {
-  constexpr std::string_view months = "JanFebMarAprMayJunJulAugSepOctNovDec";
-  if (number_of_name(text.substr(0, 3), "MonTueWedThuFriSatSun") > 0) {
+  if (number_of_name(text.substr(0, 3), day_names) > 0) {
     text.remove_prefix(3);
     take(text, ',');
     if (!take(text, ' ')) return Flaw::malformed;
   }
   const std::string_view first = take_word(text);
   const std::string_view second = take_word(text);
-  const bool is_month_first = number_of_name(first, months) > 0;
-  CivilTime time{.month = number_of_name(is_month_first ? first : second, months),
+  const bool is_month_first = number_of_name(first, month_names) > 0;
+  CivilTime time{.month = number_of_name(is_month_first ? first : second, month_names),
                  .day = number_of_word(is_month_first ? second : first, 1, 2)};
   if (is_month_first) {
     const std::size_t last = text.rfind(' ');
@@ -196,10 +210,86 @@ Parsed parse_named_month(std::string_view text, TimeUnit resolution, const TimeZ
   return to_ticks(time, resolution, zone);
 }
 
-/// Month names must not follow the locale of a program that embeds weir.
-const char* read_by_pattern(const char* text, const std::string& pattern, std::tm& parts) noexcept {
-  static const locale_t english = newlocale(LC_ALL_MASK, "C", nullptr);
-  return strptime_l(text, pattern.c_str(), &parts, english);
+bool is_space(char c) noexcept { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+void skip_spaces(std::string_view& text) noexcept {
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+}
+
+/// Takes no digit that would put the number past `highest`, so that `%m%d` reads 31 as the first of March.
+bool take_in_range(std::string_view& text, int lowest, int highest, int& number) noexcept {
+  skip_spaces(text);
+  number = take_number(text, 1, 1);
+  for (int left = highest / 10; number >= 0 && left > 0 && number * 10 <= highest; left /= 10) {
+    const int digit = take_number(text, 1, 1);
+    if (digit < 0) break;
+    number = (number * 10) + digit;
+  }
+  return number >= lowest && number <= highest;
+}
+
+bool take_offset(std::string_view& text, CivilTime& time) noexcept {
+  skip_spaces(text);
+  // The sizes of +01:00, +0100, +01 and Z.
+  for (const std::size_t size : {6, 5, 3, 1}) {
+    time.offset_seconds = size <= text.size() ? parse_utc_offset(text.substr(0, size)) : std::nullopt;
+    if (time.offset_seconds) return text.remove_prefix(size), true;
+  }
+  return false;
+}
+
+/// What the parts of a pattern have read so far.
+struct PatternReading {
+  CivilTime time{.month = 1, .day = 1};
+  int day_of_year = 0;
+  /// 1 for AM and 2 for PM.
+  int half_day = 0;
+
+  bool take_part(char letter, std::string_view& text) noexcept {
+    switch (letter) {
+      // Otherwise the 24 of 03/04/24 would pass for a year in the first century.
+      case 'Y': return take_in_range(text, 1000, 9999, time.year);
+      case 'y':
+        if (!take_in_range(text, 0, 99, time.year)) return false;
+        time.year += time.year < 69 ? 2000 : 1900;
+        return true;
+      case 'm': return take_in_range(text, 1, 12, time.month);
+      case 'b': return (time.month = take_name(text, month_names)) > 0;
+      case 'd': return take_in_range(text, 1, 31, time.day);
+      case 'j': return take_in_range(text, 1, 366, day_of_year);
+      case 'a': return take_name(text, day_names) > 0;
+      case 'H': return take_in_range(text, 0, 23, time.hour);
+      case 'I': return take_in_range(text, 1, 12, time.hour);
+      case 'p': return (half_day = take_name(text, half_day_names)) > 0;
+      case 'M': return take_in_range(text, 0, 59, time.minute);
+      case 'S': return take_in_range(text, 0, 61, time.second);
+      case 'f': return time.fraction = take_digits(text), true;
+      case 'z': return take_offset(text, time);
+      default: return take(text, letter);
+    }
+  }
+};
+
+/// In the parts that `PatternReading` knows. Empty for an unknown part.
+std::string spelled_out(char letter) {
+  constexpr std::array<std::pair<char, std::string_view>, 14> synonyms{{{'A', "%a"},
+                                                                        {'B', "%b"},
+                                                                        {'h', "%b"},
+                                                                        {'e', "%d"},
+                                                                        {'k', "%H"},
+                                                                        {'l', "%I"},
+                                                                        {'n', " "},
+                                                                        {'t', " "},
+                                                                        {'c', "%a %b %d %H:%M:%S %Y"},
+                                                                        {'D', "%m/%d/%y"},
+                                                                        {'F', "%Y-%m-%d"},
+                                                                        {'r', "%I:%M:%S %p"},
+                                                                        {'R', "%H:%M"},
+                                                                        {'T', "%H:%M:%S"}}};
+  for (const auto& [synonym, parts] : synonyms) {
+    if (synonym == letter) return std::string(parts);
+  }
+  return std::string_view("YymbdjaHIpMSfz%").find(letter) != std::string_view::npos ? std::string{'%', letter} : "";
 }
 
 }  // namespace
@@ -229,8 +319,6 @@ TimePattern::TimePattern(const std::string& pattern) {
   const auto refuse = [&](const std::string& reason) {
     throw Error(ErrorKind::pipeline, "time_format \"" + pattern + "\" " + reason);
   };
-  constexpr std::string_view clock_parts = "cfHIklMprRST";
-  std::string letters;
   for (std::size_t i = 0; i < pattern.size(); ++i) {
     if (pattern[i] != '%') {
       pattern_ += pattern[i];
@@ -240,67 +328,52 @@ TimePattern::TimePattern(const std::string& pattern) {
     const char letter = i < pattern.size() ? pattern[i] : ' ';
     if (letter == 'Z') refuse("has %Z, but zone abbreviations are ambiguous. Use %z for an offset, or set time_zone.");
     if (letter == 's') refuse("has %s. For epoch seconds, leave it out and set epoch_unit = \"s\".");
-    if (std::string_view("aAbBcdDefFhHIjklmMnprRStTyYz%").find(letter) == std::string_view::npos) {
+    const std::string parts = spelled_out(letter);
+    if (parts.empty())
       refuse(std::string("has the unknown part %") + letter + ". Write it like \"%d/%m/%Y %H:%M:%S\".");
-    }
-    if (clock_parts.find(letter) == std::string_view::npos) {
-      if (std::string_view("bBdDeFhjmyY").find(letter) != std::string_view::npos) date_alone_.clear();
-    } else if (letters.find_first_of(clock_parts) == std::string::npos) {
-      date_alone_ = pattern_.substr(0, pattern_.find_last_not_of(" T,:-_@") + 1);
-    }
-    letters += letter;
-    if (letter == 'f') {
-      before_fraction_ = pattern_;
-    } else {
-      pattern_ += {'%', letter};
-    }
+    pattern_ += parts;
   }
-  const auto has = [&](const char* any) { return letters.find_first_of(any) != std::string::npos; };
-  if (!has("YyFDc")) refuse("has no year. Write it like \"%d/%m/%Y %H:%M:%S\".");
-  if (has("de") && !has("mbBh")) refuse("has a day but no month. %m is the month and %M the minute.");
-  if (has("Il") != has("p")) refuse("needs %I and %p together for a 12-hour clock, or %H alone for a 24-hour one.");
-  has_offset_ = has("z");
-  has_clock_ = letters.find_first_of(clock_parts) != std::string::npos;
+  // Where the first part with one of these letters is, from `at` on.
+  const auto find = [this](std::string_view letters, std::size_t at = 0) {
+    while ((at = pattern_.find('%', at)) != std::string::npos && letters.find(pattern_[at + 1]) == std::string::npos)
+      at += 2;
+    return at;
+  };
+  const auto has = [&](std::string_view letters) { return find(letters) != std::string::npos; };
+  if (!has("Yy")) refuse("has no year. Write it like \"%d/%m/%Y %H:%M:%S\".");
+  if (has("d") && !has("mb")) refuse("has a day but no month. %m is the month and %M the minute.");
+  if (has("I") != has("p")) refuse("needs %I and %p together for a 12-hour clock, or %H alone for a 24-hour one.");
+  const std::size_t clock = find("HIpMSf");
+  if (clock == std::string::npos) {
+    date_end_ = pattern_.size();
+  } else if (find("Yymbdj", clock) == std::string::npos) {
+    date_end_ = pattern_.find_last_not_of(" T,:-_@", clock - 1) + 1;
+  }
 }
 
 Parsed TimePattern::parse(std::string_view text, TimeUnit resolution, const TimeZone& zone) const {
-  const Parsed time = parse(text, false, resolution, zone);
+  PatternReading reading;
+  CivilTime& time = reading.time;
+  std::size_t at = 0;
   // Spreadsheets leave out a clock that shows midnight.
-  return time.flaw == Flaw::malformed && !date_alone_.empty() ? parse(text, true, resolution, zone) : time;
-}
-
-Parsed TimePattern::parse(std::string_view text, bool is_date_alone, TimeUnit resolution, const TimeZone& zone) const {
-  std::array<char, 128> copy{};
-  if (text.size() >= copy.size() || text.find('\0') != std::string_view::npos) return Flaw::malformed;
-  std::ranges::copy(text, copy.data());
-  std::tm parts{};
-  parts.tm_mday = 1;
-
-  // strptime knows no fractions: find the digits, and cut them out of what it sees.
-  std::string_view fraction;
-  if (before_fraction_ && !is_date_alone) {
-    std::tm ignored = parts;
-    const char* at = read_by_pattern(copy.data(), *before_fraction_, ignored);
-    if (at == nullptr) return Flaw::malformed;
-    const auto offset = static_cast<std::size_t>(at - copy.data());
-    std::string_view rest = text.substr(offset);
-    fraction = take_digits(rest);
-    *std::ranges::copy(rest, copy.data() + offset).out = '\0';
+  for (; at < pattern_.size() && !(at == date_end_ && text.empty()); ++at) {
+    if (is_space(pattern_[at])) {
+      skip_spaces(text);
+    } else if (pattern_[at] == '%' ? !reading.take_part(pattern_[++at], text) : !take(text, pattern_[at])) {
+      return Flaw::malformed;
+    }
   }
-  const char* end = read_by_pattern(copy.data(), is_date_alone ? date_alone_ : pattern_, parts);
-  // %Y would take the 24 of 03/04/24 for a year in the first century.
-  if (end == nullptr || *end != '\0' || parts.tm_year + 1900 < 1000) return Flaw::malformed;
-  return to_ticks(
-      {.year = parts.tm_year + 1900,
-       .month = parts.tm_mon + 1,
-       .day = parts.tm_mday,
-       .hour = parts.tm_hour,
-       .minute = parts.tm_min,
-       .second = parts.tm_sec,
-       .fraction = fraction,
-       .offset_seconds = has_offset_ && !is_date_alone ? std::optional<std::int64_t>(parts.tm_gmtoff) : std::nullopt,
-       .has_clock = has_clock_ && !is_date_alone},
-      resolution, zone);
+  if (!text.empty()) return Flaw::malformed;
+  time.has_clock = at != date_end_;
+  if (reading.half_day > 0) time.hour = (time.hour % 12) + (12 * (reading.half_day - 1));
+  if (reading.day_of_year > 0) {
+    const date::year year(time.year);
+    const date::year_month_day day = date::sys_days(year / 1 / 1) + date::days(reading.day_of_year - 1);
+    if (day.year() != year) return Flaw::malformed;
+    time.month = static_cast<int>(static_cast<unsigned>(day.month()));
+    time.day = static_cast<int>(static_cast<unsigned>(day.day()));
+  }
+  return to_ticks(time, resolution, zone);
 }
 
 }  // namespace weir

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,17 +24,10 @@ class TimePattern {
   [[nodiscard]] Parsed parse(std::string_view text, TimeUnit resolution, const TimeZone& zone) const;
 
  private:
-  [[nodiscard]] Parsed parse(std::string_view text, bool is_date_alone, TimeUnit resolution,
-                             const TimeZone& zone) const;
-
-  /// Without its `%f`.
+  /// With parts such as `%T` spelled out.
   std::string pattern_;
-  /// The part before `%f`, if there is one.
-  std::optional<std::string> before_fraction_;
-  /// The part before the clock, if that is the whole date.
-  std::string date_alone_;
-  bool has_offset_ = false;
-  bool has_clock_ = false;
+  /// Where the date ends, if all of it stands before the clock.
+  std::optional<std::size_t> date_end_;
 };
 
 }  // namespace weir
