@@ -8,7 +8,7 @@
 
 #include "operators/window/timeline.hpp"
 #include "plan/plan.hpp"
-#include "survey/delay_histogram.hpp"
+#include "runtime/metrics/measures.hpp"
 #include "survey/key_sketch.hpp"
 #include "survey/time_histogram.hpp"
 
@@ -29,7 +29,8 @@ struct Observations {
   /// How many rows the engine reads at a time.
   double chunk_rows = 0;
   Range times{end_of_time, start_of_time};
-  DelayHistogram delays;
+  /// To within 1%.
+  Histogram delays{8};
 
   // The rest covers only the rows that pass the stream's filter.
   std::uint64_t kept_rows = 0;

@@ -22,7 +22,7 @@ std::uint64_t hash_of(std::uint64_t number) {
 
 TEST_CASE("Delay quantiles are within 1% over many orders of magnitude") {
   std::mt19937_64 random(1);
-  DelayHistogram histogram;
+  Histogram histogram(8);
   std::vector<std::int64_t> delays{highest_int};
   while (delays.size() < 20'000) delays.push_back(static_cast<std::int64_t>(random() >> (20 + (random() % 44))));
   for (const std::int64_t delay : delays) histogram.add(delay);

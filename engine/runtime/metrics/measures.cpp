@@ -15,22 +15,46 @@ void shorten(std::string& text) {
 
 }  // namespace
 
+std::uint64_t Histogram::count() const noexcept {
+  std::uint64_t count = 0;
+  for (const Bucket& bucket : buckets_) count += bucket.count.get();
+  return count;
+}
+
+std::int64_t Histogram::quantile(double share) const noexcept {
+  const double wanted = std::min(share, 1.0) * static_cast<double>(count());
+  std::uint64_t seen = 0;
+  for (const Bucket& bucket : buckets_) {
+    seen += bucket.count.get();
+    if (seen > 0 && static_cast<double>(seen) >= wanted) return bucket.highest.get();
+  }
+  return 0;
+}
+
 Quantiles Histogram::quantiles() const noexcept {
   Quantiles result;
-  for (const Counter& bucket : buckets_) result.count += bucket.get();
-  result.sum_seconds = sum_seconds_.get();
-  result.max = max_.get();
-  std::size_t bucket = 0;
-  std::uint64_t below = 0;
-  for (const auto& [percent, quantile] : {std::pair{50U, &result.p50}, {90U, &result.p90}, {99U, &result.p99}}) {
-    const std::uint64_t rank = ((result.count * percent) + 99) / 100;
-    for (; bucket + 1 < buckets_.size() && below + buckets_[bucket].get() < rank; ++bucket)
-      below += buckets_[bucket].get();
-    const std::size_t shift = std::max<std::size_t>(bucket >> precision, 1) - 1;
-    const std::uint64_t middle = ((bucket - (shift << precision)) << shift) + ((std::uint64_t{1} << shift) / 2);
-    *quantile = std::min(Duration(middle), result.max);
+  result.count = count();
+  if (result.count == 0) return result;
+  for (const Bucket& bucket : buckets_) result.sum_seconds += bucket.sum.get() * 1e-9;
+  // Numbers that are added meanwhile may not put the quantiles out of order.
+  Duration floor{};
+  for (const auto& [share, to] :
+       {std::pair{0.5, &result.p50}, {0.9, &result.p90}, {0.99, &result.p99}, {1, &result.max}}) {
+    *to = floor = std::max(floor, Duration(quantile(share)));
   }
   return result;
+}
+
+double Histogram::share_within(std::int64_t limit) const noexcept {
+  double within = 0;
+  for (const Bucket& bucket : buckets_) {
+    const std::int64_t lowest = bucket.lowest.get();
+    if (bucket.count.get() == 0 || lowest > limit) continue;
+    const auto covered = static_cast<double>(std::min(limit, bucket.highest.get()) - lowest) + 1;
+    within +=
+        static_cast<double>(bucket.count.get()) * covered / (static_cast<double>(bucket.highest.get() - lowest) + 1);
+  }
+  return count() == 0 ? 1 : within / static_cast<double>(count());
 }
 
 void KeySamples::add(std::string key) {

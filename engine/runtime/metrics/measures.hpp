@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <vector>
 #include <weir/stats.hpp>
@@ -40,25 +41,43 @@ class Stopwatch {
   Published<Duration> reading_;
 };
 
-/// Counts durations in sixteen buckets for each power of two.
+/// Counts numbers that are not negative, in buckets that widen with their values.
 class Histogram {
  public:
-  void add(Duration duration) noexcept {
-    const auto value = static_cast<std::uint64_t>(std::max(duration, Duration()).count());
-    const unsigned shift = std::max(static_cast<unsigned>(std::bit_width(value)), precision + 1) - precision - 1;
-    buckets_[(shift << precision) + (value >> shift)].add(1);
-    sum_seconds_.add(static_cast<double>(value) * 1e-9);
-    max_.set(std::max(max_.get(), duration));
-  }
+  /// A bucket is less than 2 / 2^`exact_bits` of its values wide: 3% for 6 bits.
+  explicit Histogram(unsigned exact_bits = 6)
+      : exact_bits_(exact_bits), buckets_(std::size_t{65 - exact_bits} << (exact_bits - 1)) {}
 
+  void add(std::int64_t number) noexcept {
+    const auto bits = static_cast<std::uint64_t>(number);
+    const auto shift = static_cast<unsigned>(std::bit_width(bits >> exact_bits_));
+    Bucket& bucket = buckets_[(std::size_t{shift} << (exact_bits_ - 1)) + (bits >> shift)];
+    bucket.lowest.set(std::min(bucket.lowest.get(), number));
+    bucket.highest.set(std::max(bucket.highest.get(), number));
+    bucket.sum.add(static_cast<double>(number));
+    bucket.count.add(1);
+  }
+  void add(Duration duration) noexcept { add(std::max(duration, Duration()).count()); }
+
+  /// A number that did occur.
+  [[nodiscard]] std::int64_t quantile(double share) const noexcept;
+  /// Of durations.
   [[nodiscard]] Quantiles quantiles() const noexcept;
+  /// The share of the numbers that are at most `limit`.
+  [[nodiscard]] double share_within(std::int64_t limit) const noexcept;
 
  private:
-  static constexpr unsigned precision = 4;
+  struct Bucket {
+    Counter count;
+    Published<double> sum;
+    Published<std::int64_t> lowest{std::numeric_limits<std::int64_t>::max()};
+    Published<std::int64_t> highest;
+  };
 
-  std::array<Counter, std::size_t{64} << precision> buckets_{};
-  Published<double> sum_seconds_;
-  Published<Duration> max_;
+  [[nodiscard]] std::uint64_t count() const noexcept;
+
+  unsigned exact_bits_;
+  std::vector<Bucket> buckets_;
 };
 
 /// The first few different keys.
