@@ -3,20 +3,29 @@
 #include <weir/files.hpp>
 
 #include "io/binary/weir_frames.hpp"
-#include "io/csv/csv_names.hpp"
+#include "io/csv/csv_layout.hpp"
 #include "io/file_set/file_list.hpp"
 #include "io/format.hpp"
 #include "io/json/json_fields.hpp"
+#include "io/text/line_stream.hpp"
+#include "types/limits.hpp"
 #include "types/utf8.hpp"
 
 namespace weir {
 namespace {
 
-std::vector<Field> read_csv_fields(const std::string& place, const FileSpec& file) {
+std::vector<Field> read_csv_fields(InputFile& input, const FileSpec& file) {
+  const std::string& place = input.place();
   if (!file.header) throw Error(ErrorKind::usage, place + ": with no header, the fields must be declared.");
   const auto refuse = [&](const std::string& reason) { throw Error(ErrorKind::data, place + ": " + reason); };
+  InputPlan no_fields;
+  no_fields.file = file;
+  LineStream stream(input, file.encoding);
+  std::optional<CsvLayout> layout;
+  while (!layout && stream.fill(limits::row_bytes))
+    layout = find_csv_layout(no_fields, input, ValueParser(file), stream.lines());
   std::vector<Field> fields;
-  for (const std::string& name : read_csv_header(file)) {
+  for (const std::string& name : layout.value().names) {
     if (name.empty()) {
       refuse("column " + std::to_string(fields.size() + 1) + " has no name. Name it, or declare the fields to keep.");
     }
@@ -48,7 +57,7 @@ std::vector<Field> read_fields(const FileSpec& file) {
     throw Error(ErrorKind::usage, input.place() + ": the fields of change events must be declared.");
   }
   if (format == Format::jsonl) return read_json_fields(input, file);
-  if (format != Format::weir) return read_csv_fields(input.place(), file);
+  if (format != Format::weir) return read_csv_fields(input, file);
   binary::FrameReader frames(file.path);
   static_cast<void>(frames.read_header());
   return {frames.schema().begin(), frames.schema().end()};

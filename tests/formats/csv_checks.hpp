@@ -4,10 +4,17 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <weir/files.hpp>
 
 #include "read_checks.hpp"
 
 namespace weir::test {
+
+inline std::vector<std::string> names_in(const FileSpec& file) {
+  std::vector<std::string> names;
+  for (const Field& field : read_fields(file)) names.push_back(field.name);
+  return names;
+}
 
 /// Opens the file anew after each chunk, and goes on from the mark.
 inline Transcript read_with_resumes(InputPlan input, const std::string& path) {

@@ -2,7 +2,6 @@
 #include <random>
 
 #include "csv_checks.hpp"
-#include "io/csv/csv_names.hpp"
 #include "types/limits.hpp"
 
 namespace weir::test {
@@ -66,7 +65,7 @@ TEST_CASE("a separator that ends the header alone, or every row alone, is not a 
         "id\ttitle\t\n1\ta\n2\t\nid\ttitle\t\n", "id,title\n1,a,\n2,,\nid,title\n", "id,title,\n1,a,\n2,,\n"}) {
     CAPTURE(content);
     CHECK(read_with_any_stops(titles(), content) == Transcript{"2: 1|a", "3: 2|null"});
-    CHECK(read_csv_header({.path = scratch.write("input", content)}) == std::vector<std::string>{"id", "title"});
+    CHECK(names_in({.path = scratch.write("input", content)}) == std::vector<std::string>{"id", "title"});
   }
   CHECK(read_every_way(titles({.header = false}), "1|a|\n2||\n") == Transcript{"1: 1|a", "2: 2|null"});
   CHECK(read_every_way(titles(), "id,title\n\nid,title\n1,a,\n") == Transcript{"4: 1|a"});

@@ -1,7 +1,6 @@
 #include <sys/stat.h>
 
-#include "io/csv/csv_names.hpp"
-#include "read_checks.hpp"
+#include "csv_checks.hpp"
 #include "types/limits.hpp"
 
 namespace weir::test {
@@ -42,7 +41,8 @@ TEST_CASE("CSV as people save it reads like a clean file") {
       {"shop,amount,\"a\nnote\"\nCafé,1234.5,\"x\r\ny\"\nBar,2,\xE9\n", 3, 5},
       {as_utf16(u"\uFEFFshop\tamount\r\nCafé\t1234.5\r\nBar\t2\r\n", false)},
       {as_utf16(u"\uFEFFshop,amount\nCafé,1234.5\nBar,2", true)},
-      {as_utf16(u"shop,amount\nCafé,1234.5\nBar,2\n", false)},
+      {as_utf16(u"shop,amount\nCafé,1234.5\nBar,2\n", false), 2, 3, {.encoding = "UTF-16LE"}},
+      {as_utf16(u"shop,amount\nCafé,1234.5\nBar,2\n", true), 2, 3, {.encoding = "UTF-16BE"}},
       {"shop,amount\nCaf\xE9,1234.5\nBar,2\n", 2, 3, {.encoding = "windows-1252"}},
       {"shop,amount\nCafé,\"1,234.5\"\nBar,2\n", 2, 3, {.thousands_mark = ','}},
       {"shop;amount\nCafé;1.234,5\nBar;2\n", 2, 3, {.thousands_mark = '.'}},
@@ -75,9 +75,9 @@ TEST_CASE("a header is found with no fields to go by") {
   const Scratch scratch;
   for (const char* content : {"a,b c", "a,b c\n1,2\n", "sep=:\na:b c\n", "Title;\n;\na;\"b c\"\r\n1,5;x\r\n",
                               "Sales, by shop, March\n\na\tb c\n1\t2\n"}) {
-    CHECK(read_csv_header({.path = scratch.write("input", content)}) == std::vector<std::string>{"a", "b c"});
+    CHECK(names_in({.path = scratch.write("input", content)}) == std::vector<std::string>{"a", "b c"});
   }
-  CHECK(read_csv_header({.path = scratch.write("input", "a\n1\n")}) == std::vector<std::string>{"a"});
+  CHECK(names_in({.path = scratch.write("input", "a\n1\n")}) == std::vector<std::string>{"a"});
 }
 
 TEST_CASE("CSV nulls and quotes") {

@@ -18,7 +18,8 @@ CsvHeader::CsvHeader(const InputPlan& input, const CsvRow& row, std::span<const 
       layout_{.separator = separator,
               .cells = row.cells,
               .columns = std::vector<std::optional<std::size_t>>(input.fields.size()),
-              .preamble = {above.bytes + row.extent.bytes, above.lines + row.extent.lines}} {
+              .preamble = {above.bytes + row.extent.bytes, above.lines + row.extent.lines}},
+      weight_(row.cells) {
   Bytes unescaped;
   for (std::size_t cell = 0; cell < row.cells; ++cell) {
     names_.emplace_back(
@@ -64,9 +65,29 @@ bool CsvHeader::is_surely_the_header() const noexcept {
 
 bool CsvHeader::fits_better_than(const CsvHeader& other) const noexcept {
   const auto rank = [](const CsvHeader& header) {
-    return std::tuple(header.names_used_fields(), header.found_, header.names_.size());
+    return std::tuple(header.names_used_fields(), header.found_, header.weight_);
   };
   return rank(*this) > rank(other);
+}
+
+void CsvHeader::weigh_by_width(Lines below, std::span<std::uint32_t> cell_ends) {
+  const bool is_title = std::ssize(names_) - std::ranges::count(names_, std::string()) <= 1;
+  weight_ = is_title ? 0 : 1;
+  // A last column with no name and no value is a trailing separator.
+  bool is_trailing = names_.back().empty();
+  const std::size_t width = names_.size() - (is_trailing ? 1 : 0);
+  // All count down to the same line, so that no row outweighs its header.
+  for (std::size_t line = layout_.preamble.lines; !is_title && !below.text.empty() && line < 2 * searched_csv_rows;) {
+    const CsvRow row = split_row(below, {layout_.separator, input_->file}, cell_ends);
+    if (row.fault == RowFault::incomplete) break;
+    below.text.remove_prefix(row.extent.bytes);
+    line += row.extent.lines;
+    if (is_empty_row(row.text, layout_.separator)) continue;
+    const bool ends_empty = ends_in_separator(row, cell_ends);
+    if (row.cells == names_.size() && !ends_empty) is_trailing = false;
+    if (row.cells == width || row.cells == names_.size() || (row.cells == width + 1 && ends_empty)) ++weight_;
+  }
+  if (is_trailing && !is_title) names_.pop_back();
 }
 
 CsvLayout CsvHeader::layout(const std::string& place) const {

@@ -22,6 +22,9 @@ class CsvHeader {
   [[nodiscard]] bool is_surely_the_header() const noexcept;
   [[nodiscard]] bool fits_better_than(const CsvHeader& other) const noexcept;
 
+  /// With no fields to look for, the header is the row that has as many cells as most of the rows `below` it.
+  void weigh_by_width(Lines below, std::span<std::uint32_t> cell_ends);
+
   /// Throws `Error` if a used field has no column, or two.
   [[nodiscard]] CsvLayout layout(const std::string& place) const;
 
@@ -33,6 +36,8 @@ class CsvHeader {
   std::uint32_t line_;
   std::vector<std::string> names_;
   CsvLayout layout_;
+  /// Decides between rows that name as many fields.
+  std::size_t weight_;
   std::size_t found_ = 0;
   /// Of the used fields.
   std::size_t missing_ = 0;

@@ -14,6 +14,18 @@
 namespace weir {
 namespace {
 
+/// The separators that an input may have, the likeliest first. Removes a first line that names one, as `sep=;` does.
+std::string take_separators(const FileSpec& spec, std::string_view& lines) {
+  std::string separators = format_of(spec.path, spec.format) == Format::tsv ? "\t,;|" : ",;\t|";
+  std::string_view line = lines.substr(0, find_line_end(lines, 0));
+  if (line.size() == 7 && line.starts_with('"') && line.ends_with('"')) line = line.substr(1, 5);
+  if (line.size() == 5 && equal_in_any_case(line.substr(0, 4), "sep=") && line.back() != '"') {
+    separators = line.substr(4);
+    lines.remove_prefix(next_line(lines, 0));
+  }
+  return spec.separator ? std::string(1, *spec.separator) : separators;
+}
+
 class LayoutSearch {
  public:
   LayoutSearch(const InputPlan& input, const InputFile& file, const ValueParser& values, Lines head)
@@ -111,6 +123,9 @@ class LayoutSearch {
     std::optional<CsvHeader> best;
     for (const char separator : separators_) {
       const CsvRow row = split_row(rest(), {separator, input_.file}, cell_ends_);
+      // With no fields to end it, the search goes on through rows of data.
+      if (input_.fields.empty() && at_.lines > 0 && (row.fault != RowFault::none || row.cells > limits::fields))
+        continue;
       if (row.fault == RowFault::too_long) refuse("the row is longer than the limit of " + row_limit_text() + ".");
       if (row.cells > limits::fields) {
         refuse("the row has " + std::to_string(row.cells) + " cells, and the limit is " +
@@ -119,6 +134,8 @@ class LayoutSearch {
       is_open |= row.fault == RowFault::incomplete;
       if (row.fault != RowFault::none) continue;
       CsvHeader header(input_, row, cell_ends_, separator, at_);
+      if (input_.fields.empty())
+        header.weigh_by_width({rest().text.substr(row.extent.bytes), head_.more_follows}, cell_ends_);
       if (!best || header.fits_better_than(*best)) best = std::move(header);
     }
     return best;
@@ -207,17 +224,6 @@ class LayoutSearch {
 };
 
 }  // namespace
-
-std::string take_separators(const FileSpec& spec, std::string_view& lines) {
-  std::string separators = format_of(spec.path, spec.format) == Format::tsv ? "\t,;|" : ",;\t|";
-  std::string_view line = lines.substr(0, find_line_end(lines, 0));
-  if (line.size() == 7 && line.starts_with('"') && line.ends_with('"')) line = line.substr(1, 5);
-  if (line.size() == 5 && equal_in_any_case(line.substr(0, 4), "sep=") && line.back() != '"') {
-    separators = line.substr(4);
-    lines.remove_prefix(next_line(lines, 0));
-  }
-  return spec.separator ? std::string(1, *spec.separator) : separators;
-}
 
 bool fits_types(const InputPlan& input, const CsvLayout& layout, const ValueParser& values, CsvSyntax syntax,
                 std::string_view row, std::span<const std::uint32_t> cell_ends) {

@@ -34,14 +34,12 @@ struct CsvLayout {
 /// How far down the header may stand, and how many rows vote on the separator where there is none.
 inline constexpr std::size_t searched_csv_rows = 100;
 
-/// The separators that an input may have, the likeliest first. Removes a first line that names one, as `sep=;` does.
-[[nodiscard]] std::string take_separators(const FileSpec& spec, std::string_view& lines);
-
 /// Whether the used cells of a split row are of their types. An empty cell is of any.
 [[nodiscard]] bool fits_types(const InputPlan& input, const CsvLayout& layout, const ValueParser& values,
                               CsvSyntax syntax, std::string_view row, std::span<const std::uint32_t> cell_ends);
 
-/// Finds the separator and the header in an input's first lines. Empty if it takes more lines. Throws `Error`.
+/// Finds the separator and the header in an input's first lines, also if it declares no fields. Empty if it takes more
+/// lines. Throws `Error`.
 [[nodiscard]] std::optional<CsvLayout> find_csv_layout(const InputPlan& input, const InputFile& file,
                                                        const ValueParser& values, Lines head);
 

@@ -49,7 +49,7 @@ bool shows_encoding(std::string_view first_bytes) noexcept {
   return first_bytes.size() >= 8 || whole_lines_size(first_bytes) > 0;
 }
 
-EncodingMark read_encoding_mark(std::string_view first_bytes, const std::string& place) {
+EncodingMark read_encoding_mark(std::string_view first_bytes, std::string_view stated, const std::string& place) {
   for (const auto& [bytes, meaning] : other_files) {
     if (first_bytes.starts_with(bytes)) throw Error(ErrorKind::data, place + ": this " + std::string(meaning));
   }
@@ -61,12 +61,15 @@ EncodingMark read_encoding_mark(std::string_view first_bytes, const std::string&
   for (const auto& [bytes, encoding] : byte_order_marks) {
     if (first_bytes.starts_with(bytes)) return {encoding, bytes.size()};
   }
-  // With no mark, UTF-16 shows in the zero halves of its first two characters.
-  if (first_bytes.size() >= 4) {
-    const auto is_zero = [&](std::size_t at) { return first_bytes[at] == '\0'; };
-    if (is_zero(0) == is_zero(2) && is_zero(1) == is_zero(3) && is_zero(0) != is_zero(1)) {
-      return {is_zero(0) ? "UTF-16BE" : "UTF-16LE", 0};
-    }
+  // The zero halves of UTF-16 would pass for UTF-8. A plain "UTF-16" is little-endian to iconv.
+  const auto has_zeros_from = [&](std::size_t at) {
+    return first_bytes.size() >= 4 && first_bytes[at] == '\0' && first_bytes[at + 2] == '\0' &&
+           first_bytes[1 - at] != '\0';
+  };
+  if (names_utf8(stated) ? has_zeros_from(0) || has_zeros_from(1)
+                         : equal_in_any_case(stated, "UTF-16") && has_zeros_from(0)) {
+    throw Error(ErrorKind::data, place + ": this looks like UTF-16 with no byte-order mark. Set encoding = \"UTF-16" +
+                                     (has_zeros_from(0) ? "BE" : "LE") + "\", or save it as UTF-8.");
   }
   return {};
 }

@@ -19,8 +19,10 @@ struct EncodingMark {
 
 /// Whether these first bytes are enough for `read_encoding_mark`.
 [[nodiscard]] bool shows_encoding(std::string_view first_bytes) noexcept;
-/// Throws `Error` for an archive, a workbook or another well-known file that is not text.
-[[nodiscard]] EncodingMark read_encoding_mark(std::string_view first_bytes, const std::string& place);
+/// Throws `Error` for an archive, a workbook or another well-known file that is not text, and for UTF-16 that neither a
+/// mark nor the `stated` encoding describes.
+[[nodiscard]] EncodingMark read_encoding_mark(std::string_view first_bytes, std::string_view stated,
+                                              const std::string& place);
 
 [[nodiscard]] bool names_utf8(std::string_view encoding) noexcept;
 

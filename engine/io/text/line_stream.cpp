@@ -7,7 +7,8 @@
 
 namespace weir {
 
-LineStream::LineStream(InputFile& file, const std::string& encoding, bool is_json) : file_(file), source_(file) {
+LineStream::LineStream(InputFile& file, const std::string& encoding, bool is_json)
+    : file_(file), source_(file), encoding_(encoding) {
   if (!names_utf8(encoding)) transcoder_.emplace(encoding, file.place());
   if (is_json) array_.emplace();
 }
@@ -35,7 +36,7 @@ bool LineStream::fill(std::size_t size) {
 }
 
 void LineStream::settle_encoding() {
-  const EncodingMark mark = read_encoding_mark(raw_.view(), file_.place());
+  const EncodingMark mark = read_encoding_mark(raw_.view(), encoding_, file_.place());
   if (!mark.encoding.empty()) transcoder_.reset();
   if (!names_utf8(mark.encoding)) transcoder_.emplace(std::string(mark.encoding), file_.place());
   raw_.drop_front(mark.size_bytes);

@@ -47,6 +47,7 @@ class LineStream {
 
   const InputFile& file_;
   ByteStream source_;
+  std::string encoding_;
   std::optional<Transcoder> transcoder_;
   bool knows_encoding_ = false;
   /// Not yet converted.
