@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -13,4 +14,4 @@ weir_configure(weir_cli)
 weir_use_jemalloc(weir_cli)
 target_include_directories(weir_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(weir_cli PRIVATE weir::weir weir::connectors CLI11::CLI11 fmt::fmt spdlog::spdlog Threads::Threads
-  PkgConfig::status_server)
+  nlohmann_json::nlohmann_json PkgConfig::status_server)

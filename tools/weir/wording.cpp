@@ -2,10 +2,24 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <ctime>
 
 namespace weir::cli {
+namespace {
+
+/// Three significant digits, and no exponent.
+std::string three_digits(double number) {
+  const double scale = number > 0 ? std::pow(10, std::max(0.0, 2 - std::floor(std::log10(number)))) : 1;
+  std::string text = fmt::format("{:.12f}", std::round(number * scale) / scale);
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
+
+}  // namespace
 
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -17,23 +31,28 @@ std::string rounded_count(double count) {
   return count < 999'950'000 ? fmt::format("{:.1f}M", count / 1e6) : fmt::format("{:.1f}G", count / 1e9);
 }
 
-std::string percent(double share) {
-  return share > 0 && share < 1e-5 ? "under 0.001%" : fmt::format("{:.3g}%", 100 * share);
+std::string rough_duration(double seconds) {
+  struct Unit {
+    const char* name;
+    double seconds;
+    double used_from;
+  };
+  constexpr std::array<Unit, 7> units{
+      {{"d", 86400, 2}, {"h", 3600, 2}, {"m", 60, 5}, {"s", 1, 1}, {"ms", 1e-3, 1}, {"us", 1e-6, 1}, {"ns", 1e-9, 1}}};
+  for (const Unit& unit : units) {
+    if (seconds >= unit.seconds * unit.used_from) return three_digits(seconds / unit.seconds) + unit.name;
+  }
+  return "0s";
 }
 
-std::string rough_duration(double seconds) {
-  if (seconds < 1) return fmt::format("{:.0f} ms", seconds * 1000);
-  if (seconds < 120) return fmt::format("{:.0f} s", seconds);
-  if (seconds < 7200) return fmt::format("{:.0f} min", seconds / 60);
-  return seconds < 172'800 ? fmt::format("{:.1f} h", seconds / 3600) : fmt::format("{:.0f} days", seconds / 86'400);
-}
+std::string percent(double share) { return three_digits(100 * share) + "%"; }
 
 std::string quoted_key(std::string_view key) {
   std::size_t size = 60;
-  if (key.size() <= size) return json_string(key);
+  if (key.size() <= size) return fmt::format("{:?}", key);
   // Not inside a UTF-8 character.
   while (size > 0 && (static_cast<unsigned char>(key[size]) & 0xC0U) == 0x80) --size;
-  return json_string(key.substr(0, size)) + "...";
+  return fmt::format("{:?}...", key.substr(0, size));
 }
 
 std::string readable_time(Timestamp time) {
@@ -46,16 +65,6 @@ std::string readable_time(Timestamp time) {
     return std::to_string(time.ticks);
   }
   return fmt::format("{} ({})", time.ticks, text.data());
-}
-
-std::string json_string(std::string_view text) {
-  std::string json = "\"";
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\') json += '\\';
-    const auto code = static_cast<unsigned char>(letter);
-    json += code < ' ' ? fmt::format("\\u{:04x}", code) : std::string(1, letter);
-  }
-  return json + '"';
 }
 
 }  // namespace weir::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -9,19 +10,21 @@
 
 namespace weir::cli {
 
+[[nodiscard]] inline double seconds_of(Duration duration) noexcept {
+  return std::chrono::duration<double>(duration).count();
+}
+
 /// "1 row", "2 rows".
 [[nodiscard]] std::string counted(std::uint64_t count, std::string_view noun);
 /// "950", "12.5k", "9.5M".
 [[nodiscard]] std::string rounded_count(double count);
 /// Of a share from 0 to 1: "0.25%", "40%".
 [[nodiscard]] std::string percent(double share);
-/// "850 ms", "12 s", "3.5 h".
+/// Three digits, such as "850ms", "1.98s" or "3.2h".
 [[nodiscard]] std::string rough_duration(double seconds);
 /// In quotes, and cut short if it is long.
 [[nodiscard]] std::string quoted_key(std::string_view key);
 /// The epoch number, then the UTC time in brackets.
 [[nodiscard]] std::string readable_time(Timestamp time);
-/// In quotes, escaped.
-[[nodiscard]] std::string json_string(std::string_view text);
 
 }  // namespace weir::cli

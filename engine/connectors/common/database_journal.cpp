@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <system_error>
 #include <weir/error.hpp>
+#include <weir/file_handle.hpp>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -27,15 +28,14 @@ std::uint64_t run_id(const std::string& folder) {
   const std::string path = folder + "/run-id";
   std::uint64_t id = 0;
   constexpr ssize_t size = sizeof id;
-  const int file = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  const FileHandle file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   const bool is_known =
-      file >= 0 && (::pread(file, &id, size, 0) == size ||
-                    (::getrandom(&id, size, 0) == size && ::pwrite(file, &id, size, 0) == size && ::fsync(file) == 0));
-  const int code = errno;
-  if (file >= 0) ::close(file);
+      file &&
+      (::pread(file.get(), &id, size, 0) == size ||
+       (::getrandom(&id, size, 0) == size && ::pwrite(file.get(), &id, size, 0) == size && ::fsync(file.get()) == 0));
   if (!is_known) {
     throw Error(ErrorKind::io, fmt::format("{}: cannot write it: {}. Check the checkpoint folder.", path,
-                                           std::generic_category().message(code)));
+                                           std::generic_category().message(errno)));
   }
   sync_name_of(path);
   return id;

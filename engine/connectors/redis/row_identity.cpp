@@ -13,6 +13,7 @@
 #include <random>
 #include <system_error>
 #include <weir/error.hpp>
+#include <weir/file_handle.hpp>
 
 #include "io/checksum.hpp"
 #include "io/file/input_file.hpp"
@@ -91,14 +92,10 @@ void RowIdentity::keep_in_note(const std::string& path) {
     return;
   }
   const std::string text = fmt::format("2 {} {}\n", input_, format_1_input_);
-  const int file = ::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  const bool is_written =
-      file >= 0 && ::write(file, text.data(), text.size()) == std::ssize(text) && ::fsync(file) == 0;
-  const int code = errno;
-  if (file >= 0) ::close(file);
-  if (is_written) return;
+  const FileHandle file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (file && write_all(file.get(), text) && ::fsync(file.get()) == 0) return;
   throw Error(ErrorKind::io, fmt::format("{}: cannot write it: {}. Check the checkpoint folder.", path,
-                                         std::generic_category().message(code)));
+                                         std::generic_category().message(errno)));
 }
 
 std::uint64_t RowIdentity::input(std::size_t partition) const noexcept { return combined(input_, partition); }

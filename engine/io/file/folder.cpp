@@ -49,19 +49,17 @@ bool is_killed(const std::string& process) {
 }
 
 Folder::Folder(std::string path)
-    : path_(std::move(path)), descriptor_(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-  if (descriptor_ < 0) fail("open", errno);
+    : path_(std::move(path)), file_(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+  if (!file_) fail("open", errno);
 }
-
-Folder::~Folder() { ::close(descriptor_); }
 
 bool Folder::try_lock() {
   const auto deadline = std::chrono::steady_clock::now() + longest_exit;
   // A holder that is no longer found may just have let go, so one more try follows.
-  for (bool may_wait = true; ::flock(descriptor_, LOCK_EX | LOCK_NB) != 0;) {
+  for (bool may_wait = true; ::flock(file_.get(), LOCK_EX | LOCK_NB) != 0;) {
     if (errno != EWOULDBLOCK) fail("lock", errno);
     if (!may_wait) return false;
-    may_wait = is_locked_by_killed_process(descriptor_) && std::chrono::steady_clock::now() < deadline;
+    may_wait = is_locked_by_killed_process(file_.get()) && std::chrono::steady_clock::now() < deadline;
     if (may_wait) std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
   return true;
@@ -69,7 +67,7 @@ bool Folder::try_lock() {
 
 void Folder::sync() const {
   // Some file systems have no way to sync a folder.
-  if (::fsync(descriptor_) != 0 && errno != EINVAL) fail("sync", errno);
+  if (::fsync(file_.get()) != 0 && errno != EINVAL) fail("sync", errno);
 }
 
 void Folder::fail(const char* action, int code) const {

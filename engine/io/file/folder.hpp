@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <string>
+#include <weir/file_handle.hpp>
 
 namespace weir {
 
@@ -15,9 +16,6 @@ inline constexpr std::chrono::seconds longest_exit{30};
 class Folder {
  public:
   explicit Folder(std::string path);
-  Folder(const Folder&) = delete;
-  Folder& operator=(const Folder&) = delete;
-  ~Folder();
 
   /// False if another `Folder`, in any process, has the lock. It is given up with this one, or with the process.
   /// Waits only for a process that has been killed and is not yet gone.
@@ -29,7 +27,7 @@ class Folder {
   [[noreturn]] void fail(const char* action, int code) const;
 
   std::string path_;
-  int descriptor_;
+  FileHandle file_;
 };
 
 /// Makes the name of a new file or folder durable.

@@ -21,29 +21,21 @@ void FileDigest::extend(std::uint64_t offset, std::string_view bytes) noexcept {
 }
 
 InputFile::InputFile(const std::string& path, const GrowingFile* growing)
-    : place_(path == "-" ? "standard input" : path), owned_(path != "-" && growing == nullptr), growing_(growing) {
+    : place_(path == "-" ? "standard input" : path), growing_(growing) {
   if (growing != nullptr) {
     descriptor_ = growing->descriptor;
     return;
   }
   // Without O_NONBLOCK, opening a FIFO waits for its writer.
-  descriptor_ = owned_ ? ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : STDIN_FILENO;
-  if (descriptor_ < 0) fail("open", errno);
+  if (path != "-") owned_ = FileHandle(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  descriptor_ = path != "-" ? owned_.get() : STDIN_FILENO;
   struct stat status{};
-  int code = ::fstat(descriptor_, &status) == 0 ? 0 : errno;
-  if (S_ISDIR(status.st_mode)) code = EISDIR;
-  if (code != 0) {
-    if (owned_) ::close(descriptor_);
-    fail("open", code);
-  }
+  if (descriptor_ < 0 || ::fstat(descriptor_, &status) != 0) fail("open", errno);
+  if (S_ISDIR(status.st_mode)) fail("open", EISDIR);
   if (!S_ISREG(status.st_mode)) return;
   const off_t origin = std::clamp<off_t>(::lseek(descriptor_, 0, SEEK_CUR), 0, status.st_size);
   origin_ = static_cast<std::uint64_t>(origin);
   size_bytes_ = static_cast<std::uint64_t>(status.st_size - origin);
-}
-
-InputFile::~InputFile() {
-  if (owned_) ::close(descriptor_);
 }
 
 std::size_t InputFile::read_at(std::uint64_t offset, char* to, std::size_t size) const {
@@ -89,12 +81,6 @@ void InputFile::fail(const char* action, int code) const {
   const char* advice = code == ENOENT ? " A path in a pipeline file is relative to that file." : "";
   throw Error(ErrorKind::io,
               place_ + ": cannot " + action + " it: " + std::generic_category().message(code) + "." + advice);
-}
-
-bool is_pipe(const std::string& path) noexcept {
-  struct stat status{};
-  const int result = path == "-" ? ::fstat(STDIN_FILENO, &status) : ::stat(path.c_str(), &status);
-  return result == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
 }  // namespace weir

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <weir/file_handle.hpp>
 
 namespace weir {
 
@@ -37,7 +38,6 @@ class InputFile {
   explicit InputFile(const std::string& path, const GrowingFile* growing = nullptr);
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
-  ~InputFile();
 
   /// For messages: the path, or "standard input".
   [[nodiscard]] const std::string& place() const noexcept { return place_; }
@@ -59,15 +59,12 @@ class InputFile {
 
   std::string place_;
   int descriptor_ = 0;
-  bool owned_ = false;
+  /// None for standard input and a growing file.
+  FileHandle owned_;
   /// Where standard input stood: a script may have read its first lines already. In a growing file, the next byte.
   std::uint64_t origin_ = 0;
   std::optional<std::uint64_t> size_bytes_;
   const GrowingFile* growing_;
 };
-
-/// Whether it is there and can be read only once, as a pipe or a device. "-" is standard input. It is not opened, since
-/// that would disturb a writer.
-[[nodiscard]] bool is_pipe(const std::string& path) noexcept;
 
 }  // namespace weir

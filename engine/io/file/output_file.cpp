@@ -1,6 +1,5 @@
 #include "io/file/output_file.hpp"
 
-#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,26 +13,6 @@
 #include "io/file/sigpipe_guard.hpp"
 
 namespace weir {
-namespace {
-
-/// Writes all of it. Returns 0, or the error code.
-int write_all(int descriptor, std::string_view bytes) noexcept {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
-    if (written >= 0) {
-      bytes.remove_prefix(static_cast<std::size_t>(written));
-    } else if (errno == EAGAIN) {
-      // Whoever shares the descriptor has made it non-blocking.
-      pollfd request{.fd = descriptor, .events = POLLOUT, .revents = 0};
-      ::poll(&request, 1, -1);
-    } else if (errno != EINTR) {
-      return errno;
-    }
-  }
-  return 0;
-}
-
-}  // namespace
 
 OutputFile::OutputFile(const std::string& path, const SinkOptions& options)
     : place_(path == "-" ? "standard output" : path) {
@@ -124,9 +103,9 @@ void OutputFile::send(std::string_view bytes) {
   require_untouched();
   std::optional<SigpipeGuard> guard;
   if (!target_->is_regular()) guard.emplace();
-  if (const int code = write_all(target_->descriptor(), bytes); code != 0) {
+  if (!write_all(target_->descriptor(), bytes)) {
     failed_ = true;
-    throw output_error(place_, "write", code);
+    throw output_error(place_, "write", errno);
   }
   size_bytes_ += bytes.size();
   if (content_) content_->add(bytes);

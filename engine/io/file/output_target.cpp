@@ -148,16 +148,13 @@ void OutputTarget::open_draft(bool has_name) {
   if (!file_) fail("create");
 
   // The file may be written, and its folder may not.
-  const char* folder = std::getenv("TMPDIR");
-  std::string name = fmt::format("{}/.weir-XXXXXX", folder != nullptr && *folder != '\0' ? folder : "/tmp");
-  draft_ = FileHandle(::mkostemp(name.data(), O_CLOEXEC));
+  draft_ = nameless_file(temporary_folder());
   if (!draft_) {
     const std::string cause = std::generic_category().message(errno);
     throw Error(ErrorKind::io, fmt::format("{}: cannot hold its new content beside it, or in {}: {}. Set TMPDIR to a "
                                            "folder that may be written.",
-                                           place_, name, cause));
+                                           place_, temporary_folder(), cause));
   }
-  ::unlink(name.c_str());
   is_copied_ = true;
 }
 

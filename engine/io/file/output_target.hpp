@@ -5,8 +5,7 @@
 #include <string>
 #include <string_view>
 #include <weir/error.hpp>
-
-#include "io/file/file_handle.hpp"
+#include <weir/file_handle.hpp>
 
 namespace weir {
 

@@ -76,23 +76,21 @@ std::vector<ListedFile> steady_listing(const std::string& pattern, const std::li
 
 FileFollower::FileFollower(SetFiles& files, std::function<void(LogLevel, std::string_view)> log)
     : files_(files), log_(std::move(log)), timer_(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) {
-  if (timer_ >= 0) return;
+  if (timer_) return;
   throw Error(ErrorKind::io, fmt::format("{}: cannot follow it: {}. Raise the limit on open files.",
                                          files.input().file.path, std::generic_category().message(errno)));
 }
 
-FileFollower::~FileFollower() { ::close(timer_); }
-
 bool FileFollower::is_due() {
   std::uint64_t expirations = 0;
-  is_due_ = ::read(timer_, &expirations, sizeof expirations) > 0 || is_due_;
+  is_due_ = ::read(timer_.get(), &expirations, sizeof expirations) > 0 || is_due_;
   return is_due_;
 }
 
 void FileFollower::start_timer(Clock::duration after) const noexcept {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(after);
   const itimerspec once{{}, {seconds.count(), std::chrono::nanoseconds(after - seconds).count()}};
-  ::timerfd_settime(timer_, 0, &once, nullptr);
+  ::timerfd_settime(timer_.get(), 0, &once, nullptr);
 }
 
 void FileFollower::look() {

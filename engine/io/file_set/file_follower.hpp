@@ -19,12 +19,9 @@ class FileFollower {
  public:
   /// `files` outlives it.
   FileFollower(SetFiles& files, std::function<void(LogLevel, std::string_view)> log);
-  FileFollower(const FileFollower&) = delete;
-  FileFollower& operator=(const FileFollower&) = delete;
-  ~FileFollower();
 
   /// Turns readable when a look is due.
-  [[nodiscard]] int descriptor() const noexcept { return timer_; }
+  [[nodiscard]] int descriptor() const noexcept { return timer_.get(); }
   [[nodiscard]] bool is_due();
   void make_due() noexcept { is_due_ = true; }
   /// The files have come from a checkpoint, so those that are not among them are new.
@@ -69,7 +66,7 @@ class FileFollower {
 
   SetFiles& files_;
   std::function<void(LogLevel, std::string_view)> log_;
-  int timer_;
+  FileHandle timer_;
   bool is_due_ = true;
   std::uint64_t looks_ = 0;
   Clock::time_point now_;

@@ -1,16 +1,13 @@
 #include "commands/convert_files.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
-#include <cerrno>
-#include <cstdlib>
-#include <system_error>
 #include <weir/error.hpp>
 #include <weir/files.hpp>
+
+#include "files.hpp"
 
 namespace weir::cli {
 namespace {
@@ -20,11 +17,6 @@ bool is_same_file(const std::string& first, const std::string& second) {
   struct stat b{};
   return first == second || (stat(first.c_str(), &a) == 0 && stat(second.c_str(), &b) == 0 && a.st_dev == b.st_dev &&
                              a.st_ino == b.st_ino);
-}
-
-[[noreturn]] void fail(const std::string& what) {
-  const std::string cause = std::generic_category().message(errno);
-  throw Error(ErrorKind::io, fmt::format("{}: {}. With --fields, a pipe needs no temporary copy.", what, cause));
 }
 
 }  // namespace
@@ -52,30 +44,11 @@ void copy_reading_keys(const PipelineSpec& pipeline, const std::string& name, co
 }
 
 void make_readable_twice(FileSpec& file) {
-  struct stat status{};
-  const bool is_standard = file.path == "-";
-  if ((is_standard ? fstat(STDIN_FILENO, &status) : stat(file.path.c_str(), &status)) != 0) return;
-  if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) return;
-
-  const int from = is_standard ? STDIN_FILENO : open(file.path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (from < 0) fail(file.path + ": cannot open it");
-  const char* folder = std::getenv("TMPDIR");
-  std::string name = fmt::format("{}/.weir-XXXXXX", folder != nullptr && *folder != '\0' ? folder : "/tmp");
-  const int copy = mkstemp(name.data());
-  if (copy < 0) fail(name + ": cannot create it");
-  unlink(name.c_str());
-
-  std::array<char, 65536> bytes{};
-  for (ssize_t size = 0; (size = read(from, bytes.data(), bytes.size())) != 0;) {
-    if (size < 0) fail(file.path + ": cannot read it");
-    for (ssize_t done = 0, written = 0; done < size; done += written) {
-      written = write(copy, bytes.data() + done, static_cast<std::size_t>(size - done));
-      if (written < 0) fail(name + ": cannot write it");
-    }
-  }
-  if (lseek(copy, 0, SEEK_SET) != 0 || dup2(copy, STDIN_FILENO) < 0) fail(name + ": cannot read it");
-  close(copy);
-  if (!is_standard) close(from);
+  if (!is_pipe(file.path)) return;
+  const FileHandle copy =
+      copy_of_pipe(file.path, temporary_folder(), " With --fields, a pipe needs no temporary copy.");
+  if (lseek(copy.get(), 0, SEEK_SET) != 0 || dup2(copy.get(), STDIN_FILENO) < 0)
+    fail_io("cannot read a temporary file");
   file.format = format_of(file);
   file.path = "-";
 }

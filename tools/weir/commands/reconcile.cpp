@@ -154,7 +154,7 @@ class Reconcile final : public Command {
     constexpr std::size_t least_bytes = std::size_t{64} * 1024;
     const std::size_t bytes = lab::size_option("--memory", memory_);
     if (bytes < least_bytes) lab::refuse(fmt::format("--memory: {} is too little. Give 64KiB or more.", memory_));
-    Workspace workspace{bytes / 2, folder_.empty() ? lab::temporary_folder() : folder_};
+    Workspace workspace{bytes / 2, folder_.empty() ? temporary_folder() : folder_};
     // A wrong folder shows now, and not when memory runs out.
     if (!folder_.empty()) std::ignore = workspace.new_file();
     return workspace;

@@ -19,14 +19,13 @@
 #include <utility>
 #include <vector>
 
+#include "files.hpp"
 #include "gen/text.hpp"
-#include "lab/descriptor.hpp"
 
 namespace weir::gen {
 namespace {
 
-using lab::Descriptor;
-using lab::fail_io;
+using cli::fail_io;
 using namespace std::chrono_literals;
 
 /// Unwinds a generator, which has no other way to stop.
@@ -36,7 +35,7 @@ struct Ended {};
 class Pace {
  public:
   Pace() : signals_(block_signals()), end_(eventfd(0, EFD_CLOEXEC)) {
-    if (signals_.number() < 0 || end_.number() < 0) fail_io("cannot watch for signals");
+    if (signals_.get() < 0 || end_.get() < 0) fail_io("cannot watch for signals");
   }
 
   /// The first call counts. Call it before `start_epoch_ms` and `ms_until`.
@@ -51,19 +50,19 @@ class Pace {
     return ms - ((std::chrono::steady_clock::now() - start_) / 1ms);
   }
 
-  void end() const { eventfd_write(end_.number(), 1); }
+  void end() const { eventfd_write(end_.get(), 1); }
 
   /// Waits for an event on a pipe, or for the timeout. Throws `Ended` at the end, or if the pipe's reader has gone.
   void wait(pollfd pipe, int timeout_ms) const {
     // Neither of the two is ever read, so that every thread sees it.
-    std::array<pollfd, 3> events{{pipe, {signals_.number(), POLLIN, 0}, {end_.number(), POLLIN, 0}}};
+    std::array<pollfd, 3> events{{pipe, {signals_.get(), POLLIN, 0}, {end_.get(), POLLIN, 0}}};
     poll(events.data(), events.size(), timeout_ms);
     if ((events[0].revents & POLLERR) != 0 || events[1].revents != 0 || events[2].revents != 0) throw Ended{};
   }
 
   [[nodiscard]] int signal() const {
     signalfd_siginfo taken{};
-    return read(signals_.number(), &taken, sizeof taken) > 0 ? static_cast<int>(taken.ssi_signo) : 0;
+    return read(signals_.get(), &taken, sizeof taken) > 0 ? static_cast<int>(taken.ssi_signo) : 0;
   }
 
  private:
@@ -76,8 +75,8 @@ class Pace {
     return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
   }
 
-  Descriptor signals_;
-  Descriptor end_;
+  FileHandle signals_;
+  FileHandle end_;
   std::once_flag started_;
   std::chrono::steady_clock::time_point start_;
   std::int64_t start_epoch_ms_ = 0;
@@ -120,14 +119,14 @@ class PacedWriter {
   void sleep_until(std::int64_t ms) {
     for (std::int64_t left = pace_.ms_until(ms); left > 0; left = pace_.ms_until(ms)) {
       flush();
-      pace_.wait({pipe_.number(), 0, 0}, static_cast<int>(std::min<std::int64_t>(left, INT_MAX)));
+      pace_.wait({pipe_.get(), 0, 0}, static_cast<int>(std::min<std::int64_t>(left, INT_MAX)));
     }
   }
 
   void flush() {
     while (!buffer_.empty()) {
-      pace_.wait({pipe_.number(), POLLOUT, 0}, -1);
-      const ssize_t written = ::write(pipe_.number(), buffer_.data(), buffer_.size());
+      pace_.wait({pipe_.get(), POLLOUT, 0}, -1);
+      const ssize_t written = ::write(pipe_.get(), buffer_.data(), buffer_.size());
       if (written < 0 && errno != EAGAIN && errno != EPIPE) fail_io(path_ + ": cannot write");
       if (written > 0) buffer_.erase(0, static_cast<std::size_t>(written));
     }
@@ -145,7 +144,7 @@ class PacedWriter {
   const std::string& path_;
   Pace& pace_;
   TextFormat format_;
-  Descriptor pipe_;
+  FileHandle pipe_;
   std::string buffer_;
   std::vector<Value> row_;
 };

@@ -7,6 +7,7 @@
 
 #include "console.hpp"
 #include "lab/common.hpp"
+#include "wording.hpp"
 
 namespace weir::lab {
 namespace {
@@ -85,7 +86,8 @@ class Adviser {
 
   [[nodiscard]] SourceAdvice advise_source(std::size_t source, InputSummary input) const {
     SourceAdvice advice{.input = std::move(input)};
-    if (advice.input.span > 0s) advice.rate = static_cast<double>(advice.input.rows) / seconds_in(advice.input.span);
+    if (advice.input.span > 0s)
+      advice.rate = static_cast<double>(advice.input.rows) / cli::seconds_of(advice.input.span);
     for (std::size_t i = 0; i < delay_quantiles.size(); ++i) {
       advice.delays[i] = survey_.delay_quantile(source, delay_quantiles[i].share);
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "json.hpp"
 #include "lab/advice.hpp"
 #include "lab/common.hpp"
 #include "wording.hpp"
@@ -25,7 +26,7 @@ double skew_of(const InputSummary& input) {
 
 std::string rows_line(const InputSummary& input) {
   std::string text = fmt::to_string(input.rows);
-  if (input.span > Duration::zero()) text += " over " + rough_duration(seconds_in(input.span));
+  if (input.span > Duration::zero()) text += " over " + cli::rough_duration(cli::seconds_of(input.span));
   if (input.duplicate > 0) text += fmt::format(", and {} duplicate", input.duplicate);
   if (input.rejected > 0) text += fmt::format(", and {} rejected", input.rejected);
   return line("rows", text);
@@ -38,7 +39,7 @@ std::string key_lines(const InputSummary& input) {
   if (input.is_table) return keys;
   if (input.top_key_share < 0.001) return keys + line("skew", "no key has as much as 0.1% of the rows");
   return keys + line("skew", fmt::format("the top key has {} of the rows, {:.1f} times the mean",
-                                         percent(input.top_key_share), skew_of(input)));
+                                         cli::percent(input.top_key_share), skew_of(input)));
 }
 
 std::string bytes_line(const InputSummary& input) {
@@ -54,19 +55,21 @@ std::string text_of(const SourceAdvice& source) {
   }
   std::vector<std::string> delays;
   for (std::size_t i = 0; i < delay_quantiles.size(); ++i) {
-    delays.push_back(fmt::format("{} {}", delay_quantiles[i].name, rough_duration(seconds_in(source.delays[i]))));
+    delays.push_back(
+        fmt::format("{} {}", delay_quantiles[i].name, cli::rough_duration(cli::seconds_of(source.delays[i]))));
   }
   text +=
       line("delay", fmt::format("{}", fmt::join(delays, ", "))) + key_lines(source.input) + bytes_line(source.input);
-  return text +
-         line("lag", fmt::format("{}, which leaves {} late", format_duration(source.lag), percent(source.late_share)));
+  return text + line("lag", fmt::format("{}, which leaves {} late", format_duration(source.lag),
+                                        cli::percent(source.late_share)));
 }
 
 std::string choices_table(const Advice& advice) {
   Table table{{"", "lag", "late", "held rows", "predicted state"}};
   const auto add = [&](std::string name, const Choice& choice, std::string_view prefix = "") {
-    table.push_back({std::move(name), std::string(prefix) + format_duration(choice.lag), percent(choice.late_share),
-                     cli::rounded_count(static_cast<double>(choice.state.rows)), format_size(choice.state.bytes)});
+    table.push_back({std::move(name), std::string(prefix) + format_duration(choice.lag),
+                     cli::percent(choice.late_share), cli::rounded_count(static_cast<double>(choice.state.rows)),
+                     format_size(choice.state.bytes)});
   };
   add("now", advice.current);
   add("recommended", advice.recommended);
@@ -91,43 +94,51 @@ std::string verdict(const Advice& advice) {
   return fmt::format("{} The recommended {} needs more memory, or a shorter window.", largest, recommended);
 }
 
-std::vector<std::pair<std::string_view, std::size_t>> parts_of(const StateEstimate& state) {
-  return {{"slab", state.slab_bytes},   {"join_table", state.join_table_bytes}, {"aggregate", state.aggregate_bytes},
-          {"dedup", state.dedup_bytes}, {"table", state.table_bytes},           {"slack", state.slack_bytes}};
+using cli::Json;
+
+Json json_ms(Duration duration) { return Json::parse(in_milliseconds(duration)); }
+
+Json members(const StateEstimate& state) {
+  return {{"slab_bytes", state.slab_bytes},           {"join_table_bytes", state.join_table_bytes},
+          {"aggregate_bytes", state.aggregate_bytes}, {"dedup_bytes", state.dedup_bytes},
+          {"table_bytes", state.table_bytes},         {"slack_bytes", state.slack_bytes}};
 }
 
-std::string members(const Choice& choice) {
-  return fmt::format(R"("lag_ms": {}, "late_share": {:.6g}, "predicted_rows": {}, "predicted_state_bytes": {})",
-                     in_milliseconds(choice.lag), choice.late_share, choice.state.rows, choice.state.bytes);
+Json members(const Choice& choice) {
+  return {{"lag_ms", json_ms(choice.lag)},
+          {"late_share", choice.late_share},
+          {"predicted_rows", choice.state.rows},
+          {"predicted_state_bytes", choice.state.bytes}};
 }
 
-std::string members(const InputSummary& input) {
-  std::vector<std::string> fields;
-  for (const FieldCost& field : input.kept) {
-    fields.push_back(fmt::format(R"({{"name": {}, "bytes": {:.2f}}})", cli::json_string(field.name), field.bytes));
-  }
-  return fmt::format(R"("rows": {}, "duplicate": {}, "rejected": {}, "span_ms": {},
-      "key": {}, "distinct_keys": {}, "top_key_share": {:.6g}, "skew": {:.6g},
-      "fields": [{}])",
-                     input.rows, input.duplicate, input.rejected, in_milliseconds(input.span), json_strings(input.key),
-                     input.distinct_keys, input.top_key_share, skew_of(input), fmt::join(fields, ", "));
+Json members(const Budget& budget) {
+  return {{"bytes", budget.bytes}, {"fits", budget.fits}, {"holds_all_input", budget.holds_all_input}};
 }
 
-std::string members(const SourceAdvice& source) {
-  std::vector<std::string> delays;
-  for (std::size_t i = 0; i < delay_quantiles.size(); ++i) {
-    delays.push_back(fmt::format(R"("{}": {})", delay_quantiles[i].name, in_milliseconds(source.delays[i])));
-  }
-  return fmt::format(R"({},
-      "rows_per_second": {:.6g}, "peak_rows_per_second": {:.6g},
-      "delay_ms": {{{}}},
-      "lag_ms": {}, "late_share": {:.6g})",
-                     members(source.input), source.rate, source.peak_rate, fmt::join(delays, ", "),
-                     in_milliseconds(source.lag), source.late_share);
+Json members(const InputSummary& input) {
+  Json fields = Json::array();
+  for (const FieldCost& field : input.kept) fields.push_back(Json{{"name", field.name}, {"bytes", field.bytes}});
+  return {{"rows", input.rows},
+          {"duplicate", input.duplicate},
+          {"rejected", input.rejected},
+          {"span_ms", json_ms(input.span)},
+          {"key", input.key},
+          {"distinct_keys", input.distinct_keys},
+          {"top_key_share", input.top_key_share},
+          {"skew", skew_of(input)},
+          {"fields", fields}};
 }
 
-std::string entry(const std::string& name, const std::string& members) {
-  return fmt::format("\n    {}: {{\n      {}\n    }}", cli::json_string(name), members);
+Json members(const SourceAdvice& source) {
+  Json delays;
+  for (std::size_t i = 0; i < delay_quantiles.size(); ++i) delays[delay_quantiles[i].name] = json_ms(source.delays[i]);
+  Json json = members(source.input);
+  json.update({{"rows_per_second", source.rate},
+               {"peak_rows_per_second", source.peak_rate},
+               {"delay_ms", delays},
+               {"lag_ms", json_ms(source.lag)},
+               {"late_share", source.late_share}});
+  return json;
 }
 
 }  // namespace
@@ -145,36 +156,20 @@ std::string text_of(const Advice& advice) {
 }
 
 std::string advice_json(const Advice& advice) {
-  std::vector<std::string> parts;
-  for (const auto& [name, bytes] : parts_of(advice.answer().state)) {
-    parts.push_back(fmt::format(R"("{}_bytes": {})", name, bytes));
-  }
-  std::vector<std::string> sources;
-  for (const SourceAdvice& source : advice.sources) sources.push_back(entry(source.input.name, members(source)));
-  std::vector<std::string> tables;
-  for (const InputSummary& table : advice.tables) tables.push_back(entry(table.name, members(table)));
-  const std::optional<Budget>& budget = advice.budget;
-  const std::string memory = !budget ? "null"
-                                     : fmt::format(R"({{"bytes": {}, "fits": {}, "holds_all_input": {}}})",
-                                                   budget->bytes, budget->fits, budget->holds_all_input);
-  return fmt::format(R"({{
-  "version": 1,
-  {},
-  "predicted_parts": {{{}}},
-  "recommended": {{{}}},
-  "by_source": {{{}}},
-  "current": {{{}}},
-  "memory": {},
-  "shards": {},
-  "sources": {{{}
-  }},
-  "tables": {{{}{}}},
-  "notes": {}
-}}
-)",
-                     members(advice.answer()), fmt::join(parts, ", "), members(advice.recommended),
-                     members(advice.by_source), members(advice.current), memory, advice.shards, fmt::join(sources, ","),
-                     fmt::join(tables, ","), tables.empty() ? "" : "\n  ", json_strings(advice.notes));
+  Json json{{"version", 1}};
+  json.update(members(advice.answer()));
+  json.update({{"predicted_parts", members(advice.answer().state)},
+               {"recommended", members(advice.recommended)},
+               {"by_source", members(advice.by_source)},
+               {"current", members(advice.current)},
+               {"memory", advice.budget ? members(*advice.budget) : Json()},
+               {"shards", advice.shards},
+               {"sources", Json::object()},
+               {"tables", Json::object()},
+               {"notes", advice.notes}});
+  for (const SourceAdvice& source : advice.sources) json["sources"][source.input.name] = members(source);
+  for (const InputSummary& table : advice.tables) json["tables"][table.name] = members(table);
+  return cli::document_of(std::move(json));
 }
 
 }  // namespace weir::lab

@@ -61,7 +61,7 @@ class Scale {
                      is_log ? std::log(std::max(amount, 1.0)) / std::log(ticks_.back()) : amount / ticks_.back());
   }
   [[nodiscard]] std::string text(double tick) const {
-    if (quantity_ == Quantity::share) return percent(tick);
+    if (quantity_ == Quantity::share) return cli::percent(tick);
     if (quantity_ == Quantity::rows && tick >= 1) return cli::rounded_count(tick);
     return tick == 0 ? "0" : fmt::format("{:g}{}", tick / unit_, unit_name_);
   }

@@ -3,9 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <chrono>
-#include <cmath>
 #include <weir/error.hpp>
 #include <weir/files.hpp>
 
@@ -18,15 +16,6 @@ void discard(OutputSpec& output) {
   output.kafka.reset();
   output.database.reset();
   output.on_row = [](const RowView&) {};
-}
-
-/// Three significant digits, and no exponent.
-std::string three_digits(double number) {
-  const double scale = number > 0 ? std::pow(10, std::max(0.0, 2 - std::floor(std::log10(number)))) : 1;
-  std::string text = fmt::format("{:.12f}", std::round(number * scale) / scale);
-  text.erase(text.find_last_not_of('0') + 1);
-  if (text.ends_with('.')) text.pop_back();
-  return text;
 }
 
 }  // namespace
@@ -130,10 +119,8 @@ std::string too_short_note(Duration covered, Duration needed, std::string_view s
   return fmt::format(
       "The input is too short to reach a steady state {}: it covers {} of event time, and state grows for up to {}. "
       "A longer input would hold more.",
-      setting, rough_duration(seconds_in(covered)), rough_duration(seconds_in(needed)));
+      setting, cli::rough_duration(cli::seconds_of(covered)), cli::rough_duration(cli::seconds_of(needed)));
 }
-
-double seconds_in(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
 std::string in_milliseconds(Duration duration) {
   constexpr std::int64_t millisecond = 1'000'000;
@@ -141,28 +128,6 @@ std::string in_milliseconds(Duration duration) {
   if (duration.count() % millisecond == 0) return text;
   text += fmt::format(".{:06}", duration.count() % millisecond);
   return text.erase(text.find_last_not_of('0') + 1);
-}
-
-std::string rough_duration(double seconds) {
-  struct Unit {
-    const char* name;
-    double seconds;
-    double used_from;
-  };
-  constexpr std::array<Unit, 7> units{
-      {{"d", 86400, 2}, {"h", 3600, 2}, {"m", 60, 5}, {"s", 1, 1}, {"ms", 1e-3, 1}, {"us", 1e-6, 1}, {"ns", 1e-9, 1}}};
-  for (const Unit& unit : units) {
-    if (seconds >= unit.seconds * unit.used_from) return three_digits(seconds / unit.seconds) + unit.name;
-  }
-  return "0s";
-}
-
-std::string percent(double share) { return three_digits(100 * share) + "%"; }
-
-std::string json_strings(std::span<const std::string> texts) {
-  std::vector<std::string> quoted;
-  for (const std::string& text : texts) quoted.push_back(cli::json_string(text));
-  return fmt::format("[{}]", fmt::join(quoted, ", "));
 }
 
 std::string aligned(const Table& table) {

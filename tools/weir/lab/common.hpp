@@ -49,15 +49,8 @@ void set_lag(PipelineSpec& spec, Duration lag);
 /// For an input that covers less time than state takes to fill.
 [[nodiscard]] std::string too_short_note(Duration covered, Duration needed, std::string_view setting);
 
-[[nodiscard]] double seconds_in(Duration duration);
 /// Exact, for CSV and JSON.
 [[nodiscard]] std::string in_milliseconds(Duration duration);
-/// Three digits, such as "1.98s" or "3.2h".
-[[nodiscard]] std::string rough_duration(double seconds);
-/// "0%", "0.0031%", "12.5%".
-[[nodiscard]] std::string percent(double share);
-/// A JSON array.
-[[nodiscard]] std::string json_strings(std::span<const std::string> texts);
 
 /// Rows of cells, of which the first is the header.
 using Table = std::vector<std::vector<std::string>>;

@@ -2,13 +2,14 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <array>
 #include <csignal>
 #include <cstring>
 #include <type_traits>
 
-#include "lab/descriptor.hpp"
+#include "files.hpp"
 #include "lab/measurement.hpp"
 
 namespace weir::lab {
@@ -56,19 +57,19 @@ void transfer(auto& channel, Measurement& measurement) {
   transfer_list(channel, measurement.curve, snapshot);
 }
 
-[[noreturn]] void be_the_child(const PipelineSpec& spec, const Descriptor& to_parent) noexcept {
+[[noreturn]] void be_the_child(const PipelineSpec& spec, const FileHandle& to_parent) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   Measurement measurement = measure(spec);
   Packer packer;
   transfer(packer, measurement);
-  _exit(to_parent.write_all(packer.bytes) ? 0 : 1);
+  _exit(write_all(to_parent.get(), packer.bytes) ? 0 : 1);
 }
 
-std::string read_to_end(const Descriptor& from) {
+std::string read_to_end(const FileHandle& from) {
   std::string bytes;
   std::array<char, 16384> buffer{};
   for (;;) {
-    const ssize_t got = read(from.number(), buffer.data(), buffer.size());
+    const ssize_t got = read(from.get(), buffer.data(), buffer.size());
     if (got == 0 || (got < 0 && errno != EINTR)) return bytes;
     if (got > 0) bytes.append(buffer.data(), static_cast<std::size_t>(got));
   }
@@ -78,21 +79,21 @@ std::string read_to_end(const Descriptor& from) {
 
 Measurement measure_apart(const PipelineSpec& spec) {
   std::array<int, 2> ends{};
-  if (pipe(ends.data()) != 0) fail_io("Cannot make a pipe for a run");
-  const Descriptor from_child(ends[0]);
-  Descriptor to_parent(ends[1]);
+  if (pipe(ends.data()) != 0) cli::fail_io("Cannot make a pipe for a run");
+  const FileHandle from_child(ends[0]);
+  FileHandle to_parent(ends[1]);
   // If the caller left it ignored, there would be no child to wait for.
   std::signal(SIGCHLD, SIG_DFL);
   const pid_t child = fork();
-  if (child < 0) fail_io("Cannot start a process for a run");
+  if (child < 0) cli::fail_io("Cannot start a process for a run");
   if (child == 0) be_the_child(spec, to_parent);
 
-  to_parent.close();
+  to_parent = {};
   const std::string bytes = read_to_end(from_child);
   int status = 0;
   rusage usage{};
   while (wait4(child, &status, 0, &usage) < 0) {
-    if (errno != EINTR) fail_io("Cannot wait for a run");
+    if (errno != EINTR) cli::fail_io("Cannot wait for a run");
   }
   Measurement measurement;
   if (WIFSIGNALED(status)) {

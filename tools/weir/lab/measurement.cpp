@@ -9,6 +9,8 @@
 
 #ifdef WEIR_HAS_JEMALLOC
 #include <jemalloc/jemalloc.h>
+
+#include "wording.hpp"
 #endif
 
 namespace weir::lab {
@@ -37,7 +39,7 @@ std::size_t used_bytes(const StateStats& state) {
 /// Gathers a run's snapshots, in bounded memory. Not thread-safe.
 class Recorder {
  public:
-  explicit Recorder(const PipelineSpec& spec) : tick_seconds_(seconds_in(tick_of(spec))) {}
+  explicit Recorder(const PipelineSpec& spec) : tick_seconds_(cli::seconds_of(tick_of(spec))) {}
 
   void add(const Stats& stats) {
     Snapshot now = snapshot_of(stats);
@@ -134,7 +136,7 @@ Measurement run_and_record(PipelineSpec spec) {
     const std::scoped_lock look(mutex);
     recorder.add(engine.stats());
   }
-  const double seconds = seconds_in(Clock::now() - start);
+  const double seconds = cli::seconds_of(Clock::now() - start);
   Measurement result = std::move(recorder).finish(engine.stats());
   result.totals.seconds = seconds;
   return result;

@@ -8,6 +8,7 @@
 
 #include "console.hpp"
 #include "lab/samples.hpp"
+#include "wording.hpp"
 
 namespace weir::lab {
 namespace {
@@ -40,7 +41,7 @@ Snapshot mean_of(std::span<const Snapshot> snapshots) {
 std::optional<Snapshot> steady_state(const Point& point, Duration covered) {
   std::span<const Snapshot> curve = point.measured.curve;
   if (curve.empty() || covered < point.predicted.fill_time) return std::nullopt;
-  const double filled = curve.back().time - seconds_in(covered - point.predicted.fill_time);
+  const double filled = curve.back().time - cli::seconds_of(covered - point.predicted.fill_time);
   while (curve.front().time < filled) curve = curve.subspan(1);
   // In the last, the end of input is emptying the state. A run too quick to be watched leaves only its peak.
   return curve.size() > 1 ? mean_of(curve.first(curve.size() - 1)) : point.measured.peak;

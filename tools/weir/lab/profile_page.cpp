@@ -61,7 +61,7 @@ Chart state_against(const Profile& profile, Along along) {
               .dashed_name = "predicted"};
   for (const Point& point : profile.points) {
     if (!by_lag && !point.setting.ratio) continue;
-    const double x = by_lag ? seconds_in(point.setting.lag) : *point.setting.ratio;
+    const double x = by_lag ? cli::seconds_of(point.setting.lag) : *point.setting.ratio;
     Line& line = line_named(chart, name_of(profile, point.setting, along));
     if (point.has_run()) line.marks.push_back(size_mark(point, x, point.measured.peak.state.bytes, "measured"));
     line.dashed.push_back(size_mark(point, x, point.predicted.bytes, "predicted"));
@@ -75,7 +75,7 @@ Chart late_against_state(const Profile& profile) {
     if (!point.has_run()) continue;
     const std::size_t bytes = point.measured.peak.state.bytes;
     const std::string tip =
-        fmt::format("{}: {} late, {}", describe(point.setting), percent(point.late_share()), format_size(bytes));
+        fmt::format("{}: {} late, {}", describe(point.setting), cli::percent(point.late_share()), format_size(bytes));
     line_named(chart, name_of(profile, point.setting, Along::lag))
         .marks.push_back({static_cast<double>(bytes), point.late_share(), tip, format_duration(point.setting.lag)});
   }

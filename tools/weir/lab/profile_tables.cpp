@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "json.hpp"
 #include "lab/profile.hpp"
 #include "wording.hpp"
 
@@ -80,27 +81,21 @@ std::string csv_cell(const std::string& text) {
   return quoted + '"';
 }
 
-std::string json_members(const Cells& cells) {
-  std::vector<std::string> members;
-  for (const auto& [name, number] : cells) {
-    members.push_back(fmt::format(R"("{}": {})", name, number.empty() ? "null" : number));
-  }
-  return fmt::format("{}", fmt::join(members, ", "));
+cli::Json json_members(const Cells& cells) {
+  cli::Json json;
+  for (const auto& [name, number] : cells) json[name] = cli::Json::parse(number.empty() ? "null" : number);
+  return json;
 }
 
-std::string json_of(const Profile& profile, const Point& point) {
-  std::vector<std::string> sources;
-  for (std::size_t i = 0; i < profile.sources.size(); ++i) {
-    sources.push_back(
-        fmt::format("{}: {{{}}}", cli::json_string(profile.sources[i]), json_members(cells_of(point, i))));
-  }
-  std::vector<std::string> curve;
-  for (const Snapshot& at : point.measured.curve) {
-    curve.push_back(fmt::format("[{:.0f}, {}, {}]", at.time * 1000, at.state.rows, at.state.bytes));
-  }
-  return fmt::format("\n    {{{},\n     \"error\": {},\n     \"sources\": {{{}}},\n     \"curve\": [{}]}}",
-                     json_members(cells_of(point)), point.has_run() ? "null" : cli::json_string(point.measured.error),
-                     fmt::join(sources, ", "), fmt::join(curve, ", "));
+cli::Json json_of(const Profile& profile, const Point& point) {
+  cli::Json json = json_members(cells_of(point));
+  json["error"] = point.has_run() ? std::nullopt : std::optional(point.measured.error);
+  for (std::size_t i = 0; i < profile.sources.size(); ++i)
+    json["sources"][profile.sources[i]] = json_members(cells_of(point, i));
+  json["curve"] = cli::Json::array();
+  for (const Snapshot& at : point.measured.curve)
+    json["curve"].push_back({std::round(at.time * 1000), at.state.rows, at.state.bytes});
+  return json;
 }
 
 std::string rough_count(std::uint64_t count) { return cli::rounded_count(static_cast<double>(count)); }
@@ -118,9 +113,9 @@ Cells summary_of(const Point& point, bool shows_grace) {
               {"predicted", format_size(point.predicted.bytes)},
               {"steady", point.steady ? format_size(point.steady->state.bytes) : "-"},
               {"resident", measured(format_size(totals.peak_rss_bytes))},
-              {"late", measured(percent(point.late_share()))},
+              {"late", measured(cli::percent(point.late_share()))},
               {"results", measured(rough_count(totals.result_rows))},
-              {"wait", setting.wait(0.5) ? rough_duration(seconds_in(*setting.wait(0.5))) : "-"},
+              {"wait", setting.wait(0.5) ? cli::rough_duration(cli::seconds_of(*setting.wait(0.5))) : "-"},
               {"rows/s", measured(cli::rounded_count(point.rows_per_second()))},
               {"if copied", rough_count(point.predicted.rows_if_copied)}};
   if (shows_grace) cells.emplace(cells.begin() + 1, "grace", format_duration(*setting.grace));
@@ -157,10 +152,9 @@ std::string csv_of(const Profile& profile) {
 }
 
 std::string json_of(const Profile& profile) {
-  std::vector<std::string> points;
+  std::vector<cli::Json> points;
   for (const Point& point : profile.points) points.push_back(json_of(profile, point));
-  return fmt::format("{{\n  \"version\": 1,\n  \"shards\": {},\n  \"notes\": {},\n  \"points\": [{}\n  ]\n}}\n",
-                     profile.shards, json_strings(profile.notes), fmt::join(points, ","));
+  return cli::document_of({{"version", 1}, {"shards", profile.shards}, {"notes", profile.notes}, {"points", points}});
 }
 
 }  // namespace weir::lab

@@ -3,9 +3,12 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
+#include <weir/error.hpp>
 #include <weir/files.hpp>
 #include <weir/pipeline.hpp>
 
@@ -18,13 +21,13 @@ namespace {
 constexpr std::string_view elsewhere = " Set TMPDIR to a folder with room for it.";
 
 /// The writer was most likely in the middle of a row, and so of any array or compressed stream around it.
-void keep_whole_rows(FileSpec& file, const Descriptor& copy) {
-  const Descriptor rows = nameless_file(temporary_folder(), elsewhere);
+void keep_whole_rows(FileSpec& file, const FileHandle& copy) {
+  const FileHandle rows = cli::temporary_file(temporary_folder(), elsewhere);
   const auto write = [&](std::string_view lines) {
-    if (!rows.write_all(lines)) fail_io("cannot trim the sample", elsewhere);
+    if (!write_all(rows.get(), lines)) cli::fail_io("cannot trim the sample", elsewhere);
   };
   read_lines(file, write, true);
-  if (dup2(rows.number(), copy.number()) < 0) fail_io("cannot trim the sample");
+  if (dup2(rows.get(), copy.get()) < 0) cli::fail_io("cannot trim the sample");
   file.encoding.clear();
 }
 
@@ -35,8 +38,8 @@ Samples::Samples(PipelineSpec& spec, Duration limit) : limit_(limit) {
   for (TableSpec& table : spec.tables) add(table.file);
   copy_all();
   for (Sample& sample : samples_) {
-    sample.is_cut_short = sample.from.is_open();
-    sample.from.close();
+    sample.is_cut_short = static_cast<bool>(sample.from);
+    sample.from = {};
     try {
       if (sample.is_cut_short && sample.file->format != Format::weir) keep_whole_rows(*sample.file, sample.copy);
     } catch (const Error& error) {
@@ -46,16 +49,16 @@ Samples::Samples(PipelineSpec& spec, Duration limit) : limit_(limit) {
 }
 
 void Samples::add(FileSpec& file) {
-  if (!is_pipe(file.path)) return;
+  if (file.path != "-" && !is_pipe(file.path)) return;
   Sample& sample = samples_.emplace_back();
   sample.shown = file.path == "-" ? "standard input" : file.path;
   // Without O_NONBLOCK, opening a FIFO waits for its writer.
-  sample.from = Descriptor(file.path == "-" ? dup(STDIN_FILENO) : open(file.path.c_str(), O_RDONLY | O_NONBLOCK));
-  if (!sample.from.is_open()) fail_io(sample.shown + ": cannot open it");
-  sample.copy = nameless_file(temporary_folder(), elsewhere);
+  sample.from = FileHandle(file.path == "-" ? dup(STDIN_FILENO) : open(file.path.c_str(), O_RDONLY | O_NONBLOCK));
+  if (!sample.from) cli::fail_io(sample.shown + ": cannot open it");
+  sample.copy = cli::temporary_file(temporary_folder(), elsewhere);
   sample.file = &file;
   file.format = format_of(file);
-  file.path = sample.path = fmt::format("/proc/self/fd/{}", sample.copy.number());
+  file.path = sample.path = fmt::format("/proc/self/fd/{}", sample.copy.get());
 }
 
 void Samples::copy_all() {
@@ -64,22 +67,22 @@ void Samples::copy_all() {
   std::string buffer(std::size_t{64} * 1024, '\0');
   std::vector<pollfd> pipes(samples_.size());
   bool has_told = false;
-  while (std::ranges::any_of(samples_, [](const Sample& sample) { return sample.from.is_open(); })) {
+  while (std::ranges::any_of(samples_, [](const Sample& sample) { return static_cast<bool>(sample.from); })) {
     const Duration elapsed = std::chrono::steady_clock::now() - start;
     if (elapsed >= limit_) return;
     if (elapsed > 2s && !std::exchange(has_told, true)) {
       cli::log(LogLevel::info, fmt::format("Sampling the input until it ends, or for {}.", format_duration(limit_)));
     }
-    for (std::size_t i = 0; i < pipes.size(); ++i) pipes[i] = {samples_[i].from.number(), POLLIN, 0};
+    for (std::size_t i = 0; i < pipes.size(); ++i) pipes[i] = {samples_[i].from.get(), POLLIN, 0};
     if (poll(pipes.data(), pipes.size(), 50) <= 0) continue;
     for (std::size_t i = 0; i < pipes.size(); ++i) {
       if (pipes[i].revents == 0) continue;
       Sample& sample = samples_[i];
-      const ssize_t got = read(sample.from.number(), buffer.data(), buffer.size());
-      if (got < 0 && errno != EINTR && errno != EAGAIN) fail_io(sample.shown + ": cannot read it");
-      if (got == 0) sample.from.close();
-      if (got > 0 && !sample.copy.write_all({buffer.data(), static_cast<std::size_t>(got)})) {
-        fail_io(sample.shown + ": cannot write its sample", elsewhere);
+      const ssize_t got = read(sample.from.get(), buffer.data(), buffer.size());
+      if (got < 0 && errno != EINTR && errno != EAGAIN) cli::fail_io(sample.shown + ": cannot read it");
+      if (got == 0) sample.from = {};
+      if (got > 0 && !write_all(sample.copy.get(), {buffer.data(), static_cast<std::size_t>(got)})) {
+        cli::fail_io(sample.shown + ": cannot write its sample", elsewhere);
       }
     }
   }

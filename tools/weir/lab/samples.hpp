@@ -5,7 +5,7 @@
 #include <vector>
 #include <weir/spec.hpp>
 
-#include "lab/descriptor.hpp"
+#include "files.hpp"
 
 namespace weir::lab {
 
@@ -27,8 +27,8 @@ class Samples {
     std::string path;
     /// In the spec. Only the constructor uses it.
     FileSpec* file = nullptr;
-    Descriptor from;
-    Descriptor copy;
+    FileHandle from;
+    FileHandle copy;
     bool is_cut_short = false;
   };
 

@@ -11,18 +11,18 @@
 #include <weir/files.hpp>
 
 #include "endpoints.hpp"
+#include "files.hpp"
 #include "lab/common.hpp"
-#include "lab/descriptor.hpp"
 
 namespace weir::reconcile {
 namespace {
 
 bool is_sqlite_file(const std::string& path) {
   constexpr std::string_view signature("SQLite format 3\0", 16);
-  if (lab::is_pipe(path)) return false;
-  const lab::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (path == "-" || is_pipe(path)) return false;
+  const FileHandle file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string start(signature.size(), ' ');
-  return file.is_open() && read(file.number(), start.data(), start.size()) > 0 && start == signature;
+  return file && read(file.get(), start.data(), start.size()) > 0 && start == signature;
 }
 
 /// Empty for a file of rows.

@@ -29,7 +29,7 @@ long double share_of(long double error, long double offline) {
   return error / std::abs(offline);
 }
 
-std::string percent(long double share) { return lab::percent(static_cast<double>(share)); }
+std::string percent(long double share) { return cli::percent(static_cast<double>(share)); }
 
 std::string times(std::int64_t count) { return count == 1 ? "" : fmt::format(" {} times", count); }
 

@@ -26,15 +26,17 @@ std::uint64_t start_of(std::string_view record) noexcept {
 
 }  // namespace
 
-lab::Descriptor Workspace::new_file() const { return lab::nameless_file(folder, elsewhere); }
+FileHandle Workspace::new_file() const { return cli::temporary_file(folder, elsewhere); }
 
-void Workspace::append(const lab::Descriptor& file, std::string_view bytes) const {
-  if (!file.write_all(bytes)) lab::fail_io(folder + ": cannot write a temporary file", elsewhere);
+FileHandle Workspace::copy_of(const std::string& pipe) const { return cli::copy_of_pipe(pipe, folder, elsewhere); }
+
+void Workspace::append(const FileHandle& file, std::string_view bytes) const {
+  if (!write_all(file.get(), bytes)) cli::fail_io(folder + ": cannot write a temporary file", elsewhere);
 }
 
 class Sorter::RunReader {
  public:
-  RunReader(const lab::Descriptor& file, Run run, std::size_t block_bytes)
+  RunReader(const FileHandle& file, Run run, std::size_t block_bytes)
       : file_(&file), unread_(run), block_bytes_(block_bytes) {}
 
   [[nodiscard]] std::string_view record() const noexcept { return record_; }
@@ -60,15 +62,15 @@ class Sorter::RunReader {
     buffer_.resize(std::min<std::uint64_t>(std::max(at_least, block_bytes_), filled + unread_.end - unread_.begin));
     while (filled < buffer_.size()) {
       const ssize_t got =
-          pread(file_->number(), buffer_.data() + filled, buffer_.size() - filled, static_cast<off_t>(unread_.begin));
+          pread(file_->get(), buffer_.data() + filled, buffer_.size() - filled, static_cast<off_t>(unread_.begin));
       if (got < 0 && errno == EINTR) continue;
-      if (got <= 0) lab::fail_io("A temporary file cannot be read back");
+      if (got <= 0) cli::fail_io("A temporary file cannot be read back");
       filled += static_cast<std::size_t>(got);
       unread_.begin += static_cast<std::size_t>(got);
     }
   }
 
-  const lab::Descriptor* file_;
+  const FileHandle* file_;
   Run unread_;
   std::size_t block_bytes_;
   std::string buffer_;
@@ -99,7 +101,7 @@ void Sorter::drain(const RecordCallback& on_record) {
   entries_ = std::vector<Entry>();
   const std::size_t most_runs = std::max<std::size_t>(2, workspace_.memory_bytes / block_bytes_);
   while (runs_.size() > most_runs) {
-    const lab::Descriptor file = std::move(file_);
+    const FileHandle file = std::move(file_);
     const std::vector<Run> runs = std::exchange(runs_, {});
     for (std::size_t first = 0; first < runs.size(); first += most_runs) {
       const auto some = std::span(runs).subspan(first, std::min(most_runs, runs.size() - first));
@@ -123,7 +125,7 @@ void Sorter::spill() {
 }
 
 void Sorter::write_run(const std::function<void(const RecordCallback&)>& pass_records) {
-  if (!file_.is_open()) file_ = workspace_.new_file();
+  if (!file_) file_ = workspace_.new_file();
   const std::uint64_t begin = runs_.empty() ? 0 : runs_.back().end;
   Run run{begin, begin};
   std::string block;
@@ -141,7 +143,7 @@ void Sorter::write_run(const std::function<void(const RecordCallback&)>& pass_re
   runs_.push_back(run);
 }
 
-void Sorter::merge(const lab::Descriptor& file, std::span<const Run> runs, const RecordCallback& on_record) const {
+void Sorter::merge(const FileHandle& file, std::span<const Run> runs, const RecordCallback& on_record) const {
   std::vector<RunReader> readers;
   for (const Run& run : runs) readers.emplace_back(file, run, block_bytes_);
   std::vector<RunReader*> heap;

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lab/descriptor.hpp"
+#include "files.hpp"
 
 namespace weir::reconcile {
 
@@ -19,8 +19,9 @@ struct Workspace {
   std::string folder;
 
   /// Both throw `Error`.
-  [[nodiscard]] lab::Descriptor new_file() const;
-  void append(const lab::Descriptor& file, std::string_view bytes) const;
+  [[nodiscard]] FileHandle new_file() const;
+  [[nodiscard]] FileHandle copy_of(const std::string& pipe) const;
+  void append(const FileHandle& file, std::string_view bytes) const;
 };
 
 using RecordCallback = std::function<void(std::string_view)>;
@@ -54,14 +55,14 @@ class Sorter {
   void pass_held(const RecordCallback& on_record);
   void write_run(const std::function<void(const RecordCallback&)>& pass_records);
   void spill();
-  void merge(const lab::Descriptor& file, std::span<const Run> runs, const RecordCallback& on_record) const;
+  void merge(const FileHandle& file, std::span<const Run> runs, const RecordCallback& on_record) const;
 
   Workspace workspace_;
   /// How much of a run is read or written at a time.
   std::size_t block_bytes_;
   std::vector<char> held_;
   std::vector<Entry> entries_;
-  lab::Descriptor file_;
+  FileHandle file_;
   std::vector<Run> runs_;
 };
 

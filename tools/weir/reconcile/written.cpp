@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <utility>
 #include <vector>
 #include <weir/engine.hpp>
@@ -17,19 +16,6 @@
 #include "reconcile/reading.hpp"
 
 namespace weir::reconcile {
-namespace {
-
-void read_blocks(const std::string& path, const std::function<void(std::string_view)>& on_block) {
-  const lab::Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file.is_open()) lab::fail_io(path + ": cannot open it");
-  std::string block(std::size_t{64} * 1024, '\0');
-  for (ssize_t got = 0; (got = read(file.number(), block.data(), block.size())) != 0;) {
-    if (got < 0 && errno != EINTR) lab::fail_io(path + ": cannot read it");
-    if (got > 0) on_block({block.data(), static_cast<std::size_t>(got)});
-  }
-}
-
-}  // namespace
 
 WrittenFile::WrittenFile(FileSpec file, const Columns& columns, const Workspace& workspace, bool is_for_spreadsheet)
     : file_(std::move(file)),
@@ -40,14 +26,13 @@ WrittenFile::WrittenFile(FileSpec file, const Columns& columns, const Workspace&
   has_apostrophes_ = is_for_spreadsheet && (file_.format == Format::csv || file_.format == Format::tsv);
   // Text such as "1,5" in one column must not make a float such as 1.234 in another ambiguous.
   if (file_.format == Format::tsv) file_.decimal_mark = '.';
-  if (lab::is_pipe(file_.path)) copy_pipe(workspace);
+  if (file_.path == "-" || is_pipe(file_.path)) copy_pipe(workspace);
   check_columns();
 }
 
 void WrittenFile::copy_pipe(const Workspace& workspace) {
-  copy_ = workspace.new_file();
-  read_blocks(file_.path, [&](std::string_view block) { workspace.append(copy_, block); });
-  file_.path = fmt::format("/proc/self/fd/{}", copy_.number());
+  copy_ = workspace.copy_of(file_.path);
+  file_.path = fmt::format("/proc/self/fd/{}", copy_.get());
 }
 
 void WrittenFile::check_columns() {

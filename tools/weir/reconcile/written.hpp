@@ -6,7 +6,7 @@
 #include <vector>
 #include <weir/spec.hpp>
 
-#include "lab/descriptor.hpp"
+#include "files.hpp"
 #include "reconcile/columns.hpp"
 #include "reconcile/sorter.hpp"
 
@@ -34,7 +34,7 @@ class WrittenFile {
   /// Under the names that the file has for them.
   std::vector<Field> columns_;
   bool has_bounds_;
-  lab::Descriptor copy_;
+  FileHandle copy_;
   bool has_op_ = false;
   /// An apostrophe at the start of a text is not part of it.
   bool has_apostrophes_ = false;

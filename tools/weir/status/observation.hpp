@@ -13,6 +13,7 @@
 #include <weir/stats.hpp>
 
 #include "outcome.hpp"
+#include "wording.hpp"
 
 namespace weir::cli {
 
@@ -65,10 +66,6 @@ struct Observation {
   /// The share of the recent time that a shard or an output was busy.
   [[nodiscard]] double busy_share(Duration before, Duration after) const noexcept;
 };
-
-[[nodiscard]] inline double seconds_of(Duration duration) noexcept {
-  return std::chrono::duration<double>(duration).count();
-}
 
 /// Since 1970.
 [[nodiscard]] inline double seconds_of(Timestamp time) noexcept {

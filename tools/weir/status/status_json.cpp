@@ -4,76 +4,67 @@
 #include <weir/engine.hpp>
 
 #include "endpoints.hpp"
-#include "status/json_object.hpp"
+#include "json.hpp"
 
 namespace weir::cli {
 namespace {
 
-JsonObject counts(const SourceStats& source) {
-  return JsonObject()
-      .add("read", source.read)
-      .add("accepted", source.accepted)
-      .add("late", source.late)
-      .add("duplicate", source.duplicate)
-      .add("rejected", source.rejected)
-      .add("lag_needed_ms", std::chrono::ceil<std::chrono::milliseconds>(source.lag_needed).count());
+Json counts(const SourceStats& source) {
+  return {{"read", source.read},
+          {"accepted", source.accepted},
+          {"late", source.late},
+          {"duplicate", source.duplicate},
+          {"rejected", source.rejected},
+          {"lag_needed_ms", std::chrono::ceil<std::chrono::milliseconds>(source.lag_needed).count()}};
 }
 
-JsonObject counts(const TableStats& table) {
-  JsonObject object = JsonObject().add("read", table.read).add("rejected", table.rejected).add("keys", table.rows);
+Json counts(const TableStats& table) {
+  Json object{{"read", table.read}, {"rejected", table.rejected}, {"keys", table.rows}};
   if (!table.cache) return object;
   const CacheStats& cache = *table.cache;
-  return object.add("cache", JsonObject()
-                                 .add("hits", cache.hits)
-                                 .add("misses", cache.misses)
-                                 .add("lookups", cache.lookups)
-                                 .add("failures", cache.failures));
+  object["cache"] = {
+      {"hits", cache.hits}, {"misses", cache.misses}, {"lookups", cache.lookups}, {"failures", cache.failures}};
+  return object;
 }
 
-JsonObject counts(const JoinStats& join) {
-  return JsonObject().add("matched", join.matched).add("unmatched", join.unmatched);
-}
+Json counts(const JoinStats& join) { return {{"matched", join.matched}, {"unmatched", join.unmatched}}; }
 
-JsonObject counts(const OutputStats& output) { return JsonObject().add("rows", output.rows); }
+Json counts(const OutputStats& output) { return {{"rows", output.rows}}; }
 
-JsonObject counts(const StateStats& state) {
-  return JsonObject().add("peak_rows", state.peak_rows).add("peak_bytes", state.peak_bytes);
-}
+Json counts(const StateStats& state) { return {{"peak_rows", state.peak_rows}, {"peak_bytes", state.peak_bytes}}; }
 
 /// `extend(object, index)` adds to each item's counts.
 template <typename Item, typename Extend>
-JsonObject by_name(const std::vector<Item>& items, Extend extend) {
-  JsonObject all;
+Json by_name(const std::vector<Item>& items, Extend extend) {
+  Json all = Json::object();
   for (std::size_t i = 0; i < items.size(); ++i) {
-    JsonObject object = counts(items[i]);
+    Json object = counts(items[i]);
     extend(object, i);
-    all.add(items[i].name, object);
+    all[items[i].name] = object;
   }
   return all;
 }
 
-JsonObject head(const Observation& run, const Findings& findings) {
-  std::vector<JsonObject> weighty;
-  std::vector<JsonObject> notes;
+Json head(const Observation& run, const Findings& findings) {
+  std::vector<Json> weighty;
+  std::vector<Json> notes;
   for (const Finding& finding : findings) {
     (finding.weight == Weight::finding ? weighty : notes)
-        .push_back(JsonObject()
-                       .add("kind", finding.kind)
-                       .add("subject", finding.subject)
-                       .add("symptom", finding.symptom)
-                       .add("cause", finding.cause)
-                       .add("advice", finding.advice));
+        .push_back(Json{{"kind", finding.kind},
+                        {"subject", finding.subject},
+                        {"symptom", finding.symptom},
+                        {"cause", finding.cause},
+                        {"advice", finding.advice}});
   }
-  return JsonObject()
-      .add("version", 1)
-      .add("status", run.phase())
-      .add("error", run.ending == Ending::failed ? std::optional(run.error_message) : std::nullopt)
-      .add("findings", weighty)
-      .add("notes", notes)
-      .add("windows_closed", run.now.windows_closed)
-      .add("shards", run.now.shards)
-      .add("resumed_rows", run.now.resumed_rows)
-      .add("seconds", run.seconds);
+  return {{"version", 1},
+          {"status", run.phase()},
+          {"error", run.ending == Ending::failed ? std::optional(run.error_message) : std::nullopt},
+          {"findings", weighty},
+          {"notes", notes},
+          {"windows_closed", run.now.windows_closed},
+          {"shards", run.now.shards},
+          {"resumed_rows", run.now.resumed_rows},
+          {"seconds", run.seconds}};
 }
 
 template <typename Time>
@@ -81,84 +72,81 @@ std::optional<double> in_ms(const std::optional<Time>& time) {
   return time ? std::optional(1000 * seconds_of(*time)) : std::nullopt;
 }
 
-std::optional<JsonObject> in_ms(const Quantiles& quantiles) {
-  if (quantiles.count == 0) return std::nullopt;
-  return JsonObject()
-      .add("p50", 1000 * seconds_of(quantiles.p50))
-      .add("p90", 1000 * seconds_of(quantiles.p90))
-      .add("p99", 1000 * seconds_of(quantiles.p99))
-      .add("max", 1000 * seconds_of(quantiles.max));
+Json in_ms(const Quantiles& quantiles) {
+  if (quantiles.count == 0) return nullptr;
+  return {{"p50", 1000 * seconds_of(quantiles.p50)},
+          {"p90", 1000 * seconds_of(quantiles.p90)},
+          {"p99", 1000 * seconds_of(quantiles.p99)},
+          {"max", 1000 * seconds_of(quantiles.max)}};
 }
 
-JsonObject sources(const PipelineSpec& spec, const Observation& run) {
-  return by_name(run.now.sources, [&](JsonObject& object, std::size_t i) {
+Json sources(const PipelineSpec& spec, const Observation& run) {
+  return by_name(run.now.sources, [&](Json& object, std::size_t i) {
     const SourceStats& source = run.now.sources[i];
-    object.add("from", origin_of(spec.sources[i]))
-        .add("rows_per_second", run.rate(run.earlier.sources[i].read, source.read))
-        .add("lag_ms", 1000 * seconds_of(lag_of(spec, spec.sources[i])))
-        .add("watermark_ms", in_ms(source.watermark))
-        .add("newest_ms", in_ms(source.newest))
-        .add("delay_ms", in_ms(source.delay))
-        .add("holds_windows", source.holds_windows)
-        .add("slowest", source.slowest)
-        .add("idle", source.is_idle)
-        .add("ended", source.has_ended)
-        .add("quiet_seconds", run.timings[i].quiet_seconds)
-        .add("held_rows", source.held_rows)
-        .add("held_bytes", source.held_bytes)
-        .add("bytes_read", source.bytes_read)
-        .add("bytes_total", source.bytes_total);
+    object.update({{"from", origin_of(spec.sources[i])},
+                   {"rows_per_second", run.rate(run.earlier.sources[i].read, source.read)},
+                   {"lag_ms", 1000 * seconds_of(lag_of(spec, spec.sources[i]))},
+                   {"watermark_ms", in_ms(source.watermark)},
+                   {"newest_ms", in_ms(source.newest)},
+                   {"delay_ms", in_ms(source.delay)},
+                   {"holds_windows", source.holds_windows},
+                   {"slowest", source.slowest},
+                   {"idle", source.is_idle},
+                   {"ended", source.has_ended},
+                   {"quiet_seconds", run.timings[i].quiet_seconds},
+                   {"held_rows", source.held_rows},
+                   {"held_bytes", source.held_bytes},
+                   {"bytes_read", source.bytes_read},
+                   {"bytes_total", source.bytes_total}});
   });
 }
 
-JsonObject joins(const Observation& run) {
-  return by_name(run.now.joins, [&](JsonObject& object, std::size_t i) {
+Json joins(const Observation& run) {
+  return by_name(run.now.joins, [&](Json& object, std::size_t i) {
     const JoinStats& join = run.now.joins[i];
     const std::uint64_t rows = join.matched + join.unmatched;
-    object.add("match_rate", rows > 0 ? std::optional(share_of(join.matched, rows)) : std::nullopt);
+    object["match_rate"] = rows > 0 ? std::optional(share_of(join.matched, rows)) : std::nullopt;
   });
 }
 
-JsonObject outputs(const PipelineSpec& spec, const Observation& run) {
-  return by_name(run.now.outputs, [&](JsonObject& object, std::size_t i) {
+Json outputs(const PipelineSpec& spec, const Observation& run) {
+  return by_name(run.now.outputs, [&](Json& object, std::size_t i) {
     const OutputStats& output = run.now.outputs[i];
-    object.add("to", destination_of(spec.outputs[i]))
-        .add("rows_per_second", run.rate(run.earlier.outputs[i].rows, output.rows))
-        .add("failed_writes", output.failed_writes)
-        .add("busy_share", run.busy_share(run.earlier.outputs[i].busy, output.busy));
+    object.update({{"to", destination_of(spec.outputs[i])},
+                   {"rows_per_second", run.rate(run.earlier.outputs[i].rows, output.rows)},
+                   {"failed_writes", output.failed_writes},
+                   {"busy_share", run.busy_share(run.earlier.outputs[i].busy, output.busy)}});
   });
 }
 
-std::vector<JsonObject> shards(const Observation& run) {
-  std::vector<JsonObject> all;
+std::vector<Json> shards(const Observation& run) {
+  std::vector<Json> all;
   for (std::size_t i = 0; i < run.now.by_shard.size(); ++i) {
     const ShardStats& shard = run.now.by_shard[i];
-    all.push_back(JsonObject()
-                      .add("rows", shard.rows)
-                      .add("capacity", run.busy_share(run.earlier.by_shard[i].busy, shard.busy))
-                      .add("ring_fill", shard.ring_fill)
-                      .add("pending_rows", shard.pending_rows)
-                      .add("state_bytes", shard.state_bytes));
+    all.push_back(Json{{"rows", shard.rows},
+                       {"capacity", run.busy_share(run.earlier.by_shard[i].busy, shard.busy)},
+                       {"ring_fill", shard.ring_fill},
+                       {"pending_rows", shard.pending_rows},
+                       {"state_bytes", shard.state_bytes}});
   }
   return all;
 }
 
-JsonObject state(const PipelineSpec& spec, const StateStats& held) {
-  JsonObject parts;
-  for (const auto& [part, bytes] : state_parts(held)) parts.add(part, bytes);
-  return counts(held)
-      .add("rows", held.rows)
-      .add("bytes", held.bytes)
-      .add("limit_bytes", spec.engine.memory_limit)
-      .add("parts", parts);
+Json state(const PipelineSpec& spec, const StateStats& held) {
+  Json parts;
+  for (const auto& [part, bytes] : state_parts(held)) parts[part] = bytes;
+  Json object = counts(held);
+  object.update(
+      {{"rows", held.rows}, {"bytes", held.bytes}, {"limit_bytes", spec.engine.memory_limit}, {"parts", parts}});
+  return object;
 }
 
-std::optional<JsonObject> checkpoints(const std::optional<CheckpointStats>& taken) {
-  if (!taken) return std::nullopt;
-  return JsonObject().add("count", taken->count).add("age_ms", in_ms(taken->age)).add("bytes", taken->bytes);
+Json checkpoints(const std::optional<CheckpointStats>& taken) {
+  if (!taken) return nullptr;
+  return {{"count", taken->count}, {"age_ms", in_ms(taken->age)}, {"bytes", taken->bytes}};
 }
 
-JsonObject series(const std::deque<HistoryPoint>& points) {
+Json series(const std::deque<HistoryPoint>& points) {
   std::vector<double> seconds;
   std::vector<double> read;
   std::vector<double> written;
@@ -176,47 +164,46 @@ JsonObject series(const std::deque<HistoryPoint>& points) {
     state_bytes.push_back(after.state_bytes);
     latency_ms.push_back(batches > 0 ? std::optional(latency_sum_ms / batches) : std::nullopt);
   }
-  return JsonObject()
-      .add("seconds", seconds)
-      .add("read_per_second", read)
-      .add("written_per_second", written)
-      .add("state_bytes", state_bytes)
-      .add("latency_ms", latency_ms);
+  return {{"seconds", seconds},
+          {"read_per_second", read},
+          {"written_per_second", written},
+          {"state_bytes", state_bytes},
+          {"latency_ms", latency_ms}};
 }
 
 }  // namespace
 
 std::string report_json(const Observation& run, const Findings& findings) {
-  const auto nothing_more = [](JsonObject& /*object*/, std::size_t /*index*/) {};
-  return head(run, findings)
-      .add("sources", by_name(run.now.sources, nothing_more))
-      .add("tables", by_name(run.now.tables, nothing_more))
-      .add("joins", by_name(run.now.joins, nothing_more))
-      .add("outputs", by_name(run.now.outputs, nothing_more))
-      .add("state", counts(run.now.state))
-      .document();
+  const auto nothing_more = [](Json& /*object*/, std::size_t /*index*/) {};
+  Json json = head(run, findings);
+  json.update({{"sources", by_name(run.now.sources, nothing_more)},
+               {"tables", by_name(run.now.tables, nothing_more)},
+               {"joins", by_name(run.now.joins, nothing_more)},
+               {"outputs", by_name(run.now.outputs, nothing_more)},
+               {"state", counts(run.now.state)}});
+  return document_of(std::move(json));
 }
 
 std::string status_json(const PipelineSpec& spec, const Observation& run, const Findings& findings,
                         const History& history) {
-  const auto with_origin = [&](JsonObject& object, std::size_t i) {
-    object.add("from", origin_of(spec.tables[i])).add("waiting_rows", run.now.tables[i].waiting_rows);
+  const auto with_origin = [&](Json& object, std::size_t i) {
+    object.update({{"from", origin_of(spec.tables[i])}, {"waiting_rows", run.now.tables[i].waiting_rows}});
   };
-  return head(run, findings)
-      .add("weir", version())
-      .add("pipeline", spec.file)
-      .add("sources", sources(spec, run))
-      .add("tables", by_name(run.now.tables, with_origin))
-      .add("joins", joins(run))
-      .add("outputs", outputs(spec, run))
-      .add("by_shard", shards(run))
-      .add("state", state(spec, run.now.state))
-      .add("watermark_ms", in_ms(run.now.watermark))
-      .add("waiting_rows", run.now.waiting_rows)
-      .add("latency_ms", in_ms(run.now.latency))
-      .add("checkpoints", checkpoints(run.now.checkpoints))
-      .add("history", JsonObject().add("recent", series(history.recent())).add("whole", series(history.whole())))
-      .document();
+  Json json = head(run, findings);
+  json.update({{"weir", version()},
+               {"pipeline", spec.file},
+               {"sources", sources(spec, run)},
+               {"tables", by_name(run.now.tables, with_origin)},
+               {"joins", joins(run)},
+               {"outputs", outputs(spec, run)},
+               {"by_shard", shards(run)},
+               {"state", state(spec, run.now.state)},
+               {"watermark_ms", in_ms(run.now.watermark)},
+               {"waiting_rows", run.now.waiting_rows},
+               {"latency_ms", in_ms(run.now.latency)},
+               {"checkpoints", checkpoints(run.now.checkpoints)},
+               {"history", Json{{"recent", series(history.recent())}, {"whole", series(history.whole())}}}});
+  return document_of(std::move(json));
 }
 
 }  // namespace weir::cli
