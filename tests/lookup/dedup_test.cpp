@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
+#include <condition_variable>
 #include <csignal>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <mutex>
 #include <string>
-#include <thread>
-#include <tuple>
 #include <vector>
 #include <weir/error.hpp>
 
@@ -23,13 +23,14 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Keys come back within the ttl and after it, and some rows are late.
-std::string random_orders(std::uint64_t seed, std::size_t count, std::int64_t first_time) {
+std::string random_orders(std::uint64_t seed, std::size_t count, std::int64_t first_time, std::size_t note_bytes = 0) {
   reference::Dice dice(seed);
-  std::string text = "shop,id,n,t\n";
+  std::string text = "shop,id,n,t,note\n";
   for (std::size_t row = 0; row < count; ++row) {
     // The two parts of a key must not run together.
-    text += fmt::format("{},{},{},{}\n", dice.pick({"a", "a:id:1", "a\\", ""}), dice.below(25), row,
-                        first_time + (static_cast<std::int64_t>(row) * 1000) + dice.between(0, 30'000));
+    text += fmt::format("{},{},{},{},{}\n", dice.pick({"a", "a:id:1", "a\\", ""}), dice.below(25), row,
+                        first_time + (static_cast<std::int64_t>(row) * 1000) + dice.between(0, 30'000),
+                        std::string(note_bytes, '.'));
   }
   return text;
 }
@@ -77,14 +78,22 @@ class Asker {
       questions.push_back({"\x01x", second * 1000, (second - 10) * 1000, first_offset++});
     }
     store_->ask(partition, questions);
-    while (!store_->has_answered()) std::this_thread::sleep_for(1ms);
+    std::unique_lock lock(mutex_);
+    woken_.wait(lock, [this] { return store_->has_answered(); });
     std::string text;
     for (const std::uint8_t is_duplicate : store_->answers()) text += is_duplicate != 0 ? 'D' : '.';
     return text;
   }
 
  private:
-  EngineContext context_{[](LogLevel, std::string_view) {}, [] {}, [] { return false; }};
+  void wake() {
+    const std::scoped_lock lock(mutex_);
+    woken_.notify_one();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable woken_;
+  EngineContext context_{[](LogLevel, std::string_view) {}, [this] { wake(); }, [] { return false; }};
   Pipeline pipeline_;
   std::unique_ptr<DedupStore> store_;
 };
@@ -214,40 +223,35 @@ TEST_CASE("shared dedup outlasts kill -9, a restart of Redis and a move of the j
   const Scratch scratch;
   RedisServer redis;
   std::filesystem::create_directory(scratch.path("job"));
-  scratch.write("job/orders.csv", random_orders(2, 40'000, 0));
+  scratch.write("job/orders.csv", random_orders(2, 20'000, 0, 1000));
   REQUIRE(run_weir({"run", scratch.write("job/p.toml", dedup_pipeline(""))}).status == 0);
   const Lines expected = results_in(scratch, "job/");
-  scratch.write("job/p.toml", dedup_pipeline(redis.url(), "orders.csv", "[checkpoint]\nevery = \"100ms\""));
+  // A run cannot get far ahead of the reader of this output, and so cannot end before the test lets it.
+  const std::string brake =
+      fmt::format("[[output]]\nname = 'brake'\nselect = ['windowStart', \"'{}' as wide\"]\n", std::string(1000, '.'));
+  scratch.write("job/p.toml", dedup_pipeline(redis.url(), "orders.csv", brake + "[checkpoint]\nevery = '20ms'"));
   const std::vector<std::string> command{weir_path(), "run", "p.toml", "--checkpoint", "checkpoints"};
-
-  const auto scripts_run = [&] {
-    const std::string info = redis.run("INFO commandstats");
-    const std::string_view label = "cmdstat_eval:calls=";
-    return info.find(label) == std::string::npos ? 0 : std::stoi(info.substr(info.find(label) + label.size()));
-  };
-  // The run may have ended first.
-  const auto wait_for_scripts = [&](int count) {
-    const auto deadline = std::chrono::steady_clock::now() + 2s;
-    while (scripts_run() < count && std::chrono::steady_clock::now() < deadline) {
-    }
-  };
   reference::Dice dice(3);
-  for (int crash = 0; crash < 4; ++crash) {
-    const int before = scripts_run();
+  const auto reaches_leg = [&](Process& run, std::int64_t leg) {
+    return run.wait_for_output(fmt::format("\n{},", ((leg * 250) - dice.between(0, 100)) * 10'000));
+  };
+
+  for (int crash = 1; crash <= 4; ++crash) {
     Process run(command, scratch.path("job"));
-    wait_for_scripts(before + static_cast<int>(dice.between(1, 14)));
+    REQUIRE(reaches_leg(run, crash));
     run.signal(SIGKILL);
-    std::ignore = run.wait();
+    REQUIRE(run.wait().status == 128 + SIGKILL);
   }
   std::filesystem::rename(scratch.path("job"), scratch.path("moved"));
-  const int before = scripts_run();
   Process last(command, scratch.path("moved"));
-  wait_for_scripts(before + 1);
+  REQUIRE(reaches_leg(last, 5));
   redis.stop();
   redis.start();
   const Outcome outcome = last.wait();
   INFO(outcome.err);
   CHECK(outcome.status == 0);
+  // It counts its calls anew at a restart, so there were rows left to judge.
+  CHECK_SAYS(redis.run("INFO commandstats"), "cmdstat_eval");
   CHECK((results_in(scratch, "moved/") == expected));
 }
 

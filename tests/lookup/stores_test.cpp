@@ -3,12 +3,14 @@
 #include "lookup/stores.hpp"
 
 #include <fmt/core.h>
+#include <poll.h>
+#include <sys/inotify.h>
+#include <unistd.h>
 
 #include <array>
-#include <chrono>
 #include <csignal>
+#include <filesystem>
 #include <string>
-#include <thread>
 #include <tuple>
 #include <vector>
 #include <weir/error.hpp>
@@ -18,8 +20,6 @@
 
 namespace weir::test {
 namespace {
-
-using namespace std::chrono_literals;
 
 /// Orders name a user, whose row names a region, and an item in a size that is finer than the price list's.
 struct Shop {
@@ -153,6 +153,18 @@ path = "{}"
                      path, table, path == "-" ? "-" : "out.csv", engine);
 }
 
+/// The first may come before any row.
+void await_later_checkpoint(const std::string& folder) {
+  pollfd renames{::inotify_init1(IN_CLOEXEC), POLLIN, 0};
+  REQUIRE(::inotify_add_watch(renames.fd, folder.c_str(), IN_MOVED_TO) >= 0);
+  while (run_shell("ls | grep -E '^checkpoint-[0-9]+$' | grep -v '01$'", folder).out.empty()) {
+    std::array<char, 4096> events{};
+    REQUIRE(::poll(&renames, 1, 120'000) == 1);
+    REQUIRE(::read(renames.fd, events.data(), events.size()) > 0);
+  }
+  ::close(renames.fd);
+}
+
 }  // namespace
 
 TEST_CASE("a lookup table gives a file table's results, whatever its cache", "[threads]") {
@@ -190,22 +202,23 @@ TEST_CASE("a server that restarts or hangs mid-run loses no row, and one that st
   store.load(two_users);
   const std::string table = store.declare(two_users, "expire = \"1ns\"", "timeout = \"200ms\"");
 
-  Process run({weir_path(), "run", scratch.write("patient.toml", credit_pipeline(table, "-", "retry_for = \"5m\""))});
-  run.send("1,ann\n");
-  REQUIRE(run.wait_for_output("1,1.50\n"));
-  store.server().kill();
-  run.send("2,bob\n3,eve\n");
-  store.server().start();
-  REQUIRE(run.wait_for_output("2,2.00\n"));
-  store.server().freeze();
-  run.send("4,ann\n");
-  std::this_thread::sleep_for(500ms);
-  store.server().thaw();
-  run.close_input();
-  const Outcome outcome = run.wait();
-  CHECK(outcome.status == 0);
-  CHECK(sorted_lines(outcome.out) == Lines{"1,1.50", "2,2.00", "3,", "4,1.50", "n,credit"});
-  CHECK_SAYS(outcome.err, "Trying again");
+  scratch.write("patient.toml", credit_pipeline(table, "-", "retry_for = \"5m\""));
+  for (const bool hangs : {false, true}) {
+    CAPTURE(hangs);
+    Process run({"bash", "-c", "exec \"$0\" run patient.toml 2>&1", weir_path()}, scratch.path(""));
+    run.send("1,ann\n");
+    REQUIRE(run.wait_for_output("1,1.50\n"));
+    hangs ? store.server().freeze() : store.server().kill();
+    run.send("2,bob\n3,eve\n4,ann\n");
+    REQUIRE(run.wait_for_output("Trying again"));
+    hangs ? store.server().thaw() : store.server().start();
+    run.close_input();
+    const Outcome outcome = run.wait();
+    CHECK(outcome.status == 0);
+    Lines rows = sorted_lines(outcome.out);
+    std::erase_if(rows, [](const std::string& line) { return line.find(',') != 1; });
+    CHECK(rows == Lines{"1,1.50", "2,2.00", "3,", "4,1.50", "n,credit"});
+  }
 
   Process hasty({weir_path(), "run", scratch.write("hasty.toml", credit_pipeline(table, "-", "retry_for = \"2s\""))});
   hasty.send("1,ann\n");
@@ -241,13 +254,9 @@ lookup = {{ url = "{}", key = "user:{{userId}}" }}
                                          "join.users.wait=1h",
                                          "--set",
                                          "checkpoint.every=100ms"};
+  std::filesystem::create_directory(scratch.path("checkpoints"));
   Process first(command);
-  const auto deadline = std::chrono::steady_clock::now() + 2min;
-  // The first may come before any row.
-  while (run_shell("ls checkpoints | grep -E '^checkpoint-[0-9]+$' | grep -v '01$'", scratch.path("")).out.empty()) {
-    REQUIRE(std::chrono::steady_clock::now() < deadline);
-    std::this_thread::sleep_for(10ms);
-  }
+  await_later_checkpoint(scratch.path("checkpoints"));
   first.signal(SIGKILL);
   std::ignore = first.wait();
 
