@@ -1,9 +1,12 @@
+#include <fmt/core.h>
+
 #include <array>
 #include <charconv>
 #include <memory>
 
 #include "allocation/counting_allocator.hpp"
 #include "api/fixtures.hpp"
+#include "support/scratch.hpp"
 
 namespace weir::test {
 namespace {
@@ -58,6 +61,39 @@ constexpr std::array shapes{
           }},
 };
 
+PipelineSpec pipeline_of(const Shape& shape, RowCallback on_row) {
+  PipelineSpec spec = pairs(std::move(on_row));
+  spec.window = sliding(2s, 1s);
+  spec.time.lag = 1s;
+  spec.tables = {{.name = "names", .fields = {"number:int", "name:string"}, .key = {"number"}}};
+  spec.joins.push_back({.with = "names", .on = "a.n = names.number", .kind = JoinKind::left});
+  spec.outputs[0].select.emplace_back("name");
+  shape.adjust(spec);
+  return spec;
+}
+
+constexpr int rows_in_a_file = 6000;
+
+/// The rows of `Traffic`: `a` as CSV with some cells in quotes, `b` as JSON Lines, and a copy of the output as CSV.
+void use_files(const Scratch& scratch, PipelineSpec& spec) {
+  std::string a = "key,n,t\n";
+  std::string b;
+  for (int row = 0; row < rows_in_a_file; ++row) {
+    const int time = 1'000'000 + (row * 25);
+    a += fmt::format("{0}{1}{0},{2},{3}\n", row % 400 < 100 ? "\"" : "", 1'000'000 + row, row % 5, time);
+    if (row % 10 != 0) b += fmt::format("{{\"key\":\"{}\",\"n\":{},\"t\":{}}}\n", 1'000'000 + row, row % 3, time + 10);
+  }
+  spec.sources[0].file.path = scratch.write("a.csv", a);
+  spec.sources[1].file.path = scratch.write("b.jsonl", b);
+  spec.tables[0].file.path = scratch.write("names.csv", "number,name\n0,zero\n1,one\n2,two\n");
+  OutputSpec copy = spec.outputs[0];
+  copy.name = "copy";
+  copy.path = scratch.path("copy.csv");
+  copy.on_row = {};
+  copy.on_window = {};
+  spec.outputs.push_back(copy);
+}
+
 /// Forty rows a second on each side, and a table that keeps changing.
 class Traffic {
  public:
@@ -101,14 +137,8 @@ TEST_CASE("nothing is allocated in steady state, across many window closes", "[t
   for (const Shape& shape : shapes) {
     INFO(shape.name);
     std::uint64_t results = 0;
-    PipelineSpec spec = pairs([&](const RowView&) { ++results; });
-    spec.window = sliding(2s, 1s);
-    spec.time.lag = 1s;
-    spec.tables = {{.name = "names", .fields = {"number:int", "name:string"}, .key = {"number"}}};
-    spec.joins.push_back({.with = "names", .on = "a.n = names.number", .kind = JoinKind::left});
-    spec.outputs[0].select.emplace_back("name");
-    shape.adjust(spec);
-    Engine engine = start(spec, {.mode = mode, .reserve_bytes = std::size_t{8} << 20U});
+    Engine engine = start(pipeline_of(shape, [&](const RowView&) { ++results; }),
+                          {.mode = mode, .reserve_bytes = std::size_t{8} << 20U});
     Traffic traffic(engine);
     traffic.run(40);
 
@@ -122,6 +152,26 @@ TEST_CASE("nothing is allocated in steady state, across many window closes", "[t
     CHECK(made == 0);
     CHECK(engine.stats().state.peak_bytes == state_before);
     CHECK(results - results_before >= 250);
+  }
+}
+
+TEST_CASE("nothing is allocated in steady state while files are read and written", "[threads]") {
+  IN_BOTH_MODES();
+  for (const Shape& shape : shapes) {
+    INFO(shape.name);
+    const Scratch scratch;
+    std::vector<std::uint64_t> counts_at_results;
+    counts_at_results.reserve(std::size_t{4} * rows_in_a_file);
+    PipelineSpec spec = pipeline_of(shape, [&](const RowView&) { counts_at_results.push_back(allocations()); });
+    use_files(scratch, spec);
+    // About 200 chunks fall between the two counts below.
+    start(spec, {.mode = mode, .reserve_bytes = std::size_t{8} << 20U, .chunk_bytes = 600}).finish();
+
+    const std::size_t results = counts_at_results.size();
+    REQUIRE(results >= 500);
+    const std::uint64_t made = counts_at_results[results * 9 / 10] - counts_at_results[results / 2];
+    // Threads have no `flush` to even out their backlog here, so a buffer may reach its full size at any time.
+    CHECK(made <= (mode == Mode::inlined ? 0U : 50U));
   }
 }
 
