@@ -17,8 +17,8 @@ endif()
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
-# These run the program, with all its connectors.
-set(program_folders database inputs kafka lookup reconcile recovery status tools)
+# These need the program, or all its connectors.
+set(program_folders database handover inputs kafka lookup reconcile recovery status tools)
 if(NOT WEIR_BUILD_TOOLS)
   list(REMOVE_ITEM folders ${program_folders})
 endif()

@@ -1,0 +1,1 @@
+target_link_libraries(handover_tests PRIVATE PkgConfig::weir_rdkafka)
