@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
-#include <memory>
 
 #include "types/numbers.hpp"
 
@@ -73,17 +72,27 @@ void* Ledger::take_block() {
 }
 
 /// Null where the uncut rest of a region would be a large share of the state, or would not fit under the limit.
-char* Ledger::cut_block() {
-  if (!huge_pages_) return nullptr;
-  const std::scoped_lock lock(cutting_);
-  if (open_region_ == nullptr) {
-    if (bytes_.now() < 2 * region_bytes || limit_bytes_ - bytes_.now() < region_bytes) return nullptr;
-    open_region_ = std::make_unique<Region>().release();
-    madvise(open_region_->bytes, region_bytes, MADV_HUGEPAGE);
+Ledger::Region* Ledger::open_region() const noexcept {
+  const std::size_t held = bytes_.now();
+  if (held < 2 * region_bytes || limit_bytes_ - held < region_bytes) return nullptr;
+  try {
+    auto* region = new Region;
+    madvise(region->bytes, region_bytes, MADV_HUGEPAGE);
+    return region;
+  } catch (const std::bad_alloc&) {
+    return nullptr;
   }
-  char* block = open_region_->bytes + (open_region_->blocks_cut * block_bytes);
-  store<void*>(block + usable_block_bytes, open_region_);
-  if (++open_region_->blocks_cut == blocks_in_region) open_region_ = nullptr;
+}
+
+/// Null if there is no region, or another thread is cutting from it.
+char* Ledger::cut_block() noexcept {
+  if (!huge_pages_ || is_cutting_.exchange(true, std::memory_order_acquire)) return nullptr;
+  Region* region = open_region_ != nullptr ? open_region_ : open_region();
+  char* block = region != nullptr ? region->bytes + (region->blocks_cut++ * block_bytes) : nullptr;
+  open_region_ = region != nullptr && region->blocks_cut < blocks_in_region ? region : nullptr;
+  is_cutting_.store(false, std::memory_order_release);
+  // After the flag is cleared, because the first touch of a region is slow.
+  if (block != nullptr) store<void*>(block + usable_block_bytes, region);
   return block;
 }
 

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cstddef>
-#include <mutex>
 #include <new>
 #include <optional>
 
@@ -51,15 +50,16 @@ class Ledger {
   struct Region;
 
   void charge(std::size_t size_bytes);
-  [[nodiscard]] char* cut_block();
+  [[nodiscard]] char* cut_block() noexcept;
+  [[nodiscard]] Region* open_region() const noexcept;
 
   std::size_t limit_bytes_;
   std::size_t reserve_blocks_;
   char* reserve_ = nullptr;
   std::atomic<std::size_t> reserve_taken_{0};
   bool huge_pages_;
-  /// Held only where the allocator would be called otherwise.
-  std::mutex cutting_;
+  /// Set while a thread uses the open region. Nobody waits for it: the others get their blocks from the allocator.
+  std::atomic<bool> is_cutting_{false};
   Region* open_region_ = nullptr;
   alignas(cache_line) Gauge bytes_;
   alignas(cache_line) Gauge rows_;

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <chrono>
 #include <vector>
 
@@ -24,39 +25,45 @@ Checkpointer::Checkpointer(Stages& stages, CheckpointStore& store, bool is_resum
 
 void Checkpointer::run(bool is_resumed) {
   const Duration every = std::min<Duration>(stages_.plan.spec.checkpoint.every, std::chrono::days(3650));
-  std::unique_lock lock(mutex_);
-  auto taken_at = std::chrono::steady_clock::now();
+  Duration taken_at = steady_now();
   for (bool is_asked = !is_resumed;; is_asked = false) {
     if (!is_asked) {
-      if (changed_.wait_until(lock, taken_at + every, [this] { return is_stopping_; })) return;
+      sleep_until(taken_at + every);
+      if (is_stopping_) return;
       stages_.requests.checkpoint = true;
       stages_.context.wake();
     }
-    changed_.wait(lock, [this] { return is_ready_ || is_stopping_; });
-    if (!std::exchange(is_ready_, false)) return;
-    taken_at = std::chrono::steady_clock::now();
-    lock.unlock();
+    sleep_until(Duration::max());
+    if (!is_ready_.exchange(false)) return;
+    taken_at = steady_now();
     stages_.merger->sync();
     store(false);
-    lock.lock();
   }
+}
+
+void Checkpointer::sleep_until(Duration steady_time) {
+  for (parker_.prepare(); !is_ready_ && !is_stopping_; parker_.prepare()) {
+    const Duration left = steady_time - steady_now();
+    if (left <= Duration()) break;
+    parker_.park(nullptr, std::min<Duration>(left, std::chrono::hours(1)));
+  }
+  parker_.cancel();
+}
+
+void Checkpointer::signal(std::atomic<bool>& flag) noexcept {
+  flag = true;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  parker_.wake();
 }
 
 void Checkpointer::take(bool is_last) {
   has_last_ = is_last;
-  if (is_last) return;
-  const std::scoped_lock lock(mutex_);
-  is_ready_ = true;
-  changed_.notify_one();
+  if (!is_last) signal(is_ready_);
 }
 
 void Checkpointer::stop() noexcept {
   if (!thread_.joinable()) return;
-  {
-    const std::scoped_lock lock(mutex_);
-    is_stopping_ = true;
-    changed_.notify_one();
-  }
+  signal(is_stopping_);
   thread_.join();
 }
 

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <cstddef>
-#include <mutex>
 #include <thread>
 #include <weir/stats.hpp>
 
 #include "runtime/recovery/checkpoint_store.hpp"
+#include "runtime/scheduler/parker.hpp"
 #include "state/counter.hpp"
 
 namespace weir {
@@ -37,6 +36,9 @@ class Checkpointer {
 
  private:
   void run(bool is_resumed);
+  /// Until a checkpoint is ready, `stop` is called or the time has come.
+  void sleep_until(Duration steady_time);
+  void signal(std::atomic<bool>& flag) noexcept;
   void store(bool is_last);
 
   Stages& stages_;
@@ -46,10 +48,9 @@ class Checkpointer {
   Counter bytes_;
   Published<Duration> stored_at_;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  bool is_ready_ = false;
-  bool is_stopping_ = false;
+  std::atomic<bool> is_ready_{false};
+  std::atomic<bool> is_stopping_{false};
+  Parker parker_;
   std::thread thread_;
 };
 

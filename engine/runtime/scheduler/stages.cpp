@@ -132,6 +132,7 @@ void Stages::close(bool has_failed) {
   for (const auto& store : dedup_stores) {
     if (store && (has_failed || first_error)) attempt([&] { store->withdraw(); });
   }
+  attempt([&] { log.flush(); });
   if (first_error) std::rethrow_exception(first_error);
 }
 
