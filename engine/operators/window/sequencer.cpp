@@ -7,59 +7,41 @@ namespace weir {
 Sequencer::Sequencer(const Plan& plan, const Timeline& timeline, Account& account)
     : window_(*plan.window),
       timeline_(timeline),
-      account_(account),
+      streams_(plan.streams.size()),
       intervals_(window_.slide.size, window_.slide.size, window_.closed, window_.offset),
-      waiting_(&account),
+      waiting_(plan.streams.size(), account),
       milestones_(&account) {}
 
-Sequencer::~Sequencer() {
-  for (const Waiting& row : waiting_) free(row);
-}
-
-void Sequencer::free(const Waiting& row) noexcept {
-  if (row.cells == nullptr) return;
-  account_.give(row.cells, row.size + wide_copy_bytes);
-  account_.ledger().rows().subtract(1);
-}
-
-void Sequencer::add(RowOrder order, std::size_t stream, std::optional<std::string_view> cells) {
-  Waiting& row = waiting_.emplace_back(Waiting{order, nullptr, 0, static_cast<std::uint32_t>(stream)});
-  if (cells) {
-    row.size = static_cast<std::uint32_t>(cells->size());
-    row.cells = static_cast<char*>(account_.take(row.size + wide_copy_bytes));
-    copy_bytes(row.cells, cells->data(), row.size);
-    account_.ledger().rows().add(1);
-  }
-  std::push_heap(waiting_.begin(), waiting_.end(), is_later);
-}
-
 bool Sequencer::release(RowOrder limit, Packer& packer, std::vector<WindowRun>& closing, Work& budget) {
-  for (; !waiting_.empty() && waiting_.front().order <= limit; budget -= 4) {
-    if (budget <= 0) return false;
-    number_row(waiting_.front(), packer, closing);
-    std::pop_heap(waiting_.begin(), waiting_.end(), is_later);
-    free(waiting_.back());
-    waiting_.pop_back();
+  const auto has_due_row = [&] { return !waiting_.empty() && waiting_.first_order() <= limit; };
+  waiting_.commit();
+  for (; budget > 0 && has_due_row(); waiting_.pop()) {
+    const ReorderBuffer::Row row = waiting_.first();
+    number_row(row, packer, closing);
+    // Long rows cost more, which bounds the bytes that a turn sends.
+    budget -= std::max<Work>(4, row.cells ? static_cast<Work>(row.cells->size() / 16) : 0);
   }
+  waiting_.trim();
+  if (has_due_row()) return false;
   ended_ = limit.time == end_of_time;
   const bool is_due = ended_ || (!window_.slide.counts_rows && limit.time >= interval_end_);
   if (is_due) close_window(closing);
   return true;
 }
 
-void Sequencer::number_row(const Waiting& row, Packer& packer, std::vector<WindowRun>& closing) {
+void Sequencer::number_row(const ReorderBuffer::Row& row, Packer& packer, std::vector<WindowRun>& closing) {
   const std::int64_t time = row.order.time;
   if (!window_.slide.counts_rows && time >= interval_end_) {
     close_window(closing);
     interval_end_ = intervals_.end(intervals_.last(time));
   }
   ++rows_;
-  if (row.cells != nullptr) packer.route(row.stream, rows_, {row.cells, row.size});
+  if (row.cells) packer.route(row.stream, rows_, *row.cells);
   if (milestones_.empty() || milestones_.back().time != time) milestones_.push_back({time, rows_});
   if (!window_.length.counts_rows) {
     while (milestones_.front().time <= time - window_.length.size) milestones_.pop_front();
   }
-  if (window_.slide.counts_rows && rows_ % window_.slide.size == 0) close_window(closing);
+  if (window_.slide.counts_rows && rows_ - rows_in_closed_ == window_.slide.size) close_window(closing);
   while (milestones_.size() > 1 && milestones_[1].number <= first_needed()) milestones_.pop_front();
 }
 
@@ -97,11 +79,11 @@ void Sequencer::describe(Frontier& frontier) const noexcept {
 std::int64_t Sequencer::oldest_needed_time(std::int64_t watermark) const noexcept {
   if (ended_) return end_of_time;
   if (!milestones_.empty() && first_needed() <= rows_) return std::min(watermark, milestones_.front().time);
-  return waiting_.empty() ? watermark : std::min(watermark, waiting_.front().order.time);
+  return waiting_.empty() ? watermark : std::min(watermark, waiting_.first_order().time);
 }
 
 std::optional<std::int64_t> Sequencer::next_event() const noexcept {
-  std::int64_t next = waiting_.empty() ? end_of_time : waiting_.front().order.time + 1;
+  std::int64_t next = waiting_.empty() ? end_of_time : waiting_.first_order().time + 1;
   if (!window_.slide.counts_rows && rows_ > rows_in_closed_) next = std::min(next, interval_end_);
   return next == end_of_time ? std::nullopt : std::optional(next);
 }
@@ -110,10 +92,10 @@ void Sequencer::save(Bytes& to) const {
   save_numbers(to, rows_, rows_in_closed_, windows_closed_, interval_end_, ended_, milestones_.size());
   for (const Milestone& milestone : milestones_) save_numbers(to, milestone.time, milestone.number);
   save_numbers(to, waiting_.size());
-  for (const Waiting& row : waiting_) {
-    save_numbers(to, row.order.time, row.order.source, row.order.arrival, row.stream, row.cells != nullptr);
-    if (row.cells != nullptr) save_text(to, {row.cells, row.size});
-  }
+  waiting_.each([&to](const ReorderBuffer::Row& row) {
+    save_numbers(to, row.order.time, row.order.source, row.order.arrival, row.stream, row.cells.has_value());
+    if (row.cells) save_text(to, *row.cells);
+  });
 }
 
 void Sequencer::restore(Saved& saved) {
@@ -124,8 +106,10 @@ void Sequencer::restore(Saved& saved) {
     RowOrder order;
     std::size_t stream = 0;
     saved.read(order.time, order.source, order.arrival, stream);
+    Saved::require(stream < streams_);
     add(order, stream, saved.number<bool>() ? std::optional(saved.text()) : std::nullopt);
   }
+  waiting_.commit();
 }
 
 }  // namespace weir

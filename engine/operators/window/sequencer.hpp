@@ -1,6 +1,5 @@
 #pragma once
 
-#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -10,31 +9,22 @@
 #include <vector>
 
 #include "operators/packer.hpp"
+#include "operators/window/reorder_buffer.hpp"
 #include "operators/window/timeline.hpp"
 #include "state/pool.hpp"
 #include "state/saved.hpp"
 
 namespace weir {
 
-/// A row's place among all rows: by time, then source, then producer and arrival.
-struct RowOrder {
-  std::int64_t time = 0;
-  std::size_t source = 0;
-  std::int64_t arrival = 0;
-
-  friend auto operator<=>(const RowOrder&, const RowOrder&) = default;
-};
-
 /// For windows that count rows: holds rows until no earlier one can come, numbers them, and says where windows end.
 class Sequencer {
  public:
   Sequencer(const Plan& plan, const Timeline& timeline, Account& account);
-  Sequencer(const Sequencer&) = delete;
-  Sequencer& operator=(const Sequencer&) = delete;
-  ~Sequencer();
 
-  /// A row that a filter has dropped has no cells, and is numbered all the same.
-  void add(RowOrder order, std::size_t stream, std::optional<std::string_view> cells);
+  /// A row that a filter has dropped has no cells, and is numbered all the same. `release` follows in the same turn.
+  void add(RowOrder order, std::size_t stream, std::optional<std::string_view> cells) {
+    waiting_.add({order, stream, cells});
+  }
 
   /// Routes the rows up to `limit`, whose time is the watermark, and appends the windows that close.
   /// Returns whether it has got that far.
@@ -51,33 +41,22 @@ class Sequencer {
   void restore(Saved& saved);
 
  private:
-  struct Waiting {
-    RowOrder order;
-    /// Null if it was dropped.
-    char* cells;
-    std::uint32_t size;
-    std::uint32_t stream;
-  };
-
   /// The first row with a time.
   struct Milestone {
     std::int64_t time;
     std::int64_t number;
   };
 
-  static bool is_later(const Waiting& left, const Waiting& right) noexcept { return left.order > right.order; }
-  void number_row(const Waiting& row, Packer& packer, std::vector<WindowRun>& closing);
+  void number_row(const ReorderBuffer::Row& row, Packer& packer, std::vector<WindowRun>& closing);
   void close_window(std::vector<WindowRun>& closing);
   [[nodiscard]] std::int64_t first_needed() const noexcept;
-  void free(const Waiting& row) noexcept;
 
   const WindowPlan& window_;
   const Timeline& timeline_;
-  Account& account_;
+  std::size_t streams_;
   /// Where the slide is a duration: its intervals.
   Grid intervals_;
-  /// A heap.
-  std::pmr::deque<Waiting> waiting_;
+  ReorderBuffer waiting_;
   std::pmr::deque<Milestone> milestones_;
   std::int64_t rows_ = 0;
   std::int64_t rows_in_closed_ = 0;

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "operators/window/sequencer.hpp"
+#include "operators/window/reorder_buffer.hpp"
 #include "runtime/sources/feed.hpp"
 
 namespace weir {
