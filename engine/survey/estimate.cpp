@@ -206,6 +206,19 @@ class Estimator {
     return size;
   }
 
+  /// Beside files alone, a table's file is read in step with them, and its keys lose the versions that have been
+  /// passed.
+  [[nodiscard]] double versions_held(const TablePlan& table, const Observations& seen) const {
+    const auto is_file = [](const InputPlan& input) { return input.origin == Origin::file && !input.file.follow; };
+    const auto rows = static_cast<double>(seen.rows);
+    if (!is_file(table.input) || !std::ranges::all_of(plan_.streams, is_file, &StreamPlan::input)) return rows;
+    Int128 ticks = Int128{seen.delays.quantile(1)} + longest_lag_ + (plan_.grace ? timeline_.span() + *plan_.grace : 0);
+    ticks = std::clamp<Int128>(ticks, 1, limits::duration_ticks);
+    const double read_ahead = seen.chunk_rows * static_cast<double>(std::max<std::size_t>(4, shards_));
+    return std::min(rows,
+                    (2 * seen.keys.distinct()) + read_ahead + seen.most_rows_in(static_cast<std::int64_t>(ticks)));
+  }
+
   double add_table(Footprint& pool, std::size_t input) const {
     const TablePlan& table = plan_.tables[input - streams_.size()];
     const bool is_cached = table.input.origin == Origin::lookup;
@@ -215,9 +228,9 @@ class Estimator {
     if (!table.input.time_field) return pool.add_key_maps(1, keys, key_bytes + row_bytes);
     // Each key has an ordered map of its versions, and a version too long for its node has a piece of its own.
     constexpr double map_bytes = 56;
-    constexpr double node_bytes = 80;
+    constexpr double node_bytes = 88;
     constexpr double longest_inline_bytes = 15;
-    const auto versions = static_cast<double>(seen_[input].rows);
+    const auto versions = versions_held(table, seen_[input]);
     const double padded_bytes = row_bytes + cell_padding;
     return pool.add_key_maps(1, keys, key_bytes + sizeof(void*)) + pool.add_pieces(keys, map_bytes) +
            pool.add_pieces(versions, node_bytes) +

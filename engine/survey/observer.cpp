@@ -34,6 +34,7 @@ Observer::Observer(const Plan& plan, std::size_t input, std::size_t shards, Obse
     return;
   }
   const TablePlan& table = plan.tables[input - plan.streams.size()];
+  has_time_ = input_.time_field.has_value();
   key_ = table.key;
   for (const std::size_t field : table.key_fields) seen.key_names.push_back(input_.fields[field].name);
 }

@@ -1,6 +1,7 @@
 #include "operators/lookup/waiting_room.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace weir {
 
@@ -8,8 +9,10 @@ WaitingRoom::WaitingRoom(const Plan& plan, Account& account)
     : plan_(plan),
       account_(account),
       open_tables_(plan.tables.size()),
+      paced_tables_(plan.tables.size()),
       table_watermarks_(plan.tables.size(), end_of_time),
       passed_times_(plan.tables.size(), start_of_time),
+      early_rows_(plan.tables.size()),
       answered_(plan.tables.size()),
       parties_(&account),
       watermarks_(&account),
@@ -40,24 +43,37 @@ void WaitingRoom::set_watermark(std::size_t table, std::int64_t watermark) {
 }
 
 void WaitingRoom::hold_early(std::size_t table, TimePoint due, const Due& rows, Selection& selection) {
+  // A group comes back when its earliest row is due, and the rest is packed again. So groups are small.
+  constexpr std::size_t group_rows = 64;
+  Selection early;
   selection.keep_if([&](std::uint16_t row) {
-    const std::int64_t time = rows.times[row];
-    if (time < table_watermarks_[table]) {
-      passed_times_[table] = std::max(passed_times_[table], time);
-      return true;
-    }
-    const Id id = pack(rows.stream, rows.frame, {&row, 1}, rows.times, rows.since);
-    schedule(id, due, 0);
-    parties_.at(id).early = {table, time};
-    by_time_[table].emplace(time, id);
-    return false;
+    const bool is_early = rows.times[row] >= table_watermarks_[table];
+    if (is_early) early.rows[early.size++] = row;
+    if (!is_early) passed_times_[table] = std::max(passed_times_[table], rows.times[row]);
+    return !is_early;
   });
+  for (std::size_t first = 0; first < early.size; first += group_rows) {
+    const std::span<const std::uint16_t> group(early.begin() + first, std::min(group_rows, early.size - first));
+    std::int64_t earliest = end_of_time;
+    for (const std::size_t row : group) earliest = std::min(earliest, rows.times[row]);
+    const Id id = pack(rows.stream, rows.frame, group, rows.times, rows.since);
+    schedule(id, due, 0);
+    parties_.at(id).early = {table, earliest};
+    by_time_[table].emplace(earliest, id);
+    early_rows_[table] += group.size();
+  }
 }
 
 std::size_t WaitingRoom::early_rows() const noexcept {
-  std::size_t rows = 0;
-  for (const auto& of_table : by_time_) rows += of_table.size();
-  return rows;
+  return std::accumulate(early_rows_.begin(), early_rows_.end(), std::size_t{0});
+}
+
+void WaitingRoom::hold_for_paced_tables(Due rows, Selection& selection) {
+  rows.since.round.reset();
+  for (const LookupTally& tally : plan_.streams[rows.stream].lookups) {
+    const std::size_t table = plan_.nodes[tally.lookup].index;
+    if (paced_tables_[table]) hold_early(table, TimePoint::max(), rows, selection);
+  }
 }
 
 void WaitingRoom::hold(std::size_t stream, Evaluator& evaluator, Columns frame, const std::int64_t* times, Since since,
@@ -173,7 +189,10 @@ WaitingRoom::Due WaitingRoom::take(Id id) {
   const auto taken = parties_.extract(id);
   const Party& party = taken.mapped();
   watermarks_.erase(watermarks_.find(party.since.watermark));
-  if (party.early) by_time_[party.early->first].erase({party.early->second, id});
+  if (party.early) {
+    by_time_[party.early->first].erase({party.early->second, id});
+    early_rows_[party.early->first] -= party.rows;
+  }
   size_ -= party.rows;
   account_.ledger().rows().subtract(party.rows);
 
@@ -226,6 +245,7 @@ void WaitingRoom::clear() {
   by_due_.clear();
   by_key_.clear();
   for (auto& rows : by_time_) rows.clear();
+  std::ranges::fill(early_rows_, 0);
   queue_.clear();
   first_answers_.clear();
 }

@@ -72,6 +72,13 @@ class WaitingRoom {
   /// Takes the rows that have to wait out of the evaluator's selection. It has begun on `frame`.
   void hold(std::size_t stream, Evaluator& evaluator, Columns frame, const std::int64_t* times, Since since,
             TimePoint now);
+  /// A table's files are read in step with the streams. Rows wait for its watermark, whatever the join's `wait`.
+  void set_paced(std::size_t table) {
+    paced_tables_[table] = true;
+    table_watermarks_[table] = start_of_time;
+  }
+  /// Takes the rows that are ahead of such a table out of the selection.
+  void hold_for_paced_tables(Due rows, Selection& selection);
   /// A timed table has all its versions from before this. Until it is first set, no row waits for it.
   void set_watermark(std::size_t table, std::int64_t watermark);
   /// The highest time of a row that has gone on because the table's watermark had passed it.
@@ -97,7 +104,7 @@ class WaitingRoom {
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   /// The rows that wait for a table's watermark, or for that of any.
-  [[nodiscard]] std::size_t early_rows(std::size_t table) const noexcept { return by_time_[table].size(); }
+  [[nodiscard]] std::size_t early_rows(std::size_t table) const noexcept { return early_rows_[table]; }
   [[nodiscard]] std::size_t early_rows() const noexcept;
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
   [[nodiscard]] TimePoint next_due() const noexcept;
@@ -118,7 +125,7 @@ class WaitingRoom {
     /// These two are for rows that are in no round.
     TimePoint due{};
     std::uint64_t key_hash = 0;
-    /// For a row that waits for a table's watermark: the table and the row's time.
+    /// For rows that wait for a table's watermark: the table and their earliest time.
     std::optional<std::pair<std::size_t, std::int64_t>> early{};
   };
 
@@ -134,8 +141,10 @@ class WaitingRoom {
   const Plan& plan_;
   Account& account_;
   std::vector<bool> open_tables_;
+  std::vector<bool> paced_tables_;
   std::vector<std::int64_t> table_watermarks_;
   std::vector<std::int64_t> passed_times_;
+  std::vector<std::size_t> early_rows_;
   std::vector<std::uint64_t> answered_;
   std::pmr::map<Id, Party> parties_;
   std::pmr::multiset<std::int64_t> watermarks_;

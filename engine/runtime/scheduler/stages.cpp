@@ -65,7 +65,7 @@ Stages::Stages(Pipeline its_pipeline, Options its_options, std::size_t shard_cou
     chunks.emplace_back(plan, intake.feeds());
     desks.emplace_back(plan, intake.tables(), shard, shard_count);
   }
-  load_tables();
+  load_tables(openers);
   if (checkpoint) intake.forget_rejected_rows();
   open_outputs(checkpoint ? &saved : nullptr, is_finished, openers);
   for (const SourceStats& source : stats().sources) resumed_rows += source.read;

@@ -80,8 +80,9 @@ struct Stages {
  private:
   void open_inputs(const Openers& openers);
   void open_feeds(const InputPlan& input, bool is_table, std::size_t index, Topics& topics, const Openers& openers);
-  void load_tables();
-  void load_table(Feed& feed, std::size_t feed_number);
+  void load_tables(const Openers& openers);
+  void load_table(Feed& feed, std::size_t feed_number, const Openers& openers);
+  void pace_table(const Feed& first_pass, TimeFloors floors, const Openers& openers);
   void leave_table(Feed& feed, bool stays_open);
   void open_outputs(Saved* saved, bool is_finished, const Openers& openers);
 };

@@ -5,7 +5,7 @@
 namespace weir {
 
 Chunk::Chunk(const Plan& plan, const Feeds& feeds) : plan_(plan), batches_(plan.streams.size() + plan.tables.size()) {
-  for (const auto& feed : feeds.all()) decoders_.push_back(feed->reader ? feed->reader->make_decoder() : nullptr);
+  add_decoders(feeds);
   values_.reserve(PushRing::batch_bytes / sizeof(Value));
   for (std::size_t index = 0; index < batches_.size(); ++index) {
     const std::size_t streams = plan.streams.size();
@@ -13,6 +13,11 @@ Chunk::Chunk(const Plan& plan, const Feeds& feeds) : plan_(plan), batches_(plan.
     if (input.origin == Origin::pushed)
       PushedRows::make_room(input, values_.capacity() / (1 + input.fields.size()), batches_[index]);
   }
+}
+
+void Chunk::add_decoders(const Feeds& feeds) {
+  for (const auto& feed : feeds.all().subspan(decoders_.size()))
+    decoders_.push_back(feed->reader ? feed->reader->make_decoder() : nullptr);
 }
 
 Claim Chunk::claim_from(Feed& feed, std::size_t feed_number) {

@@ -14,8 +14,9 @@ namespace weir {
 /// One worker's hold on a piece of input, from its claim to its turn.
 class Chunk {
  public:
-  /// Every feed that has a reader exists by now.
   Chunk(const Plan& plan, const Feeds& feeds);
+  /// Before the first turn, for the feeds with a reader that have been added since.
+  void add_decoders(const Feeds& feeds);
 
   /// Runs beside other workers. What goes wrong is kept in the arrival, to end the input in its turn.
   void decode() noexcept;

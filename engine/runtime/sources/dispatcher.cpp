@@ -24,14 +24,17 @@ HandoverStep step_for(Membership::Change change) noexcept {
 bool Dispatcher::claim(Chunk& chunk, TimePoint now) {
   if (intake_.has_ended() || !choose(chunk, now)) return false;
   ++claims_;
+  is_stopping_ = is_stopping_ || chunk.arrival.stops;
   if (options_.measure) chunk.arrival.read_at = steady_now();
   return true;
 }
 
 bool Dispatcher::choose(Chunk& chunk, TimePoint now) {
-  if (claim_request(chunk, now)) return true;
+  // A stop lets the accepted rows through, and they may need more of a table.
+  if ((is_stopping_ && claim_file(choose_table(nullptr), chunk)) || claim_request(chunk, now)) return true;
   if (const std::optional<bool> claimed = membership_ ? claim_for_handover(chunk) : std::nullopt) return *claimed;
-  return intake_.is_full() ? claim_live(chunk, Streams::none) : claim_input(chunk);
+  if (intake_.is_full()) return claim_file(choose_table(nullptr), chunk) || claim_live(chunk, Streams::none);
+  return claim_input(chunk);
 }
 
 /// A step is taken with no other turn under way, so it may change what this function reads.
@@ -74,8 +77,7 @@ bool Dispatcher::claim_input(Chunk& chunk) {
     return true;
   }
   if ((file == nullptr || !files_go_first_) && claim_live(chunk, Streams::active)) return true;
-  if (file != nullptr && chunk.claim_from(**file, file - intake_.feeds().all().data()) != Claim::nothing_yet)
-    return true;
+  if (claim_file(file, chunk)) return true;
   if (!finishes || finished_ || file != nullptr || requests_.holds_files) return false;
 
   chunk.hold_nothing();
@@ -108,10 +110,26 @@ const std::unique_ptr<Feed>* Dispatcher::choose_file() const noexcept {
   if (requests_.holds_files.load(std::memory_order_acquire)) return nullptr;
   const std::unique_ptr<Feed>* chosen = nullptr;
   for (const auto& feed : intake_.feeds().all()) {
-    if (feed->is_live || feed->end_claimed.get()) continue;
+    if (feed->is_live || feed->is_table || feed->end_claimed.get()) continue;
     if (chosen == nullptr || feed->watermark.get() < (*chosen)->watermark.get()) chosen = &feed;
   }
-  return chosen != nullptr && (*chosen)->watermark.get() <= intake_.pause_above() ? chosen : nullptr;
+  if (chosen == nullptr || (*chosen)->watermark.get() > intake_.pause_above()) return choose_table(nullptr);
+  const std::unique_ptr<Feed>* table = choose_table(chosen->get());
+  return table != nullptr ? table : chosen;
+}
+
+const std::unique_ptr<Feed>* Dispatcher::choose_table(const Feed* stream) const noexcept {
+  const std::int64_t reached = stream != nullptr ? stream->reached.get() : start_of_time;
+  for (const auto& feed : intake_.feeds().all()) {
+    if (!feed->is_paced || feed->end_claimed.get()) continue;
+    if (stream == nullptr ? feed->is_awaited.get() : reached != start_of_time && feed->watermark.get() <= reached)
+      return &feed;
+  }
+  return nullptr;
+}
+
+bool Dispatcher::claim_file(const std::unique_ptr<Feed>* file, Chunk& chunk) {
+  return file != nullptr && chunk.claim_from(**file, file - intake_.feeds().all().data()) != Claim::nothing_yet;
 }
 
 bool Dispatcher::claim_live(Chunk& chunk, Streams streams) {

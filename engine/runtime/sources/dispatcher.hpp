@@ -36,6 +36,9 @@ class Dispatcher {
   bool claim_pipe(std::size_t feed, Chunk& chunk);
   bool claim_calls(Feed& feed, Chunk& chunk);
   [[nodiscard]] const std::unique_ptr<Feed>* choose_file() const noexcept;
+  /// A paced table that is behind `stream` or, with none, one that rows wait for.
+  [[nodiscard]] const std::unique_ptr<Feed>* choose_table(const Feed* stream) const noexcept;
+  bool claim_file(const std::unique_ptr<Feed>* file, Chunk& chunk);
   [[nodiscard]] std::uint64_t changes_before_next_row();
 
   const Intake& intake_;
@@ -50,6 +53,7 @@ class Dispatcher {
   std::size_t table_claims_ = 0;
   bool files_go_first_ = false;
   bool finished_ = false;
+  bool is_stopping_ = false;
   std::uint64_t turns_granted_ = 0;
   std::uint64_t flushes_granted_ = 0;
   std::uint64_t table_changes_ = 0;

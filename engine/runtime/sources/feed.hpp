@@ -48,6 +48,8 @@ struct Feed : RowRun {
   std::unique_ptr<Inlet> inlet;
   bool is_live = false;
   bool is_file_set = false;
+  /// The second pass over a timed table's files, which is read only as far as the streams have come.
+  bool is_paced = false;
   /// The reader, if it is one.
   Partition* topic_partition = nullptr;
   /// Shared by the feeds of a source whose dedup keys are kept outside.
@@ -72,6 +74,10 @@ struct Feed : RowRun {
   /// Read from a partition since it was last behind the others.
   std::uint64_t rows_ahead = 0;
   Published<bool> is_paused;
+  /// Of a stream: the time that paced tables should have passed before more of it is read.
+  Published<std::int64_t> reached{start_of_time};
+  /// Of a paced table: some rows wait for it.
+  Published<bool> is_awaited;
   Published<Activity> activity;
 
   /// Orders the rows of one source: by feed, then by line.

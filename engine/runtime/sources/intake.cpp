@@ -44,7 +44,7 @@ Intake::Intake(const Plan& plan, const Timeline& timeline, const Options& option
       table_account_(pool_),
       waiting_account_(pool_),
       gate_(plan, timeline, pool_, log),
-      feeds_(plan.streams.size() + plan.tables.size() + limits::producers + limits::partitions),
+      feeds_(plan.streams.size() + (2 * plan.tables.size()) + limits::producers + limits::partitions),
       watermarks_(plan, timeline, options.clock()),
       waiting_(plan, waiting_account_),
       lookups_(plan, tables_, waiting_, table_account_),
@@ -79,6 +79,11 @@ Feed& Intake::add_feed(std::unique_ptr<Feed> feed) {
     handover_.await_assignment();
     feed->standing = Standing::elsewhere;
     receipts_.of(*feed);
+  }
+  if (feed->is_paced) {
+    routes_in_turn_ = true;
+    paced_feeds_.push_back(feed.get());
+    waiting_.set_paced(feed->index);
   }
   return feeds_.add(std::move(feed));
 }
@@ -132,6 +137,11 @@ bool Intake::take_turn(const Arrival& arrival, Desk& desk, TimePoint now, Work b
   return true;
 }
 
+bool Intake::awaits_answers() const noexcept {
+  return waiting_.first_needed_answer() != ~std::uint64_t{0} ||
+         std::ranges::any_of(paced_feeds_, [](const Feed* table) { return table->is_awaited.get(); });
+}
+
 /// A row that is pushed alone has a turn to itself. Most such turns need not look at any other feed.
 bool Intake::can_stand_still(const Arrival& arrival) const noexcept {
   return arrival.feed->inlet && !error_ && !needs_clock_ && !sequencer_ && !probe_ && flush_ == 0 &&
@@ -145,6 +155,7 @@ void Intake::note_end(const Arrival& arrival) {
   };
   if (Feed* feed = arrival.feed) {
     feed->ended = arrival.ends;
+    if (feed->is_paced && feed->ended && feed->gate.rows < feed->floors.rows()) error_ = changed_table_error(*feed);
     feed->gate.promised = std::max(feed->gate.promised, arrival.promise);
     if (feed->is_table && feed->ended && feed->reader) close_if_ended(feed->index);
   }
@@ -163,7 +174,12 @@ bool Intake::advance(const Arrival& arrival, Desk& desk, Work& budget) {
   for (const std::size_t table : awaited_tables_) {
     waiting_.set_watermark(table, watermarks_.of_table(feeds_, table, now_, next_idle));
   }
-  if (needs_clock_) let_waiting_rows_through(desk.packer, budget);
+  for (Feed* table : paced_feeds_) {
+    table->watermark.set(table->ended ? end_of_time : table->own_watermark(*table->input));
+    waiting_.set_watermark(table->index, table->watermark.get());
+  }
+  if (needs_clock_ || !waiting_.empty()) let_waiting_rows_through(desk.packer, budget);
+  for (Feed* table : paced_feeds_) table->is_awaited.set(waiting_.early_rows(table->index) > 0);
 
   promise_ = std::max(promise_, feed == nullptr ? arrival.promise : start_of_time);
   feeds_read_ = feeds_.all().size();

@@ -49,8 +49,9 @@ class Intake {
   // Before the first turn.
   Feed& add_feed(std::unique_ptr<Feed> feed);
   void open_lookup(std::size_t table, std::unique_ptr<LookupStore> store, TimePoint now);
-  /// Puts the rows that a table has at the start into it. Throws for a bad one.
-  void load_table_rows(const Arrival& arrival, Desk& desk);
+  /// Puts the rows that a table has at the start into it. Throws for a bad one. With `keys_only`, the versions are
+  /// left to a paced feed.
+  void load_table_rows(const Arrival& arrival, Desk& desk, bool keys_only);
   /// More rows will come for this table.
   void keep_table_open(std::size_t table);
   /// After the feeds have been added. Returns whether the checkpoint is of a finished job.
@@ -76,8 +77,8 @@ class Intake {
   /// Counted only where a source is a topic. All that those turns did can be seen.
   [[nodiscard]] std::uint64_t turns_taken() const noexcept { return turns_taken_.load(std::memory_order_acquire); }
   [[nodiscard]] std::uint64_t waiting_rows() const noexcept { return waiting_rows_.get(); }
-  /// For whoever has the turn: some of them wait for a store.
-  [[nodiscard]] bool awaits_answers() const noexcept { return waiting_.first_needed_answer() != ~std::uint64_t{0}; }
+  /// For whoever has the turn: some of them wait for a store, or for a paced table.
+  [[nodiscard]] bool awaits_answers() const noexcept;
   /// So many rows wait for a lookup that no more should be read.
   [[nodiscard]] bool is_full() const noexcept {
     return has_lookups_ && waiting_rows() >= plan_.spec.engine.max_pending;
@@ -111,11 +112,13 @@ class Intake {
   void start_windows();
   [[nodiscard]] Gate::Conditions conditions() const noexcept;
   bool has_dedup_answers(Arrival& arrival, Desk& desk, TimePoint now);
-  void judge(const Arrival& arrival, Desk& desk);
+  /// Returns the newest time of the rows' file, or else of their feed.
+  std::int64_t judge(const Arrival& arrival, Desk& desk);
   /// Returns whether they leave every watermark and the list of windows as they were.
   bool take_rows(const Arrival& arrival, Desk& desk);
   [[nodiscard]] std::exception_ptr error_for_late_version(const Arrival& arrival, const JudgedRows& judged) const;
-  void change_table(const Arrival& arrival, Desk& desk);
+  [[nodiscard]] static std::exception_ptr changed_table_error(const Feed& feed);
+  void change_table(const Arrival& arrival, Desk& desk, bool keys_only = false);
   void pass_on(const WaitingRoom::Due& rows, Packer& packer);
   [[nodiscard]] bool can_stand_still(const Arrival& arrival) const noexcept;
   void note_end(const Arrival& arrival);
@@ -159,6 +162,9 @@ class Intake {
 
   /// The live tables whose watermark a row waits for.
   std::vector<std::size_t> awaited_tables_;
+  std::vector<Feed*> paced_feeds_;
+  /// Rows may be accepted below the watermark, even if all streams are files.
+  bool accepts_old_rows_ = plan_.grace.has_value();
   TimePoint now_;
   /// In time, also where the frontier is in rows.
   std::int64_t watermark_ = start_of_time;

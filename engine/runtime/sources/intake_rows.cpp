@@ -25,37 +25,41 @@ bool Intake::has_dedup_answers(Arrival& arrival, Desk& desk, TimePoint now) {
   return arrival.feed->dedup_store->has_answered();
 }
 
-void Intake::judge(const Arrival& arrival, Desk& desk) {
+std::int64_t Intake::judge(const Arrival& arrival, Desk& desk) {
   Feed& feed = *arrival.feed;
   const FilePart& part = arrival.batch->part;
   const NewestTime newest = (part.file != nullptr ? part.file->gate : feed.gate).newest;
-  const Gate::Conditions now = feed.is_table ? Gate::Conditions{.now = conditions().now} : conditions();
+  const Gate::Conditions now =
+      feed.is_table ? Gate::Conditions{.now = conditions().now, .is_replay = feed.is_paced} : conditions();
   error_ = gate_.judge(arrival, now, desk.packer.evaluator(), desk.judged, forwarded_);
   if (probe_ && !now.is_replay) probe_->sample(arrival, desk.judged, newest);
   if (tracer_ && !now.is_replay) {
     tracer_->trace(arrival, desk.judged, std::max<std::size_t>(desk.packer.batches().size(), 1), forwarded_);
   }
   if (feed.is_file_set) feed.gate.promised = part.watermark;
-  if (part.file == nullptr) return;
+  if (part.file == nullptr) return feed.gate.newest.time;
+  const std::int64_t newest_time = part.file->gate.newest.time;
   part.file->watermark.set(part.file->own_watermark(*feed.input));
   // From here on, its set may close the file or forget it.
   --part.file->chunks_under_way;
+  return newest_time;
 }
 
-void Intake::load_table_rows(const Arrival& arrival, Desk& desk) {
+void Intake::load_table_rows(const Arrival& arrival, Desk& desk, bool keys_only) {
   judge(arrival, desk);
   if (error_) std::rethrow_exception(error_);
-  change_table(arrival, desk);
+  change_table(arrival, desk, keys_only);
 }
 
 bool Intake::take_rows(const Arrival& arrival, Desk& desk) {
   Feed& feed = *arrival.feed;
   JudgedRows& judged = desk.judged;
   const NewestTime newest = feed.gate.newest;
-  judge(arrival, desk);
+  const std::int64_t newest_time = judge(arrival, desk);
   if (feed.inlet || feed.acknowledger != nullptr) receipts_.of(feed).note_rows(*arrival.batch, judged);
   if (feed.is_table) {
-    if (!error_) error_ = error_for_late_version(arrival, judged);
+    if (feed.is_paced && judged.time_range.first < feed.watermark.get()) error_ = changed_table_error(feed);
+    if (!error_ && !feed.is_paced) error_ = error_for_late_version(arrival, judged);
     change_table(arrival, desk);
     return false;
   }
@@ -63,6 +67,10 @@ bool Intake::take_rows(const Arrival& arrival, Desk& desk) {
   if (feed.topic_partition != nullptr && !error_)
     error_ = partitioning_.check(arrival, feeds_, judged, desk.packer.evaluator());
   feed.rows_ahead += judged.rows;
+  if (!paced_feeds_.empty() && judged.rows > 0) {
+    // The first row's time, unless that is a jump. The watermark may not have come further, and holds the versions.
+    feed.reached.set(std::min(judged.times[0], newest_time));
+  }
 
   const bool has_new_windows = schedule_ && !schedule_->covers(judged.time_range);
   for (std::size_t row = 0; has_new_windows && row < judged.rows; ++row) {
@@ -96,6 +104,7 @@ void Intake::pass_on(const WaitingRoom::Due& rows, Packer& packer) {
   const std::int64_t* times = rows.times;
   const std::size_t stream = rows.stream;
   const Selection& selection = packer.evaluator().selection();
+  if (!paced_feeds_.empty()) waiting_.hold_for_paced_tables(rows, packer.evaluator().selection());
   if (has_lookups_) lookups_.hold_unknown(stream, packer.evaluator(), rows.frame, times, rows.since, now_);
   if (needs_clock_) waiting_.hold(stream, packer.evaluator(), rows.frame, times, rows.since, now_);
   if (!sequencer_) {
@@ -151,14 +160,24 @@ std::exception_ptr Intake::error_for_late_version(const Arrival& arrival, const 
   return {};
 }
 
-void Intake::change_table(const Arrival& arrival, Desk& desk) {
+std::exception_ptr Intake::changed_table_error(const Feed& feed) {
+  return std::make_exception_ptr(
+      Error(ErrorKind::io, fmt::format("{}: the table has changed while it was read. Run again once it is complete, or "
+                                       "set follow = true.",
+                                       feed.place)));
+}
+
+void Intake::change_table(const Arrival& arrival, Desk& desk, bool keys_only) {
   const TablePlan& plan = plan_.tables[arrival.feed->index];
   Table& table = tables_[arrival.feed->index];
   Evaluator& evaluator = desk.packer.evaluator();
   const Selection& selection = evaluator.selection();
   // At the start all versions are kept: the rows of a checkpoint or a replay can lie any way back.
-  const std::int64_t horizon =
-      frontier_.turn == 0 ? start_of_time : watermark_ - timeline_.span() - plan_.grace.value_or(0);
+  const bool looks_back = !arrival.feed->is_paced || accepts_old_rows_;
+  if (frontier_.turn != 0)
+    table.set_horizon(watermark_ - (looks_back ? timeline_.span() + plan_.grace.value_or(0) : 0));
+  // In a followed set, the version that came last wins.
+  const std::uint64_t file = arrival.feed->is_live ? 0 : arrival.batch->part.file_number;
   for (std::size_t first = 0; first < desk.judged.rows; first += batch_rows) {
     desk.judged.begin(evaluator, arrival, first, false);
     table_keys_.pack(evaluator.evaluate(plan.key), selection);
@@ -167,15 +186,18 @@ void Intake::change_table(const Arrival& arrival, Desk& desk) {
     for (std::size_t i = 0; i < selection.size; ++i) {
       table_keys_.prefetch_ahead(table.keys(), i);
       const RowChange change = arrival.batch->change_of(first + selection.rows[i]);
-      const std::int64_t time = desk.judged.times[first + selection.rows[i]];
-      if (arrival.erases) {
+      const Table::Stamp stamp{desk.judged.times[first + selection.rows[i]], file};
+      if (keys_only) {
+        if (change != RowChange::erase_all && !has_null_cell(table_keys_.key(i)))
+          table.add_key(table_keys_.key(i), table_keys_.hash(i));
+      } else if (arrival.erases) {
         table.erase(table_keys_.key(i), table_keys_.hash(i));
       } else if (change == RowChange::erase) {
-        table.erase_from(table_keys_.key(i), table_keys_.hash(i), time, horizon);
+        table.erase_from(table_keys_.key(i), table_keys_.hash(i), stamp);
       } else if (change == RowChange::erase_all) {
-        table.erase_all_from(time, horizon);
+        table.erase_all_from(stamp);
       } else if (!has_null_cell(table_keys_.key(i))) {
-        table.upsert(table_keys_.key(i), table_keys_.hash(i), table_cells_[i], time, horizon);
+        table.upsert(table_keys_.key(i), table_keys_.hash(i), table_cells_[i], stamp);
         if (!waiting_.empty()) waiting_.wake(table_keys_.hash(i));
       }
     }

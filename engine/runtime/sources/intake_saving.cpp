@@ -73,7 +73,11 @@ bool Intake::restore(Saved& saved, TimePoint now) {
     const std::vector<Feed*> feeds = feeds_of(stream);
     const auto count = saved.number<std::size_t>();
     Saved::require(count <= feeds.size());
-    for (Feed* feed : std::span(feeds).first(count)) restore_feed(saved, *feed, gate_);
+    for (Feed* feed : std::span(feeds).first(count)) {
+      restore_feed(saved, *feed, gate_);
+      // As after a checkpoint of version 1, which took no lag for a lag of zero.
+      accepts_old_rows_ = accepts_old_rows_ || (!feed->ended && feed->watermark.get() < watermark_);
+    }
   }
   waiting_.restore(saved, now);
   if (schedule_) schedule_->restore(saved);

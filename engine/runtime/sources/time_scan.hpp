@@ -22,6 +22,8 @@ class TimeFloors {
   /// Behind so many rows, good and bad. `start_of_time` if nothing is known.
   [[nodiscard]] std::int64_t after(std::uint64_t rows) const noexcept;
 
+  [[nodiscard]] std::uint64_t rows() const noexcept { return steps_.empty() ? 0 : steps_.back().rows_before_next; }
+
   /// They come from all rows of the file, and take the place of a lag.
   bool are_exact = false;
   /// If they are exact: the lag that would have made no row late.
