@@ -98,7 +98,9 @@ TEST_CASE("random CSV reads as a naive parser reads it, in any chunks") {
     const Transcript rows = read_file(input, path, {1U << 16U});
     REQUIRE(without_reasons(rows) == expected);
     REQUIRE(read_file(input, path, {1 + (random() % 9), 1 + (random() % 4)}) == rows);
-    REQUIRE(read_file(input, path, {10 + (random() % 400), 3, portable_csv_scanner()}) == rows);
+    for (const CsvScanner scanner : csv_scanners()) {
+      REQUIRE(read_file(input, path, {10 + (random() % 4000), 3, scanner}) == rows);
+    }
     REQUIRE(read_pipe(input, text, 1 + (random() % 50), {1 + (random() % 64), 2}) == rows);
   }
 }
@@ -106,8 +108,8 @@ TEST_CASE("random CSV reads as a naive parser reads it, in any chunks") {
 TEST_CASE("random numbers read as the value parser reads them") {
   const Scratch scratch;
   std::mt19937 random(1);
-  const std::vector<FieldType> types = {int_type,           cents_type,         time_type,
-                                        {Type::decimal, 0}, {Type::decimal, 9}, {Type::decimal, 12}};
+  const std::vector<FieldType> types = {int_type,           cents_type,          time_type, {Type::decimal, 0},
+                                        {Type::decimal, 9}, {Type::decimal, 12}, float_type};
   for (const FileSpec& keys :
        {FileSpec{.epoch_unit = TimeUnit::ms}, FileSpec{.null = {"7"}, .epoch_unit = TimeUnit::ms},
         FileSpec{.epoch_unit = TimeUnit::s}}) {
@@ -132,14 +134,14 @@ TEST_CASE("random numbers read as the value parser reads them") {
   }
 }
 
-TEST_CASE("both scanners take plain and quoted rows") {
-  for (const CsvScanner scanner : {best_csv_scanner(), portable_csv_scanner()}) {
+TEST_CASE("all scanners take plain and quoted rows") {
+  for (const CsvScanner scanner : csv_scanners()) {
     for (std::size_t shift = 1; shift < 70; ++shift) {
       const std::string text = std::string(shift, 'x') + ",\"a,\"\"\"\r\n\"\",é\r\n";
       const std::string padded = text + std::string(64, '"');
       std::vector<std::uint32_t> marks(text.size() + spare_marks);
       const CsvScan scan = scanner.scan({padded.data(), text.size()}, ',', 100, marks.data());
-      REQUIRE((scan.is_regular && scan.has_crlf && !scan.is_ascii && scan.lines == 2));
+      REQUIRE((scan.is_regular && scan.has_crlf && scan.has_non_ascii && scan.lines == 2));
       marks.resize(scan.marks);
       const auto at = static_cast<std::uint32_t>(100 + shift);
       REQUIRE(marks == std::vector{at, at + 8, at + 11, at + 15});

@@ -6,7 +6,6 @@
 #include <vector>
 #include <weir/value.hpp>
 
-#include "io/csv/csv_numbers.hpp"
 #include "io/csv/csv_row.hpp"
 #include "io/text/batch_filler.hpp"
 #include "io/text/quick_reader.hpp"
@@ -28,13 +27,18 @@ struct CellTable {
   /// 1 if a CR stands before each row's last bound.
   std::uint32_t return_bytes = 0;
   bool is_utf8 = false;
-  /// A cell that starts with a quote ends with one, and has none between them.
-  bool has_plain_quotes = false;
-  /// Every cell is its own text.
-  bool is_bare = false;
-  /// Some cell has a backslash, and that may be an escape.
+  /// Some cell may have a backslash, and that may be an escape.
   bool has_backslashes = false;
+  /// A cell that starts with a quote ends with one.
+  bool has_tight_quotes = false;
+  /// A quoted cell has no other quote.
+  bool has_plain_quotes = false;
+  /// Every cell is its own text, but for backslashes.
+  bool is_bare = false;
 
+  [[nodiscard]] CellSpans spans(std::size_t column) const noexcept {
+    return {text.data(), bounds + column, stride, rows, column + 1 == cells ? return_bytes : 0};
+  }
   [[nodiscard]] std::string_view cell(std::size_t row, std::size_t column) const noexcept {
     return between(row, column, column + 1);
   }
@@ -58,29 +62,18 @@ struct ChunkNotes {
 class CsvColumn {
  public:
   CsvColumn(const InputPlan& input, std::size_t field, std::size_t column, CsvSyntax syntax, const ValueParser& parser,
-            NumberConverter convert_numbers);
+            const VectorCells* vectors);
 
   /// Writes the filler's next values, and rejects the rows whose cell is bad.
   void convert(const CellTable& table, BatchFiller& filler, ChunkNotes& notes);
 
  private:
-  template <Type type>
-  void convert_as(const CellTable& table, BatchFiller& filler, ChunkNotes& notes);
-  /// Converts the rows `row_at(0)` to `row_at(count - 1)`.
-  template <Type type, typename RowAt>
-  void convert_rows(const CellTable& table, std::size_t count, RowAt row_at, BatchFiller& filler,
-                    ChunkNotes& notes) const;
+  /// The cells without their quotes. Leaves the strings that take more than that in `odd_rows_`.
+  template <bool is_text>
+  [[nodiscard]] CellSpans unwrap(const CellTable& table);
   /// The quick paths read one decimal mark, and do not say whether they met it.
   void note_quick_mark(const CellTable& table, const Column& values, DecimalMarks& marks) const noexcept;
-  void convert_with_backslashes(const CellTable& table, BatchFiller& filler, ChunkNotes& notes) const;
-  void take_bare_strings(const CellTable& table, ColumnBuffer& out, std::size_t first) const noexcept;
-  void convert_rare(const CellTable& table, std::size_t row, std::string_view cell, BatchFiller& filler,
-                    ChunkNotes& notes) const;
-  void read_rare(const CellTable& table, std::size_t row, std::string_view cell, BatchFiller& filler, ChunkNotes& notes,
-                 Value& value) const;
-  [[nodiscard]] std::uint32_t return_bytes(const CellTable& table) const noexcept {
-    return column_ + 1 == table.cells ? table.return_bytes : 0;
-  }
+  void convert_rare(const CellTable& table, std::size_t row, BatchFiller& filler, ChunkNotes& notes);
 
   const std::string& name_;
   std::size_t field_;
@@ -90,9 +83,10 @@ class CsvColumn {
   bool doubts_escapes_;
   const ValueParser& parser_;
   QuickReader quick_;
-  /// Null where it is of no use.
-  NumberConverter convert_numbers_;
-  std::vector<std::uint32_t> declined_;
+  /// Some cell that is no string has had quotes.
+  bool is_quoted_ = false;
+  std::vector<std::uint32_t> unwrapped_;
+  std::vector<std::uint32_t> odd_rows_;
 };
 
 /// Whether a cell has no value. A quoted empty cell is an empty string.

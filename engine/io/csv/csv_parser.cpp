@@ -1,6 +1,9 @@
 #include "io/csv/csv_parser.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <span>
+#include <utility>
 
 #include "io/csv/csv_escapes.hpp"
 #include "io/text/lines.hpp"
@@ -9,9 +12,9 @@
 namespace weir {
 namespace {
 
-constexpr std::size_t segment_bytes = std::size_t{8} * 1024;
+constexpr std::size_t segment_bytes = std::size_t{16} * 1024;
 /// A segment that a long line stretches beyond this is split row by row, which needs no bound for each byte.
-constexpr std::size_t most_scanned_bytes = 8 * segment_bytes;
+constexpr std::size_t most_scanned_bytes = 4 * segment_bytes;
 
 std::string count_of_cells(std::size_t cells) { return std::to_string(cells) + (cells == 1 ? " cell" : " cells"); }
 
@@ -21,6 +24,26 @@ std::string_view without_line_end(std::string_view lines) noexcept {
   if (lines.ends_with('\n')) lines.remove_suffix(1);
   if (lines.ends_with('\r')) lines.remove_suffix(1);
   return lines;
+}
+
+/// With as many marks as the lines should have, all rows are of the right width if each one's last mark is an LF.
+/// False if one is not, or is empty.
+[[gnu::noinline]] bool find_rows(const CellTable table, std::size_t longest_empty_row, char separator,
+                                 std::uint32_t* starts) noexcept {
+  const std::uint32_t* last_mark = table.bounds;
+  const auto longest = static_cast<std::uint32_t>(longest_empty_row + table.return_bytes);
+  std::uint32_t start = *last_mark + 1;
+#pragma GCC unroll 4
+  for (std::uint32_t& row_start : std::span(starts, table.rows)) {
+    last_mark += table.stride;
+    const std::uint32_t end = *last_mark;
+    if (table.text[end] != '\n') return false;
+    if (end - start <= longest &&
+        is_empty_row({table.text.data() + start, end - table.return_bytes - start}, separator)) [[unlikely]]
+      return false;
+    row_start = std::exchange(start, end + 1);
+  }
+  return true;
 }
 
 }  // namespace
@@ -35,7 +58,7 @@ CsvParser::CsvParser(const InputPlan& input, const CsvLayout& layout, const Valu
       cell_ends_(layout.cells) {
   for (std::size_t field = 0; field < input.fields.size(); ++field) {
     if (input.used[field])
-      columns_.emplace_back(input, field, layout.columns[field].value(), syntax_, values, scanner.convert_numbers);
+      columns_.emplace_back(input, field, layout.columns[field].value(), syntax_, values, scanner.vectors);
   }
 }
 
@@ -58,8 +81,6 @@ std::optional<Progress> CsvParser::parse(Lines lines, std::size_t stop, BatchFil
 bool CsvParser::try_scan(std::string_view text, Progress& at, std::size_t end, BatchFiller& filler) {
   const std::string_view segment = text.substr(at.bytes, end - at.bytes);
   if (segment.size() > most_scanned_bytes) return false;
-  // The scanner knows only RFC 4180.
-  if ((!syntax_.quotes && has_part(segment, '"')) || (syntax_.escapes && has_part(segment, '\\'))) return false;
   if (bounds_.size() < 1 + segment.size() + spare_marks) bounds_.resize(segment_bytes + segment.size() + spare_marks);
   const auto base = static_cast<std::uint32_t>(at.bytes);
   const char separator = layout_.separator;
@@ -67,31 +88,22 @@ bool CsvParser::try_scan(std::string_view text, Progress& at, std::size_t end, B
   bounds_[0] = base - 1;
   const CsvScan scan = scanner_.scan(segment, separator, base, bounds_.data() + 1);
   if (!scan.is_regular || scan.marks != scan.lines * cells) return false;
-  if (!input_.file.header && !scan.is_ascii && has_part(segment, byte_order_mark)) return false;
+  // The scanner knows only RFC 4180.
+  const bool has_backslashes = scan.has_backslashes && may_hold_escapes(segment);
+  if ((!syntax_.quotes && scan.has_quotes) || (syntax_.escapes && has_backslashes)) return false;
+  if (!input_.file.header && scan.has_non_ascii && has_part(segment, byte_order_mark)) return false;
 
-  // With as many marks as the lines should have, all rows are of the right width if each one's last mark is an LF.
+  CellTable table{text, bounds_.data(), cells, scan.lines, cells, scan.has_crlf ? 1U : 0U};
   filler.reserve(scan.lines);
-  std::uint32_t* const lines = filler.next_lines();
-  std::uint32_t* const starts = filler.next_starts();
-  const std::uint32_t return_bytes = scan.has_crlf ? 1 : 0;
-  const std::uint32_t first_line = at.lines;
-  const std::uint32_t* last_mark = bounds_.data();
-  std::uint32_t start = base;
-  for (std::uint32_t row = 0; row < scan.lines; ++row) {
-    last_mark += cells;
-    const std::uint32_t row_end = *last_mark;
-    if (text[row_end] != '\n') return false;
-    if (static_cast<unsigned char>(text[start]) <= ' ' || text[start] == separator) [[unlikely]] {
-      if (is_empty_row(text.substr(start, row_end - return_bytes - start), separator)) return false;
-    }
-    lines[row] = first_line + row;
-    starts[row] = start;
-    start = row_end + 1;
-  }
-  convert({text, bounds_.data(), cells, scan.lines, cells, return_bytes, scan.is_ascii || is_utf8(segment),
-           !scan.has_doubled_quotes, scan.is_bare},
-          segment, filler);
-  at = {end, first_line + static_cast<std::uint32_t>(scan.lines)};
+  if (!find_rows(table, scan.has_blanks ? segment.size() : cells - 1, separator, filler.next_starts())) return false;
+  std::iota(filler.next_lines(), filler.next_lines() + scan.lines, at.lines);
+  table.is_utf8 = !scan.has_non_ascii || is_utf8(segment);
+  table.has_backslashes = has_backslashes;
+  table.has_tight_quotes = true;
+  table.has_plain_quotes = !scan.has_doubled_quotes;
+  table.is_bare = !scan.has_quotes && !scan.has_blanks;
+  convert(table, filler);
+  at = {end, at.lines + static_cast<std::uint32_t>(scan.lines)};
   return true;
 }
 
@@ -125,7 +137,8 @@ bool CsvParser::split_rows(Lines lines, Progress& at, std::size_t end, BatchFill
     filler.next_starts()[rows++] = start;
   }
   const std::string_view segment = lines.text.substr(begin, at.bytes - begin);
-  convert({lines.text, bounds_.data(), stride, rows, layout_.cells, 0, is_utf8(segment)}, segment, filler);
+  convert({lines.text, bounds_.data(), stride, rows, layout_.cells, 0, is_utf8(segment), may_hold_escapes(segment)},
+          filler);
   return true;
 }
 
@@ -134,9 +147,12 @@ bool CsvParser::is_lone_null(std::string_view row) const noexcept {
          input_.fields.size() == 1 && input_.fields.front().type.type == Type::string;
 }
 
-void CsvParser::convert(CellTable table, std::string_view segment, BatchFiller& filler) {
+bool CsvParser::may_hold_escapes(std::string_view segment) const noexcept {
+  return input_.file.escape.value_or(true) && has_part(segment, '\\');
+}
+
+void CsvParser::convert(const CellTable& table, BatchFiller& filler) {
   if (table.rows == 0) return;
-  table.has_backslashes = input_.file.escape.value_or(true) && has_part(segment, '\\');
   const auto reject_row = [&](std::size_t row, const char* reason) {
     filler.reject(filler.next_lines()[row], reason, table.row_text(row));
   };

@@ -49,8 +49,8 @@ class CsvParser final : public RowParser {
   /// In a file of one string column `""` is the empty string, which leaves only a blank line for null.
   [[nodiscard]] bool is_lone_null(std::string_view row) const noexcept;
   void reject(const CsvRow& row, std::uint32_t line, BatchFiller& filler) const;
-  /// `segment` holds the table's rows.
-  void convert(CellTable table, std::string_view segment, BatchFiller& filler);
+  [[nodiscard]] bool may_hold_escapes(std::string_view segment) const noexcept;
+  void convert(const CellTable& table, BatchFiller& filler);
   /// Goes through the rejected rows from the one at `first` on.
   void take_out_headers(BatchFiller& filler, std::size_t first);
 

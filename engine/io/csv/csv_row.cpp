@@ -99,10 +99,6 @@ CsvRow split_row(Lines lines, CsvSyntax syntax, std::span<std::uint32_t> cell_en
   }
 }
 
-bool is_empty_row(std::string_view row, char separator) noexcept {
-  return std::ranges::all_of(row, [&](char c) { return c == separator || is_blank(c); });
-}
-
 CsvCell read_cell_text(std::string_view cell, Bytes& unescaped, CsvSyntax syntax) {
   std::string_view text = trimmed(cell);
   const bool is_quoted = syntax.quotes && text.starts_with('"');

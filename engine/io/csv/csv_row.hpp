@@ -55,7 +55,12 @@ struct CsvRow {
 [[nodiscard]] CsvRow split_row(Lines lines, CsvSyntax syntax, std::span<std::uint32_t> cell_ends) noexcept;
 
 /// Whether the row holds only separators and blanks.
-[[nodiscard]] bool is_empty_row(std::string_view row, char separator) noexcept;
+[[nodiscard]] inline bool is_empty_row(std::string_view row, char separator) noexcept {
+  for (const char c : row) {
+    if (c != separator && !is_blank(c)) return false;
+  }
+  return true;
+}
 
 struct CsvCell {
   std::string_view text;

@@ -3,8 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
-#include "io/csv/csv_numbers.hpp"
+#include "io/text/vector_cells.hpp"
 
 namespace weir {
 
@@ -14,17 +15,18 @@ struct CsvScan {
   /// Otherwise the rest says nothing, and `split_row` must read the lines.
   bool is_regular = false;
   bool has_crlf = false;
+  bool has_quotes = false;
   bool has_doubled_quotes = false;
-  // Either may be false where it could be true.
-  /// The cells are ASCII, with no blank and no quote.
-  bool is_bare = false;
-  bool is_ascii = false;
+  // These three may be true where they could be false.
+  bool has_blanks = false;
+  bool has_backslashes = false;
+  bool has_non_ascii = false;
   std::size_t lines = 0;
   std::size_t marks = 0;
 };
 
 /// How many entries a scanner may write past the marks that it counts.
-inline constexpr std::size_t spare_marks = 8;
+inline constexpr std::size_t spare_marks = 64;
 
 /// The code for one kind of processor.
 struct CsvScanner {
@@ -32,11 +34,13 @@ struct CsvScanner {
   /// lines, with 64 readable bytes behind them.
   CsvScan (*scan)(std::string_view text, char separator, std::uint32_t base, std::uint32_t* marks) = nullptr;
   /// May be null.
-  NumberConverter convert_numbers = nullptr;
+  const VectorCells* vectors = nullptr;
 };
 
 [[nodiscard]] CsvScanner portable_csv_scanner() noexcept;
+/// All that this processor runs, the fastest last.
+[[nodiscard]] std::vector<CsvScanner> csv_scanners();
 /// The fastest that this processor runs.
-[[nodiscard]] CsvScanner best_csv_scanner() noexcept;
+[[nodiscard]] CsvScanner best_csv_scanner();
 
 }  // namespace weir

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "io/json/json_changes.hpp"
 #include "io/text/lines.hpp"
@@ -17,6 +18,23 @@ constexpr std::array<std::pair<std::string_view, TimeUnit>, 4> epoch_units = {
 /// Two fields may read one scalar: `id` and `row.id` of a late row.
 constexpr std::size_t most_readings = 2;
 
+using LineStarts = std::array<std::uint32_t, JsonShapes::most_lines + 1>;
+
+/// Finds some of the lines that start from `from` on and before `stop`, and returns their count. Their end follows
+/// them.
+std::size_t find_lines(std::string_view text, std::size_t from, std::size_t stop, LineStarts& starts) noexcept {
+  starts[0] = static_cast<std::uint32_t>(from);
+  const VectorCells* const vectors = vector_cells();
+  std::size_t count =
+      vectors != nullptr ? vectors->find_lines(text.data(), from, stop, std::span(starts).subspan(1)) : 0;
+  // That leaves out the end of the last line.
+  for (const std::size_t most = vectors != nullptr ? 1 : JsonShapes::most_lines; count < most && starts[count] < stop;
+       ++count) {
+    starts[count + 1] = static_cast<std::uint32_t>(next_line(text, starts[count]));
+  }
+  return count;
+}
+
 }  // namespace
 
 JsonParser::JsonParser(const InputPlan& input, const ValueParser& values)
@@ -24,34 +42,11 @@ JsonParser::JsonParser(const InputPlan& input, const ValueParser& values)
   late_numbers_.emplace_back(FileSpec{.epoch_unit = input.file.epoch_unit});
   for (const auto& [name, unit] : epoch_units) late_numbers_.emplace_back(FileSpec{.epoch_unit = unit});
   for (std::size_t field = 0; field < input.fields.size(); ++field) {
-    quick_numbers_.emplace_back(numbers_, input.fields[field].type, input.own_unit(field));
-    quick_texts_.emplace_back(texts_, input.fields[field].type, input.own_unit(field));
+    const auto reader = [&](const ValueParser& parser) {
+      return QuickReader(parser, input.fields[field].type, input.own_unit(field), vector_cells());
+    };
+    if (input.used[field]) readers_.push_back({field, JsonKind::string, reader(texts_), reader(numbers_)});
   }
-}
-
-[[gnu::always_inline]] inline bool JsonParser::convert(const Row& row, std::size_t text_size, BatchFiller& filler) {
-  for (const std::size_t field : filler.used_fields()) {
-    Value value;
-    const JsonPlace place = row.places.fields[field];
-    const QuickReader& quick = quick_numbers_[field];
-    if (place.kind == JsonPlace::Kind::scalar && !row.places.is_envelope) [[likely]] {
-      const JsonToken& token = shapes_.tokens()[place.index];
-      const bool is_text = quick.type().type == Type::string;
-      const bool is_plain = token.kind == (is_text ? JsonKind::string : JsonKind::number);
-      if (is_plain && !quick.could_spell_null(token.size)) {
-        if (is_text) value = token.text();
-        if (is_text || quick.try_read_any(token.text(), value)) {
-          filler.column(field).set(filler.next_row(), value);
-          continue;
-        }
-      }
-    }
-    // All the room at once, so that earlier values stay in place.
-    if (unescaped_.empty()) static_cast<void>(unescaped_.room(most_readings * text_size));
-    if (!read_value(row, place, field, unescaped_, value)) return false;
-    filler.column(field).set(filler.next_row(), value);
-  }
-  return true;
 }
 
 std::optional<Progress> JsonParser::parse(Lines lines, std::size_t stop, BatchFiller& filler) {
@@ -77,25 +72,89 @@ void JsonParser::parse_again(RowBatch& batch) {
 Progress JsonParser::parse_lines(std::string_view text, std::size_t stop, BatchFiller& filler) {
   unescaped_.clear();
   Progress at;
-  for (; at.bytes < stop; ++at.lines) {
-    const std::size_t start = at.bytes;
-    const JsonShapes::Line line = shapes_.read({text.data() + start, text.size() - start});
-    const std::string_view row_text(text.data() + start, line.end);
-    at.bytes = next_line(text, start + row_text.size());
-    filler.reserve(1);
-    if (row_text.size() > limits::row_bytes) [[unlikely]] {
-      filler.reject_too_long(at.lines, row_text);
-    } else if (line.places == nullptr) [[unlikely]] {
-      if (!shapes_.fault().empty()) filler.reject(at.lines, shapes_.fault(), row_text);
-    } else if (convert({*line.places, row_text}, text.size(), filler)) [[likely]] {
-      *filler.next_lines() = at.lines;
-      *filler.next_starts() = static_cast<std::uint32_t>(start);
-      filler.commit(1);
+  for (LineStarts starts; at.bytes < stop;) {
+    // Each line counts as a row until it proves to be none.
+    const std::size_t rows = find_lines(text, at.bytes, stop, starts);
+    filler.reserve(rows);
+    std::copy_n(starts.begin(), rows, filler.next_starts());
+    std::iota(filler.next_lines(), filler.next_lines() + rows, at.lines);
+    const std::string_view lines = text.substr(at.bytes, starts[rows] - at.bytes);
+    RowSet odd_rows;
+    if (rows > 1 && lines.size() <= limits::row_bytes && is_utf8(lines)) {
+      const std::span<const JsonShapes::Group> groups = shapes_.read_many(text.data(), {starts.data(), rows});
+      for (const JsonShapes::Group& group : groups) {
+        if (group.places != nullptr && !group.places->is_envelope) continue;
+        for (const JsonShapes::Cursor cursor : group.lines) odd_rows[cursor.line] = true;
+      }
+      for (FieldReader& reader : readers_) read_column(text, groups, rows, reader, filler, odd_rows);
     } else {
-      filler.reject(at.lines, fault_, row_text);
+      odd_rows.set();
     }
+    for (std::size_t row = odd_rows.any() ? 0 : rows; row < rows; ++row) {
+      if (odd_rows[row]) read_odd_row(text, row, filler);
+    }
+    filler.commit(rows);
+    at = {starts[rows], at.lines + static_cast<std::uint32_t>(rows)};
   }
   return at;
+}
+
+void JsonParser::read_column(std::string_view text, std::span<const JsonShapes::Group> groups, std::size_t rows,
+                             FieldReader& reader, BatchFiller& filler, RowSet& odd_rows) {
+  std::array<std::uint32_t, 2 * JsonShapes::most_lines> bounds;
+  const auto set_cell = [&bounds](std::size_t row, std::uint32_t begin, std::uint32_t size) {
+    bounds[2 * row] = begin - 1;
+    bounds[(2 * row) + 1] = begin + size;
+  };
+  const JsonKind kind = reader.kind;
+  for (const JsonShapes::Group& group : groups) {
+    const JsonPlace place = group.places != nullptr ? group.places->fields[reader.field] : JsonPlace();
+    if (place.kind != JsonPlace::Kind::scalar) {
+      for (const JsonShapes::Cursor cursor : group.lines) {
+        set_cell(cursor.line, 0, 0);
+        if (place.kind == JsonPlace::Kind::container) odd_rows[cursor.line] = true;
+      }
+      continue;
+    }
+    const JsonToken* const tokens = shapes_.tokens_of(place.index);
+    for (const JsonShapes::Cursor cursor : group.lines) {
+      const JsonToken& token = tokens[cursor.line];
+      const auto begin = static_cast<std::uint32_t>(token.begin - text.data());
+      const std::uint32_t size = token.size * (token.kind == kind ? 1 : 0);
+      set_cell(cursor.line, begin, size);
+      if ((size | unsigned{token.kind == JsonKind::null}) == 0) [[unlikely]]
+        odd_rows[cursor.line] = true;
+    }
+  }
+  QuickReader& quick = kind == JsonKind::number ? reader.numbers : reader.texts;
+  const CellSpans cells{text.data(), bounds.data(), 2, rows};
+  for (const std::size_t row : quick.read(cells, filler.column(reader.field), filler.next_row())) odd_rows[row] = true;
+}
+
+void JsonParser::read_odd_row(std::string_view text, std::size_t index, BatchFiller& filler) {
+  const std::uint32_t number = filler.next_lines()[index];
+  const std::string_view rest = text.substr(filler.next_starts()[index]);
+  const JsonShapes::Line line = shapes_.read(rest);
+  const std::string_view row_text(rest.data(), line.end);
+  if (row_text.size() > limits::row_bytes) return filler.reject_too_long(number, row_text);
+  if (line.places == nullptr) return filler.reject(number, shapes_.fault(), row_text);
+  for (FieldReader& reader : readers_) {
+    const JsonPlace place = line.places->fields[reader.field];
+    const JsonToken token = place.kind == JsonPlace::Kind::scalar && !line.places->is_envelope
+                                ? shapes_.tokens()[place.index]
+                                : JsonToken();
+    const bool is_plain = token.kind != JsonKind::null && token.kind != JsonKind::escaped_string;
+    if (is_plain && reader.texts.type().type != Type::string) reader.kind = token.kind;
+    const QuickReader& quick = token.kind == JsonKind::number ? reader.numbers : reader.texts;
+    Value value;
+    if (!is_plain || texts_.spells_null(token.text()) || !quick.try_read(token.text(), value)) {
+      // All the room at once, so that earlier values stay in place.
+      if (unescaped_.empty()) static_cast<void>(unescaped_.room(most_readings * text.size()));
+      if (!read_value({*line.places, row_text}, place, reader.field, unescaped_, value))
+        return filler.reject(number, fault_, row_text);
+    }
+    filler.column(reader.field).set(filler.next_row() + index, value);
+  }
 }
 
 const ValueParser& JsonParser::parser_for(const JsonPlaces& places, JsonKind kind) const {
@@ -136,7 +195,6 @@ bool JsonParser::read_value(const Row& row, JsonPlace place, std::size_t field, 
   }
   if (type.type != Type::string) text = trimmed(text);
   if ((text.empty() && type.type != Type::string) || parser.spells_null(text)) return true;
-  if (&parser == &texts_ && quick_texts_[field].try_read_any(text, value)) return true;
   const bool names_unit = row.places.epoch_unit.kind == JsonPlace::Kind::scalar;
   const Flaw flaw = parser.parse(text, type, value, names_unit ? std::nullopt : input_.own_unit(field));
   return flaw == Flaw::none || refuse(text, parser.explain(flaw, text, type));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <memory>
 #include <span>
 #include <string>
@@ -46,8 +47,21 @@ class JsonParser : public RowParser {
   std::string fault_;
 
  private:
-  /// False, with `fault_` set, if a used field is bad.
-  [[nodiscard]] bool convert(const Row& row, std::size_t text_size, BatchFiller& filler);
+  /// A used field.
+  struct FieldReader {
+    std::size_t field = 0;
+    /// Values of this kind are converted by column. It follows what the input has.
+    JsonKind kind = JsonKind::string;
+    QuickReader texts;
+    QuickReader numbers;
+  };
+  using RowSet = std::bitset<JsonShapes::most_lines>;
+
+  /// Writes the field's values in the filler's next rows, but for those that it adds to `odd_rows`.
+  void read_column(std::string_view text, std::span<const JsonShapes::Group> groups, std::size_t rows,
+                   FieldReader& reader, BatchFiller& filler, RowSet& odd_rows);
+  /// Reads one of those rows whole, or rejects it.
+  void read_odd_row(std::string_view text, std::size_t index, BatchFiller& filler);
   [[nodiscard]] const ValueParser& parser_for(const JsonPlaces& places, JsonKind kind) const;
 
   /// For strings, which are spelled as the input's keys say.
@@ -56,9 +70,7 @@ class JsonParser : public RowParser {
   ValueParser numbers_;
   /// For the numbers of late rows: by the source's `epoch_unit`, then by each that an envelope may name.
   std::vector<ValueParser> late_numbers_;
-  // By field.
-  std::vector<QuickReader> quick_texts_;
-  std::vector<QuickReader> quick_numbers_;
+  std::vector<FieldReader> readers_;
   Bytes unescaped_;
   Bytes row_unescaped_;
   std::vector<JsonSpelling> spellings_;

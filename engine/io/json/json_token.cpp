@@ -27,18 +27,11 @@ const char* scan_json_non_number(const char* at, JsonToken& token) noexcept {
 
 const char* scan_rare_json_string(const char* at, JsonToken& token) noexcept {
   for (; *at != '"'; at = skip_plain_text(at)) {
-    if (*at == '\\') {
-      const std::size_t size = escape_size(at + 1);
-      if (size == 0) return nullptr;
-      at += 1 + size;
-      token.kind = JsonKind::escaped_string;
-    } else if (static_cast<unsigned char>(*at) < ' ') {
-      return nullptr;
-    } else {
-      while (static_cast<unsigned char>(*at) >= 0x80) ++at;
-      if (token.kind == JsonKind::string) token.kind = JsonKind::wide_string;
-    }
+    const std::size_t size = *at == '\\' ? escape_size(at + 1) : 0;
+    if (size == 0) return nullptr;
+    at += 1 + size;
   }
+  token.kind = JsonKind::escaped_string;
   token.size = static_cast<std::uint32_t>(at - token.begin);
   return at + 1;
 }

@@ -1,15 +1,10 @@
 #pragma once
 
-#if defined(__SSE2__)
-#include <emmintrin.h>
-#endif
-
-#include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 
+#include "types/lanes.hpp"
 #include "types/numbers.hpp"
 
 // Finds and checks JSON's scalars in a padded line that ends in a line end.
@@ -20,10 +15,8 @@ enum class JsonKind : std::uint8_t {
   null,
   boolean,
   number,
-  /// ASCII with no escapes.
+  /// With no escapes. Its bytes are yet to be checked as UTF-8.
   string,
-  /// No escapes, but bytes that are yet to be checked as UTF-8.
-  wide_string,
   escaped_string,
 };
 
@@ -36,25 +29,11 @@ struct JsonToken {
   [[nodiscard]] std::string_view text() const noexcept { return {begin, size}; }
 };
 
-/// The rest of a string that is more than plain ASCII, from `at` on. Returns as `scan_json_scalar` does.
+/// The rest of a string that is more than plain text, from `at` on. Returns as `scan_json_scalar` does.
 [[nodiscard]] const char* scan_rare_json_string(const char* at, JsonToken& token) noexcept;
 
 /// The same for a bare `NaN` or `Infinity`, which Python and others write for a float that JSON lacks. It is null.
 [[nodiscard]] const char* scan_json_non_number(const char* at, JsonToken& token) noexcept;
-
-/// The compiler turns these into the vectors that every processor of its target has.
-using Bytes16 [[gnu::vector_size(16)]] = signed char;
-
-/// The first lane of a comparison that is true, or 16.
-template <typename Lanes>
-[[nodiscard, gnu::always_inline]] inline unsigned first_true(Lanes lanes) noexcept {
-#if defined(__SSE2__)
-  return std::countr_zero(static_cast<unsigned>(_mm_movemask_epi8(std::bit_cast<__m128i>(lanes))) | 0x10000U);
-#else
-  const auto halves = std::bit_cast<std::array<std::uint64_t, 2> >(lanes);
-  return halves[0] != 0 ? std::countr_zero(halves[0]) / 8 : 8 + (std::countr_zero(halves[1]) / 8);
-#endif
-}
 
 [[nodiscard, gnu::always_inline]] inline const char* skip_digits(const char* at) noexcept {
   for (;; at += sizeof(Bytes16)) {
@@ -64,10 +43,10 @@ template <typename Lanes>
   }
 }
 
-/// Stops at a quote, a backslash, a control character or a byte outside ASCII, which is negative here.
+/// Stops at a quote, a backslash or a control character.
 [[nodiscard, gnu::always_inline]] inline const char* skip_plain_text(const char* at) noexcept {
   for (;; at += sizeof(Bytes16)) {
-    const auto bytes = load<Bytes16>(at);
+    const auto bytes = load<Unsigned16>(at);
     const unsigned size = first_true((bytes == '"') | (bytes == '\\') | (bytes < ' '));
     if (size < sizeof(Bytes16)) return at + size;
   }

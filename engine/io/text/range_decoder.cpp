@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <weir/error.hpp>
 
 #include "io/checksum.hpp"
@@ -29,11 +30,14 @@ Claim RangeDecoder::claim() {
 
 void RangeDecoder::decode(RowBatch& batch) {
   // The byte before the range says whether a line starts with it.
-  text_begin_ = loaded_end_ = begin_ == 0 ? 0 : begin_ - 1;
+  const std::uint64_t before = begin_ == 0 ? 0 : begin_ - 1;
+  // The kernel copies a sixth faster between equal places in their cache lines.
+  const std::uint64_t shift = (before - std::bit_cast<std::uintptr_t>(text_.data())) % 64;
+  text_begin_ = loaded_end_ = before - std::min(before, shift);
   load_until(end_ + first_reach(end_ - begin_));
   if (cursor_.checksums != nullptr && begin_ % cursor_.chunk_bytes == 0)
     cursor_.checksums->set(begin_, checksum(text_.view().substr(begin_ - text_begin_, end_ - begin_)));
-  decode_from(begin_ == 0 ? 0 : text_begin_ + next_line(text_.view(), 0), batch);
+  decode_from(begin_ == 0 ? 0 : text_begin_ + next_line(text_.view(), before - text_begin_), batch);
 }
 
 void RangeDecoder::settle(RowBatch& batch) {
