@@ -62,7 +62,11 @@ class Orders {
   std::array<ColumnBuffer, width> columns_;
 };
 
-Value amount_from(std::string_view text) { return Decimal{parse_decimal(text, 2, {}).bits, 2}; }
+Value amount_from(std::string_view text) {
+  Int128 units = 0;
+  static_cast<void>(parse_decimal(text, 2, {}, units));
+  return Decimal{static_cast<std::int64_t>(units), 2};
+}
 
 std::string_view take_until(std::string_view& text, char mark) {
   const std::string_view part = text.substr(0, text.find(mark));

@@ -8,6 +8,7 @@
 #include "runtime/scheduler/cores.hpp"
 #include "survey/estimate.hpp"
 #include "survey/value_model.hpp"
+#include "types/decimal.hpp"
 #include "types/limits.hpp"
 #include "types/ticks.hpp"
 

@@ -6,14 +6,6 @@
 #include "expr/kernels.hpp"
 
 namespace weir {
-namespace {
-
-Value constant_of(const Node& node) {
-  if (node.is_null) return {};
-  return node.type.type == Type::string ? Value(node.text) : Value::from_bits(node.type, node.bits);
-}
-
-}  // namespace
 
 Evaluator::Evaluator(Expressions expressions)
     : nodes_(expressions.nodes), tables_(expressions.tables), results_(nodes_.size()) {}
@@ -22,7 +14,7 @@ void Evaluator::compute(const Node& node, const Selection& selection, Result& re
   ColumnBuffer& out = result.values;
   if (out.capacity() == 0) out = ColumnBuffer(node.type);
   if (node.op == Op::constant) {
-    out.fill(batch_rows, constant_of(node));
+    out.fill(batch_rows, node.value());
     result.frame = ~std::uint64_t{0};
     return;
   }

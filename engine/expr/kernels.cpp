@@ -8,7 +8,7 @@
 #include <functional>
 #include <weir/error.hpp>
 
-#include "types/numbers.hpp"
+#include "types/decimal.hpp"
 
 namespace weir {
 namespace {
@@ -26,7 +26,7 @@ class Kernel {
       case Op::cell: return read_cells(left_, node_.index, rows_, out_);
       case Op::add: return combine(std::plus<>());
       case Op::subtract: return combine(std::minus<>());
-      case Op::multiply: return multiply();
+      case Op::multiply: return combine(std::multiplies<>());
       case Op::divide: return divide();
       case Op::convert: return convert();
       case Op::whole_part:
@@ -57,7 +57,7 @@ class Kernel {
       if (is_null) out_.set_null(row);
       return !is_null;
     });
-    return known_;
+    return {known_.rows.data(), known_.size};
   }
 
   /// `function` turns the arguments' words into the result's.
@@ -70,23 +70,38 @@ class Kernel {
 
   [[nodiscard]] bool takes_floats() const noexcept { return left_.type.type == Type::floating; }
 
-  [[nodiscard]] std::int64_t checked(Int128 number) const {
-    if (!fits_64_bits(number)) refuse_overflow(node_.text, node_.type);
-    return static_cast<std::int64_t>(number);
-  }
-
   [[nodiscard]] std::int64_t checked(double number) const {
     if (!std::isfinite(number)) refuse_overflow(node_.text, node_.type);
     return std::bit_cast<std::int64_t>(number);
   }
 
-  /// Calls `function` with both exact numbers at `digits` after the point.
-  template <typename Function>
-  void each_at_scale(unsigned digits, Function function) {
-    const std::int64_t left_factor = powers_of_ten[digits - digits_of(left_.type)];
-    const std::int64_t right_factor = powers_of_ten[digits - digits_of(right_.type)];
-    each_known(
-        [=](std::int64_t a, std::int64_t b) { return function(Int128{a} * left_factor, Int128{b} * right_factor); });
+  /// Computes in 64 bits if that is sure to do, once the arguments are shifted by so many places. If not, `exactly`
+  /// turns their units into the result's.
+  template <typename Exactly>
+  void each_exact(unsigned left_places, unsigned right_places, Exactly exactly) {
+    const RowNumbers rows = known_rows();
+    if (left_.wides == nullptr && right_.wides == nullptr && std::max(left_places, right_places) <= word_digits &&
+        run_on_words(node_.op, {left_.words(), powers_of_ten[left_places]},
+                     {right_.words(), powers_of_ten[right_places]}, rows, out_.words())) {
+      return;
+    }
+    for (const std::size_t row : rows) {
+      const Int128 units = exactly(left_.units(row), right_.units(row));
+      if (!fits_type(units, node_.type)) refuse_overflow(node_.text, node_.type);
+      out_.set_units(row, units);
+    }
+  }
+
+  /// The same at the larger of the arguments' scales. `finish` gets their clamped sum, or else difference.
+  template <typename Finish>
+  void each_aligned(bool adds, Finish finish) {
+    const unsigned digits = std::max(digits_of(left_.type), digits_of(right_.type));
+    const unsigned left_places = digits - digits_of(left_.type);
+    const unsigned right_places = digits - digits_of(right_.type);
+    each_exact(left_places, right_places, [=](Int128 a, Int128 b) {
+      b = adds ? b : -b;
+      return finish(left_places > 0 ? clamped_sum(a, left_places, b) : clamped_sum(b, right_places, a));
+    });
   }
 
   template <typename Operation>
@@ -94,12 +109,8 @@ class Kernel {
     if (takes_floats()) {
       return each_known([&](std::int64_t a, std::int64_t b) { return checked(operation(float_of(a), float_of(b))); });
     }
-    each_at_scale(digits_of(node_.type), [&](Int128 a, Int128 b) { return checked(operation(a, b)); });
-  }
-
-  void multiply() {
-    if (takes_floats()) return combine(std::multiplies<>());
-    each_known([this](std::int64_t a, std::int64_t b) { return checked(Int128{a} * b); });
+    if (node_.op == Op::multiply) return each_exact(0, 0, clamped_product);
+    each_aligned(node_.op == Op::add, [](Int128 units) { return units; });
   }
 
   void divide() {
@@ -114,18 +125,21 @@ class Kernel {
   }
 
   void convert() {
-    if (node_.type.type != Type::floating) {
-      return each_at_scale(digits_of(node_.type), [this](Int128 a, Int128) { return checked(a); });
-    }
     const unsigned digits = digits_of(left_.type);
-    each_known([=](std::int64_t a, std::int64_t) { return std::bit_cast<std::int64_t>(to_float(a, digits)); });
+    if (node_.type.type != Type::floating) {
+      const unsigned places = digits_of(node_.type) - digits;
+      return each_exact(places, 0, [=](Int128 a, Int128) { return clamped_product(a, wide_powers_of_ten[places]); });
+    }
+    for (const std::size_t row : known_rows()) {
+      out_.words()[row] = std::bit_cast<std::int64_t>(to_float(left_.units(row), digits));
+    }
   }
 
   void split_at_point() {
-    const std::int64_t one = powers_of_ten[digits_of(left_.type)];
-    const std::int64_t factor = powers_of_ten[Value::max_scale - digits_of(left_.type)];
-    const bool whole = node_.op == Op::whole_part;
-    each_known([=](std::int64_t a, std::int64_t) { return whole ? a / one : a % one * factor; });
+    for (const std::size_t row : known_rows()) {
+      const SplitNumber parts = SplitNumber::of(left_.units(row), digits_of(left_.type));
+      out_.set_units(row, node_.op == Op::whole_part ? parts.whole : parts.fraction);
+    }
   }
 
   template <typename Comparison>
@@ -141,8 +155,7 @@ class Kernel {
     }
     if (takes_floats())
       return each_known([=](std::int64_t a, std::int64_t b) { return holds(float_of(a), float_of(b)); });
-    if (digits_of(left_.type) == digits_of(right_.type)) return each_known(holds);
-    each_at_scale(std::max(digits_of(left_.type), digits_of(right_.type)), holds);
+    each_aligned(false, [=](Int128 difference) { return holds(difference, 0); });
   }
 
   /// `and` or `or`: an argument that is `decisive` settles the result, even where the other is null.
@@ -171,9 +184,10 @@ void run_kernel(const Node& node, const Column& left, const Column& right, RowNu
 
 void refuse_overflow(std::string_view expression, FieldType type) {
   const char* way_out = type.type == Type::floating ? "Scale the values down" : "Compute it as a float, as in x / 1";
-  throw Error(ErrorKind::data, fmt::format("{}: overflow: the result does not fit a 64-bit {}. {}, or drop such rows "
+  throw Error(ErrorKind::data, fmt::format("{}: overflow: the result does not fit {} {}. {}, or drop such rows "
                                            "with `where`.",
-                                           expression, to_string(type), way_out));
+                                           expression, type.type == Type::decimal ? "the 38 digits of a" : "a 64-bit",
+                                           to_string(type), way_out));
 }
 
 }  // namespace weir

@@ -21,7 +21,7 @@ using NodeId = std::uint32_t;
 
 /// A null argument gives null, unless said otherwise. "Exact" is int, decimal or timestamp, computed on their units.
 enum class Op : std::uint8_t {
-  /// `bits`, or `text` for a string. Null if `is_null`.
+  /// `bits`, or `text` for a string or a wide decimal. Null if `is_null`.
   constant,
   /// The frame's column number `index`.
   column,
@@ -40,8 +40,7 @@ enum class Op : std::uint8_t {
   divide,
   /// An exact number as a float, or as an exact type of the same or a larger scale.
   convert,
-  /// An int or decimal as two ints that are equal for equal values at any scale: the part before the point, and the
-  /// part after it in units of 10^-18.
+  /// An int or decimal as the two parts of a `SplitNumber`, each a decimal(0).
   whole_part,
   fraction_part,
 
@@ -70,8 +69,14 @@ struct Node {
   std::size_t index = 0;
   bool is_null = false;
   std::int64_t bits = 0;
-  /// A string constant. For a node that can overflow: the expression as written, for the message.
+  /// A constant's `raw_text()`. For a node that can overflow: the expression as written, for the message.
   std::string text{};
+
+  /// Of a constant. It may point into the node.
+  [[nodiscard]] Value value() const noexcept {
+    if (is_null) return {};
+    return type.type == Type::string || !text.empty() ? Value::from_text(type, text) : Value::from_bits(type, bits);
+  }
 };
 
 }  // namespace weir

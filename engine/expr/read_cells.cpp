@@ -9,12 +9,12 @@ namespace {
 /// `find` gives a row's cell, with sixteen readable bytes from its start. No branch depends on whether it is null.
 template <typename Find>
 [[gnu::always_inline]] inline void read_found_cells(RowNumbers rows, ColumnBuffer& out, Find find) {
-  bool has_nulls = false;
+  bool has_others = false;  // Nulls or wide decimals, which a second pass sees to.
   if (out.type().type == Type::string) {
     Text* const texts = out.texts();
     each_row(rows, [&](std::size_t row) {
       const Text text = texts[row] = Text::of_padded_cell(find(row));
-      has_nulls |= text.is_null();
+      has_others |= text.is_null();
     });
   } else {
     std::int64_t* const words = out.words();
@@ -24,12 +24,19 @@ template <typename Find>
       const unsigned spare_bits = (0 - (8 * size)) % 64;
       const std::int64_t number = static_cast<std::int64_t>(load<std::uint64_t>(cell + 1) << spare_bits) >> spare_bits;
       words[row] = size == null_cell ? 0 : number;
-      has_nulls |= size == null_cell;
+      has_others |= size > sizeof(std::int64_t);
     });
   }
-  if (!has_nulls) return;
+  if (!has_others) return;
   std::uint8_t* const nulls = out.nulls(rows.back() + 1);
-  for (const std::size_t row : rows) nulls[row] = is_null_cell(find(row)) ? 1 : 0;
+  bool has_wides = false;
+  for (const std::size_t row : rows) {
+    const unsigned size = load<std::uint8_t>(find(row));
+    nulls[row] = size == null_cell ? 1 : 0;
+    has_wides |= size - 9 < 8;
+  }
+  if (!has_wides || out.type().type == Type::string) return;
+  for (const std::size_t row : rows) out.set(row, read_cell(find(row), out.type()));
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <vector>
 
 #include "operators/join/joined_rows.hpp"
@@ -21,9 +20,12 @@ std::string_view without_spare_zeros(std::string_view text) noexcept {
 }
 
 /// The planner splits a number in two where keys of different scales have to match.
-std::string number_text(std::int64_t whole, std::int64_t fraction) {
-  const char* sign = whole == 0 && fraction < 0 ? "-" : "";
-  return std::string(without_spare_zeros(fmt::format("{}{}.{:018}", sign, whole, std::abs(fraction))));
+std::string number_text(SplitNumber number) {
+  for (std::uint8_t scale = 0; scale <= decimal_digits; ++scale) {
+    const FieldType type{Type::decimal, scale};
+    if (const std::optional<Int128> units = number.units_as(type)) return exact_value(type, *units).to_string();
+  }
+  return {};
 }
 
 }  // namespace
@@ -38,7 +40,7 @@ std::string key_text(const Plan& plan, std::span<const NodeId> key, Columns colu
     if (value.is_null()) {
       text += "null";
     } else {
-      text += is_split ? number_text(value.raw_bits(), columns[part][row].raw_bits()) : value.to_string();
+      text += is_split ? number_text({value.raw_units(), columns[part].units(row)}) : value.to_string();
     }
   }
   return text;

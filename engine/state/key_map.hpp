@@ -32,6 +32,9 @@ class KeyMap {
     [[nodiscard]] Payload& payload() noexcept {
       return *reinterpret_cast<Payload*>(this + 1);
     }
+    [[nodiscard]] static const Item& of_payload(const void* payload) noexcept {
+      return static_cast<const Item*>(payload)[-1];
+    }
     [[nodiscard]] std::string_view key() const noexcept {
       return {reinterpret_cast<const char*>(this + 1) + payload_size, key_size};
     }

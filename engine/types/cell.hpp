@@ -13,6 +13,7 @@
 
 // The row codec. A row is a run of cells, and a cell is one size byte and that many bytes: a string's text, or the
 // fewest little-endian bytes that hold a number with its sign. Size 254 is null; 255 is followed by a 32-bit size.
+// A number takes up to 8 bytes, and a wide decimal 9 to 16.
 // A value has one encoding only, so a run of cells is also a canonical key.
 //
 // Numbers are read and written eight bytes at a time: every buffer of cells has `cell_padding` bytes behind it.
@@ -79,7 +80,7 @@ inline char* write_cell_size(char* to, std::size_t size) noexcept {
 }
 
 [[gnu::always_inline]] inline char* write_cell(char* to, const Value& value) noexcept {
-  if (value.type() == Type::string) return write_text_cell(to, value.raw_text());
+  if (value.type() == Type::string || !value.raw_text().empty()) return write_text_cell(to, value.raw_text());
   return value.is_null() ? store(to, null_cell) : write_number_cell(to, value.raw_bits());
 }
 
@@ -120,7 +121,7 @@ inline void append_cell(Bytes& to, const Value& value) { to.commit(write_cell(to
   return {row, skip_cells(row, count)};
 }
 
-/// The cell is not null.
+/// The cell is neither null nor wide.
 [[nodiscard]] inline std::int64_t cell_number(const char* cell) noexcept {
   const unsigned spare_bits = 64U - (8U * load<std::uint8_t>(cell));
   return static_cast<std::int64_t>(load<std::uint64_t>(cell + 1) << spare_bits) >> spare_bits;
@@ -128,7 +129,8 @@ inline void append_cell(Bytes& to, const Value& value) { to.commit(write_cell(to
 
 [[nodiscard]] inline Value read_cell(const char* cell, FieldType type) noexcept {
   if (is_null_cell(cell)) return {};
-  return type.type == Type::string ? Value(cell_text(cell)) : Value::from_bits(type, cell_number(cell));
+  const bool points = type.type == Type::string || load<std::uint8_t>(cell) > sizeof(std::int64_t);
+  return points ? Value::from_text(type, cell_text(cell)) : Value::from_bits(type, cell_number(cell));
 }
 
 /// Reads one cell for each field, and returns the end of the row.

@@ -51,7 +51,10 @@ extern const std::array<std::uint32_t, 10'000> four_digits;
   return store(to, spread(number % group) | ascii_zeros);
 }
 
-/// The same, with a point before the last `scale` digits. `least` is above `scale`.
+/// For any units and scale, and slower than the others.
+char* write_wide_decimal(char* to, Int128 units, unsigned scale) noexcept;
+
+/// `write_digits` with a point before the last `scale` digits. `least` is above `scale`.
 inline char* write_fixed_point(char* to, std::uint64_t units, unsigned scale, unsigned least) noexcept {
   using namespace digits_detail;
   if (scale == 0) return write_digits(to, units, least);
@@ -60,6 +63,7 @@ inline char* write_fixed_point(char* to, std::uint64_t units, unsigned scale, un
     store(point + 1, (spread(units) | ascii_zeros) >> (64 - (8 * scale)));
     return store(point, '.') + scale;
   }
+  if (scale >= powers_of_ten.size()) return write_wide_decimal(to, units, scale);
   const auto one = static_cast<std::uint64_t>(powers_of_ten[scale]);
   return write_digits(store(write_digits(to, units / one, least - scale), '.'), units % one, scale);
 }

@@ -8,6 +8,7 @@
 #include <array>
 #include <weir/error.hpp>
 
+#include "types/decimal.hpp"
 #include "types/digits.hpp"
 #include "types/numbers.hpp"
 
@@ -21,7 +22,20 @@ constexpr std::array<std::uint32_t, 10'000> digits_detail::four_digits = [] {
   return table;
 }();
 
+char* write_wide_decimal(char* to, Int128 units, unsigned scale) noexcept {
+  if (units < 0) *to++ = '-';
+  // Two groups of 19 digits, behind a zero for a number that has no other before its point.
+  constexpr auto group = static_cast<Uint128>(wide_powers_of_ten[19]);
+  std::array<char, max_scalar_chars> digits{};
+  char* end = write_digits(digits.data(), static_cast<std::uint64_t>(magnitude_of(units) / group), 20);
+  end = write_digits(end, static_cast<std::uint64_t>(magnitude_of(units) % group), 19);
+  char* const point = end - scale;
+  to = std::copy(std::find_if(digits.data(), point - 1, [](char digit) { return digit != '0'; }), point, to);
+  return scale == 0 ? to : std::copy(point, end, store(to, '.'));
+}
+
 char* write_scalar(char* to, const Value& value) noexcept {
+  if (value.is_wide()) return write_wide_decimal(to, value.raw_units(), value.scale());
   switch (value.type()) {
     case Type::integer:
     case Type::timestamp: return write_decimal(to, value.raw_bits(), 0);

@@ -6,10 +6,11 @@
 #include <cstring>
 #include <limits>
 #include <optional>
+#include <weir/value.hpp>
 
 namespace weir {
 
-__extension__ using Int128 = __int128;
+__extension__ using Uint128 = unsigned __int128;
 
 inline constexpr std::int64_t lowest_int = std::numeric_limits<std::int64_t>::min();
 inline constexpr std::int64_t highest_int = std::numeric_limits<std::int64_t>::max();
@@ -35,11 +36,6 @@ inline constexpr std::array<std::int64_t, 19> powers_of_ten = [] {
   std::int64_t scaled = 0;
   if (__builtin_mul_overflow(units, powers_of_ten[to - from], &scaled)) return std::nullopt;
   return scaled;
-}
-
-/// An exact number with `digits` after the point as a float. Dividing, unlike multiplying by 0.01, rounds only once.
-[[nodiscard]] inline double to_float(Int128 units, unsigned digits) noexcept {
-  return static_cast<double>(units) / static_cast<double>(powers_of_ten[digits]);
 }
 
 /// Reads from any alignment.

@@ -4,6 +4,7 @@
 #include <array>
 #include <weir/error.hpp>
 
+#include "types/decimal.hpp"
 #include "types/text.hpp"
 #include "types/utf8.hpp"
 
@@ -62,9 +63,9 @@ std::string time_advice(std::string_view text) {
 
 }  // namespace
 
-std::optional<Value> parse_value(std::string_view text, FieldType type) {
+std::optional<Value> parse_value(std::string_view text, FieldType type, Int128* wide) {
   Value value;
-  if (ValueParser().parse(text, type, value) != Flaw::none) return std::nullopt;
+  if (ValueParser().parse(text, type, value, {}, wide) != Flaw::none) return std::nullopt;
   return value;
 }
 
@@ -110,7 +111,8 @@ std::optional<unsigned> ValueParser::epoch_places(FieldType type, std::optional<
   return type.scale - digits;
 }
 
-Flaw ValueParser::parse(std::string_view text, FieldType type, Value& value, std::optional<TimeUnit> unit) const {
+Flaw ValueParser::parse(std::string_view text, FieldType type, Value& value, std::optional<TimeUnit> unit,
+                        Int128* wide) const {
   Parsed parsed = Flaw::malformed;
   switch (type.type) {
     case Type::string:
@@ -119,7 +121,15 @@ Flaw ValueParser::parse(std::string_view text, FieldType type, Value& value, std
       return Flaw::none;
     case Type::integer: parsed = parse_int(trimmed(text), style_); break;
     case Type::floating: parsed = parse_float(trimmed(text), style_); break;
-    case Type::decimal: parsed = parse_decimal(trimmed(text), type.scale, style_); break;
+    case Type::decimal: {
+      Int128 units = 0;
+      parsed = parse_decimal(trimmed(text), type.scale, style_, units);
+      parsed.bits = static_cast<std::int64_t>(units);
+      if (!parsed.ok() || fits_64_bits(units)) break;
+      if (wide == nullptr) return Flaw::out_of_range;
+      value = exact_value(type, *wide = units);
+      return Flaw::none;
+    }
     case Type::boolean: parsed = parse_bool(trimmed(text)); break;
     case Type::timestamp: parsed = parse_time(trimmed(text), static_cast<TimeUnit>(type.scale), unit); break;
     case Type::null: break;
@@ -174,8 +184,10 @@ std::string ValueParser::explain(Flaw flaw, std::string_view text, FieldType typ
              " is ambiguous: its letters name no one zone; set time_zone to the zone that uses them, such as "
              R"("America/Chicago" for CST)";
     case Flaw::out_of_range:
-      return shown + " is out of range for " + a_type +
-             (type.type == Type::timestamp ? ": check epoch_unit and [time] resolution" : "");
+      if (type.type == Type::timestamp) advice = ": check epoch_unit and [time] resolution";
+      if (type.type == Type::integer) advice = ": declare the field as decimal(0), which holds 38 digits";
+      if (type.type == Type::decimal) advice = ", which holds 38 digits in all: declare fewer places, or a float";
+      return shown + " is out of range for " + a_type + advice;
     case Flaw::too_fine:
       advice = type.scale == 0 ? "it is not a whole number" : "it has more digits after the point";
       if (could_be_thousands(text, style_.decimal_mark)) advice += "; if that is a thousands_mark, set that key";

@@ -14,8 +14,8 @@
 namespace weir {
 
 /// A value in its plain spelling, such as a table's default. A timestamp is ISO 8601, or a number in the type's unit.
-/// A string points into `text`. Empty if the text is no such value.
-[[nodiscard]] std::optional<Value> parse_value(std::string_view text, FieldType type);
+/// A string points into `text`. Empty if the text is no such value. `wide` is as for `ValueParser::parse`.
+[[nodiscard]] std::optional<Value> parse_value(std::string_view text, FieldType type, Int128* wide = nullptr);
 
 /// Reads values as one input spells them. Any thread may use it.
 class ValueParser {
@@ -31,9 +31,10 @@ class ValueParser {
   [[nodiscard]] ValueParser for_literals() const;
 
   /// Sets `value` unless there is a flaw. A string points into `text`. Other types may have spaces around them.
-  /// `unit` is the field's own, from `InputPlan::own_unit`.
-  [[nodiscard]] Flaw parse(std::string_view text, FieldType type, Value& value,
-                           std::optional<TimeUnit> unit = {}) const;
+  /// `unit` is the field's own, from `InputPlan::own_unit`. A wide decimal points to `*wide`, and without that room is
+  /// out of range.
+  [[nodiscard]] Flaw parse(std::string_view text, FieldType type, Value& value, std::optional<TimeUnit> unit = {},
+                           Int128* wide = nullptr) const;
   /// `parse` for a timestamp with no spaces around it.
   [[nodiscard]] Parsed parse_time(std::string_view text, TimeUnit resolution, std::optional<TimeUnit> unit = {}) const;
   /// Such as `"twelve" is not a decimal(2)`, with the key that would settle the matter.

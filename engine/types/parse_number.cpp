@@ -8,7 +8,7 @@
 #include <cmath>
 #include <optional>
 
-#include "types/numbers.hpp"
+#include "types/decimal.hpp"
 #include "types/text.hpp"
 
 namespace weir {
@@ -84,36 +84,43 @@ std::optional<Numeral> split(std::string_view text) noexcept {
 enum class Exact : std::uint8_t { integer, decimal, epoch };
 
 /// The numeral × 10^shift. Only an epoch number may lose digits.
-Parsed scale_up(const Numeral& numeral, int shift, Exact kind) noexcept {
-  constexpr Int128 too_large = Int128{1} << 64U;
+Flaw scale_up(const Numeral& numeral, int shift, Exact kind, Int128& number) noexcept {
   std::int64_t places = std::ssize(numeral.whole) + numeral.exponent + shift;
   Int128 magnitude = 0;
+  const auto append = [&](int digit) {
+    magnitude = magnitude < decimal_bound / 10 ? (magnitude * 10) + digit : decimal_bound;
+  };
   bool inexact = false;
   for (const std::string_view digits : {numeral.whole, numeral.fraction}) {
     for (const char digit : digits) {
       if (places-- > 0) {
-        magnitude = std::min((magnitude * 10) + (digit - '0'), too_large);
+        append(digit - '0');
       } else {
         inexact |= digit != '0';
       }
     }
   }
-  for (; places > 0 && magnitude != 0 && magnitude < too_large; --places) magnitude *= 10;
+  for (; places > 0 && magnitude != 0 && magnitude < decimal_bound; --places) append(0);
   if (inexact && kind != Exact::epoch) return Flaw::too_fine;
-  const Int128 number = numeral.negative ? -magnitude - (inexact ? 1 : 0) : magnitude;
-  if (!fits_64_bits(number)) return Flaw::out_of_range;
-  return static_cast<std::int64_t>(number);
+  number = numeral.negative ? -magnitude - (inexact ? 1 : 0) : magnitude;
+  return (kind == Exact::decimal ? fits_decimal(number) : fits_64_bits(number)) ? Flaw::none : Flaw::out_of_range;
 }
 
-Parsed parse_exact(std::string_view text, int shift, NumberStyle style, Exact kind) noexcept {
+Flaw parse_exact(std::string_view text, int shift, NumberStyle style, Exact kind, Int128& number) noexcept {
   Respelled room;
   if (const Flaw flaw = respell(text, style, room); flaw != Flaw::none) return flaw;
   const std::optional<Numeral> numeral = split(text);
   if (!numeral) return Flaw::malformed;
-  const Parsed parsed = scale_up(*numeral, shift, kind);
+  const Flaw flaw = scale_up(*numeral, shift, kind, number);
   const bool lacks_digits = kind != Exact::decimal && !style.is_literal && !numeral->fraction.empty() &&
                             numeral->exponent > std::ssize(numeral->fraction);
-  return parsed.ok() && lacks_digits ? Flaw::rounded : parsed;
+  return flaw == Flaw::none && lacks_digits ? Flaw::rounded : flaw;
+}
+
+Parsed parse_word(std::string_view text, int shift, NumberStyle style, Exact kind) noexcept {
+  Int128 number = 0;
+  const Flaw flaw = parse_exact(text, shift, style, kind, number);
+  return flaw == Flaw::none ? Parsed(static_cast<std::int64_t>(number)) : Parsed(flaw);
 }
 
 }  // namespace
@@ -128,15 +135,15 @@ bool could_be_thousands(std::string_view text, char mark) noexcept {
 Parsed parse_int(std::string_view text, NumberStyle style) noexcept {
   // `5.0` is 5, but nobody who means 5 writes `5.000`.
   if (!style.is_literal && could_be_thousands(text, style.decimal_mark)) return Flaw::ambiguous_mark;
-  return parse_exact(text, 0, style, Exact::integer);
+  return parse_word(text, 0, style, Exact::integer);
 }
 
-Parsed parse_decimal(std::string_view text, unsigned scale, NumberStyle style) noexcept {
-  return parse_exact(text, static_cast<int>(scale), style, Exact::decimal);
+Flaw parse_decimal(std::string_view text, unsigned scale, NumberStyle style, Int128& units) noexcept {
+  return parse_exact(text, static_cast<int>(scale), style, Exact::decimal, units);
 }
 
 Parsed parse_epoch(std::string_view text, TimeUnit unit, TimeUnit resolution, NumberStyle style) noexcept {
-  return parse_exact(text, static_cast<int>(resolution) - static_cast<int>(unit), style, Exact::epoch);
+  return parse_word(text, static_cast<int>(resolution) - static_cast<int>(unit), style, Exact::epoch);
 }
 
 Parsed parse_float(std::string_view text, NumberStyle style) noexcept {

@@ -29,7 +29,8 @@ struct NumberStyle {
 };
 
 [[nodiscard]] Parsed parse_int(std::string_view text, NumberStyle style) noexcept;
-[[nodiscard]] Parsed parse_decimal(std::string_view text, unsigned scale, NumberStyle style) noexcept;
+/// Sets `units` unless there is a flaw.
+[[nodiscard]] Flaw parse_decimal(std::string_view text, unsigned scale, NumberStyle style, Int128& units) noexcept;
 [[nodiscard]] Parsed parse_float(std::string_view text, NumberStyle style) noexcept;
 [[nodiscard]] Parsed parse_bool(std::string_view text) noexcept;
 /// A number of `unit`s since 1970, in ticks of `resolution`. Rounds down.

@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 #include <weir/value.hpp>
 
+#include "types/decimal.hpp"
 #include "vector/selection.hpp"
 #include "vector/text.hpp"
 
@@ -19,16 +21,22 @@ struct Column {
   const void* data = nullptr;
   /// A byte for each row, 1 for null. A column that is known to have none has no mask.
   const std::uint8_t* nulls = nullptr;
+  /// The units of each wide decimal, and 0 in the other rows. Such a row's word is only the nearest that a word gets.
+  /// Most columns have none: code that reads the words of decimals tests this first, once.
+  const Int128* wides = nullptr;
 
   [[nodiscard]] bool is_text() const noexcept { return type.type == Type::string; }
   [[nodiscard]] const std::int64_t* words() const noexcept { return static_cast<const std::int64_t*>(data); }
   [[nodiscard]] const Text* texts() const noexcept { return static_cast<const Text*>(data); }
   [[nodiscard]] bool is_null(std::size_t row) const noexcept { return nulls != nullptr && nulls[row] != 0; }
+  [[nodiscard]] bool is_wide(std::size_t row) const noexcept { return wides != nullptr && wides[row] != 0; }
+  [[nodiscard]] Int128 units(std::size_t row) const noexcept { return is_wide(row) ? wides[row] : words()[row]; }
 
-  /// For callbacks, messages and other rare uses. A string's value points into the column.
+  /// For callbacks, messages and other rare uses. A string or a wide decimal points into the column.
   [[nodiscard]] Value operator[](std::size_t row) const noexcept {
     if (is_null(row)) return {};
-    return is_text() ? Value(texts()[row].view()) : Value::from_bits(type, words()[row]);
+    if (is_text()) return texts()[row].view();
+    return is_wide(row) ? exact_value(type, wides[row]) : Value::from_bits(type, words()[row]);
   }
 };
 
@@ -47,14 +55,16 @@ class ColumnBuffer {
     if (rows <= capacity()) return;
     is_text() ? texts_.resize(rows) : words_.resize(rows);
     nulls_.resize(rows);
+    if (!wides_.empty()) wides_.resize(rows);
   }
 
   /// Call it before the rows are written anew.
   void clear() noexcept {
     std::fill_n(nulls_.begin(), marked_, 0);
     marked_ = 0;
+    if (wide_rows_ != 0) std::fill_n(wides_.begin(), std::exchange(wide_rows_, 0), 0);
   }
-  /// For loops that write rows that are not null, and have not been since `clear`.
+  /// For loops that write rows that are neither null nor wide, and have not been since `clear`.
   [[nodiscard]] std::int64_t* words() noexcept { return words_.data(); }
   [[nodiscard]] Text* texts() noexcept { return texts_.data(); }
   /// For loops that mark nulls themselves, among the first `rows` rows.
@@ -64,36 +74,54 @@ class ColumnBuffer {
   }
 
   void set_null(std::size_t row) noexcept {
-    is_text() ? static_cast<void>(texts_[row] = Text::null()) : static_cast<void>(words_[row] = 0);
+    is_text() ? static_cast<void>(texts_[row] = Text::null()) : set_word(row, 0);
     nulls(row + 1)[row] = 1;
   }
   /// The value is null or of the column's type. Long text is not copied.
-  [[gnu::always_inline]] void set(std::size_t row, const Value& value) noexcept {
+  [[gnu::always_inline]] void set(std::size_t row, const Value& value) {
     if (value.is_null()) return set_null(row);
-    is_text() ? static_cast<void>(texts_[row] = Text::of(value.raw_text()))
-              : static_cast<void>(words_[row] = value.raw_bits());
+    if (!is_text() && !value.raw_text().empty()) return set_wide(row, value.raw_units());
+    is_text() ? static_cast<void>(texts_[row] = Text::of(value.raw_text())) : set_word(row, value.raw_bits());
+    nulls_[row] = 0;
+  }
+  /// They fit the column's type.
+  void set_units(std::size_t row, Int128 units) {
+    if (!fits_64_bits(units)) return set_wide(row, units);
+    set_word(row, static_cast<std::int64_t>(units));
     nulls_[row] = 0;
   }
   /// `from` is of the same type, and may be this column.
-  void copy(std::size_t row, const Column& from, std::size_t from_row) noexcept {
+  void copy(std::size_t row, const Column& from, std::size_t from_row) {
     if (from.is_null(from_row)) return set_null(row);
-    is_text() ? static_cast<void>(texts_[row] = from.texts()[from_row])
-              : static_cast<void>(words_[row] = from.words()[from_row]);
+    if (from.is_wide(from_row)) return set_wide(row, from.wides[from_row]);
+    is_text() ? static_cast<void>(texts_[row] = from.texts()[from_row]) : set_word(row, from.words()[from_row]);
     nulls_[row] = 0;
   }
-  void fill(std::size_t rows, const Value& value) noexcept {
+  void fill(std::size_t rows, const Value& value) {
     for (std::size_t row = 0; row < rows; ++row) set(row, value);
   }
 
   /// The rows from `first` on. Take it after they have been written.
   [[nodiscard]] Column view(std::size_t first = 0) const noexcept {
     const void* data = is_text() ? static_cast<const void*>(texts_.data() + first) : words_.data() + first;
-    return {type_, data, first < marked_ ? nulls_.data() + first : nullptr};
+    return {type_, data, first < marked_ ? nulls_.data() + first : nullptr,
+            first < wide_rows_ ? wides_.data() + first : nullptr};
   }
   [[nodiscard]] Value operator[](std::size_t row) const noexcept { return view()[row]; }
 
  private:
   [[nodiscard]] bool is_text() const noexcept { return type_.type == Type::string; }
+  void set_word(std::size_t row, std::int64_t word) noexcept {
+    words_[row] = word;
+    if (row < wide_rows_) wides_[row] = 0;
+  }
+  [[gnu::noinline]] void set_wide(std::size_t row, Int128 units) {
+    wides_.resize(capacity());
+    wides_[row] = units;
+    wide_rows_ = std::max(wide_rows_, row + 1);
+    words_[row] = units < 0 ? lowest_int : highest_int;
+    nulls_[row] = 0;
+  }
 
   FieldType type_;
   std::vector<std::int64_t> words_;
@@ -101,6 +129,9 @@ class ColumnBuffer {
   std::vector<std::uint8_t> nulls_;
   /// No row from here on is marked as null.
   std::size_t marked_ = 0;
+  /// Empty until the first wide decimal. No row from `wide_rows_` on has one.
+  std::vector<Int128> wides_;
+  std::size_t wide_rows_ = 0;
 };
 
 /// The columns of some fields, to be filled with values or with packed rows.
@@ -124,7 +155,7 @@ class ColumnSet {
     for (ColumnBuffer& buffer : buffers_) buffer.clear();
   }
   /// Reads a cell into each of `count` columns from `first` on, and returns the end of the cells.
-  const char* unpack(std::size_t row, const char* cells, std::size_t first, std::size_t count) noexcept {
+  const char* unpack(std::size_t row, const char* cells, std::size_t first, std::size_t count) {
     for (ColumnBuffer& buffer : std::span(buffers_).subspan(first, count)) {
       buffer.set(row, read_cell(cells, buffer.type()));
       cells = skip_cell(cells);

@@ -69,10 +69,26 @@ template <typename ColumnList>
   return count;
 }
 
+[[gnu::noinline]] std::size_t pack_wide_rows(Columns columns, RowNumbers rows, Bytes& out, std::uint32_t* ends,
+                                             std::size_t limit_bytes) {
+  std::size_t count = 0;
+  for (bool is_full = false; count < rows.size() && !is_full; ++count) {
+    for (const Column& column : columns) {
+      append_cell(out, column[rows[count]]);
+      is_full |= column.is_text() && column.texts()[rows[count]].is_long() && out.size() > limit_bytes;
+    }
+    ends[count] = static_cast<std::uint32_t>(out.size());
+  }
+  return count;
+}
+
 }  // namespace
 
 WEIR_MULTIVERSION std::size_t pack_rows(Columns columns, RowNumbers rows, Bytes& out, std::uint32_t* ends,
                                         std::size_t limit_bytes) {
+  for (const Column& column : columns) {
+    if (column.wides != nullptr) return pack_wide_rows(columns, rows, out, ends, limit_bytes);
+  }
   switch (columns.size()) {
     case 1: return pack_list(std::array{columns[0]}, rows, out, ends, limit_bytes);
     case 2: return pack_list(std::array{columns[0], columns[1]}, rows, out, ends, limit_bytes);

@@ -68,7 +68,7 @@ TEST_CASE("a row of the wrong types is rejected, with its number and its field",
   in.push({"ok", 1, 1.0, 1, true, 1});
   in.push({"x", "twelve", 1.0, 1, true, 1});
   in.push({"x", 1, 1.0, Decimal{1234, 3}, true, 1});
-  in.push({"x", 1, 1.0, huge, true, 1});
+  in.push({"x", 1, 1.0, WideDecimal{Int128{huge} * huge, 0}, true, 1});
   in.push({7, 1, 1.0, 1, true, 1});
   in.push({"x", 1, 1.0, 1, true, std::nullopt});
   in.push({"x", 1, 1.0, 1, true, huge});
@@ -76,7 +76,7 @@ TEST_CASE("a row of the wrong types is rejected, with its number and its field",
 
   CHECK(results.take() == Lines{"ok,1,1,1.00,true,1"});
   CHECK(sorted(rejected) == Lines{"in 2 i x,twelve,1,1,true,1", "in 3 d x,1,1,1.234,true,1",
-                                  "in 4 d x,1,1,9223372036854775807,true,1", "in 5 s 7,1,1,1,true,1",
+                                  "in 4 d x,1,1,85070591730234615847396907784232501249,true,1", "in 5 s 7,1,1,1,true,1",
                                   "in 6 t x,1,1,1,true,", "in 7 t x,1,1,1,true,9223372036854775807"});
   const SourceStats stats = engine.stats().sources.at(0);
   CHECK(stats.read == 7);

@@ -139,7 +139,7 @@ TEST_CASE("a table that cannot hold the rows is refused, and keeps those it has"
       {"sqlite", "(k INTEGER UNIQUE, d TEXT)", {{"+", "007", one}}, R"(takes "007" in column "k" for "7")"},
       {"sqlite", "(k INTEGER PRIMARY KEY, d TEXT)", {{"+", {}, one}}, "does not keep the row with the key null"},
       {"sqlite", "(k TEXT COLLATE NOCASE UNIQUE, d TEXT)", {{"+", "a", one}, {"+", "A", one}}, R"(takes "A")"},
-      {"mariadb", "(k VARCHAR(9) UNIQUE, d DECIMAL(9,1))", {{"+", "a", Decimal{105, 2}}}, "the type DECIMAL(19,2)"},
+      {"mariadb", "(k VARCHAR(9) UNIQUE, d DECIMAL(9,1))", {{"+", "a", Decimal{105, 2}}}, "the type DECIMAL(38,2)"},
       {"mariadb", "(k VARCHAR(9) UNIQUE, d DECIMAL(9,2))", {{"+", "a", one}, {"+", "A", one}}, "utf8mb4_nopad_bin"},
       {"mariadb", "(k VARCHAR(9) COLLATE utf8mb4_bin UNIQUE, d DOUBLE)", {{"+", "a", one}, {"+", "a ", one}}, "\"a \""},
       {"mariadb", "(k VARCHAR(9) PRIMARY KEY, d DOUBLE)", {{"+", {}, one}}, "Let the column hold null"},

@@ -108,8 +108,9 @@ TEST_CASE("random CSV reads as a naive parser reads it, in any chunks") {
 TEST_CASE("random numbers read as the value parser reads them") {
   const Scratch scratch;
   std::mt19937 random(1);
-  const std::vector<FieldType> types = {int_type,           cents_type,          time_type, {Type::decimal, 0},
-                                        {Type::decimal, 9}, {Type::decimal, 12}, float_type};
+  const std::vector<FieldType> types = {
+      int_type,           cents_type,          time_type,           {Type::decimal, 0},
+      {Type::decimal, 9}, {Type::decimal, 12}, {Type::decimal, 25}, float_type};
   for (const FileSpec& keys :
        {FileSpec{.epoch_unit = TimeUnit::ms}, FileSpec{.null = {"7"}, .epoch_unit = TimeUnit::ms},
         FileSpec{.epoch_unit = TimeUnit::s}}) {
@@ -124,7 +125,8 @@ TEST_CASE("random numbers read as the value parser reads them") {
           c = random() % 14 == 0 ? "....-/:"[random() % 7] : static_cast<char>('0' + (random() % 10));
         content += text + "\r\n";
         Value value;
-        const bool is_good = parser.spells_null(text) || parser.parse(text, type, value) == Flaw::none;
+        Int128 wide = 0;
+        const bool is_good = parser.spells_null(text) || parser.parse(text, type, value, {}, &wide) == Flaw::none;
         expected.push_back(std::to_string(expected.size() + 2) + (is_good ? ": " + joined({&value, 1}) : "!"));
       }
       const std::string path = scratch.write("input", content);

@@ -37,7 +37,8 @@ void check_batch(const InputPlan& input, Decoder& decoder, const RowBatch& batch
     for (std::size_t i = 0; i < whole.size(); ++i) {
       if (!input.used[i] || batch.columns[i][row].is_null()) continue;
       const Value& value = batch.columns[i][row];
-      require(FieldType{value.type(), value.scale()} == input.fields[i].type && is_utf8(value.raw_text()));
+      require(FieldType{value.type(), value.scale()} == input.fields[i].type &&
+              (value.is_wide() || is_utf8(value.raw_text())));
     }
   }
   if (batch.rows > 0) decoder.whole_row(batch, batch.rows - 1, whole);

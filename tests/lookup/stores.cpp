@@ -41,9 +41,14 @@ std::string as_hashes(const TableRows& table) {
 }
 
 std::string as_sql(const TableRows& table) {
-  const std::map<std::string, std::string> types{
-      {"string", "VARCHAR(40)"},       {"int", "BIGINT"},   {"float", "DOUBLE"},    {"decimal(1)", "DECIMAL(18,1)"},
-      {"decimal(2)", "DECIMAL(18,2)"}, {"bool", "BOOLEAN"}, {"timestamp", "BIGINT"}};
+  const std::map<std::string, std::string> types{{"string", "VARCHAR(40)"},
+                                                 {"int", "BIGINT"},
+                                                 {"float", "DOUBLE"},
+                                                 {"decimal(1)", "DECIMAL(18,1)"},
+                                                 {"decimal(2)", "DECIMAL(18,2)"},
+                                                 {"decimal(20)", "DECIMAL(38,20)"},
+                                                 {"bool", "BOOLEAN"},
+                                                 {"timestamp", "BIGINT"}};
   const auto column = [&](std::size_t i) {
     const std::string& field = table.fields[i];
     return fmt::format("`{}` {}", name_in(field), types.at(field.substr(field.find(':') + 1)));

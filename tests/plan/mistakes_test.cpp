@@ -87,8 +87,8 @@ TEST_CASE("mistakes in expressions are refused") {
       {"count(*) > 1", {"`having`"}},
       {"coalese(a.ok)", {"Did you mean \"coalesce\""}},
       {"arrival() > 1", {"one source"}},
-      {"a.x > 9223372036854775808", {"64-bit"}},
-      {"a.d * 0.00000000000000001 > 0", {"19 digits"}},
+      {"a.x > 100000000000000000000000000000000000000", {"38 digits"}},
+      {"a.d * 0.0000000000000000000000000000000000001 > 0", {"39 digits"}},
   };
   for (const auto& [where, mentions] : mistakes) check_all({{"ab", {"output.where=" + where}, mentions}});
 }

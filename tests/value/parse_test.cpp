@@ -186,8 +186,10 @@ TEST_CASE("the fast paths agree with the full parser") {
     };
     std::int64_t number = 0;
     if (try_int(text.data(), size, number)) agrees(parse_int({text.data(), size}, {}), number);
-    if (try_decimal(text.data(), size, scale, '.', number))
-      agrees(parse_decimal({text.data(), size}, scale, {}), number);
+    if (try_decimal(text.data(), size, scale, '.', number)) {
+      agrees(parse_value({text.data(), size}, {Type::decimal, static_cast<std::uint8_t>(scale)}).value().raw_bits(),
+             number);
+    }
   }
   CHECK(accepted > 20'000);
 }

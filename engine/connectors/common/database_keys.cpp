@@ -26,7 +26,7 @@ std::string slot_of(std::string_view row, const TableLayout& layout, const std::
   std::string slot = owner;
   for (const std::size_t column : layout.key) {
     const Value part = read_cell(skip_cells(row.data(), column), layout.columns[column].type);
-    if (part.type() == Type::string) {
+    if (part.type() == Type::string || part.is_wide()) {
       slot += part.raw_text();
     } else if (!part.is_null()) {
       append_bits(slot, part.type() == Type::floating && part.as_float() == 0 ? 0 : part.raw_bits());

@@ -85,7 +85,8 @@ std::string_view TableLayout::saved_row(Saved& saved) const {
     end = cell.data() + cell.size();
     if (start == nullptr) start = cell.data() - (cell.size() < null_cell ? 1 : 1 + sizeof(std::uint32_t));
     const bool is_number = column.type.type != Type::string && !is_null_cell(cell.data() - 1);
-    Saved::require(!is_number || (!cell.empty() && cell.size() <= sizeof(std::int64_t)));
+    const std::size_t most_bytes = column.type.type == Type::decimal ? sizeof(Int128) : sizeof(std::int64_t);
+    Saved::require(!is_number || (!cell.empty() && cell.size() <= most_bytes));
   }
   return {start, end};
 }

@@ -60,18 +60,19 @@ void TableRows::read_like(std::span<const Value> rows, const RowCallback& on_row
 }
 
 SqlRowCallback TableRows::parsing(const RowCallback& on_row) const {
-  return [this, &on_row, values = std::vector<Value>(layout_.columns.size())](auto cells) mutable {
-    parse(cells, values);
+  return [this, &on_row, values = std::vector<Value>(layout_.columns.size()),
+          wides = std::vector<Int128>(layout_.columns.size())](auto cells) mutable {
+    parse(cells, values, wides);
     on_row(RowView(layout_.columns, values));
   };
 }
 
-void TableRows::parse(std::span<const StoredCell> cells, std::span<Value> values) const {
+void TableRows::parse(std::span<const StoredCell> cells, std::span<Value> values, std::span<Int128> wides) const {
   for (std::size_t column = 0; column < values.size(); ++column) {
     const Field& field = layout_.columns[column];
     values[column] = cells[column].text;
     if (!cells[column].text || field.type.type == Type::string) continue;
-    const Flaw flaw = parser_.parse(*cells[column].text, field.type, values[column]);
+    const Flaw flaw = parser_.parse(*cells[column].text, field.type, values[column], {}, &wides[column]);
     if (flaw == Flaw::none) continue;
     throw Error(
         ErrorKind::data,

@@ -26,7 +26,7 @@ class TableRows {
 
  private:
   [[nodiscard]] std::vector<Value> unpack(std::span<const std::string_view> rows) const;
-  void parse(std::span<const StoredCell> cells, std::span<Value> values) const;
+  void parse(std::span<const StoredCell> cells, std::span<Value> values, std::span<Int128> wides) const;
   /// Passes on the stored rows that have the keys of these rows, and perhaps others that a collation takes for equal.
   void read_like(std::span<const Value> rows, const RowCallback& on_row) const;
   void append_key(std::span<const Value> row, std::vector<Value>& keys) const;

@@ -24,14 +24,6 @@ std::vector<std::size_t> stored_field_numbers(const TablePlan& table) {
   return numbers;
 }
 
-/// The reverse of `Op::whole_part` and `Op::fraction_part`.
-std::optional<Value> joined_at_point(std::int64_t whole, std::int64_t fraction, FieldType type) noexcept {
-  const std::int64_t finest = powers_of_ten[Value::max_scale - type.scale];
-  const Int128 units = (Int128{whole} * powers_of_ten[type.scale]) + (fraction / finest);
-  if (fraction % finest != 0 || !fits_64_bits(units)) return std::nullopt;
-  return Value::from_bits(type, static_cast<std::int64_t>(units));
-}
-
 }  // namespace
 
 std::vector<Field> stored_fields(const TablePlan& table) {
@@ -64,13 +56,14 @@ LookupCodec::LookupCodec(const Plan& plan, std::size_t table)
       instant_parser_(ValueParser().for_literals()),
       evaluator_({plan.nodes, no_tables_}),
       values_(table_.input.fields.size()),
+      wides_(values_.size()),
       is_unit_checked_(values_.size()),
       frame_(table_.input.fields, 1) {
   // A key that does not read would be passed over as a miss.
   for (const std::size_t field : table_.key_fields) is_unit_checked_[field] = true;
 }
 
-void LookupCodec::unpack_key(std::string_view key, std::vector<Value>& values) const {
+void LookupCodec::unpack_key(std::string_view key, std::vector<Value>& values, std::forward_list<Int128>& wides) const {
   const std::size_t size_before = values.size();
   const char* cell = key.data();
   auto node = table_.key.begin();
@@ -82,12 +75,13 @@ void LookupCodec::unpack_key(std::string_view key, std::vector<Value>& values) c
     const FieldType type = table_.input.fields[field].type;
     if (plan_.nodes[*node].op != Op::whole_part) {
       values.push_back(read_cell(next_cell(), type));
+      if (values.back().is_wide() && type.type != Type::decimal) return values.resize(size_before);
       continue;
     }
-    const std::int64_t whole = cell_number(next_cell());
-    const std::optional<Value> value = joined_at_point(whole, cell_number(next_cell()), type);
-    if (!value) return values.resize(size_before);
-    values.push_back(*value);
+    const auto next_part = [&] { return read_cell(next_cell(), {Type::decimal}).raw_units(); };
+    const std::optional<Int128> units = SplitNumber{next_part(), next_part()}.units_as(type);
+    if (!units) return values.resize(size_before);
+    values.push_back(exact_value(type, fits_64_bits(*units) ? *units : wides.emplace_front(*units)));
   }
 }
 
@@ -126,7 +120,7 @@ bool LookupCodec::read(std::size_t field, const StoredCell& cell) {
   if ((text.empty() && !is_string) || text_parser_.spells_null(text)) return true;
 
   const ValueParser& parser = cell.is_instant ? instant_parser_ : cell.is_number ? number_parser_ : text_parser_;
-  const Flaw flaw = parser.parse(text, type, values_[field], table_.input.own_unit(field));
+  const Flaw flaw = parser.parse(text, type, values_[field], table_.input.own_unit(field), &wides_[field]);
   if (flaw == Flaw::none) return type.type != Type::timestamp || has_sure_unit(field, text);
   flaw_ =
       fmt::format("{}: {}", name,

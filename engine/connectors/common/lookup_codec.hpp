@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <forward_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -20,9 +21,9 @@ class LookupCodec {
  public:
   LookupCodec(const Plan& plan, std::size_t table);
 
-  /// Appends a packed key's value for each key field, whose text stays in `key`. Appends nothing if the key fields'
-  /// types cannot hold it, as an int cannot hold 1.5.
-  void unpack_key(std::string_view key, std::vector<Value>& values) const;
+  /// Appends a packed key's value for each key field, which may point into `key` or `wides`. Appends nothing if the key
+  /// fields' types cannot hold it, as an int cannot hold 1.5.
+  void unpack_key(std::string_view key, std::vector<Value>& values, std::forward_list<Int128>& wides) const;
 
   /// Returns the packed key.
   [[nodiscard]] std::string_view set_key(std::span<const Value> key);
@@ -50,6 +51,7 @@ class LookupCodec {
   Evaluator evaluator_;
   /// By declared field.
   std::vector<Value> values_;
+  std::vector<Int128> wides_;
   std::vector<bool> is_unit_checked_;
   ColumnSet frame_;
   Bytes key_;

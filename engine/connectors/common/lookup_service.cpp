@@ -129,7 +129,8 @@ class LookupService final : public LookupStore {
 
   void fetch(Request& asked) {
     key_values_.clear();
-    for (const std::string_view key : asked.keys) codec_.unpack_key(key, key_values_);
+    std::forward_list<Int128> wides;
+    for (const std::string_view key : asked.keys) codec_.unpack_key(key, key_values_, wides);
     FetchedRows rows(codec_, asked);
     if (!key_values_.empty()) backend().fetch(key_values_, rows);
   }

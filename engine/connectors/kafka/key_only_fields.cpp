@@ -65,8 +65,10 @@ void KeyOnlyFields::note_plain_key(std::string_view key, std::string_view payloa
   if (key.size() > longest_noted_key || key.starts_with("[\"") || has_word(payload, key)) return;
   for (Unseen& unseen : unseen_) {
     Value value;
+    Int128 wide = 0;
     const FieldType type = format_.rows.fields[unseen.field].type;
-    if (unseen.spare_key.empty() && format_.values.parse(key, type, value) == Flaw::none) unseen.spare_key = key;
+    if (unseen.spare_key.empty() && format_.values.parse(key, type, value, {}, &wide) == Flaw::none)
+      unseen.spare_key = key;
   }
 }
 

@@ -35,7 +35,7 @@ BoundParameters::BoundParameters(std::span<const Value> values, SqlConnection::S
       bind.buffer_length = value.raw_text().size();
       if (bind.buffer_length > 0) bind.buffer = const_cast<char*>(value.raw_text().data());
     } else if (value.type() == Type::decimal) {
-      bind.buffer_type = MYSQL_TYPE_NEWDECIMAL;
+      bind.buffer_type = value.scale() > mysql_decimal_places ? MYSQL_TYPE_STRING : MYSQL_TYPE_NEWDECIMAL;
       bind.buffer_length = write_scalar(scalar, value) - scalar;
     } else {
       bind.buffer_type = value.type() == Type::floating ? MYSQL_TYPE_DOUBLE : MYSQL_TYPE_LONGLONG;

@@ -15,6 +15,9 @@
 
 namespace weir {
 
+/// MySQL's DECIMAL has no more places. A decimal with more is kept as text.
+inline constexpr unsigned mysql_decimal_places = 30;
+
 class BoundParameters {
  public:
   /// The text of the values outlives this.

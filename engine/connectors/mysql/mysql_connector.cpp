@@ -6,6 +6,7 @@
 #include <weir/connectors.hpp>
 
 #include "connectors/common/sql_connection.hpp"
+#include "connectors/mysql/bindings.hpp"
 #include "connectors/mysql/client.hpp"
 
 namespace weir {
@@ -19,16 +20,25 @@ constexpr SqlDialect mysql_dialect{
     .create_table = "CREATE TABLE IF NOT EXISTS {} ({}) ENGINE = InnoDB ROW_FORMAT = DYNAMIC COMMENT = '{}'"};
 
 constexpr const char* row_number = "weir_row";
+/// 38 digits behind "-0."
+constexpr std::size_t decimal_characters = 41;
 
 /// The characters that each string of a key may have. They share what an InnoDB index holds.
 std::size_t key_string_size(std::span<const Field> key) {
   constexpr std::size_t index_bytes = 3072;
-  constexpr std::size_t number_bytes = 12;
   constexpr std::size_t character_bytes = 4;
-  const std::size_t strings =
-      std::ranges::count_if(key, [](const Field& part) { return part.type.type == Type::string; });
-  const std::size_t taken = std::min(index_bytes, (key.size() - strings) * number_bytes);
-  return (index_bytes - taken) / character_bytes / std::max<std::size_t>(strings, 1);
+  std::size_t strings = 0;
+  std::size_t taken = 0;
+  for (const auto& [name, type] : key) {
+    if (type.type == Type::string) {
+      ++strings;
+    } else if (type.type == Type::decimal) {
+      taken += type.scale > mysql_decimal_places ? decimal_characters * character_bytes : 20;
+    } else {
+      taken += 12;
+    }
+  }
+  return (index_bytes - std::min(index_bytes, taken)) / character_bytes / std::max<std::size_t>(strings, 1);
 }
 
 /// From its name, data type, full type, character set and collation.
@@ -77,13 +87,14 @@ class MySqlConnection final : public SqlConnection {
       case Type::timestamp: return "BIGINT";
       case Type::boolean: return "TINYINT(1)";
       case Type::floating: return "DOUBLE";
-      case Type::decimal: return fmt::format("DECIMAL(19,{})", type.scale);
       default: break;
     }
+    const bool is_decimal = type.type == Type::decimal;
+    if (is_decimal && type.scale <= mysql_decimal_places) return fmt::format("DECIMAL(38,{})", type.scale);
     // Every other collation ignores letter case, or spaces at the end.
     const char* collation = client_.is_mariadb() ? "utf8mb4_nopad_bin" : "utf8mb4_0900_bin";
-    return key.empty() ? fmt::format("MEDIUMTEXT COLLATE {}", collation)
-                       : fmt::format("VARCHAR({}) COLLATE {}", key_string_size(key), collation);
+    if (key.empty() && !is_decimal) return fmt::format("MEDIUMTEXT COLLATE {}", collation);
+    return fmt::format("VARCHAR({}) COLLATE {}", is_decimal ? decimal_characters : key_string_size(key), collation);
   }
 
   [[nodiscard]] std::string required_primary_key() override {

@@ -62,8 +62,9 @@ class HashLookup final : public LookupBackend {
   std::size_t add_named(std::span<redisReply* const> names, std::size_t most, StoredRows& rows) {
     std::vector<Value> key(key_parts_);
     std::vector<Value> keys;
+    std::forward_list<Int128> wides;
     for (const redisReply* name : names) {
-      if (!pattern_.key_of(text_of(*name), key)) continue;
+      if (!pattern_.key_of(text_of(*name), key, wides)) continue;
       keys.insert(keys.end(), key.begin(), key.end());
       connection_.send({"HGETALL", text_of(*name)});
     }

@@ -41,13 +41,14 @@ std::string KeyPattern::name_of(std::span<const Value> key) const {
   return name;
 }
 
-bool KeyPattern::key_of(std::string_view name, std::span<Value> key) const {
+bool KeyPattern::key_of(std::string_view name, std::span<Value> key, std::forward_list<Int128>& wides) const {
   std::string_view rest = name;
   if (!take(rest, text_before_)) return false;
   for (const Slot& slot : slots_) {
     const std::size_t end = &slot == &slots_.back() ? rest.rfind(slot.text_after) : rest.find(slot.text_after);
     if (end == std::string_view::npos) return false;
-    if (parser_.parse(rest.substr(0, end), slot.type, key[slot.part]) != Flaw::none) return false;
+    Int128* const wide = slot.type.type == Type::decimal ? &wides.emplace_front() : nullptr;
+    if (parser_.parse(rest.substr(0, end), slot.type, key[slot.part], {}, wide) != Flaw::none) return false;
     rest.remove_prefix(end + slot.text_after.size());
   }
   // A lookup of 7 would not find "user:007", so prewarming must not either.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <forward_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,8 +18,8 @@ class KeyPattern {
   KeyPattern(std::string_view pattern, const TablePlan& table);
 
   [[nodiscard]] std::string name_of(std::span<const Value> key) const;
-  /// Fills in a key that has this name, if it finds one. Its text stays in `name`.
-  [[nodiscard]] bool key_of(std::string_view name, std::span<Value> key) const;
+  /// Fills in a key that has this name, if it finds one. It may point into `name` or `wides`.
+  [[nodiscard]] bool key_of(std::string_view name, std::span<Value> key, std::forward_list<Int128>& wides) const;
   /// For SCAN: it matches every name.
   [[nodiscard]] std::string glob() const;
 

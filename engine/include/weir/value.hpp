@@ -28,6 +28,16 @@ struct Decimal {
   friend bool operator==(const Decimal&, const Decimal&) = default;
 };
 
+__extension__ using Int128 = __int128;
+
+/// The same with up to 38 digits, for units that may not fit 64 bits.
+struct WideDecimal {
+  Int128 units = 0;
+  int scale = 0;
+
+  friend bool operator==(const WideDecimal&, const WideDecimal&) = default;
+};
+
 /// A time since 1970, UTC: `Timestamp{1700000000000}` is in milliseconds.
 struct Timestamp {
   std::int64_t ticks = 0;
@@ -49,8 +59,8 @@ struct Field {
   FieldType type;
 };
 
-/// One typed value, or null. Like `std::string_view`, it points to its text and does not own it.
-/// A plain value: any thread may use its own copy.
+/// One typed value, or null. Like `std::string_view`, it points to its text and does not own it. The same goes for
+/// the units of a decimal that do not fit 64 bits. A plain value: any thread may use its own copy.
 class Value {
  public:
   // Implicit, so that a row is a braced list: `{"O1", Decimal{29900, 2}, now}`.
@@ -72,8 +82,12 @@ class Value {
   constexpr Value(double number) noexcept : bits_(std::bit_cast<std::int64_t>(number)), tag_(tag({Type::floating})) {}
   constexpr Value(Decimal number)
       : bits_(number.units), tag_(tag({Type::decimal, static_cast<std::uint8_t>(number.scale)})) {
-    if (number.scale < 0 || number.scale > max_scale) refuse("A decimal's scale is 0 to 18.");
+    if (number.scale < 0 || number.scale > max_scale) refuse("A decimal's scale is 0 to 38.");
   }
+  /// Throws `Error` for more than 38 digits.
+  Value(const WideDecimal& number);
+  /// It would lose digits. Make it a `WideDecimal`.
+  Value(std::same_as<Int128> auto number) = delete;
   constexpr Value(Timestamp time) noexcept
       : bits_(time.ticks), tag_(tag({Type::timestamp, static_cast<std::uint8_t>(time.unit)})) {}
   template <typename Unit>
@@ -82,18 +96,26 @@ class Value {
   template <typename Inner>
   constexpr Value(const std::optional<Inner>& maybe) : Value(maybe ? Value(*maybe) : Value()) {}
 
-  static constexpr int max_scale = 18;
+  static constexpr int max_scale = 38;
 
   [[nodiscard]] constexpr Type type() const noexcept { return static_cast<Type>(tag_ & 0xFFU); }
   [[nodiscard]] constexpr std::uint8_t scale() const noexcept { return static_cast<std::uint8_t>(tag_ >> 8U); }
   [[nodiscard]] constexpr bool is_null() const noexcept { return tag_ == 0; }
+  /// Whether it is a decimal whose units do not fit 64 bits.
+  [[nodiscard]] constexpr bool is_wide() const noexcept { return tag_ >> size_shift != 0 && type() != Type::string; }
 
   // Each of these throws `Error` for null and for any other type.
   [[nodiscard]] std::string_view as_string() const { return checked(Type::string).raw_text(); }
   [[nodiscard]] std::int64_t as_int() const { return checked(Type::integer).bits_; }
   [[nodiscard]] double as_float() const { return std::bit_cast<double>(checked(Type::floating).bits_); }
   [[nodiscard]] bool as_bool() const { return checked(Type::boolean).bits_ != 0; }
-  [[nodiscard]] Decimal as_decimal() const { return {checked(Type::decimal).bits_, scale()}; }
+  /// Also throws if it `is_wide()`.
+  [[nodiscard]] Decimal as_decimal() const {
+    if (checked(Type::decimal).is_wide()) refuse("This decimal does not fit 64 bits. Read it with as_wide_decimal().");
+    return {bits_, scale()};
+  }
+  /// For any decimal.
+  [[nodiscard]] WideDecimal as_wide_decimal() const { return {checked(Type::decimal).raw_units(), scale()}; }
   [[nodiscard]] Timestamp as_timestamp() const {
     return {checked(Type::timestamp).bits_, static_cast<TimeUnit>(scale())};
   }
@@ -101,9 +123,12 @@ class Value {
   /// The value as an output writes it, without CSV quoting. Null is empty.
   [[nodiscard]] std::string to_string() const;
 
-  /// Unchecked: an int, a decimal's units, a timestamp's ticks, 0 or 1, or a float's bits. Null has 0.
+  /// Unchecked: an int, a decimal's units unless it is wide, a timestamp's ticks, 0 or 1, or a float's bits. Null has
+  /// 0.
   [[nodiscard]] constexpr std::int64_t raw_bits() const noexcept { return bits_; }
-  /// Unchecked: a string's text. Null has none.
+  /// The same, and a wide decimal's units too.
+  [[nodiscard]] Int128 raw_units() const noexcept { return is_wide() ? wide_units() : bits_; }
+  /// What it points to: a string's text, or the fewest little-endian bytes that hold a wide decimal's units.
   [[nodiscard]] std::string_view raw_text() const noexcept {
     return {std::bit_cast<const char*>(bits_), static_cast<std::size_t>(tag_ >> size_shift)};
   }
@@ -112,6 +137,12 @@ class Value {
     Value value;
     value.bits_ = bits;
     value.tag_ = tag(type);
+    return value;
+  }
+  /// The reverse of `raw_text()`, for a string or a wide decimal.
+  [[nodiscard]] static Value from_text(FieldType type, std::string_view text) noexcept {
+    Value value = from_bits(type, std::bit_cast<std::int64_t>(text.data()));
+    value.tag_ |= text.size() << size_shift;
     return value;
   }
 
@@ -125,6 +156,7 @@ class Value {
     if (type() != wanted) refuse_as(wanted);
     return *this;
   }
+  [[nodiscard]] Int128 wide_units() const noexcept;
   [[noreturn]] void refuse_as(Type wanted) const;
   [[noreturn]] static void refuse(const char* reason);
 

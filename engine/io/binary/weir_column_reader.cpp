@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "io/binary/weir_packing.hpp"
+#include "types/decimal.hpp"
 #include "types/digits.hpp"
 #include "types/utf8.hpp"
 
@@ -61,7 +62,9 @@ Content ColumnReader::read(std::string_view bytes, FieldType stored, FieldType w
   const std::span<Value> present = values.first(values.size() - nulls);
 
   const auto encoding = cursor.take<Encoding>();
-  if (encoding > Encoding::numbered_text || (encoding == Encoding::numbers) == (stored.type == Type::string)) {
+  const bool is_wide = encoding == Encoding::wide_numbers && stored.type == Type::decimal;
+  if (!is_wide &&
+      (encoding > Encoding::numbered_text || (encoding == Encoding::numbers) == (stored.type == Type::string))) {
     throw Damage("a column's encoding does not suit its type");
   }
   Content content{};
@@ -70,10 +73,22 @@ Content ColumnReader::read(std::string_view bytes, FieldType stored, FieldType w
     case Encoding::text: content = read_texts(cursor, present); break;
     case Encoding::dictionary: content = read_dictionary(cursor, present); break;
     case Encoding::numbered_text: content = read_numbered(cursor, wish, present); break;
+    case Encoding::wide_numbers: read_wide_numbers(cursor, stored, present); break;
   }
   cursor.expect_end();
   if (nulls > 0) insert_nulls(null_bits, present.size(), values);
   return content;
+}
+
+void ColumnReader::read_wide_numbers(Cursor& cursor, FieldType type, std::span<Value> values) {
+  const Packed lower(cursor, values.size());
+  const Packed upper(cursor, values.size());
+  wides_.resize(std::max(wides_.size(), values.size()));
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    wides_[i] = (Int128{static_cast<std::int64_t>(upper[i])} << 64U) | lower[i];
+    if (!fits_decimal(wides_[i])) throw Damage("a decimal has more than 38 digits");
+    values[i] = exact_value(type, wides_[i]);
+  }
 }
 
 Content ColumnReader::read_dictionary(Cursor& cursor, std::span<Value> values) {

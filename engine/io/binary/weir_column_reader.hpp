@@ -26,10 +26,12 @@ class ColumnReader {
   [[nodiscard]] Content read(std::string_view bytes, FieldType stored, FieldType wish, std::span<Value> values);
 
  private:
+  void read_wide_numbers(Cursor& cursor, FieldType type, std::span<Value> values);
   [[nodiscard]] Content read_dictionary(Cursor& cursor, std::span<Value> values);
   [[nodiscard]] Content read_numbered(Cursor& cursor, FieldType wish, std::span<Value> values);
 
   std::vector<Value> entries_;
+  std::vector<Int128> wides_;
   Bytes text_;
 };
 

@@ -73,11 +73,24 @@ void ColumnWriter::append(Bytes& out, Type type, std::span<const Value> values) 
   if (nulls > 0) append_null_bits(out, values);
   if (is_text) {
     append_strings(out);
+  } else if (type == Type::decimal && std::ranges::any_of(values, &Value::is_wide)) {
+    append_wide_numbers(out, values);
   } else {
     out.append_plain(Encoding::numbers);
     append_packed(out, numbers_);
   }
   store(out.data() + size_at, static_cast<std::uint32_t>(out.size() - size_at - sizeof(std::uint32_t)));
+}
+
+void ColumnWriter::append_wide_numbers(Bytes& out, std::span<const Value> values) {
+  out.append_plain(Encoding::wide_numbers);
+  for (const unsigned shift : {0U, 64U}) {
+    numbers_.clear();
+    for (const Value& value : values) {
+      if (!value.is_null()) numbers_.push_back(static_cast<std::int64_t>(value.raw_units() >> shift));
+    }
+    append_packed(out, numbers_);
+  }
 }
 
 void ColumnWriter::append_strings(Bytes& out) {

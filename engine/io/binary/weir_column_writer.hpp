@@ -16,6 +16,7 @@ class ColumnWriter {
   void append(Bytes& out, Type type, std::span<const Value> values);
 
  private:
+  void append_wide_numbers(Bytes& out, std::span<const Value> values);
   void append_strings(Bytes& out);
   [[nodiscard]] bool try_dictionary(Bytes& out);
   [[nodiscard]] bool try_numbered(Bytes& out);

@@ -19,7 +19,7 @@ FieldType Converter::wish(FieldType declared, std::optional<TimeUnit> unit) cons
 void Converter::convert(std::span<Value> values, const Field& declared, std::optional<TimeUnit> unit, Bytes& text,
                         Misfits& misfits) const {
   const FieldType type = declared.type;
-  char* to = text.room(values.size() * max_scalar_chars);
+  char* to = text.room(values.size() * (max_scalar_chars + sizeof(Int128)));
   for (std::size_t row = 0; row < values.size(); ++row) {
     Value& value = values[row];
     if (value.is_null()) continue;
@@ -36,7 +36,12 @@ void Converter::convert(std::span<Value> values, const Field& declared, std::opt
     const ValueParser& parser = is_text ? text_parser_ : number_parser_;
     Flaw flaw = Flaw::none;
     if (value.type() != Type::timestamp || type.type != Type::timestamp) {
-      flaw = parser.parse(spelled, type, value, unit);
+      Int128 wide = 0;
+      flaw = parser.parse(spelled, type, value, unit, &wide);
+      if (flaw == Flaw::none && value.is_wide()) {
+        value = Value::from_text(type, {to, value.raw_text().size()});
+        to = store(to, wide);
+      }
     } else if (const auto ticks = rescale(value.raw_bits(), value.scale(), type.scale)) {
       value = Value::from_bits(type, *ticks);
     } else {

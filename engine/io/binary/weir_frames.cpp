@@ -41,8 +41,8 @@ bool FrameReader::read_preamble() {
   }
   if (!require(preamble_bytes)) return false;
   const auto found = weir::load<std::uint32_t>(pending_.data() + magic.size());
-  if (found != version) {
-    throw Error(ErrorKind::data, fmt::format("{}: it has format version {}, and this weir reads version {}. "
+  if (found == 0 || found > version) {
+    throw Error(ErrorKind::data, fmt::format("{}: it has format version {}, and this weir reads versions 1 to {}. "
                                              "A newer weir wrote it, or it is damaged at offset {}.",
                                              file_.place(), found, version, magic.size()));
   }

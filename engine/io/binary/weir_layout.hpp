@@ -16,7 +16,8 @@ namespace weir::binary {
 
 /// The high bit and the line ends show a file that has been handled as text.
 inline constexpr std::string_view magic = "\x89WEIR\r\n\x1A";
-inline constexpr std::uint32_t version = 1;
+/// The newest. It adds decimals of more than 18 places, and `wide_numbers`.
+inline constexpr std::uint32_t version = 2;
 inline constexpr std::size_t preamble_bytes = magic.size() + sizeof version;
 
 // These bound the memory that a reader needs, whatever a file claims.
@@ -25,7 +26,7 @@ inline constexpr std::size_t max_block_cells = std::size_t{1} << 20U;
 inline constexpr std::size_t max_prefix_bytes = 16;
 inline constexpr unsigned max_digits = 18;
 
-enum class Encoding : std::uint8_t { numbers = 0, text = 1, dictionary = 2, numbered_text = 3 };
+enum class Encoding : std::uint8_t { numbers = 0, text = 1, dictionary = 2, numbered_text = 3, wide_numbers = 4 };
 
 /// Stands before the schema, before each block and, with no payload, at the end.
 struct FrameHead {

@@ -1,5 +1,6 @@
 #include "io/binary/weir_sink.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
@@ -20,7 +21,9 @@ class WeirSink final : public Sink {
         rows_written_(file_->resumed_rows()) {
     if (file_->is_continued()) return;
     payload_.append(binary::magic);
-    payload_.append_plain(binary::version);
+    // The oldest version that has these types, so that older releases read all the files that they can.
+    const auto is_fine = [](const Field& column) { return column.type.scale > binary::max_digits; };
+    payload_.append_plain(std::ranges::any_of(columns, is_fine) ? binary::version : std::uint32_t{1});
     file_->write(payload_.view());
     payload_.clear();
     binary::append_schema(payload_, columns);

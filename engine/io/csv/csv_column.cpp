@@ -89,7 +89,8 @@ void CsvColumn::convert_rare(const CellTable& table, std::size_t row, BatchFille
   is_quoted_ |= content.is_quoted;
   Value value;
   if (content.text.size() != cell.size() && quick_.try_read(content.text, value)) return set(value);
-  const Flaw flaw = parser_.parse(content.text, type, value, quick_.unit());
+  Int128 wide = 0;
+  const Flaw flaw = parser_.parse(content.text, type, value, quick_.unit(), &wide);
   if (flaw != Flaw::none) return reject(parser_.explain(flaw, content.text, type));
   set(value);
   const bool is_number = type.type == Type::integer || type.type == Type::decimal || type.type == Type::floating;

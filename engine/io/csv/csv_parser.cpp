@@ -257,13 +257,15 @@ void CsvParser::whole_row(std::string_view text, std::span<Value> values) {
   const std::string_view row = first_row(text);
   row_unescaped_.clear();
   static_cast<void>(row_unescaped_.room(row.size()));
+  row_wides_.resize(input_.fields.size());
   for (std::size_t field = 0; field < input_.fields.size(); ++field) {
     values[field] = Value();
     if (!layout_.columns[field]) continue;
     const CsvCell cell = read_cell_text(cell_at(row, cell_ends_, *layout_.columns[field]), row_unescaped_, syntax_);
     const FieldType type = input_.fields[field].type;
     if (means_null(cell, type, values_)) continue;
-    if (values_.parse(cell.text, type, values[field], input_.own_unit(field)) != Flaw::none) values[field] = cell.text;
+    const Flaw flaw = values_.parse(cell.text, type, values[field], input_.own_unit(field), &row_wides_[field]);
+    if (flaw != Flaw::none) values[field] = cell.text;
   }
 }
 

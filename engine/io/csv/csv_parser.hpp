@@ -73,6 +73,7 @@ class CsvParser final : public RowParser {
   // For one row at a time.
   std::vector<std::uint32_t> cell_ends_;
   Bytes row_unescaped_;
+  std::vector<Int128> row_wides_;
 };
 
 }  // namespace weir

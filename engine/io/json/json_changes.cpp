@@ -20,6 +20,13 @@ std::optional<TimeUnit> unit_of_stamp(std::string_view name) noexcept {
   return name == "ts_ns" ? std::optional(TimeUnit::ns) : std::nullopt;
 }
 
+/// A copy of a wide decimal that points into `bytes`.
+Value kept_in(Bytes& bytes, const Value& wide) {
+  bytes.clear();
+  bytes.append(wide.raw_text());
+  return Value::from_text({wide.type(), wide.scale()}, bytes.view());
+}
+
 bool is_number_type(Type type) noexcept {
   return type == Type::integer || type == Type::decimal || type == Type::floating;
 }
@@ -273,6 +280,7 @@ bool ChangeParser::read_as_written(const Row& row, JsonPlace place, std::size_t 
   const JsonToken token = token_at(place);
   Bytes unescaped;
   const bool is_good = read_value(row, place, field, unescaped, value);
+  if (value.is_wide()) value = kept_in(unescaped, value);
   if (!unescaped.empty()) kept_.push_back(std::move(unescaped));
   // PostgreSQL leaves a long value out of an update that does not change it.
   if (value.type() == Type::string &&
@@ -293,7 +301,9 @@ bool ChangeParser::read_as_written(const Row& row, JsonPlace place, std::size_t 
 bool ChangeParser::read_decoded(std::string_view text, std::size_t field, Value& value) {
   const FieldType type = input_.fields[field].type;
   last_decoded_ = text;
-  const Flaw flaw = decoded_.parse(text, type, value);
+  Int128 units = 0;
+  const Flaw flaw = decoded_.parse(text, type, value, {}, &units);
+  if (flaw == Flaw::none && value.is_wide()) value = kept_in(kept_.emplace_back(), value);
   if (flaw == Flaw::none && type.type != Type::string) return true;
   Bytes& kept = kept_.emplace_back();
   kept.append(text);

@@ -11,6 +11,7 @@
 #include "io/json/json_token.hpp"
 #include "io/text/line_stream.hpp"
 #include "io/text/lines.hpp"
+#include "types/decimal.hpp"
 #include "types/limits.hpp"
 
 namespace weir {
@@ -49,7 +50,8 @@ struct Member {
     if (has_bool) return {Type::boolean};
     if (whole_digits + most_scale > Value::max_scale) return {Type::string};
     if (least_scale != most_scale && most_scale > most_padded_scale) return {Type::string};
-    return {most_scale == 0 ? Type::integer : Type::decimal, static_cast<std::uint8_t>(most_scale)};
+    return {most_scale == 0 && whole_digits <= word_digits ? Type::integer : Type::decimal,
+            static_cast<std::uint8_t>(most_scale)};
   }
 };
 

@@ -38,7 +38,7 @@ std::size_t find_lines(std::string_view text, std::size_t from, std::size_t stop
 }  // namespace
 
 JsonParser::JsonParser(const InputPlan& input, const ValueParser& values)
-    : input_(input), shapes_(input), texts_(values), numbers_(values.for_literals()) {
+    : input_(input), shapes_(input), texts_(values), numbers_(values.for_literals()), wides_(input.fields.size()) {
   late_numbers_.emplace_back(FileSpec{.epoch_unit = input.file.epoch_unit});
   for (const auto& [name, unit] : epoch_units) late_numbers_.emplace_back(FileSpec{.epoch_unit = unit});
   for (std::size_t field = 0; field < input.fields.size(); ++field) {
@@ -196,7 +196,7 @@ bool JsonParser::read_value(const Row& row, JsonPlace place, std::size_t field, 
   if (type.type != Type::string) text = trimmed(text);
   if ((text.empty() && type.type != Type::string) || parser.spells_null(text)) return true;
   const bool names_unit = row.places.epoch_unit.kind == JsonPlace::Kind::scalar;
-  const Flaw flaw = parser.parse(text, type, value, names_unit ? std::nullopt : input_.own_unit(field));
+  const Flaw flaw = parser.parse(text, type, value, names_unit ? std::nullopt : input_.own_unit(field), &wides_[field]);
   return flaw == Flaw::none || refuse(text, parser.explain(flaw, text, type));
 }
 

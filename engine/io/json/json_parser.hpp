@@ -71,6 +71,8 @@ class JsonParser : public RowParser {
   /// For the numbers of late rows: by the source's `epoch_unit`, then by each that an envelope may name.
   std::vector<ValueParser> late_numbers_;
   std::vector<FieldReader> readers_;
+  /// By field.
+  std::vector<Int128> wides_;
   Bytes unescaped_;
   Bytes row_unescaped_;
   std::vector<JsonSpelling> spellings_;

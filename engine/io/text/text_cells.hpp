@@ -47,6 +47,7 @@ template <typename Find>
 [[gnu::always_inline]] inline char* write_number(char* to, const Value& value) noexcept {
   const Type type = value.type();
   if (type != Type::integer && type != Type::decimal && type != Type::timestamp) return write_scalar(to, value);
+  if (value.is_wide()) return write_scalar(to, value);
   return write_decimal(to, value.raw_bits(), type == Type::decimal ? value.scale() : 0);
 }
 

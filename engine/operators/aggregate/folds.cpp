@@ -42,7 +42,7 @@ void Folds::merge(Total* into, const Total* from) const noexcept {
     ++from;
     if (fold.kind == Fold::Kind::exact_sum) into->add_exact(from->exact());
     if (fold.kind == Fold::Kind::float_sum) into->add_real(from->real());
-    if (fold.kind == Fold::Kind::extreme && from->count != 0) into->add_rank(from->low);
+    if (fold.kind == Fold::Kind::extreme && from->count != 0) into->add_rank(from->exact());
     into->count += from->count;
   }
 }

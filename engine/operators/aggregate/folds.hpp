@@ -18,13 +18,20 @@
 //   totals  key: span, last window, group                    payload: a `Total` for the rows and for each aggregate
 //   values  key: span, last window, aggregate, value, group  payload: a `Total` whose count says how often
 // The span is the last window less the first, which keeps most keys short enough for the quick hash.
+//
+// A `Total` holds any sum of 64-bit numbers, but not of wide decimals. So a shard moves the upper word of such a sum
+// into `values`, as four digits of 16 bits: the value is a digit's place, and the count is the digit. Those add up
+// without carries, and only a window's result has to fit.
 
 namespace weir {
+
+inline constexpr unsigned upper_digit_bits = 16;
+inline constexpr unsigned upper_digits = 4;
 
 struct Total {
   /// Of the values that are not null.
   std::int64_t count;
-  /// An exact sum in both words. Otherwise the low word alone: a float's bits, an extreme's rank or a box.
+  /// An exact sum or an extreme's rank in both words. Otherwise the low word alone: a float's bits or a box.
   std::uint64_t low;
   std::uint64_t high;
 
@@ -36,7 +43,11 @@ struct Total {
   [[nodiscard]] double real() const noexcept { return std::bit_cast<double>(low); }
   void add_real(double amount) noexcept { low = std::bit_cast<std::uint64_t>(real() + amount); }
   /// The lowest rank wins. Call it before the count goes up.
-  void add_rank(std::uint64_t rank) noexcept { low = count == 0 || rank < low ? rank : low; }
+  void add_rank(Int128 rank) noexcept {
+    const Int128 best = count == 0 || rank < exact() ? rank : exact();
+    low = static_cast<std::uint64_t>(best);
+    high = static_cast<std::uint64_t>(best >> 64U);
+  }
 };
 
 /// Orders the bits of any value but a string: the lower the rank, the nearer to the wanted extreme.
@@ -48,6 +59,16 @@ class Ranker {
   [[nodiscard]] std::uint64_t rank(std::int64_t bits) const noexcept { return untangle(bits) ^ flip_; }
   [[nodiscard]] std::int64_t bits(std::uint64_t rank) const noexcept {
     return static_cast<std::int64_t>(untangle(static_cast<std::int64_t>(rank ^ flip_)));
+  }
+
+  /// The same for wide decimals too, whose ranks lie below and above those of words.
+  [[nodiscard]] Int128 wide_rank(Int128 units) const noexcept {
+    if (fits_64_bits(units)) return rank(static_cast<std::int64_t>(units));
+    return flip_ == sign_bit ? units - lowest_int : highest_int - units;
+  }
+  [[nodiscard]] Int128 units(Int128 rank) const noexcept {
+    if (rank >> 64U == 0) return bits(static_cast<std::uint64_t>(rank));
+    return flip_ == sign_bit ? rank + lowest_int : highest_int - rank;
   }
 
  private:

@@ -12,9 +12,10 @@
 namespace weir {
 namespace {
 
-std::string_view rank_bytes(std::uint64_t rank, std::uint64_t& storage) noexcept {
-  storage = __builtin_bswap64(rank);
-  return {reinterpret_cast<const char*>(&storage), sizeof storage};
+std::string_view rank_bytes(Int128 rank, Int128& storage) noexcept {
+  const bool is_word = rank >> 64U == 0;
+  storage = is_word ? __builtin_bswap64(static_cast<std::uint64_t>(rank)) : rank;
+  return {reinterpret_cast<const char*>(&storage), is_word ? sizeof(std::uint64_t) : sizeof storage};
 }
 
 template <typename Box>
@@ -27,19 +28,10 @@ Value checked_float(const Fold& fold, double number) {
   return number;
 }
 
-Value exact_result(const Fold& fold, const Total& total) {
-  if (fold.plan->function == Function::avg) {
-    return to_float(total.exact(), fold.argument.type == Type::decimal ? fold.argument.scale : 0) /
-           static_cast<double>(total.count);
-  }
-  if (!fits_64_bits(total.exact())) refuse_overflow(fold.plan->text, fold.plan->result);
-  return Value::from_bits(fold.plan->result, static_cast<std::int64_t>(total.exact()));
-}
-
 }  // namespace
 
-std::string_view sort_bytes(const Value& value, const Ranker& ranker, std::uint64_t& storage) noexcept {
-  return value.type() == Type::string ? value.raw_text() : rank_bytes(ranker.rank(value.raw_bits()), storage);
+std::string_view sort_bytes(const Value& value, const Ranker& ranker, Int128& storage) noexcept {
+  return value.type() == Type::string ? value.raw_text() : rank_bytes(ranker.wide_rank(value.raw_units()), storage);
 }
 
 GroupTable::GroupTable(const Folds& folds, Account& account)
@@ -66,8 +58,9 @@ GroupTable::Group& GroupTable::add_totals(std::string_view group, const Total* t
     } else if (fold.kind == Fold::Kind::float_sum) {
       fold.boxed ? add_term(total, from.real() * sign) : total.add_real(from.real());
     } else if (fold.kind == Fold::Kind::extreme && from.count != 0) {
-      std::uint64_t storage = 0;
-      fold.boxed ? add_extreme(fold, total, rank_bytes(from.low, storage), sign, last) : total.add_rank(from.low);
+      Int128 storage = 0;
+      fold.boxed ? add_extreme(fold, total, rank_bytes(from.exact(), storage), sign, last)
+                 : total.add_rank(from.exact());
     }
     total.count += from.count * sign;
   }
@@ -81,10 +74,11 @@ void GroupTable::add_value(std::string_view key, std::int64_t count, std::int64_
   Group& group = *groups_.find_or_insert({skip_cells(key.data(), 2), key.data() + key.size()});
   Total& total = (&group.payload<Total>())[1 + aggregate];
 
-  if (fold.kind == Fold::Kind::distinct) {
+  if (fold.kind == Fold::Kind::distinct || fold.kind == Fold::Kind::exact_sum) {
     KeyMap::Item* item = distinct_.find_or_insert(key);
     auto& occurrences = item->payload<std::int64_t>();
-    total.count += (occurrences + count != 0 ? 1 : 0) - (occurrences != 0 ? 1 : 0);
+    if (fold.kind == Fold::Kind::distinct)
+      total.count += (occurrences + count != 0 ? 1 : 0) - (occurrences != 0 ? 1 : 0);
     if ((occurrences += count) == 0) distinct_.erase(item);
     return;
   }
@@ -94,7 +88,7 @@ void GroupTable::add_value(std::string_view key, std::int64_t count, std::int64_
     add_term(total, product);
     add_term(total, std::fma(term, static_cast<double>(count), -product));  // What the product rounded away.
   } else {
-    std::uint64_t storage = 0;
+    Int128 storage = 0;
     add_extreme(fold, total, sort_bytes(value, fold.ranker, storage), count, last);
   }
   total.count += count;
@@ -107,7 +101,7 @@ GroupTable::Terms& GroupTable::terms_of(Total& total) {
 
 GroupTable::Extremes& GroupTable::extremes_of(const Fold& fold, Total& total) {
   if (total.low == 0) {
-    const BestFirst order{fold.argument.type == Type::string && fold.plan->function == Function::max};
+    const BestFirst order(fold.argument.type, fold.plan->function == Function::max);
     total.low = std::bit_cast<std::uint64_t>(allocator_.new_object<Extremes>(order));
   }
   return *box_of<Extremes>(total);
@@ -148,12 +142,41 @@ void GroupTable::add_extreme(const Fold& fold, Total& total, std::string_view va
 }
 
 Value GroupTable::extreme(const Fold& fold, Total& total, std::int64_t first_kept) {
-  if (!fold.boxed) return Value::from_bits(fold.argument, fold.ranker.bits(total.low));
+  if (!fold.boxed) return exact_value(fold.argument, result_units_ = fold.ranker.units(total.exact()));
   Extremes& extremes = *box_of<Extremes>(total);
   while (extremes.begin()->second < first_kept) extremes.erase(extremes.begin());
   const std::string_view best = extremes.begin()->first;
   if (fold.argument.type == Type::string) return best;
-  return Value::from_bits(fold.argument, fold.ranker.bits(__builtin_bswap64(load<std::uint64_t>(best.data()))));
+  return exact_value(fold.argument, result_units_ = fold.ranker.units(BestFirst::rank_in(best)));
+}
+
+/// What shards have moved out of a sum, in units of 2^64.
+Int128 GroupTable::upper_sum(const Group& group, std::size_t aggregate) {
+  Int128 sum = 0;
+  if (distinct_.empty() || folds_.each[aggregate].argument.type != Type::decimal) return sum;
+  for (unsigned place = 0; place < upper_digits; ++place) {
+    key_.clear();
+    save_numbers(key_, aggregate, place);
+    key_.append(group.key());
+    if (KeyMap::Item* digit = distinct_.find(key_.view())) {
+      sum += Int128{digit->payload<std::int64_t>()} << (place * upper_digit_bits);
+    }
+  }
+  return sum;
+}
+
+Value GroupTable::exact_result(const Fold& fold, const Total& total, Int128 upper) {
+  upper += total.exact() >> 64U;
+  const bool fits = fits_64_bits(upper);
+  result_units_ = fits ? (upper << 64U) | total.low : decimal_bound;
+  if (fold.plan->function == Function::avg) {
+    const unsigned scale = fold.argument.type == Type::decimal ? fold.argument.scale : 0;
+    // Beyond 128 bits, the low word is too small to show in a float.
+    const double sum = fits ? to_float(result_units_, scale) : std::ldexp(to_float(upper, scale), 64);
+    return sum / static_cast<double>(total.count);
+  }
+  if (!fits_type(result_units_, fold.plan->result)) refuse_overflow(fold.plan->text, fold.plan->result);
+  return exact_value(fold.plan->result, result_units_);
 }
 
 Value GroupTable::result(Group& group, std::size_t aggregate, std::int64_t first_kept) {
@@ -161,7 +184,7 @@ Value GroupTable::result(Group& group, std::size_t aggregate, std::int64_t first
   Total& total = (&group.payload<Total>())[1 + aggregate];
   if (fold.kind == Fold::Kind::count || fold.kind == Fold::Kind::distinct) return total.count;
   if (total.count == 0) return {};
-  if (fold.kind == Fold::Kind::exact_sum) return exact_result(fold, total);
+  if (fold.kind == Fold::Kind::exact_sum) return exact_result(fold, total, upper_sum(group, aggregate));
   if (fold.kind == Fold::Kind::extreme) return extreme(fold, total, folds_.slides ? first_kept : lowest_int);
 
   const Terms* terms = fold.boxed ? box_of<Terms>(total) : nullptr;

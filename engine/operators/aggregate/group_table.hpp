@@ -15,18 +15,30 @@
 
 namespace weir {
 
-/// Orders strings, or ranks written big-end first, with the wanted extreme at the front.
-struct BestFirst {
+/// Orders the `sort_bytes` of values, with the wanted extreme at the front.
+class BestFirst {
+ public:
   using is_transparent = void;
-  bool reversed = false;
+
+  BestFirst(Type type, bool wants_highest) noexcept : is_text_(type == Type::string), wants_highest_(wants_highest) {}
 
   bool operator()(std::string_view left, std::string_view right) const noexcept {
-    return reversed ? right < left : left < right;
+    if (!is_text_) return rank_in(left) < rank_in(right);
+    return wants_highest_ ? right < left : left < right;
   }
+  /// A word's rank is written big-end first, and a wide decimal's as it lies in memory.
+  [[nodiscard]] static Int128 rank_in(std::string_view bytes) noexcept {
+    return bytes.size() == sizeof(Int128) ? load<Int128>(bytes.data())
+                                          : __builtin_bswap64(load<std::uint64_t>(bytes.data()));
+  }
+
+ private:
+  bool is_text_;
+  bool wants_highest_;
 };
 
 /// The bytes by which `BestFirst` orders a value that is not null. They point into the value or into `storage`.
-[[nodiscard]] std::string_view sort_bytes(const Value& value, const Ranker& ranker, std::uint64_t& storage) noexcept;
+[[nodiscard]] std::string_view sort_bytes(const Value& value, const Ranker& ranker, Int128& storage) noexcept;
 
 /// The groups of one window, and their aggregates. Partials can be added and taken out again.
 class GroupTable {
@@ -47,6 +59,7 @@ class GroupTable {
   void add_value(std::string_view key, std::int64_t count, std::int64_t last);
 
   /// One aggregate's result, over the partials that last through window `first_kept`. Throws if it does not fit.
+  /// A wide decimal is good until the next call.
   [[nodiscard]] Value result(Group& group, std::size_t aggregate, std::int64_t first_kept);
 
   void erase(Group& group) noexcept;
@@ -71,13 +84,17 @@ class GroupTable {
 
   void add_term(Total& total, double term);
   void add_extreme(const Fold& fold, Total& total, std::string_view value, std::int64_t count, std::int64_t last);
-  [[nodiscard]] static Value extreme(const Fold& fold, Total& total, std::int64_t first_kept);
+  [[nodiscard]] Value extreme(const Fold& fold, Total& total, std::int64_t first_kept);
+  [[nodiscard]] Int128 upper_sum(const Group& group, std::size_t aggregate);
+  [[nodiscard]] Value exact_result(const Fold& fold, const Total& total, Int128 upper);
 
   const Folds& folds_;
   std::pmr::polymorphic_allocator<> allocator_;
   KeyMap groups_;
-  /// How often each value of a `count_distinct` occurs in each group.
+  /// How often each value of a `count_distinct` occurs in each group, and the upper digits of sums of wide decimals.
   KeyMap distinct_;
+  Bytes key_;
+  Int128 result_units_ = 0;
 };
 
 }  // namespace weir

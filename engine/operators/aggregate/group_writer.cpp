@@ -26,7 +26,7 @@ GroupWriter::GroupWriter(const Plan& plan, const OutputPlan& output, const Timel
       evaluator_({plan.nodes, tables}),
       results_(plan.grace.has_value()),
       ranker_(ranked_type(plan, output), wants_highest(output)),
-      top_(BestFirst{ranked_type(plan, output) == Type::string && wants_highest(output)}, &account) {
+      top_(BestFirst(ranked_type(plan, output), wants_highest(output)), &account) {
   const Value bound = timeline.bound_value(0);
   while (frame_.size() < bound_columns) frame_.add({bound.type(), bound.scale()});
   for (const NodeId node : output.group_by) frame_.add(plan.nodes[node].type);
@@ -86,7 +86,7 @@ void GroupWriter::rank_rows() {
   const Column values = evaluator_.evaluate(output_.values[output_.top->column]);
   for (const std::size_t row : evaluator_.selection()) {
     if (values[row].is_null()) continue;
-    std::uint64_t storage = 0;
+    Int128 storage = 0;
     const std::string_view value = sort_bytes(values[row], ranker_, storage);
     if (top_rows_ >= output_.top->n && top_.key_comp()(top_.rbegin()->first, value)) continue;
     top_.emplace(value, 0).first->second += copies_[row];
@@ -103,7 +103,7 @@ void GroupWriter::keep_top_rows() {
   const Column values = evaluator_.evaluate(output_.values[output_.top->column]);
   const std::string_view worst = top_.rbegin()->first;
   evaluator_.selection().keep_if([&](std::size_t row) {
-    std::uint64_t storage = 0;
+    Int128 storage = 0;
     return !values[row].is_null() && !top_.key_comp()(worst, sort_bytes(values[row], ranker_, storage));
   });
 }

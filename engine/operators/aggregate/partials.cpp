@@ -31,6 +31,8 @@ void Partials::add(Evaluator& evaluator, const RowWindows& windows, int sign) {
     const Column arguments = evaluator.evaluate(folds_.each[index].plan->argument);
     if (folds_.each[index].by_value) {
       fold_values(index, arguments, evaluator.selection(), sign);
+    } else if (arguments.wides != nullptr) {
+      fold_wide(index, arguments, evaluator.selection(), sign);
     } else {
       fold_totals(index, arguments, evaluator.selection(), sign);
     }
@@ -46,7 +48,7 @@ void Partials::drop_outranked(Evaluator& evaluator, const RowWindows& windows) {
   evaluator.selection().keep_if([&](std::size_t row) {
     const std::pair range(windows[row].first, windows[row].last);
     const bool is_null = values[row].is_null();
-    const std::uint64_t rank = ranker_->rank(values[row].raw_bits());
+    const std::uint64_t rank = ranker_->rank(values.words()[row]);  // Wide decimals tie, which drops none too many.
     if (ranks == best_.end() || ranks->first != range) {
       ranks = best_.try_emplace(range).first;
     } else if (worst && (is_null || rank > *worst)) {
@@ -64,7 +66,7 @@ void Partials::drop_outranked(Evaluator& evaluator, const RowWindows& windows) {
 void Partials::find_totals(Evaluator& evaluator, const RowWindows& windows, int sign) {
   const Selection& selection = evaluator.selection();
   const Columns groups = evaluator.evaluate(output_.group_by);
-  if (recent_ && recent_rests_ == 0) {
+  if (recent_ && recent_rests_ == 0 && (groups.empty() || groups.front().wides == nullptr)) {
     const auto group_of = [&](std::size_t row) { return groups.empty() ? Value() : groups.front()[row]; };
     RecentTotals& recent = *recent_;
     Selection missed;
@@ -102,10 +104,9 @@ void Partials::look_totals_up(Columns groups, const Selection& selection, const 
 void Partials::fold_totals(std::size_t index, const Column& arguments, const Selection& selection, int sign) {
   const auto each = [&](auto fold_in) {
     for (const std::size_t row : selection) {
-      const Value argument = arguments[row];
-      if (argument.is_null()) continue;
+      if (arguments.is_null(row)) continue;
       Total& total = row_totals_[row][1 + index];
-      fold_in(total, argument.raw_bits());
+      fold_in(total, arguments.words()[row]);
       total.count += sign;
     }
   };
@@ -125,14 +126,40 @@ void Partials::fold_values(std::size_t index, const Column& arguments, const Sel
   for (std::size_t i = 0; i < selection.size; ++i) {
     const Value argument = arguments[selection.rows[i]];
     if (argument.is_null()) continue;
-    const std::string_view group = PartialKey(keys_.key(i)).rest;
-    value_key_.clear();
-    value_key_.append(leading_cells(keys_.key(i).data(), 2));
-    append_cell(value_key_, index);
-    append_cell(value_key_, argument);
-    value_key_.append(group);
-    values_.find_or_insert(value_key_.view())->payload<Total>().count += sign;
+    count_value(keys_.key(i), index, argument, sign);
   }
+}
+
+void Partials::count_value(std::string_view totals_key, std::size_t index, const Value& value, std::int64_t count) {
+  value_key_.clear();
+  value_key_.append(leading_cells(totals_key.data(), 2));
+  append_cell(value_key_, index);
+  append_cell(value_key_, value);
+  value_key_.append(PartialKey(totals_key).rest);
+  values_.find_or_insert(value_key_.view())->payload<Total>().count += count;
+}
+
+void Partials::fold_wide(std::size_t index, const Column& arguments, const Selection& selection, int sign) {
+  const Fold& fold = folds_.each[index];
+  const auto move_upper_word = [&](std::size_t row) {
+    auto upper = static_cast<std::int64_t>(std::exchange(row_totals_[row][1 + index].high, 0));
+    const std::string_view key = KeyMap::Item::of_payload(row_totals_[row]).key();
+    constexpr std::int64_t base = std::int64_t{1} << upper_digit_bits;
+    for (unsigned place = 0; upper != 0; ++place, upper /= base) count_value(key, index, place, upper % base);
+  };
+  for (const std::size_t row : selection) {
+    if (arguments.is_null(row)) continue;
+    Total& total = row_totals_[row][1 + index];
+    if (fold.kind == Fold::Kind::extreme) total.add_rank(fold.ranker.wide_rank(arguments.units(row)));
+    if (fold.kind == Fold::Kind::exact_sum) {
+      // Below 2^125, it has room for any decimal.
+      if (magnitude_of(total.exact()) >> 125U != 0) move_upper_word(row);
+      total.add_exact(arguments.units(row) * sign);
+    }
+    total.count += sign;
+  }
+  if (fold.kind != Fold::Kind::exact_sum) return;
+  for (const std::size_t row : selection) move_upper_word(row);
 }
 
 void Partials::send_some(Bytes& out, Work& budget) {

@@ -38,6 +38,9 @@ class Partials {
   void look_totals_up(Columns groups, const Selection& selection, const RowWindows& windows);
   void fold_totals(std::size_t index, const Column& arguments, const Selection& selection, int sign);
   void fold_values(std::size_t index, const Column& arguments, const Selection& selection, int sign);
+  void count_value(std::string_view totals_key, std::size_t index, const Value& value, std::int64_t count);
+  /// `fold_totals` for a column with wide decimals.
+  void fold_wide(std::size_t index, const Column& arguments, const Selection& selection, int sign);
 
   const OutputPlan& output_;
   std::uint32_t output_index_;

@@ -37,8 +37,9 @@ NodeId Graph::cell(NodeId row, std::size_t index, FieldType type) {
 }
 
 NodeId Graph::constant(const Value& value) {
-  if (value.type() == Type::string) return add({.type = string_type, .text = std::string(value.raw_text())});
-  return add({.type = {value.type(), value.scale()}, .is_null = value.is_null(), .bits = value.raw_bits()});
+  const FieldType type{value.type(), value.scale()};
+  if (type == string_type || value.is_wide()) return add({.type = type, .text = std::string(value.raw_text())});
+  return add({.type = type, .is_null = value.is_null(), .bits = value.raw_bits()});
 }
 
 NodeId Graph::null(FieldType type) { return add({.type = type, .is_null = true}); }

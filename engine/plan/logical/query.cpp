@@ -147,8 +147,8 @@ bool Query::push_ahead(NodeId term, std::size_t joined) {
 
 void append_key_cells(Graph& graph, NodeId value, bool split, std::vector<NodeId>& cells) {
   if (!split) return cells.push_back(graph.canonical(value));
-  cells.push_back(graph.add(Op::whole_part, int_type, {value}));
-  cells.push_back(graph.add(Op::fraction_part, int_type, {value}));
+  cells.push_back(graph.add(Op::whole_part, {Type::decimal}, {value}));
+  cells.push_back(graph.add(Op::fraction_part, {Type::decimal}, {value}));
 }
 
 }  // namespace weir

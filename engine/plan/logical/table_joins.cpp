@@ -130,7 +130,8 @@ class TableJoin {
       const Place place = defaults.at(name);
       const std::size_t field = declared_field(plan_.input, name, place);
       const FieldType type = plan_.input.fields[field].type;
-      const std::optional<Value> value = parse_value(text, type);
+      Int128 units = 0;
+      const std::optional<Value> value = parse_value(text, type, &units);
       if (!value) {
         place.refuse(fmt::format("{} is not of type {}. Write it as in a CSV cell.", in_quotes(text), to_string(type)));
       }

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "types/numbers.hpp"
+#include "types/decimal.hpp"
 #include "types/parse.hpp"
 
 namespace weir {
@@ -32,14 +32,15 @@ std::optional<Number> read_number(std::string_view digits) {
 
 NodeId Typing::number(std::string_view digits) {
   const std::size_t point = digits.find('.');
-  if (digits.find_first_of(".eE") == std::string_view::npos) {
+  const std::size_t scale = point == std::string_view::npos ? 0 : digits.size() - point - 1;
+  if (digits.find_first_of("eE") == std::string_view::npos && scale <= decimal_digits) {
     if (const auto whole = read_number<std::int64_t>(digits)) return graph_.constant(*whole);
-    place_.refuse(fmt::format("{} does not fit a 64-bit int. Add e0 to make it a float.", in_quotes(digits)));
-  }
-  if (point != std::string_view::npos && digits.size() - point - 1 <= Value::max_scale) {
-    const std::string_view fraction = digits.substr(point + 1);
-    if (const auto units = read_number<std::int64_t>(std::string(digits.substr(0, point)).append(fraction))) {
-      return graph_.constant(Decimal{*units, static_cast<int>(fraction.size())});
+    Int128 units = 0;
+    const auto exact = parse_value(digits, {Type::decimal, static_cast<std::uint8_t>(scale)}, &units);
+    if (exact) return graph_.constant(*exact);
+    if (point == std::string_view::npos) {
+      place_.refuse(
+          fmt::format("{} has more than {} digits. Add e0 to make it a float.", in_quotes(digits), decimal_digits));
     }
   }
   if (const auto approximate = read_number<double>(digits)) return graph_.constant(*approximate);
@@ -149,9 +150,7 @@ NodeId Typing::as_float(NodeId id) {
   if (node.type == float_type) return id;
   if (node.is_null) return graph_.null(float_type);
   if (node.op != Op::constant) return graph_.add(Op::convert, float_type, {id});
-  // Through text, so that the literal rounds exactly as the same digits in a float field do.
-  return graph_.constant(
-      *read_number<double>(fmt::format("{}e-{}", node.bits, is_time(node.type) ? 0 : node.type.scale)));
+  return graph_.constant(to_float(node.value().raw_units(), is_time(node.type) ? 0 : node.type.scale));
 }
 
 NodeId Typing::as_exact(NodeId id, FieldType wanted) {
@@ -159,8 +158,8 @@ NodeId Typing::as_exact(NodeId id, FieldType wanted) {
   if (node.type == wanted) return id;
   if (node.is_null) return graph_.null(wanted);
   if (node.op == Op::constant) {
-    if (const auto units = rescale(node.bits, node.type.scale, wanted.scale)) {
-      return graph_.constant(Value::from_bits(wanted, *units));
+    if (const auto units = rescale_exactly(node.value().raw_units(), node.type.scale, wanted)) {
+      return graph_.constant(exact_value(wanted, *units));
     }
   }
   return graph_.add({.op = Op::convert, .type = wanted, .arguments = {id}, .text = std::string(written_)});

@@ -86,7 +86,9 @@ void PushRing::read(std::string_view calls, std::vector<Value>& values) {
     for (std::size_t i = 0; i < header.values; ++i, value_at += sizeof(Value)) {
       const auto value = load<Value>(value_at);
       const std::size_t size = value.raw_text().size();
-      values.push_back(value.type() == Type::string ? Value(std::string_view(at, size)) : value);
+      values.push_back(size == 0 && value.type() != Type::string
+                           ? value
+                           : Value::from_text({value.type(), value.scale()}, {at, size}));
       at += size;
     }
   }

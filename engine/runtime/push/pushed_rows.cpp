@@ -7,38 +7,35 @@
 #include <cmath>
 #include <optional>
 
-#include "types/numbers.hpp"
+#include "types/decimal.hpp"
 
 namespace weir {
 namespace {
 
-std::optional<Value> rescaled(std::int64_t units, unsigned from, FieldType to) noexcept {
-  const std::optional<std::int64_t> scaled = rescale(units, from, to.scale);
-  return scaled ? std::optional(Value::from_bits(to, *scaled)) : std::nullopt;
-}
-
-/// Empty if it would not be the same value. Only a time is rounded, down to the resolution.
-std::optional<Value> convert(const Value& value, const InputPlan& input, std::size_t field) noexcept {
+/// Empty if it would not be the same value. Only a time is rounded, down to the resolution. A decimal may
+/// point to `wide`.
+std::optional<Value> convert(const Value& value, const InputPlan& input, std::size_t field, Int128& wide) noexcept {
   const FieldType type = input.fields[field].type;
   const bool is_int = value.type() == Type::integer;
   if (type.type == Type::timestamp && (is_int || value.type() == Type::timestamp)) {
     const auto unit =
         static_cast<unsigned>(input.own_unit(field).value_or(input.file.epoch_unit.value_or(input.resolution)));
-    return rescaled(value.raw_bits(), is_int ? unit : value.scale(), type);
+    const std::optional<std::int64_t> ticks = rescale(value.raw_bits(), is_int ? unit : value.scale(), type.scale);
+    return ticks ? std::optional(Value::from_bits(type, *ticks)) : std::nullopt;
   }
   if (type.type == Type::decimal && (is_int || value.type() == Type::decimal)) {
-    const bool loses_digits =
-        value.scale() > type.scale && value.raw_bits() % powers_of_ten[value.scale() - type.scale] != 0;
-    return loses_digits ? std::nullopt : rescaled(value.raw_bits(), value.scale(), type);
+    const std::optional<Int128> units = rescale_exactly(value.raw_units(), value.scale(), type);
+    return units ? std::optional(exact_value(type, wide = *units)) : std::nullopt;
   }
   if (type.type == Type::floating && is_int) return static_cast<double>(value.raw_bits());
   return std::nullopt;
 }
 
-inline std::optional<Value> as_declared(const Value& value, const InputPlan& input, std::size_t field) noexcept {
+inline std::optional<Value> as_declared(const Value& value, const InputPlan& input, std::size_t field,
+                                        Int128& wide) noexcept {
   const FieldType type = input.fields[field].type;
   if (value.type() != type.type || value.scale() != type.scale)
-    return value.is_null() ? std::optional(value) : convert(value, input, field);
+    return value.is_null() ? std::optional(value) : convert(value, input, field, wide);
   if (type.type == Type::floating && !std::isfinite(std::bit_cast<double>(value.raw_bits()))) return std::nullopt;
   return value;
 }
@@ -58,12 +55,13 @@ template <typename FieldOf>
 void PushedRows::fill(RowBatch& batch, FieldOf field_of) {
   const InputPlan& input = *input_;
   std::uint32_t index = 0;
+  Int128 wide = 0;
   for (const Value* row = values_.data(); row != values_.data() + values_.size(); row += width_, ++index) {
     std::size_t position = 0;
     for (; position < width_; ++position) {
       const std::size_t field = field_of(position);
       if (!input.used[field]) continue;
-      const std::optional<Value> value = as_declared(row[position], input, field);
+      const std::optional<Value> value = as_declared(row[position], input, field, wide);
       if (!value) break;
       batch.columns[field].set(batch.rows, *value);
     }
@@ -101,9 +99,10 @@ void PushedRows::lay_out_keys(const TablePlan& table, std::span<const Value> val
 }
 
 void PushedRows::whole_row(const RowBatch& batch, std::size_t row, std::span<Value> values) {
+  wides_.resize(width_);
   for (std::size_t field = 0; field < width_; ++field) {
     const Value& value = values_[(batch.lines[row] * width_) + field];
-    values[field] = as_declared(value, *input_, field).value_or(value);
+    values[field] = as_declared(value, *input_, field, wides_[field]).value_or(value);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "plan/plan.hpp"
 #include "runtime/reader.hpp"
@@ -34,6 +35,8 @@ class PushedRows final : public RowOrigin {
   const InputPlan* input_ = nullptr;
   std::span<const Value> values_;
   std::size_t width_ = 1;
+  /// By field, for `whole_row`.
+  std::vector<Int128> wides_;
 };
 
 }  // namespace weir

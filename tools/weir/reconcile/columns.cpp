@@ -38,20 +38,21 @@ bool Columns::is_measured(std::size_t column) const noexcept {
 
 long double number_of(const Value& value) {
   if (value.type() == Type::floating) return value.as_float();
-  return static_cast<long double>(value.raw_bits()) / std::pow(10.0L, value.scale());
+  return static_cast<long double>(value.raw_units()) / std::pow(10.0L, value.scale());
 }
 
 long double distance(const Value& left, const Value& right) {
   if (left.type() == Type::floating || right.type() == Type::floating)
     return std::abs(number_of(left) - number_of(right));
-  const auto high = static_cast<std::uint64_t>(std::max(left.raw_bits(), right.raw_bits()));
-  const auto low = static_cast<std::uint64_t>(std::min(left.raw_bits(), right.raw_bits()));
-  return static_cast<long double>(high - low) / std::pow(10.0L, std::max(left.scale(), right.scale()));
+  // With unlike signs the difference may not fit, and no digits cancel.
+  if ((left.raw_units() < 0) != (right.raw_units() < 0)) return std::abs(number_of(left) - number_of(right));
+  return std::abs(static_cast<long double>(left.raw_units() - right.raw_units())) /
+         std::pow(10.0L, std::max(left.scale(), right.scale()));
 }
 
 bool are_equal(const Value& left, const Value& right) noexcept {
   if (left.type() != right.type()) return false;
-  return left.type() == Type::string ? left.raw_text() == right.raw_text() : left.raw_bits() == right.raw_bits();
+  return left.type() == Type::string ? left.raw_text() == right.raw_text() : left.raw_units() == right.raw_units();
 }
 
 }  // namespace weir::reconcile

@@ -1,6 +1,5 @@
 #include "reconcile/packing.hpp"
 
-#include <bit>
 #include <cstdint>
 #include <limits>
 
@@ -22,11 +21,11 @@ std::int64_t in_float_order(std::int64_t bits) noexcept {
   return bits < 0 ? bits ^ std::numeric_limits<std::int64_t>::max() : bits;
 }
 
-void pack_number(std::string& record, std::int64_t number) {
-  const auto bits = static_cast<std::uint64_t>(number);
-  const unsigned bytes = (static_cast<unsigned>(std::bit_width(number < 0 ? ~bits : bits)) + 7) / 8;
+void pack_number(std::string& record, Int128 number) {
+  unsigned bytes = 0;
+  for (Int128 rest = number < 0 ? ~number : number; rest != 0; rest >>= 8U) ++bytes;
   record += static_cast<char>(number < 0 ? zero_tag - 1 - bytes : zero_tag + bytes);
-  for (unsigned byte = bytes; byte > 0; --byte) record += static_cast<char>(bits >> (8 * (byte - 1)));
+  for (unsigned byte = bytes; byte > 0; --byte) record += static_cast<char>(number >> (8 * (byte - 1)));
 }
 
 void pack_text(std::string& record, std::string_view text) {
@@ -49,7 +48,7 @@ void pack(std::string& record, const Value& value) {
   } else if (value.type() == Type::floating) {
     pack_number(record, in_float_order(Value(value.as_float() + 0.0).raw_bits()));
   } else {
-    pack_number(record, value.raw_bits());
+    pack_number(record, value.raw_units());
   }
 }
 
@@ -67,10 +66,11 @@ Value Unpacker::take(FieldType type) {
   const auto tag = static_cast<unsigned char>(bytes_[at_++]);
   if (tag == null_tag) return {};
   if (tag == text_tag) return take_text();
-  std::uint64_t bits = tag < zero_tag ? ~std::uint64_t{0} : 0;
+  Int128 bits = tag < zero_tag ? -1 : 0;
   for (unsigned left = number_bytes(tag); left > 0; --left)
     bits = (bits << 8U) | static_cast<unsigned char>(bytes_[at_++]);
   const auto number = static_cast<std::int64_t>(bits);
+  if (number != bits) return wides_.emplace_front(WideDecimal{bits, type.scale});
   return Value::from_bits(type, type.type == Type::floating ? in_float_order(number) : number);
 }
 

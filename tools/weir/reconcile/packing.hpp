@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <forward_list>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,7 +16,7 @@ void pack(std::string& record, const Value& value);
 /// How many bytes the first `values` values of a record take.
 [[nodiscard]] std::size_t packed_size(std::string_view record, std::size_t values);
 
-/// Takes values from packed bytes, in order. Their text lasts as long as it does.
+/// Takes values from packed bytes, in order. What they point to lasts as long as it does.
 class Unpacker {
  public:
   explicit Unpacker(std::string bytes) noexcept : bytes_(std::move(bytes)) {}
@@ -31,6 +32,7 @@ class Unpacker {
 
   std::string bytes_;
   std::size_t at_ = 0;
+  std::forward_list<WideDecimal> wides_;
 };
 
 }  // namespace weir::reconcile
