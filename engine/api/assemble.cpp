@@ -78,8 +78,9 @@ std::unique_ptr<Runtime> assemble(const Pipeline& pipeline, Options options, Thr
   const PipelineSpec& spec = pipeline.spec();
   refuse_overwrites(spec);
   refuse_unclear_inputs(pipeline);
-  const Openers openers{open_reader, open_sinks, open_checkpoints};
   const bool is_inline = options.mode == Mode::inlined && threads != Threads::manual;
+  const bool has_threads = !is_inline && threads != Threads::manual;
+  const Openers openers{has_threads ? open_reader_for_workers : open_reader, open_sinks, open_checkpoints};
   const std::size_t shards = is_inline ? 1 : shard_count(spec, options);
   try {
     if (is_inline) return make_inline_runtime(pipeline, std::move(options), openers);

@@ -8,6 +8,7 @@
 #include "io/json/json_format.hpp"
 #include "io/open.hpp"
 #include "io/open_text.hpp"
+#include "io/read_ahead.hpp"
 #include "io/text/text_reader.hpp"
 
 namespace weir {
@@ -34,6 +35,12 @@ std::unique_ptr<Reader> open_text_reader(const InputPlan& input, const ReaderOpt
 
 std::unique_ptr<Reader> open_reader(const InputPlan& input, const ReaderOptions& options) {
   return is_file_set(input.file) ? open_file_set(input, options) : open_file_reader(input, options);
+}
+
+std::unique_ptr<Reader> open_reader_for_workers(const InputPlan& input, const ReaderOptions& options) {
+  std::unique_ptr<Reader> reader = open_reader(input, options);
+  const bool reads_in_claim = reader->is_live() || reader->is_file_set() || !reader->can_seek();
+  return reads_in_claim && options.wake ? read_ahead(std::move(reader), options.wake) : std::move(reader);
 }
 
 std::unique_ptr<Reader> open_file_reader(const InputPlan& input, const ReaderOptions& options) {

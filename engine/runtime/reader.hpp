@@ -99,7 +99,8 @@ enum class Claim : std::uint8_t { chunk, nothing_yet, ended };
 class Decoder : public RowOrigin {
  public:
   /// Takes the input's next chunk. Never waits for a writer. One of a reader's decoders is in here at a time, while
-  /// others may be in `decode` or `settle`.
+  /// others may be in `decode` or `settle`. The calls for one chunk may come from two threads, one after the other,
+  /// and each chunk may go into another batch.
   [[nodiscard]] virtual Claim claim() = 0;
   /// Replaces the batch's content. Runs beside any call on other decoders.
   virtual void decode(RowBatch& batch) = 0;
@@ -132,6 +133,8 @@ class Reader {
   [[nodiscard]] virtual std::optional<std::uint64_t> size_bytes() const { return std::nullopt; }
   /// A descriptor that turns readable when `claim` may have more than `nothing_yet`. Idle workers sleep on it.
   [[nodiscard]] virtual std::optional<int> descriptor() const { return std::nullopt; }
+  /// False if `claim` would find nothing. It takes no system call.
+  [[nodiscard]] virtual bool may_have_chunk() const { return true; }
   /// Any thread: false while rows may exist that have not been claimed, as in a backlog or an outage. It is not idle
   /// then, and a table has not been read to its end.
   [[nodiscard]] virtual bool is_caught_up() const { return true; }
@@ -155,6 +158,8 @@ struct ReaderOptions {
   bool keeps_order = false;
   /// Set for a followed file, which is read in place of the input's path. It outlives the reader.
   const GrowingFile* growing = nullptr;
+  /// Wakes the workers that sleep. Set where the input may be read by a thread of its own, which calls it.
+  std::function<void()> wake{};
 };
 
 }  // namespace weir

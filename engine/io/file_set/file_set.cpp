@@ -201,7 +201,7 @@ class FileSet final : public Reader {
     return first != nullptr ? std::min(first->rank, held.value_or(end_of_time)) : held.value_or(start_of_time);
   }
 
-  /// Taken by whoever holds the claim, and for a checkpoint.
+  /// Between a checkpoint and the thread that reads ahead. No worker takes it for a chunk.
   mutable std::mutex mutex_;
   mutable SetFiles files_;
   std::optional<FileFollower> follower_;

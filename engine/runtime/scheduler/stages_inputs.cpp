@@ -128,6 +128,7 @@ void Stages::open_feeds(const InputPlan& input, bool is_table, std::size_t index
     reading.scan = {is_table ? TimeScan::Reach::nothing : scan_reach(plan, plan.streams[index]),
                     takes_rejected_rows(plan.spec), parkers.size(), context.is_stopping};
     reading.keeps_order = !is_table && !plan.streams[index].dedup_key.empty();
+    reading.wake = [this] { wake_workers(); };
     Feed& feed = add(openers.reader(input, reading), nullptr, 0);
     if (feed.is_live || reading.scan.reach != TimeScan::Reach::all_rows) return;
     if (!feed.is_file_set) {
@@ -222,6 +223,7 @@ void Stages::pace_table(const Feed& first_pass, TimeFloors floors, const Openers
   ReaderOptions reading{options.chunk_bytes, [](LogLevel, std::string_view) {}};
   // A set finds the floors of each of its files, so that it can read them side by side.
   reading.scan = {TimeScan::Reach::all_rows, true, parkers.size(), context.is_stopping};
+  reading.wake = [this] { wake_workers(); };
   std::unique_ptr<Feed> feed =
       make_feed(*first_pass.input, true, first_pass.index, openers.reader(*first_pass.input, reading));
   if (context.is_stopping()) return requests.stop.store(true);

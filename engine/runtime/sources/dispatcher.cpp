@@ -9,6 +9,14 @@ namespace {
 /// In a row, so that a table that never pauses does not starve the streams.
 constexpr std::size_t most_table_claims = 16;
 
+bool is_piped(const std::unique_ptr<Feed>& feed) noexcept {
+  return feed->reader && feed->is_live && !feed->is_file_set && feed->topic_partition == nullptr &&
+         !feed->end_claimed.get();
+}
+
+/// Its thread wakes the workers when it has caught up.
+bool is_piped_and_behind(const std::unique_ptr<Feed>& feed) { return is_piped(feed) && !feed->reader->is_caught_up(); }
+
 HandoverStep step_for(Membership::Change change) noexcept {
   switch (change) {
     case Membership::Change::assigned: return HandoverStep::assign;
@@ -142,7 +150,8 @@ bool Dispatcher::claim_live(Chunk& chunk, Streams streams) {
     ++table_claims_;
     return true;
   }
-  table_claims_ = 0;
+  const auto tables = std::span(feeds.begin(), std::ranges::find(feeds, false, &Feed::is_table));
+  const bool minds_tables = table_claims_ < most_table_claims && std::ranges::any_of(tables, is_piped);
   for (std::size_t tried = 0; tried < feeds.size(); ++tried) {
     if (++next_live_ >= feeds.size()) next_live_ = 0;
     Feed& feed = *feeds[next_live_];
@@ -150,8 +159,16 @@ bool Dispatcher::claim_live(Chunk& chunk, Streams streams) {
     const bool is_wanted = streams == Streams::active ? feed.standing == Standing::active && !feed.is_paused.get()
                                                       : streams == Streams::replaying && feed.has_rows_to_replay();
     if (!feed.is_table && !is_wanted) continue;
-    if (feed.reader ? claim_pipe(next_live_, chunk) : claim_calls(feed, chunk)) return true;
+    if (minds_tables && !feed.is_table) {
+      // In this order: a version that was written before these rows is by now in its pipe or further on.
+      if (feed.reader ? !feed.reader->may_have_chunk() : !feed.inlet->ring || !feed.inlet->ring->peek()) continue;
+      if (std::ranges::any_of(tables, is_piped_and_behind)) return false;
+    }
+    if (!(feed.reader ? claim_pipe(next_live_, chunk) : claim_calls(feed, chunk))) continue;
+    if (!feed.is_table) table_claims_ = 0;
+    return true;
   }
+  table_claims_ = 0;
   return false;
 }
 
