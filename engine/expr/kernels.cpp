@@ -57,7 +57,7 @@ class Kernel {
       if (is_null) out_.set_null(row);
       return !is_null;
     });
-    return {known_.rows.data(), known_.size};
+    return known_;
   }
 
   /// `function` turns the arguments' words into the result's.

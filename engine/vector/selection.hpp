@@ -33,7 +33,7 @@ template <typename Visit>
   }
 }
 
-/// `RowNumbers` that can be narrowed.
+/// `RowNumbers` that can be narrowed. As a range, it converts to them.
 struct Selection {
   std::array<std::uint16_t, batch_rows> rows;
   std::size_t size = 0;
@@ -59,8 +59,6 @@ struct Selection {
 
   [[nodiscard]] const std::uint16_t* begin() const noexcept { return rows.data(); }
   [[nodiscard]] const std::uint16_t* end() const noexcept { return rows.data() + size; }
-  // NOLINTNEXTLINE(google-explicit-constructor)
-  operator RowNumbers() const noexcept { return {rows.data(), size}; }
 };
 
 }  // namespace weir
