@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "io/text/text_cells.hpp"
-
 namespace weir {
 namespace {
 
@@ -18,15 +16,13 @@ namespace {
   return store(to, '"');
 }
 
-[[gnu::always_inline]] inline char* write_text(char* to, std::string_view text, char separator) noexcept {
-  const auto special = [separator](std::uint64_t word) {
-    return bytes_below(word, ' ') | bytes_equal(word, '"') | bytes_equal(word, separator);
-  };
+[[gnu::always_inline]] inline char* write_text(char* to, const Text& text, char separator) noexcept {
+  char* const end = try_copy(to, text, [separator](Unsigned16 letters) {
+    return (letters < ' ') | (letters == '"') | (letters == static_cast<unsigned char>(separator));
+  });
   // Readers drop the spaces around a bare cell.
-  if (text.empty() || text.front() == ' ' || text.back() == ' ' || has_byte(text, special)) [[unlikely]] {
-    return write_quoted(to, text);
-  }
-  return copy_bytes(to, text.data(), text.size());
+  if (end == nullptr || *to == ' ' || end[-1] == ' ') [[unlikely]] return write_quoted(to, text.view());
+  return end;
 }
 
 bool is_negative_number(std::string_view text) noexcept {
@@ -56,10 +52,32 @@ bool needs_apostrophe(std::string_view text) noexcept {
 [[gnu::noinline]] char* write_guarded_text(char* to, std::string_view text, CsvUse use) noexcept {
   if (use == CsvUse::spreadsheet && needs_apostrophe(text)) return write_quoted(to, text, true);
   const bool misleads = text.find_first_of(";|") != std::string_view::npos || text.starts_with("\xEF\xBB\xBF");
-  return misleads ? write_quoted(to, text) : write_text(to, text, ',');
+  return misleads ? write_quoted(to, text) : write_text(to, Text::of(text), ',');
 }
 
+struct CsvCells {
+  char separator;
+  bool iso_times;
+  CsvUse use;
+  bool is_guarded;
+  bool quotes_null;
+
+  [[gnu::always_inline]] char* write(char* to, const Text& text) const noexcept {
+    if (text.is_null()) return write(to, Value());
+    return is_guarded ? write_guarded_text(to, text.view(), use) : write_text(to, text, separator);
+  }
+  [[gnu::always_inline]] char* write(char* to, const Value& value) const noexcept {
+    if (value.is_null()) return quotes_null ? write_quoted(to, "") : to;
+    return iso_times && value.type() == Type::timestamp ? write_iso_time(to, value.as_timestamp()) : write_scalar(to, value);
+  }
+};
+
 }  // namespace
+
+CsvEncoder::CsvEncoder(std::span<const Field> fields, char separator, bool iso_times, CsvUse use)
+    : fields_(fields), separator_(separator), iso_times_(iso_times), use_(use) {
+  for (std::size_t column = 0; column < fields.size(); ++column) lines_.add_column({&separator, column > 0 ? 1U : 0U});
+}
 
 std::string CsvEncoder::header() const {
   Bytes line;
@@ -71,30 +89,10 @@ std::string CsvEncoder::header() const {
 }
 
 void CsvEncoder::encode(Columns columns, RowNumbers rows, Bytes& out) const {
-  // Copies, because a store through `char*` could otherwise change the members for all that the compiler knows.
-  const char separator = separator_;
-  const bool iso_times = iso_times_;
   const bool is_guarded = columns.size() == 1 || use_ == CsvUse::spreadsheet;
   // A blank line is a row only in a file of one string column, where `""` is the empty string.
   const bool quotes_null = columns.size() == 1 && (use_ == CsvUse::messages || fields_[0].type.type != Type::string);
-  char* to = out.room((2 * text_bytes(columns, rows)) + (rows.size() * columns.size() * max_scalar_chars));
-  for (const std::size_t row : rows) {
-    for (const Column& column : columns) {
-      const Value value = column[row];
-      if (value.type() == Type::string) {
-        to = is_guarded ? write_guarded_text(to, value.raw_text(), use_) : write_text(to, value.raw_text(), separator);
-      } else if (value.is_null()) {
-        if (quotes_null) to = write_quoted(to, "");
-      } else if (iso_times && value.type() == Type::timestamp) {
-        to = write_iso_time(to, value.as_timestamp());
-      } else {
-        to = write_number(to, value);
-      }
-      *to++ = separator;
-    }
-    to[-1] = '\n';
-  }
-  out.commit(to);
+  lines_.write(columns, rows, CsvCells{separator_, iso_times_, use_, is_guarded, quotes_null}, out);
 }
 
 }  // namespace weir

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "io/text/text_rows.hpp"
 #include "operators/row_encoder.hpp"
 
 namespace weir {
@@ -20,8 +21,7 @@ enum class CsvUse : std::uint8_t {
 class CsvEncoder final : public RowEncoder {
  public:
   /// `fields` outlives it.
-  CsvEncoder(std::span<const Field> fields, char separator, bool iso_times, CsvUse use = CsvUse::messages) noexcept
-      : fields_(fields), separator_(separator), iso_times_(iso_times), use_(use) {}
+  CsvEncoder(std::span<const Field> fields, char separator, bool iso_times, CsvUse use = CsvUse::messages);
 
   [[nodiscard]] std::string header() const;
   void encode(Columns columns, RowNumbers rows, Bytes& out) const override;
@@ -31,6 +31,7 @@ class CsvEncoder final : public RowEncoder {
   char separator_;
   bool iso_times_;
   CsvUse use_;
+  TextRows lines_{2, "\n"};
 };
 
 }  // namespace weir

@@ -3,8 +3,8 @@
 #include <bit>
 #include <cmath>
 
-#include "io/text/text_cells.hpp"
 #include "types/code_point.hpp"
+#include "types/utf8.hpp"
 
 namespace weir {
 namespace {
@@ -38,17 +38,16 @@ char* write_control(char* to, char letter) noexcept {
   return to;
 }
 
-inline char* write_string(char* to, std::string_view text) noexcept {
-  const auto special = [](std::uint64_t word) {
-    return word | bytes_below(word, ' ') | bytes_equal(word, '"') | bytes_equal(word, '\\');
-  };
+[[gnu::always_inline]] inline char* write_string(char* to, const Text& text) noexcept {
+  const auto is_escaped = [](Unsigned16 letters) { return (letters < ' ') | (letters == '"') | (letters == '\\'); };
   *to++ = '"';
-  to = text.empty() || has_byte(text, special) ? write_escaped(to, text) : copy_bytes(to, text.data(), text.size());
-  return store(to, '"');
+  char* end = try_copy(to, text, [&](Unsigned16 letters) { return is_escaped(letters) | (letters >= 0x80); });
+  if (end == nullptr && is_utf8(text.view())) end = try_copy(to, text, is_escaped);
+  return store(end != nullptr ? end : write_escaped(to, text.view()), '"');
 }
 
 inline char* write_value(char* to, const Value& value, bool iso_times) noexcept {
-  if (value.type() == Type::string) return write_string(to, value.raw_text());
+  if (value.type() == Type::string) return write_string(to, Text::of(value.raw_text()));
   if (value.is_null()) return copy_bytes(to, "null", 4);
   if (iso_times && value.type() == Type::timestamp) {
     const Timestamp time{value.raw_bits(), static_cast<TimeUnit>(value.scale())};
@@ -57,8 +56,17 @@ inline char* write_value(char* to, const Value& value, bool iso_times) noexcept 
   if (value.type() == Type::floating && !std::isfinite(std::bit_cast<double>(value.raw_bits()))) {
     return store(write_scalar(store(to, '"'), value), '"');
   }
-  return write_number(to, value);
+  return write_scalar(to, value);
 }
+
+struct JsonCells {
+  bool iso_times;
+
+  [[gnu::always_inline]] static char* write(char* to, const Text& text) noexcept {
+    return text.is_null() ? write_value(to, {}, false) : write_string(to, text);
+  }
+  char* write(char* to, const Value& value) const noexcept { return write_value(to, value, iso_times); }
+};
 
 }  // namespace
 
@@ -75,30 +83,18 @@ void append_json_member(Bytes& out, char before, std::string_view name, const Va
   append_json_value(out, value);
 }
 
-JsonEncoder::JsonEncoder(std::span<const Field> fields, bool iso_times) : fields_(fields), iso_times_(iso_times) {
+JsonEncoder::JsonEncoder(std::span<const Field> fields, bool iso_times) : iso_times_(iso_times), lines_(escaped_bytes, "}\n") {
   for (const Field& field : fields) {
     Bytes lead;
-    lead.append(leads_.empty() ? "{" : ",");
+    lead.append(&field == fields.data() ? "{" : ",");
     append_json_string(lead, field.name);
     lead.append(":");
-    leads_.emplace_back(lead.view());
-    row_bytes_ += lead.size() + max_scalar_chars;
+    lines_.add_column(lead.view());
   }
 }
 
 void JsonEncoder::encode(Columns columns, RowNumbers rows, Bytes& out) const {
-  const bool iso_times = iso_times_;
-  char* to = out.room((escaped_bytes * text_bytes(columns, rows)) + (rows.size() * row_bytes_));
-  for (const std::size_t row : rows) {
-    const std::string* lead = leads_.data();
-    for (const Column& column : columns) {
-      const Value value = column[row];
-      to = write_value(copy_bytes(to, lead->data(), lead->size()), value, iso_times);
-      ++lead;
-    }
-    to = copy_bytes(to, "}\n", 2);
-  }
-  out.commit(to);
+  lines_.write(columns, rows, JsonCells{iso_times_}, out);
 }
 
 }  // namespace weir

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <string_view>
-#include <vector>
 
+#include "io/text/text_rows.hpp"
 #include "operators/row_encoder.hpp"
 
 namespace weir {
@@ -19,18 +18,13 @@ void append_json_member(Bytes& out, char before, std::string_view name, const Va
 /// One object to a line, with a member for every column.
 class JsonEncoder final : public RowEncoder {
  public:
-  /// `fields` outlives it.
   JsonEncoder(std::span<const Field> fields, bool iso_times);
 
   void encode(Columns columns, RowNumbers rows, Bytes& out) const override;
 
  private:
-  std::span<const Field> fields_;
   bool iso_times_;
-  /// What comes before each value: `{"a":`, then `,"b":`.
-  std::vector<std::string> leads_;
-  /// The most that a row takes beyond its text.
-  std::size_t row_bytes_ = 2;
+  TextRows lines_;
 };
 
 }  // namespace weir
