@@ -81,8 +81,8 @@ void round_trip_lines(std::string_view text) {
   Bytes column;
   binary::ColumnWriter().append(column, Type::string, values);
   binary::ColumnReader reader;
-  std::vector<Value> read(values.size());
-  static_cast<void>(reader.read(binary::Cursor(column.view()).take_sized(), {Type::string}, {}, read));
+  ColumnBuffer read;
+  static_cast<void>(reader.read(binary::Cursor(column.view()).take_sized(), {Type::string}, {}, values.size(), read));
   for (std::size_t i = 0; i < values.size(); ++i) {
     require(read[i].type() == values[i].type() && read[i].raw_text() == values[i].raw_text());
   }

@@ -1,146 +1,190 @@
 #include "io/binary/weir_column_reader.hpp"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <utility>
 
 #include "io/binary/weir_packing.hpp"
 #include "types/decimal.hpp"
 #include "types/digits.hpp"
+#include "types/multiversion.hpp"
 #include "types/utf8.hpp"
 
 namespace weir::binary {
 namespace {
 
-void unpack(const Packed packed, FieldType type, std::span<Value> values) noexcept {
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    values[i] = Value::from_bits(type, static_cast<std::int64_t>(packed[i]));
+WEIR_MULTIVERSION void unpack(const Packed packed, std::span<std::int64_t> numbers) noexcept { packed.unpack(numbers); }
+
+/// With a spare row, which wide stores may touch.
+void prepare(ColumnBuffer& out, FieldType type, std::size_t rows) {
+  if (out.type() != type) out = ColumnBuffer(type, 0);
+  out.clear();
+  out.reserve(rows + 1);
+}
+
+bool has_bit(std::string_view bits, std::size_t row) noexcept { return ((bits[row / 8] >> (row % 8)) & 1) != 0; }
+
+/// Takes the count of nulls, and the bits that mark them if there are any.
+std::string_view take_null_bits(Cursor& cursor, std::size_t rows, std::size_t& present) {
+  const std::size_t nulls = cursor.take<std::uint32_t>();
+  if (nulls > rows) throw Damage("a column has more nulls than rows");
+  present = rows - nulls;
+  if (nulls == 0) return {};
+  const std::string_view bits = cursor.take((rows + 7) / 8);
+  std::size_t marked = 0;
+  for (std::size_t row = 0; row < rows; row += 64) {
+    marked +=
+        std::popcount(load<std::uint64_t>(bits.data() + (row / 8)) << (64 - std::min<std::size_t>(rows - row, 64)));
+  }
+  if (marked != nulls) throw Damage("a column's count of nulls is wrong");
+  return bits;
+}
+
+/// Moves the first `present` values to their rows, from the back. `values` has a spare one.
+template <typename Plain>
+void insert_nulls(std::string_view null_bits, std::size_t rows, std::size_t present, Plain* values, Plain null,
+                  std::uint8_t* nulls) noexcept {
+  values[rows] = null;
+  for (std::size_t row = rows; row-- > 0;) {
+    const std::size_t is_null = has_bit(null_bits, row) ? 1 : 0;
+    present -= 1 - is_null;
+    values[row] = values[present + ((rows - present) & (0 - is_null))];
+    nulls[row] = static_cast<std::uint8_t>(is_null);
   }
 }
 
-Content read_numbers(Cursor& cursor, FieldType type, std::span<Value> values) {
-  unpack(Packed(cursor, values.size()), type, values);
-  const auto is_bool = [](const Value& value) { return (value.raw_bits() & ~1) == 0; };
-  if (type.type == Type::boolean && !std::ranges::all_of(values, is_bool)) throw Damage("a bool is neither 0 nor 1");
-  const auto is_finite = [](const Value& value) { return std::isfinite(std::bit_cast<double>(value.raw_bits())); };
-  return type.type != Type::floating || std::ranges::all_of(values, is_finite) ? Content::stored : Content::doubtful;
+Content read_numbers(Cursor& cursor, Type type, std::span<std::int64_t> words) {
+  unpack(Packed(cursor, words.size()), words);
+  const auto is_bool = [](std::int64_t word) { return (word & ~1) == 0; };
+  if (type == Type::boolean && !std::ranges::all_of(words, is_bool)) throw Damage("a bool is neither 0 nor 1");
+  const auto is_finite = [](std::int64_t word) { return std::isfinite(std::bit_cast<double>(word)); };
+  return type != Type::floating || std::ranges::all_of(words, is_finite) ? Content::stored : Content::doubtful;
 }
 
-Content read_texts(Cursor& cursor, std::span<Value> values) {
-  const Packed sizes(cursor, values.size());
+void read_wide_numbers(Cursor& cursor, std::string_view null_bits, std::size_t rows, std::size_t present,
+                       ColumnBuffer& out) {
+  const Packed lower(cursor, present);
+  const Packed upper(cursor, present);
+  for (std::size_t row = 0, i = 0; row < rows; ++row) {
+    if (present < rows && has_bit(null_bits, row)) {
+      out.set_null(row);
+      continue;
+    }
+    const Int128 units = (Int128{static_cast<std::int64_t>(upper[i])} << 64U) | lower[i];
+    if (!fits_decimal(units)) throw Damage("a decimal has more than 38 digits");
+    out.set_units(row, units);
+    ++i;
+  }
+}
+
+Content read_texts(Cursor& cursor, std::span<Text> texts) {
+  const Packed sizes(cursor, texts.size());
   const std::string_view all = cursor.take_sized();
   // The parts of valid UTF-8 are valid unless one starts inside a character.
   bool splits_character = false;
   std::size_t at = 0;
-  for (std::size_t i = 0; i < values.size(); ++i) {
+  for (std::size_t i = 0; i < texts.size(); ++i) {
     const std::uint64_t size = sizes[i];
     if (size > all.size() - at) throw Damage("a text is longer than its column");
     splits_character |= size > 0 && (all[at] & 0xC0) == 0x80;
-    values[i] = std::string_view(all.data() + at, size);
+    texts[i] = Text::of_padded({all.data() + at, size});
     at += size;
   }
   if (at != all.size()) throw Damage("a column has text to spare");
   return !splits_character && is_utf8(all) ? Content::stored : Content::doubtful;
 }
 
-/// Moves the first `present` values to their rows, from the back.
-void insert_nulls(std::string_view null_bits, std::size_t present, std::span<Value> values) {
-  for (std::size_t row = values.size(); row-- > 0;) {
-    const bool is_null = ((null_bits[row / 8] >> (row % 8)) & 1) != 0;
-    if (is_null ? present > row : present == 0) throw Damage("a column's count of nulls is wrong");
-    values[row] = is_null ? Value() : values[--present];
+/// Writes each short text in its place, and over the start of the next.
+WEIR_MULTIVERSION void write_short_keys(std::span<const std::int64_t> numbers, std::string_view prefix,
+                                        unsigned fewest_digits, Text* texts) noexcept {
+  const Text start = Text::of(prefix);
+  for (const std::int64_t number : numbers) {
+    char* const cell = reinterpret_cast<char*>(texts++);
+    store(cell, start);
+    *cell = static_cast<char>(write_digits(cell + 1 + prefix.size(), number, fewest_digits) - cell - 1);
   }
 }
 
 }  // namespace
 
-Content ColumnReader::read(std::string_view bytes, FieldType stored, FieldType wish, std::span<Value> values) {
+Content ColumnReader::read(std::string_view bytes, FieldType stored, FieldType wish, std::size_t rows,
+                           ColumnBuffer& out) {
   Cursor cursor(bytes);
-  const auto nulls = cursor.take<std::uint32_t>();
-  if (nulls > values.size()) throw Damage("a column has more nulls than rows");
-  const std::string_view null_bits = cursor.take(nulls > 0 ? (values.size() + 7) / 8 : 0);
-  const std::span<Value> present = values.first(values.size() - nulls);
-
+  std::size_t present = 0;
+  const std::string_view null_bits = take_null_bits(cursor, rows, present);
   const auto encoding = cursor.take<Encoding>();
   const bool is_wide = encoding == Encoding::wide_numbers && stored.type == Type::decimal;
   if (!is_wide &&
       (encoding > Encoding::numbered_text || (encoding == Encoding::numbers) == (stored.type == Type::string))) {
     throw Damage("a column's encoding does not suit its type");
   }
-  Content content{};
+  if (encoding != Encoding::numbered_text) prepare(out, stored, rows);
+  Content content = Content::stored;
   switch (encoding) {
-    case Encoding::numbers: content = read_numbers(cursor, stored, present); break;
-    case Encoding::text: content = read_texts(cursor, present); break;
-    case Encoding::dictionary: content = read_dictionary(cursor, present); break;
-    case Encoding::numbered_text: content = read_numbered(cursor, wish, present); break;
-    case Encoding::wide_numbers: read_wide_numbers(cursor, stored, present); break;
+    case Encoding::numbers: content = read_numbers(cursor, stored.type, {out.words(), present}); break;
+    case Encoding::text: content = read_texts(cursor, {out.texts(), present}); break;
+    case Encoding::dictionary: content = read_dictionary(cursor, {out.texts(), present}); break;
+    case Encoding::numbered_text: content = read_numbered(cursor, wish, rows, present, out); break;
+    case Encoding::wide_numbers: read_wide_numbers(cursor, null_bits, rows, present, out); break;
   }
   cursor.expect_end();
-  if (nulls > 0) insert_nulls(null_bits, present.size(), values);
+  if (present == rows || is_wide) return content;
+  out.type().type == Type::string
+      ? insert_nulls(null_bits, rows, present, out.texts(), Text::null(), out.nulls(rows))
+      : insert_nulls<std::int64_t>(null_bits, rows, present, out.words(), 0, out.nulls(rows));
   return content;
 }
 
-void ColumnReader::read_wide_numbers(Cursor& cursor, FieldType type, std::span<Value> values) {
-  const Packed lower(cursor, values.size());
-  const Packed upper(cursor, values.size());
-  wides_.resize(std::max(wides_.size(), values.size()));
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    wides_[i] = (Int128{static_cast<std::int64_t>(upper[i])} << 64U) | lower[i];
-    if (!fits_decimal(wides_[i])) throw Damage("a decimal has more than 38 digits");
-    values[i] = exact_value(type, wides_[i]);
-  }
-}
-
-Content ColumnReader::read_dictionary(Cursor& cursor, std::span<Value> values) {
+Content ColumnReader::read_dictionary(Cursor& cursor, std::span<Text> texts) {
   const std::size_t count = cursor.take<std::uint32_t>();
-  if (count > values.size()) throw Damage("a dictionary has more entries than its column has values");
+  if (count > texts.size()) throw Damage("a dictionary has more entries than its column has values");
   entries_.resize(std::max(entries_.size(), count));
   const std::span entries(entries_.data(), count);
   const Content content = read_texts(cursor, entries);
-  const Packed indexes(cursor, values.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const std::uint64_t index = indexes[i];
+  numbers_.resize(texts.size());
+  unpack(Packed(cursor, texts.size()), numbers_);
+  for (Text* text = texts.data(); const std::uint64_t index : numbers_) {
     if (index >= count) throw Damage("a value is not in its dictionary");
-    values[i] = entries[index];
+    *text++ = entries[index];
   }
   return content;
 }
 
-Content ColumnReader::read_numbered(Cursor& cursor, FieldType wish, std::span<Value> values) {
+Content ColumnReader::read_numbered(Cursor& cursor, FieldType wish, std::size_t rows, std::size_t count,
+                                    ColumnBuffer& out) {
   const auto scale = cursor.take<std::uint8_t>();
   const auto fewest_digits = cursor.take<std::uint8_t>();
   const std::string_view prefix = cursor.take(cursor.take<std::uint8_t>());
   if (scale >= fewest_digits || fewest_digits > max_digits || prefix.size() > max_prefix_bytes) {
     throw Damage("the shape of a numbered text is out of range");
   }
-  const Packed numbers(cursor, values.size());
-  const auto number_at = [numbers](std::size_t i) {
-    const std::uint64_t number = numbers[i];
-    if (number >= powers_of_ten[max_digits]) throw Damage("a numbered text has too many digits");
-    return number;
+  const Packed packed(cursor, count);
+  const bool is_wished =
+      wish.type != Type::null && prefix.empty() && scale == (wish.type == Type::decimal ? wish.scale : 0);
+  prepare(out, is_wished ? wish : FieldType{Type::string}, rows);
+  if (!is_wished) numbers_.resize(count);
+  const std::span numbers(is_wished ? out.words() : numbers_.data(), count);
+  unpack(packed, numbers);
+  const auto have_at_most = [&](std::size_t digits) {
+    const auto limit = static_cast<std::uint64_t>(powers_of_ten[digits]);
+    return packed.bound() < limit || std::ranges::all_of(numbers, [=](std::uint64_t number) { return number < limit; });
   };
+  if (!have_at_most(max_digits)) throw Damage("a numbered text has too many digits");
+  if (is_wished) return Content::wished;
 
-  if (wish.type != Type::null && prefix.empty() && scale == (wish.type == Type::decimal ? wish.scale : 0)) {
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      values[i] = Value::from_bits(wish, static_cast<std::int64_t>(number_at(i)));
-    }
-    return Content::wished;
-  }
-
-  const auto padded_prefix = load<std::array<char, max_prefix_bytes>>(prefix.data());
-  char* to = text_.room(values.size() * (prefix.size() + max_digits + 1));
-  auto write_all = [=](auto write_number) mutable {
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      store(to, padded_prefix);
-      char* const end = write_number(to + prefix.size(), number_at(i));
-      values[i] = std::string_view(std::exchange(to, end), end);
-    }
-  };
-  // Keys are mostly short whole numbers, and get a loop with nothing else in it.
-  if (scale == 0 && fewest_digits <= 8) {
-    write_all([=](char* at, std::uint64_t n) { return write_digits(at, n, std::min<unsigned>(fewest_digits, 8)); });
+  if (scale == 0 && prefix.size() + fewest_digits <= Text::longest_inline &&
+      have_at_most(Text::longest_inline - prefix.size())) {
+    write_short_keys(numbers, prefix, fewest_digits, out.texts());
   } else {
-    write_all([=](char* at, std::uint64_t n) { return write_fixed_point(at, n, scale, fewest_digits); });
+    const auto padded_prefix = load<std::array<char, max_prefix_bytes>>(prefix.data());
+    char* to = text_.room(count * (prefix.size() + max_digits + 1));
+    for (Text* text = out.texts(); const std::int64_t number : numbers) {
+      store(to, padded_prefix);
+      char* const end = write_fixed_point(to + prefix.size(), number, scale, fewest_digits);
+      *text++ = Text::of_padded({std::exchange(to, end), end});
+    }
   }
   return is_utf8(prefix) ? Content::stored : Content::doubtful;
 }

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string_view>
 #include <vector>
 #include <weir/value.hpp>
 
 #include "io/binary/weir_layout.hpp"
+#include "vector/column.hpp"
 
 namespace weir::binary {
 
@@ -21,17 +24,19 @@ enum class Content : std::uint8_t {
 /// Decodes one column of a block. Throws `Damage`.
 class ColumnReader {
  public:
-  /// Text points into `bytes`, which has the padding of `Bytes` behind it, or into this reader until its next call.
-  /// `wish` is an exact type that a text of plain digits may be given as, or the null type.
-  [[nodiscard]] Content read(std::string_view bytes, FieldType stored, FieldType wish, std::span<Value> values);
+  /// Gives `out` the type of the content. Long text points into `bytes`, which has the padding of `Bytes` behind it, or
+  /// into this reader until its next call. `wish` is an exact type that a text of plain digits may be given as, or the
+  /// null type.
+  [[nodiscard]] Content read(std::string_view bytes, FieldType stored, FieldType wish, std::size_t rows,
+                             ColumnBuffer& out);
 
  private:
-  void read_wide_numbers(Cursor& cursor, FieldType type, std::span<Value> values);
-  [[nodiscard]] Content read_dictionary(Cursor& cursor, std::span<Value> values);
-  [[nodiscard]] Content read_numbered(Cursor& cursor, FieldType wish, std::span<Value> values);
+  [[nodiscard]] Content read_dictionary(Cursor& cursor, std::span<Text> texts);
+  [[nodiscard]] Content read_numbered(Cursor& cursor, FieldType wish, std::size_t rows, std::size_t count,
+                                      ColumnBuffer& out);
 
-  std::vector<Value> entries_;
-  std::vector<Int128> wides_;
+  std::vector<Text> entries_;
+  std::vector<std::int64_t> numbers_;
   Bytes text_;
 };
 

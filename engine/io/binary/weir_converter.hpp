@@ -5,6 +5,7 @@
 #include <string>
 #include <weir/spec.hpp>
 
+#include "io/text/quick_reader.hpp"
 #include "types/bytes.hpp"
 #include "types/parse.hpp"
 
@@ -24,6 +25,11 @@ class Converter {
   /// `declared`, if text of plain digits reads as just those digits. Otherwise the null type. `unit` is the field's
   /// own.
   [[nodiscard]] FieldType wish(FieldType declared, std::optional<TimeUnit> unit) const noexcept;
+
+  /// For texts that are declared as another type.
+  [[nodiscard]] QuickReader quick_reader(FieldType declared, std::optional<TimeUnit> unit) const {
+    return {text_parser_, declared, unit, vector_cells()};
+  }
 
   /// In place. New text is kept in `text`. A misfit becomes a string, and is listed.
   void convert(std::span<Value> values, const Field& declared, std::optional<TimeUnit> unit, Bytes& text,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 #include "io/binary/weir_layout.hpp"
@@ -50,6 +51,27 @@ class Packed {
   [[nodiscard]] std::uint64_t operator[](std::size_t index) const noexcept {
     const std::size_t bit = index * width_;
     return base_ + ((load<std::uint64_t>(bits_ + (bit / 8)) >> (bit % 8)) & mask_);
+  }
+
+  /// No number is above it.
+  [[nodiscard]] std::uint64_t bound() const noexcept {
+    return base_ + mask_ < base_ ? ~std::uint64_t{0} : base_ + mask_;
+  }
+
+  /// All of them.
+  [[gnu::always_inline]] void unpack(std::span<std::int64_t> numbers) const noexcept {
+    std::size_t index = 0;
+    if (width_ <= 16) {
+      // Four start on a half byte, so that one load has them.
+      using Four [[gnu::vector_size(32)]] = std::uint64_t;
+      const Four shifts{0, width_, 2 * width_, 3 * width_};
+      for (std::size_t bit = 0; index + 4 <= numbers.size(); index += 4, bit += 4 * width_) {
+        const Four four =
+            (((Four{} + (load<std::uint64_t>(bits_ + (bit / 8)) >> (bit % 8))) >> shifts) & mask_) + base_;
+        std::memcpy(&numbers[index], &four, sizeof four);
+      }
+    }
+    for (; index < numbers.size(); ++index) numbers[index] = static_cast<std::int64_t>((*this)[index]);
   }
 
  private:

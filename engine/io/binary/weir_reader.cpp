@@ -13,6 +13,7 @@
 #include "io/binary/weir_frames.hpp"
 #include "io/mark.hpp"
 #include "io/text/ordered_values.hpp"
+#include "types/format.hpp"
 #include "types/text.hpp"
 #include "types/utf8.hpp"
 
@@ -101,7 +102,11 @@ class WeirReader final : public Reader {
 
 class WeirDecoder final : public Decoder {
  public:
-  explicit WeirDecoder(WeirReader& reader) : reader_(reader), fields_(reader.input.fields.size()) {}
+  explicit WeirDecoder(WeirReader& reader) : reader_(reader) {
+    for (const Field& field : reader.input.fields) {
+      fields_.push_back({reader.converter.quick_reader(field.type, reader.input.own_unit(fields_.size()))});
+    }
+  }
 
   Claim claim() override {
     error_.reset();
@@ -136,9 +141,8 @@ class WeirDecoder final : public Decoder {
   }
 
   void whole_row(const RowBatch& batch, std::size_t row, std::span<Value> values) override {
-    read_unused();
     for (std::size_t i = 0; i < fields_.size(); ++i) {
-      values[i] = reader_.input.used[i] ? batch.columns[i][row] : fields_[i].unused[batch.lines[row]];
+      values[i] = reader_.input.used[i] ? batch.columns[i][row] : values_of(i)[batch.lines[row]];
     }
   }
 
@@ -146,29 +150,29 @@ class WeirDecoder final : public Decoder {
 
  private:
   struct FieldState {
-    ColumnReader reader;
-    Bytes converted_text;
-    /// Read only for a block with a late or rejected row.
-    std::vector<Value> unused;
-    /// Empty until a time's spelling is asked for.
-    std::vector<Value> stored;
+    QuickReader quick;
+    ColumnReader reader{};
+    /// As `reader` gave it, unless that went into the batch.
+    ColumnBuffer column{};
+    Bytes converted_text{};
+    /// Empty but for a block with odd values, or with a late or rejected row.
+    std::vector<Value> values{};
+    /// Read only when a time's spelling is asked for.
+    ColumnBuffer stored{};
+    bool has_stored = false;
   };
 
   void decode_block(RowBatch& batch) {
     const std::size_t rows = block_.head.rows;
     split_columns();
-    has_unused_ = false;
     misfits_.clear();
     for (std::size_t i = 0; i < fields_.size(); ++i) {
-      fields_[i].stored.clear();
-      if (!reader_.input.used[i]) continue;
-      read_field(i, fields_[i].unused, misfits_);
-      batch.columns[i].reserve(rows);
-      for (std::size_t row = 0; row < rows; ++row)
-        batch.columns[i].set(row, misfits_.contains(row) ? Value() : fields_[i].unused[row]);
+      fields_[i].values.clear();
+      fields_[i].has_stored = false;
+      if (reader_.input.used[i]) read_column(i, batch.columns[i]);
     }
     batch.lines.resize(std::max(batch.lines.size(), rows));
-    std::iota(batch.lines.begin(), batch.lines.begin() + static_cast<std::ptrdiff_t>(rows), 0U);
+    std::iota(batch.lines.data(), batch.lines.data() + rows, 0U);
     batch.rows = rows;
     if (!misfits_.empty()) set_misfits_aside(batch);
   }
@@ -182,21 +186,57 @@ class WeirDecoder final : public Decoder {
     throw reader_.frames.damaged(block_.offset, damage.what());
   }
 
-  void read_field(std::size_t field, std::vector<Value>& to, Misfits& misfits) try {
-    to.resize(std::max<std::size_t>(to.size(), block_.head.rows));
-    const std::span values(to.data(), block_.head.rows);
-    const std::optional<std::size_t> column = reader_.column_of[field];
-    if (!column) return;
-    const Field& declared = reader_.input.fields[field];
-    const FieldType stored = reader_.frames.schema()[*column].type;
-    const Converter& converter = reader_.converter;
-    const Content content = fields_[field].reader.read(
-        columns_[*column], stored, converter.wish(declared.type, reader_.input.own_unit(field)), values);
-    if (content == Content::doubtful || (content == Content::stored && converter.changes(stored, declared.type))) {
-      converter.convert(values, declared, reader_.input.own_unit(field), fields_[field].converted_text, misfits);
-    }
+  /// Into the field's `column`. Returns whether the values are as they are declared.
+  bool read_stored(std::size_t field) try {
+    const std::size_t column = reader_.column_of[field].value();
+    const FieldType declared = reader_.input.fields[field].type;
+    const FieldType stored = reader_.frames.schema()[column].type;
+    const FieldType wish = reader_.converter.wish(declared, reader_.input.own_unit(field));
+    const Content content =
+        fields_[field].reader.read(columns_[column], stored, wish, block_.head.rows, fields_[field].column);
+    return content == Content::wished || (content == Content::stored && !reader_.converter.changes(stored, declared));
   } catch (const Damage& damage) {
     throw reader_.frames.damaged(block_.offset, damage.what());
+  }
+
+  void read_column(std::size_t field, ColumnBuffer& out) {
+    FieldState& state = fields_[field];
+    if (read_stored(field)) return std::swap(state.column, out);
+    out.reserve(block_.head.rows);
+    if (state.column.type().type == Type::string && out.type().type != Type::string && try_parse(state, out)) return;
+    const std::span<const Value> values = values_of(field);
+    for (std::size_t row = 0; row < values.size(); ++row) out.set(row, misfits_.contains(row) ? Value() : values[row]);
+  }
+
+  /// Reads stored texts as a CSV file's cells are read, unless one is odd.
+  bool try_parse(FieldState& state, ColumnBuffer& out) {
+    const std::size_t rows = block_.head.rows;
+    cell_text_.clear();
+    cell_bounds_.assign(1, ~0U);
+    for (const Text& text : std::span(state.column.texts(), rows)) {
+      const std::string_view cell = text.view();
+      // A dictionary may repeat a text far more often than the block could hold it.
+      if (cell.size() > max_scalar_chars) return false;
+      char* const end = copy_bytes(cell_text_.room(cell.size() + 1), cell.data(), cell.size());
+      cell_text_.commit(store(end, ','));
+      cell_bounds_.push_back(static_cast<std::uint32_t>(cell_text_.size() - 1));
+    }
+    return state.quick.read({cell_text_.data(), cell_bounds_.data(), 1, rows}, out, 0).empty();
+  }
+
+  /// By row of the block, converted one at a time. A used field's misfits are listed.
+  std::span<const Value> values_of(std::size_t field) {
+    FieldState& state = fields_[field];
+    if (!state.values.empty()) return state.values;
+    state.values.resize(block_.head.rows);
+    if (!reader_.column_of[field]) return state.values;
+    const bool is_as_declared = read_stored(field);
+    for (std::size_t row = 0; row < state.values.size(); ++row) state.values[row] = state.column[row];
+    if (is_as_declared) return state.values;
+    Misfits unchecked;
+    reader_.converter.convert(state.values, reader_.input.fields[field], reader_.input.own_unit(field),
+                              state.converted_text, reader_.input.used[field] ? misfits_ : unchecked);
+    return state.values;
   }
 
   /// Of a timestamp. One that is stored as such has its unit with it.
@@ -205,28 +245,18 @@ class WeirDecoder final : public Decoder {
     const FieldType type = reader_.frames.schema()[column].type;
     if (type.type == Type::timestamp) return {};
     FieldState& state = fields_[field];
-    if (state.stored.empty()) {
-      state.stored.resize(block_.head.rows);
-      static_cast<void>(state.reader.read(columns_[column], type, {}, state.stored));
+    if (!std::exchange(state.has_stored, true)) {
+      static_cast<void>(state.reader.read(columns_[column], type, {}, block_.head.rows, state.stored));
     }
     spelling_ = state.stored[in_block].to_string();
     return spelling_;
   }
 
-  void read_unused() {
-    if (std::exchange(has_unused_, true)) return;
-    Misfits unchecked;
-    for (std::size_t i = 0; i < fields_.size(); ++i) {
-      if (!reader_.input.used[i]) read_field(i, fields_[i].unused, unchecked);
-    }
-  }
-
   /// The declared fields between commas.
   std::string text_at(std::size_t in_block) {
-    read_unused();
     std::vector<std::string> cells;
     for (std::size_t i = 0; i < fields_.size(); ++i) {
-      cells.push_back(fields_[i].unused[in_block].to_string());
+      cells.push_back(values_of(i)[in_block].to_string());
     }
     return fmt::format("{}", fmt::join(cells, ","));
   }
@@ -252,7 +282,8 @@ class WeirDecoder final : public Decoder {
   /// The bytes of each stored column.
   std::vector<std::string_view> columns_;
   std::vector<FieldState> fields_;
-  bool has_unused_ = false;
+  Bytes cell_text_;
+  std::vector<std::uint32_t> cell_bounds_;
   Misfits misfits_;
   std::string spelling_;
 };

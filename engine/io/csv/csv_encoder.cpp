@@ -21,7 +21,8 @@ namespace {
     return (letters < ' ') | (letters == '"') | (letters == static_cast<unsigned char>(separator));
   });
   // Readers drop the spaces around a bare cell.
-  if (end == nullptr || *to == ' ' || end[-1] == ' ') [[unlikely]] return write_quoted(to, text.view());
+  if (end == nullptr || *to == ' ' || end[-1] == ' ') [[unlikely]]
+    return write_quoted(to, text.view());
   return end;
 }
 
@@ -68,7 +69,8 @@ struct CsvCells {
   }
   [[gnu::always_inline]] char* write(char* to, const Value& value) const noexcept {
     if (value.is_null()) return quotes_null ? write_quoted(to, "") : to;
-    return iso_times && value.type() == Type::timestamp ? write_iso_time(to, value.as_timestamp()) : write_scalar(to, value);
+    return iso_times && value.type() == Type::timestamp ? write_iso_time(to, value.as_timestamp())
+                                                        : write_scalar(to, value);
   }
 };
 

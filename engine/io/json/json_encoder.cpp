@@ -83,7 +83,8 @@ void append_json_member(Bytes& out, char before, std::string_view name, const Va
   append_json_value(out, value);
 }
 
-JsonEncoder::JsonEncoder(std::span<const Field> fields, bool iso_times) : iso_times_(iso_times), lines_(escaped_bytes, "}\n") {
+JsonEncoder::JsonEncoder(std::span<const Field> fields, bool iso_times)
+    : iso_times_(iso_times), lines_(escaped_bytes, "}\n") {
   for (const Field& field : fields) {
     Bytes lead;
     lead.append(&field == fields.data() ? "{" : ",");

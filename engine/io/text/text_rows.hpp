@@ -51,13 +51,15 @@ class TextRows {
   using Places = std::array<char*, lines_at_once>;
 
   template <typename Spelling>
-  static void write_column(const Column column, std::string_view lead, RowNumbers rows, const Spelling spelling, Places& ends) {
+  static void write_column(const Column column, std::string_view lead, RowNumbers rows, const Spelling spelling,
+                           Places& ends) {
     const auto write_each = [&](auto write_cell) {
       const auto short_lead = load<Bytes16>(lead.data());
       for (char** end = ends.data(); const std::size_t row : rows) {
         char* const to = *end;
         store(to, short_lead);
-        if (lead.size() > sizeof short_lead) [[unlikely]] std::memcpy(to, lead.data(), lead.size());
+        if (lead.size() > sizeof short_lead) [[unlikely]]
+          std::memcpy(to, lead.data(), lead.size());
         *end++ = write_cell(to + lead.size(), row);
       }
     };
@@ -94,7 +96,8 @@ template <typename IsSpecial>
 [[nodiscard, gnu::always_inline]] inline char* try_copy(char* to, const Text& text, IsSpecial is_special) noexcept {
   if (const std::size_t size = text.size_byte(); size - 1 < Text::longest_inline) {
     const auto cell = std::bit_cast<Unsigned16>(text);
-    const Unsigned16 letters = __builtin_shufflevector(cell, Unsigned16{}, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16);
+    const Unsigned16 letters =
+        __builtin_shufflevector(cell, Unsigned16{}, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16);
     store(to, letters);
     return first_true(is_special(letters)) == size ? to + size : nullptr;
   }
