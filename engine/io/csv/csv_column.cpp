@@ -18,31 +18,42 @@ CsvColumn::CsvColumn(const InputPlan& input, std::size_t field, std::size_t colu
       parser_(parser),
       quick_(parser, input.fields[field].type, input.own_unit(field), vectors) {}
 
-template <bool is_text>
-CellSpans CsvColumn::unwrap(const CellTable& table) {
-  if (unwrapped_.size() < 2 * table.rows) unwrapped_.resize(4 * table.rows);
-  // Copies, which the compiler can keep in registers across the stores.
-  const CellSpans cells = table.spans(column_);
-  const unsigned strips = table.has_tight_quotes ? 1 : 0;
-  const bool seeks_quotes = !table.has_plain_quotes;
-  const bool seeks_backslashes = table.has_backslashes;
-  std::uint32_t* bounds = unwrapped_.data();
-  for (std::uint32_t row = 0; row < cells.rows; ++row, bounds += 2) {
-    const std::string_view cell = cells[row];
-    const unsigned quotes = *cell.data() == '"' ? strips : 0;
-    const std::string_view text(cell.data() + quotes, cell.size() - (std::size_t{2} * quotes));
-    bounds[0] = static_cast<std::uint32_t>(text.data() - cells.text - 1);
-    bounds[1] = static_cast<std::uint32_t>(text.data() - cells.text + text.size());
-    if constexpr (is_text) {
-      const auto edge = std::min<std::uint8_t>(*cell.data(), cell.data()[cell.size() - (cell.empty() ? 0 : 1)]);
-      const bool has_odd_edge = (unsigned{edge <= ' '} | unsigned{text.empty()}) > unsigned{cell.empty()};
-      if (has_odd_edge || (seeks_quotes && holds_padded(text, '"')) || (seeks_backslashes && holds_padded(text, '\\')))
-          [[unlikely]] {
-        odd_rows_.push_back(std::uint32_t{row});
-      }
-    }
+CellSpans CsvColumn::unquote(const CellSpans& cells) {
+  if (unquoted_.size() < 2 * cells.rows) unquoted_.resize(4 * cells.rows);
+  // A copy, which the compiler can keep in registers across the stores.
+  const CellSpans from = cells;
+  const std::uint32_t* bounds = from.bounds;
+  for (std::uint32_t *to = unquoted_.data(), *end = to + (2 * from.rows); to != end; to += 2, bounds += from.stride) {
+    const std::uint32_t before = bounds[0];
+    const std::uint32_t behind = bounds[1] - from.return_bytes;
+    // An empty string keeps its quotes, since an empty cell is null.
+    const unsigned quotes = unsigned{from.text[before + 1] == '"'} & unsigned{behind - before > 3};
+    to[0] = before + quotes;
+    to[1] = behind - quotes;
   }
-  return {cells.text, unwrapped_.data(), 2, cells.rows};
+  return {from.text, unquoted_.data(), 2, from.rows};
+}
+
+void CsvColumn::find_odd_texts(const CellTable& table, const CellSpans& texts) {
+  const auto find = [this, cells = texts](auto is_odd) {
+    odd_rows_.resize(cells.rows);
+    std::uint32_t* odd = odd_rows_.data();
+    for (std::uint32_t row = 0; row < cells.rows; ++row) {
+      if (is_odd(cells[row])) [[unlikely]]
+        *odd++ = row;
+    }
+    odd_rows_.resize(static_cast<std::size_t>(odd - odd_rows_.data()));
+  };
+  if (table.has_padding || table.has_backslashes) {
+    find([](std::string_view text) {
+      return !text.empty() &&
+             (is_blank(text.front()) || is_blank(text.back()) || holds_padded(text, '"') || holds_padded(text, '\\'));
+    });
+  } else if (table.has_quotes && !table.has_plain_quotes) {
+    find([](std::string_view text) { return holds_padded(text, '"'); });
+  } else if (table.has_quotes) {
+    find([](std::string_view text) { return *text.data() == '"'; });
+  }
 }
 
 void CsvColumn::note_quick_mark(const CellTable& table, const Column& values, DecimalMarks& marks) const noexcept {
@@ -61,8 +72,8 @@ void CsvColumn::convert(const CellTable& table, BatchFiller& filler, ChunkNotes&
   }
   odd_rows_.clear();
   CellSpans cells = table.spans(column_);
-  if (type == Type::string && (!table.is_bare || table.has_backslashes)) cells = unwrap<true>(table);
-  if (type != Type::string && is_quoted_) cells = unwrap<false>(table);
+  if (table.has_quotes && table.has_tight_quotes && (type == Type::string || is_quoted_)) cells = unquote(cells);
+  if (type == Type::string) find_odd_texts(table, cells);
   ColumnBuffer& out = filler.column(field_);
   for (const std::size_t row : quick_.read(cells, out, filler.next_row())) convert_rare(table, row, filler, notes);
   for (const std::size_t row : odd_rows_) convert_rare(table, row, filler, notes);

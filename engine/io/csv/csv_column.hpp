@@ -33,8 +33,9 @@ struct CellTable {
   bool has_tight_quotes = false;
   /// A quoted cell has no other quote.
   bool has_plain_quotes = false;
-  /// Every cell is its own text, but for backslashes.
-  bool is_bare = false;
+  bool has_quotes = true;
+  /// A cell may start or end with a blank.
+  bool has_padding = true;
 
   [[nodiscard]] CellSpans spans(std::size_t column) const noexcept {
     return {text.data(), bounds + column, stride, rows, column + 1 == cells ? return_bytes : 0};
@@ -68,9 +69,10 @@ class CsvColumn {
   void convert(const CellTable& table, BatchFiller& filler, ChunkNotes& notes);
 
  private:
-  /// The cells without their quotes. Leaves the strings that take more than that in `odd_rows_`.
-  template <bool is_text>
-  [[nodiscard]] CellSpans unwrap(const CellTable& table);
+  /// The cells without their quotes.
+  [[nodiscard]] CellSpans unquote(const CellSpans& cells);
+  /// Lists the rows of the strings that say more than their `texts` do.
+  void find_odd_texts(const CellTable& table, const CellSpans& texts);
   /// The quick paths read one decimal mark, and do not say whether they met it.
   void note_quick_mark(const CellTable& table, const Column& values, DecimalMarks& marks) const noexcept;
   void convert_rare(const CellTable& table, std::size_t row, BatchFiller& filler, ChunkNotes& notes);
@@ -85,7 +87,7 @@ class CsvColumn {
   QuickReader quick_;
   /// Some cell that is no string has had quotes.
   bool is_quoted_ = false;
-  std::vector<std::uint32_t> unwrapped_;
+  std::vector<std::uint32_t> unquoted_;
   std::vector<std::uint32_t> odd_rows_;
 };
 

@@ -95,13 +95,14 @@ bool CsvParser::try_scan(std::string_view text, Progress& at, std::size_t end, B
 
   CellTable table{text, bounds_.data(), cells, scan.lines, cells, scan.has_crlf ? 1U : 0U};
   filler.reserve(scan.lines);
-  if (!find_rows(table, scan.has_blanks ? segment.size() : cells - 1, separator, filler.next_starts())) return false;
+  if (!find_rows(table, scan.has_padding ? segment.size() : cells - 1, separator, filler.next_starts())) return false;
   std::iota(filler.next_lines(), filler.next_lines() + scan.lines, at.lines);
   table.is_utf8 = !scan.has_non_ascii || is_utf8(segment);
   table.has_backslashes = has_backslashes;
   table.has_tight_quotes = true;
   table.has_plain_quotes = !scan.has_doubled_quotes;
-  table.is_bare = !scan.has_quotes && !scan.has_blanks;
+  table.has_quotes = scan.has_quotes;
+  table.has_padding = scan.has_padding;
   convert(table, filler);
   at = {end, at.lines + static_cast<std::uint32_t>(scan.lines)};
   return true;

@@ -34,7 +34,8 @@ struct Block {
   }
 };
 
-/// Follows quotes and carriage returns from block to block. Each `_carry` is the bit shifted out of the block before.
+/// Follows quotes, blanks and carriage returns from block to block. Each `_carry` is the bit shifted out of the block
+/// before.
 template <typename Processor>
 class Grammar {
  public:
@@ -45,6 +46,9 @@ class Grammar {
     std::uint64_t marks = block.separators | block.line_feeds;
     if ((block.returns | return_carry_) != 0) read_returns(block);
     if ((block.quotes | inside_carry_ | closed_carry_) != 0) marks &= ~read_quotes(block, marks);
+    const std::uint64_t blanks = block.blanks & ~(block.separators | block.line_feeds | block.returns);
+    padding_ |= (blanks & ((marks << 1U) | mark_carry_)) | (((blanks << 1U) | blank_carry_) & (marks | block.returns));
+    blank_carry_ = blanks >> 63U;
     mark_carry_ = marks >> 63U;
     return marks;
   }
@@ -53,6 +57,7 @@ class Grammar {
     return (flaws_ | return_carry_) == 0 && (returns_ == 0 || returns_ == lines);
   }
   [[nodiscard]] bool has_returns() const noexcept { return returns_ != 0; }
+  [[nodiscard]] bool has_padding() const noexcept { return padding_ != 0; }
   [[nodiscard]] bool has_quotes() const noexcept { return has_quotes_; }
   [[nodiscard]] bool has_doubled_quotes() const noexcept { return doubled_quotes_ != 0; }
 
@@ -80,9 +85,11 @@ class Grammar {
 
   std::uint64_t flaws_ = 0;
   std::uint64_t doubled_quotes_ = 0;
+  std::uint64_t padding_ = 0;
   bool has_quotes_ = false;
   std::size_t returns_ = 0;
   std::uint64_t mark_carry_;
+  std::uint64_t blank_carry_ = 0;
   std::uint64_t return_carry_ = 0;
   std::uint64_t inside_carry_ = 0;
   std::uint64_t closed_carry_ = 0;
@@ -120,7 +127,6 @@ template <typename Processor>
       Block block = Processor::classify(text.data() + at, separator);
       if (end - at < block_bytes) [[unlikely]]
         block = block.first(end - at);
-      seen.blanks |= block.blanks & ~(block.separators | block.line_feeds | block.returns);
       seen.backslashes |= block.backslashes;
       seen.non_ascii |= block.non_ascii;
       lines += std::popcount(block.line_feeds);
@@ -136,7 +142,7 @@ template <typename Processor>
           .has_crlf = grammar.has_returns(),
           .has_quotes = grammar.has_quotes(),
           .has_doubled_quotes = grammar.has_doubled_quotes(),
-          .has_blanks = seen.blanks != 0,
+          .has_padding = grammar.has_padding(),
           .has_backslashes = seen.backslashes != 0,
           .has_non_ascii = seen.non_ascii != 0,
           .lines = lines,

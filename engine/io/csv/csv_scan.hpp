@@ -18,7 +18,8 @@ struct CsvScan {
   bool has_quotes = false;
   bool has_doubled_quotes = false;
   // These three may be true where they could be false.
-  bool has_blanks = false;
+  /// A cell starts or ends with a blank.
+  bool has_padding = false;
   bool has_backslashes = false;
   bool has_non_ascii = false;
   std::size_t lines = 0;
