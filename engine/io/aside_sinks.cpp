@@ -1,4 +1,7 @@
+#include <fmt/format.h>
+
 #include <string>
+#include <vector>
 
 #include "io/file/output_file.hpp"
 #include "io/json/json_encoder.hpp"
@@ -57,21 +60,13 @@ class RejectsSink final : public JsonAsideSink<RejectedRow> {
     append_json_member(out, ',', "reason", row.reason);
     append_json_member(out, ',', "text", row.text);
     // JSON cannot hold other bytes, and the row must not be lost.
-    if (!is_utf8(row.text)) append_json_member(out, ',', "text_hex", in_hex(row.text));
+    if (!is_utf8(row.text)) {
+      const std::string hex =
+          fmt::format("{:02x}", fmt::join(std::vector<unsigned char>(row.text.begin(), row.text.end()), ""));
+      append_json_member(out, ',', "text_hex", hex);
+    }
     out.append("}");
   }
-
-  const std::string& in_hex(std::string_view text) {
-    constexpr std::string_view digits = "0123456789abcdef";
-    hex_.clear();
-    for (const char letter : text) {
-      const auto byte = static_cast<std::uint8_t>(letter);
-      hex_ += {digits[byte / 16], digits[byte % 16]};
-    }
-    return hex_;
-  }
-
-  std::string hex_;
 };
 
 }  // namespace

@@ -2,8 +2,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
-#include <climits>
 #include <optional>
 #include <weir/error.hpp>
 #include <weir/files.hpp>
@@ -37,20 +35,13 @@ std::optional<Identity> identity_of(int descriptor) {
 }
 
 std::optional<Identity> identity_of(std::string path) {
-  constexpr int most_links = 40;
   struct stat status{};
   if (::stat(path.c_str(), &status) == 0) return identity_of(status);
   // Writing to a link that leads nowhere creates its target.
-  for (int links = 0; links < most_links; ++links) {
-    const std::string folder = path.substr(0, path.rfind('/') + 1);
-    std::array<char, PATH_MAX> target{};
-    if (::readlink(path.c_str(), target.data(), target.size() - 1) < 0) {
-      if (::stat((folder + ".").c_str(), &status) != 0) break;
-      return Identity{status.st_dev, status.st_ino, path.substr(folder.size())};
-    }
-    path = (target[0] == '/' ? "" : folder) + target.data();
-  }
-  return std::nullopt;
+  if (!follow_links(path)) return std::nullopt;
+  const std::string folder = path.substr(0, path.rfind('/') + 1);
+  if (::stat((folder + ".").c_str(), &status) != 0) return std::nullopt;
+  return Identity{status.st_dev, status.st_ino, path.substr(folder.size())};
 }
 
 /// Empty for any other store, and where a variable is not set: that is for whoever opens it to report.

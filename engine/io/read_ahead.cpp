@@ -108,7 +108,8 @@ class ReadAhead final : public Reader {
   };
 
   static constexpr Duration shortest_nap = std::chrono::microseconds(20);
-  static constexpr Duration longest_nap = std::chrono::hours(1);
+  static constexpr Duration longest_nap = std::chrono::milliseconds(100);
+  static constexpr Duration until_woken = std::chrono::hours(1);
 
   [[noreturn]] void refuse(int code) const {
     throw Error(ErrorKind::io,
@@ -133,7 +134,7 @@ class ReadAhead final : public Reader {
   bool read_or_wait() {
     const std::uint64_t progress = progress_;
     if (progress != std::exchange(progress_seen_, progress)) nap_ = shortest_nap;
-    if (unclaimed_ == most_ahead_) return wait_for_workers(-1, longest_nap), true;
+    if (unclaimed_ == most_ahead_) return wait_for_workers(-1, until_woken), true;
 
     is_reading_ = true;
     Slot& slot = free_slot();
@@ -151,7 +152,7 @@ class ReadAhead final : public Reader {
       is_reading_ = false;
       // Streams wait while a piped table is not caught up.
       wake_();
-      sleep(reader_->descriptor().value_or(-1), longest_nap);
+      sleep(reader_->descriptor().value_or(-1), until_woken);
     }
     return claim != Claim::ended;
   }

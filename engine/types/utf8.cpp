@@ -7,6 +7,7 @@
 #include <clocale>
 #include <cwctype>
 
+#include "types/code_point.hpp"
 #include "types/text.hpp"
 
 namespace weir {
@@ -17,12 +18,10 @@ std::u32string fold_case(std::string_view text) {
   static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   const bool decodes = unicode != nullptr && is_utf8(text);
   std::u32string folded;
-  for (std::size_t at = 0; at < text.size();) {
-    const auto lead = static_cast<unsigned char>(lower_case(text[at++]));
-    const int size = decodes ? std::countl_one(lead) : 0;
-    wint_t letter = lead & (0xFFU >> size);
-    for (int i = 1; i < size; ++i) letter = (letter << 6U) | (static_cast<unsigned char>(text[at++]) & 0x3FU);
-    folded += size == 0 ? letter : towlower_l(towupper_l(letter, unicode), unicode);
+  for (CodePoint point; !text.empty(); text.remove_prefix(point.size)) {
+    point = decodes ? first_code_point(text) : CodePoint{};
+    folded += point.size == 1 ? static_cast<unsigned char>(lower_case(text.front()))
+                              : towlower_l(towupper_l(point.value, unicode), unicode);
   }
   return folded;
 }

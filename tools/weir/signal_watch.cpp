@@ -4,23 +4,33 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <chrono>
 #include <cstdlib>
-#include <system_error>
+
+#include "files.hpp"
 
 namespace weir::cli {
 
 using namespace std::chrono_literals;
 
-SignalWatch::SignalWatch() {
-  sigemptyset(&signals_);
-  sigaddset(&signals_, SIGINT);
-  sigaddset(&signals_, SIGTERM);
-  // They stay blocked afterwards, so that a late one cannot cut the summary or the report short.
-  pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
-  descriptor_ = signalfd(-1, &signals_, SFD_CLOEXEC);
-  if (descriptor_ < 0) throw std::system_error(errno, std::generic_category(), "cannot watch for signals");
+sigset_t stop_signals() noexcept {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  return signals;
+}
+
+FileHandle watch_stop_signals() {
+  const sigset_t signals = stop_signals();
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  FileHandle pending(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!pending) fail_io("cannot watch for signals");
+  return pending;
+}
+
+// The signals stay blocked afterwards, so that a late one cannot cut the summary or the report short.
+SignalWatch::SignalWatch() : pending_(watch_stop_signals()) {
   thread_ = std::thread([this] { serve(); });
 }
 
@@ -32,7 +42,6 @@ SignalWatch::~SignalWatch() {
   }
   changed_.notify_all();
   thread_.join();
-  close(descriptor_);
 }
 
 int SignalWatch::received() const noexcept {
@@ -51,7 +60,7 @@ void SignalWatch::watch(Engine* engine) {
 
 void SignalWatch::serve() {
   // The signal is noted before it is taken, so that `received` finds it in one place or the other.
-  for (pollfd request{descriptor_, POLLIN, 0}; received_ == 0; received_ = received()) poll(&request, 1, -1);
+  for (pollfd request{pending_.get(), POLLIN, 0}; received_ == 0; received_ = received()) poll(&request, 1, -1);
   int number = 0;
   sigwait(&signals_, &number);
   std::unique_lock lock(mutex_);

@@ -7,6 +7,7 @@
 
 #include "connectors/kafka/framing.hpp"
 #include "io/json/json_token.hpp"
+#include "plan/place.hpp"
 #include "types/bytes.hpp"
 #include "types/limits.hpp"
 #include "types/text.hpp"
@@ -16,12 +17,6 @@ namespace weir::kafka {
 namespace {
 
 namespace json = simdjson::ondemand;
-
-std::string_view without_white_space(std::string_view text) noexcept {
-  constexpr std::string_view white = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(white), text.size()));
-  return text.substr(0, text.find_last_not_of(white) + 1);
-}
 
 }  // namespace
 
@@ -85,7 +80,7 @@ class MessageKey::Walk {
         }
       } else {
         const bool is_container = type == json::json_type::object || type == json::json_type::array;
-        members_.push_back({std::move(path), is_container ? "" : without_white_space(value.raw_json_token())});
+        members_.push_back({std::move(path), is_container ? "" : without_outer_spaces(value.raw_json_token())});
       }
     }
     return true;
@@ -117,7 +112,7 @@ MessageKey::Form MessageKey::read(std::string_view key) {
   if (key.empty()) return Form::none;
   if (key.size() > limits::row_bytes) return unreadable("the message's key is longer than a row may be");
   const bool is_framed = take_frame(key);
-  text_ = without_white_space(key);
+  text_ = without_outer_spaces(key);
   const bool is_object = text_.starts_with('{') && text_.ends_with('}') && text_.find(':') != std::string_view::npos;
   if (is_framed && !is_object && !walk_->is_scalar(text_)) {
     return unreadable("the message's key is Avro or Protobuf, behind a schema's id: write the keys as JSON or text");

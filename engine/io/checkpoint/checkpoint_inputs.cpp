@@ -9,17 +9,10 @@
 #include <weir/error.hpp>
 
 #include "io/checksum.hpp"
+#include "io/file_set/file_list.hpp"
 #include "io/mark.hpp"
 
 namespace weir {
-namespace {
-
-std::int64_t nanoseconds_of(const timespec& time) noexcept {
-  return static_cast<std::int64_t>((static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000U) +
-                                   static_cast<std::uint64_t>(time.tv_nsec));
-}
-
-}  // namespace
 
 InputFingerprints::InputFingerprints(std::span<const InputPlan* const> inputs, std::uint64_t sure_bytes)
     : sure_bytes_(sure_bytes) {

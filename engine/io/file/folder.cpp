@@ -5,12 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <chrono>
-#include <climits>
 #include <csignal>
-#include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 #include <system_error>
@@ -76,12 +74,10 @@ void Folder::fail(const char* action, int code) const {
 }
 
 void sync_name_of(const std::string& path) {
-  std::array<char, PATH_MAX> resolved{};
-  if (::realpath(path.c_str(), resolved.data()) == nullptr) return;
-  std::string parent = resolved.data();
-  parent.resize(parent.rfind('/') + 1);
+  std::error_code error;
+  const std::string parent = std::filesystem::canonical(path, error).parent_path();
   // A folder that may be written and not read cannot be opened.
-  if (::access(parent.c_str(), R_OK) == 0) Folder(parent).sync();
+  if (!error && ::access(parent.c_str(), R_OK) == 0) Folder(parent).sync();
 }
 
 }  // namespace weir

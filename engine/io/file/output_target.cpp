@@ -9,12 +9,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
-#include <climits>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <system_error>
 #include <utility>
 
@@ -59,6 +57,20 @@ std::optional<int> standard_output_for(std::string_view path) noexcept {
   return std::nullopt;
 }
 
+bool follow_links(std::string& path) {
+  constexpr int most_links = 40;
+  for (int links = 0; links <= most_links; ++links) {
+    std::error_code is_no_link;
+    const std::filesystem::path target = std::filesystem::read_symlink(path, is_no_link);
+    if (is_no_link) return true;
+    const std::filesystem::path folder = std::filesystem::path(path).parent_path();
+    if (struct statfs system{}; ::statfs((folder / ".").c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC)
+      break;
+    path = folder / target;
+  }
+  return false;
+}
+
 Error output_error(const std::string& place, const char* action, int code) {
   if (code == EPIPE) return {ErrorKind::output_closed, place + ": its reader has closed the pipe."};
   const bool is_full = code == ENOSPC || code == EDQUOT || code == EFBIG;
@@ -99,7 +111,10 @@ void OutputTarget::open_file(Use use) {
     return;
   }
 
-  const bool has_name = find_name();
+  std::string path = path_;
+  const bool has_name = follow_links(path);
+  folder_ = path.substr(0, path.rfind('/') + 1);
+  name_ = path.substr(folder_.size());
   // In a folder that cannot be read, the file's own lock has to do.
   if (has_name) name_lock_ = FileHandle(::open((folder_ + ".").c_str(), O_RDONLY | O_CLOEXEC));
   if (name_lock_ && !lock_name(name_lock_.get(), name_)) refuse_second_run();
@@ -118,21 +133,6 @@ void OutputTarget::open_file(Use use) {
   if (file_ && !lock_file(file_.get())) refuse_second_run();
   if (use == Use::draft) open_draft(has_name);
   is_regular_ = true;
-}
-
-bool OutputTarget::find_name() {
-  constexpr int most_links = 40;
-  std::string path = path_;
-  for (int links = 0; links <= most_links; ++links) {
-    folder_ = path.substr(0, path.rfind('/') + 1);
-    name_ = path.substr(folder_.size());
-    std::array<char, PATH_MAX> target{};
-    if (::readlink(path.c_str(), target.data(), target.size() - 1) < 0) return true;
-    struct statfs system{};
-    if (::statfs((folder_ + ".").c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC) break;
-    path = (target[0] == '/' ? "" : folder_) + target.data();
-  }
-  return false;
 }
 
 void OutputTarget::open_draft(bool has_name) {

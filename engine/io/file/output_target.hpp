@@ -11,6 +11,8 @@ namespace weir {
 
 /// The descriptor that "-", "/dev/stdout" or "/dev/stderr" names. Opening those anew would empty a redirected file.
 [[nodiscard]] std::optional<int> standard_output_for(std::string_view path) noexcept;
+/// Also those that lead nowhere. False at a link such as /dev/fd/3, which stands for an open file.
+[[nodiscard]] bool follow_links(std::string& path);
 
 /// For a call on an output that the system has refused with this `errno`.
 [[nodiscard]] Error output_error(const std::string& place, const char* action, int code);
@@ -52,8 +54,6 @@ class OutputTarget {
  private:
   void open_standard();
   void open_file(Use use);
-  /// Follows links to `folder_` and `name_`. False for a link such as /dev/fd/3, which stands for an open file.
-  [[nodiscard]] bool find_name();
   void open_draft(bool has_name);
   void copy_draft(std::uint64_t size);
   void remove_leftover() noexcept;

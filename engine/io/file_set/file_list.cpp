@@ -22,11 +22,6 @@ bool is_folder(const std::string& path) noexcept {
   return ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-bool is_link(const std::string& path) noexcept {
-  struct stat status{};
-  return ::lstat(path.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
-}
-
 /// Spark's markers, checksums and files still being uploaded have such names. Only a pattern that spells the mark finds
 /// them.
 bool matches_name(const std::string& glob, const std::string& name) {
@@ -91,11 +86,13 @@ class PatternWalk {
 
 }  // namespace
 
+std::int64_t nanoseconds_of(const timespec& time) noexcept {
+  return static_cast<std::int64_t>((static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000U) +
+                                   static_cast<std::uint64_t>(time.tv_nsec));
+}
+
 FileStatus FileStatus::of(const struct stat& status) noexcept {
-  const auto seconds = static_cast<std::uint64_t>(status.st_mtim.tv_sec);
-  return {{status.st_dev, status.st_ino},
-          static_cast<std::uint64_t>(status.st_size),
-          static_cast<std::int64_t>((seconds * 1'000'000'000U) + static_cast<std::uint64_t>(status.st_mtim.tv_nsec))};
+  return {{status.st_dev, status.st_ino}, static_cast<std::uint64_t>(status.st_size), nanoseconds_of(status.st_mtim)};
 }
 
 std::optional<FileStatus> FileStatus::of(const std::string& path) noexcept {
@@ -130,8 +127,11 @@ std::vector<ListedFile> list_set(const std::string& pattern, bool with_rotated) 
       if (!is_named && !(with_rotated && matches_name(rotated_glob, name))) continue;
       const std::string path = folder + name;
       struct stat status{};
+      std::error_code error;
       // It may have been renamed since the folder was listed. Only a followed link may lead nowhere.
-      if (::stat(path.c_str(), &status) != 0 && errno == ENOENT && (with_rotated || !is_link(path))) continue;
+      if (::stat(path.c_str(), &status) != 0 && errno == ENOENT &&
+          (with_rotated || !std::filesystem::is_symlink(path, error)))
+        continue;
       if (S_ISREG(status.st_mode)) files.push_back({path, FileStatus::of(status), !is_named});
       if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) || !is_named) continue;
       const std::string cause = status.st_mode == 0 ? "cannot open it: " + std::generic_category().message(errno)

@@ -13,6 +13,8 @@
 
 namespace weir {
 
+[[nodiscard]] std::int64_t nanoseconds_of(const timespec& time) noexcept;
+
 struct FileStatus {
   /// The device and the inode.
   std::pair<std::uint64_t, std::uint64_t> id;

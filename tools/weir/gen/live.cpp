@@ -21,6 +21,7 @@
 
 #include "files.hpp"
 #include "gen/text.hpp"
+#include "signal_watch.hpp"
 
 namespace weir::gen {
 namespace {
@@ -34,8 +35,8 @@ struct Ended {};
 /// What the threads of all inputs share: one clock and one end.
 class Pace {
  public:
-  Pace() : signals_(block_signals()), end_(eventfd(0, EFD_CLOEXEC)) {
-    if (signals_.get() < 0 || end_.get() < 0) fail_io("cannot watch for signals");
+  Pace() : signals_(cli::watch_stop_signals()), end_(eventfd(0, EFD_CLOEXEC)) {
+    if (!end_) fail_io("cannot watch for signals");
   }
 
   /// The first call counts. Call it before `start_epoch_ms` and `ms_until`.
@@ -66,15 +67,6 @@ class Pace {
   }
 
  private:
-  static int block_signals() {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-  }
-
   FileHandle signals_;
   FileHandle end_;
   std::once_flag started_;

@@ -12,6 +12,7 @@
 #include <utility>
 #include <weir/error.hpp>
 
+#include "signal_watch.hpp"
 #include "status/diagnosis.hpp"
 #include "status/metrics.hpp"
 #include "status/page.hpp"
@@ -105,10 +106,7 @@ void hang_up(std::uint16_t port) {
 class SignalsBlocked {
  public:
   SignalsBlocked() {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
+    const sigset_t signals = stop_signals();
     pthread_sigmask(SIG_BLOCK, &signals, &before_);
   }
   SignalsBlocked(const SignalsBlocked&) = delete;
