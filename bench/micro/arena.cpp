@@ -44,7 +44,7 @@ class Panes {
 
  private:
   Memory memory_;
-  PaneStore store_{memory_.account, pane_shift, 0};
+  PaneStore store_{memory_.account, {.width = pane_rows}};
 };
 
 /// A piece for each row, which holds its time and its cells.

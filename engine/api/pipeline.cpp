@@ -40,8 +40,9 @@ std::vector<InputLayout> Pipeline::inputs() const {
   std::vector<InputLayout> inputs(plan.streams.size());
   for (const StreamPlan& stream : plan.streams) {
     InputLayout& layout = inputs[stream.source] = layout_of(plan, stream, plan.stores_rows());
-    layout.key.assign(stream.cell_names.begin(),
-                      stream.cell_names.begin() + static_cast<std::ptrdiff_t>(plan.key_cells));
+    layout.key.assign(
+        stream.cell_names.begin(),
+        stream.cell_names.begin() + static_cast<std::ptrdiff_t>(plan.key_cells_of(&stream - plan.streams.data())));
   }
   for (const TablePlan& table : plan.tables) {
     InputLayout& layout = inputs.emplace_back(layout_of(plan, table, true));

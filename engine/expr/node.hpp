@@ -10,7 +10,8 @@
 //
 // A node is evaluated over a frame, which is a set of columns. There are three kinds:
 //   input   the declared fields of one source or table, then the row's arrival number (an int)
-//   joined  each stream's packed row (a string, null where padded), then windowStart and windowEnd
+//   joined  each stream's packed row (a word that points to it, null where padded), then windowStart and windowEnd,
+//           then each stream's time
 //   group   windowStart, windowEnd, the `group_by` values, then the aggregates
 // The window bounds are timestamps, or ints where counts are used. The joined frame has them only in the `values`
 // and `where` of per-window outputs.

@@ -8,13 +8,12 @@
 
 #include "operators/window/timeline.hpp"
 #include "state/counter.hpp"
-#include "state/row_header.hpp"
 #include "types/bytes.hpp"
 #include "types/cell.hpp"
 #include "types/numbers.hpp"
 
-// What travels between the stages. Input is taken in numbered turns. Each turn sends one `ShardBatch` to every shard,
-// and each shard answers the merger with records that end in `turn_done`.
+// What travels between workers. Input is taken in numbered turns. Each turn sends its rows and its frontier to every
+// shard, and each output of each shard answers the merger with records that end in `turn_done`.
 
 namespace weir {
 
@@ -47,16 +46,15 @@ struct Frontier {
   std::int64_t first_open = lowest_int;
   /// Where counts are used: the lowest row that an open window may hold.
   std::int64_t needed_from = start_of_time;
+  /// With grace: the lowest time among the rows since the last frontier.
+  std::int64_t oldest_row = end_of_time;
+  /// Another turn follows at once, and nobody waits for this one's results. Windows may close in a later one.
+  bool may_defer = false;
   /// No turn follows.
   bool is_last = false;
   Barrier barrier = Barrier::none;
   Replay replay = Replay::none;
 };
-
-/// Otherwise any shard will do for a row.
-[[nodiscard]] inline bool routes_by_key(const Plan& plan) noexcept {
-  return plan.streams.size() > 1 || plan.keeps_arrival;
-}
 
 /// What a turn's rows found in one table.
 struct JoinTally {
@@ -65,25 +63,39 @@ struct JoinTally {
   std::uint64_t matched = 0;
 };
 
-struct alignas(cache_line) ShardBatch {
-  /// With room for its share of most turns.
-  explicit ShardBatch(std::size_t shards) : rows(std::max<std::size_t>(1024, std::size_t{96} * 1024 / shards)) {
+/// What one worker sends to all at once. It stays the sender's, and each receiver reads its own part in place.
+struct alignas(cache_line) Parcel {
+  /// A sender stops adding rows at about this size.
+  static constexpr std::size_t full_bytes = std::size_t{256} * 1024;
+
+  explicit Parcel(std::size_t shards) {
+    while (records.size() < shards) records.emplace_back(2 * full_bytes / shards);
     closing.reserve(16);
     tallies.reserve(4);
   }
 
+  /// By shard.
+  std::vector<Bytes> records;
+  std::size_t bytes = 0;
+  /// A `Watermark` follows the records.
+  bool has_watermark = false;
+  bool ends_turn = false;
   Frontier frontier;
-  /// Each is a `RowHeader` and its cells.
-  Bytes rows;
-  /// The windows that close in this turn and hold a row in some shard, in order.
+  /// The windows that close and hold a row in some shard, in order.
   std::vector<WindowRun> closing;
-  /// Records that the first shard passes on to the merger.
+  /// From the intake: records that the first shard passes on to the merger.
   Bytes forwarded{512};
   /// They travel with their turn, so that a checkpoint has them exactly.
   std::vector<JoinTally> tallies;
 
-  void clear() noexcept {
-    rows.clear();
+  void clear() {
+    for (Bytes& each : records) {
+      // A hot key moves from shard to shard, and may not leave a large buffer behind for each.
+      if (each.capacity() > 16 * full_bytes / records.size()) each = Bytes(2 * full_bytes / records.size());
+      each.clear();
+    }
+    bytes = 0;
+    has_watermark = false;
     closing.clear();
     forwarded.clear();
     tallies.clear();
@@ -95,7 +107,9 @@ enum class RecordKind : std::uint8_t {
   rows,
   /// The same, to be written when every shard has come to window `number`.
   window_rows,
-  /// Partial aggregates of output `index`: see `Folds`.
+  /// Rows for input `index` of an operator: see `PackedBatch`.
+  packed_rows,
+  /// Partial aggregates: see `Folds`.
   totals,
   values,
   /// The shard has sent all it has for the windows before `number`.

@@ -73,7 +73,7 @@ struct StreamPlan {
   std::vector<LookupTally> lookups;
   /// Accepted rows for which this is not true are dropped before the rings.
   std::optional<NodeId> filter;
-  /// The packed row. Its first `Plan::key_cells` cells are the key.
+  /// The packed row. It begins with the key: see `Plan::key_cells_of`.
   std::vector<NodeId> cells;
   /// A name for each cell, for people.
   std::vector<std::string> cell_names;
@@ -82,6 +82,9 @@ struct StreamPlan {
   /// In `spec.joins`.
   std::size_t join = 0;
   JoinKind kind = JoinKind::inner;
+  /// Over the joined frame: what the joined rows so far have to match its key with. Empty where it shares the key of
+  /// all streams before it.
+  std::vector<NodeId> earlier_key;
   /// The earlier streams whose keys `on` names. It matches nothing where one of them is padded.
   std::vector<std::size_t> key_partners;
   /// The further terms of `on`, over the joined frame.
@@ -159,6 +162,8 @@ struct OutputPlan {
   std::vector<NodeId> values;
   /// Over the joined frame.
   std::optional<NodeId> where;
+  /// Over the joined frame, for a window callback: no two of a window's rows agree in these.
+  std::vector<NodeId> identity;
 
   /// Over the joined frame, without the window bounds.
   std::vector<NodeId> group_by;
@@ -183,10 +188,11 @@ struct Plan {
   /// As in `spec.outputs`.
   std::vector<OutputPlan> outputs;
 
-  /// With several streams, the join key. With one stream, fields on which all rows agree that some output's `dedup`
-  /// takes for the same: those that every such output has in its `dedup` or `group_by`. There may be none.
+  /// With several streams, the key of the first join. With one stream, fields on which all rows agree that some
+  /// output's `dedup` takes for the same: those that every such output has in its `dedup` or `group_by`. There may be
+  /// none.
   std::size_t key_cells = 0;
-  /// Some output has `dedup`, so the last cell of every packed row is its arrival number.
+  /// Some output has to tell rows apart, as `dedup` does, so the last cell of every packed row is its arrival number.
   bool keeps_arrival = false;
   /// Some other node reads the arrival number in an input frame.
   bool reads_arrival = false;
@@ -206,6 +212,19 @@ struct Plan {
   std::optional<std::int64_t> max_ahead;
   std::vector<std::string> notes;
 
+  [[nodiscard]] std::size_t key_cells_of(std::size_t stream) const noexcept {
+    return streams[stream].earlier_key.empty() ? key_cells : streams[stream].earlier_key.size();
+  }
+  /// Matches are due as soon as their rows are there.
+  [[nodiscard]] bool matches_at_once() const noexcept { return within || (streams.size() > 1 && writes_at_once()); }
+  /// Otherwise any shard will do for a row.
+  [[nodiscard]] bool routes_by_key() const noexcept { return streams.size() > 1 || keeps_arrival; }
+  [[nodiscard]] bool has_several_keys() const noexcept { return !streams.back().earlier_key.empty(); }
+  [[nodiscard]] FieldType bound_type() const noexcept {
+    if (window && window->uses_counts()) return {Type::integer};
+    return {Type::timestamp, static_cast<std::uint8_t>(spec.time.resolution)};
+  }
+
   [[nodiscard]] bool has_outer_join() const noexcept {
     for (std::size_t i = 1; i < streams.size(); ++i) {
       if (streams[i].kind != JoinKind::inner) return true;
@@ -213,11 +232,12 @@ struct Plan {
     return false;
   }
 
-  /// Whether an output reads each window's rows when it closes. The others take each joined row once, when it is
-  /// found. What is padded, and which row is the earliest, differs from one window to the next.
+  /// Whether an output has to read each window's rows when it closes. The others can take each joined row once, when
+  /// it is found. What is padded, and which row is the earliest, differs from one window to the next; and with several
+  /// keys, to find matches as they come means storing those of the earlier joins.
   [[nodiscard]] bool scans_windows(const OutputPlan& output) const noexcept {
     if (output.shape != Shape::grouped) return output.shape == Shape::per_window;
-    return !output.dedup.empty() || (has_outer_join() && !within);
+    return !output.dedup.empty() || (has_outer_join() && !within) || has_several_keys();
   }
 
   /// Whether some result is due before its window closes.

@@ -12,7 +12,6 @@
 
 namespace weir {
 
-/// Without its first byte, so that a key of one string has the hash of its text.
 [[nodiscard]] std::uint64_t hash_long_key(std::string_view key) noexcept;
 
 /// Folds the two halves of a full product, which spreads every bit of each factor over the result.
@@ -33,8 +32,22 @@ namespace weir {
 
 /// The high half chooses the shard and the low half the place in a table.
 [[nodiscard, gnu::always_inline]] inline std::uint64_t hash_key(std::string_view key) noexcept {
-  if (key.size() > sizeof(WordPair)) return hash_long_key(key.substr(1));
+  // Without the size of its first cell, so that a key of one string has the hash of its text.
+  if (key.size() > sizeof(WordPair)) return hash_long_key({cell_text(key.data()).data(), key.data() + key.size()});
   return hash_key(WordPair::of(key.data(), key.size()));
+}
+
+/// Of the key that is this one cell.
+[[nodiscard, gnu::always_inline]] inline std::uint64_t hash_key(const Text& text) noexcept {
+  if (!text.is_long()) [[likely]] {
+    return hash_key(text.bytes);
+  }
+  return hash_long_key(text.view());
+}
+
+/// Its highest bits choose the key's partition within its shard.
+[[nodiscard]] inline std::uint8_t partition_byte(std::uint64_t hash) noexcept {
+  return static_cast<std::uint8_t>(hash >> 24U);
 }
 
 [[nodiscard]] inline std::size_t shard_of(std::uint64_t hash, std::size_t shards) noexcept {

@@ -1,115 +1,117 @@
 #include "state/pane_store.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <new>
 #include <utility>
 
-#include "state/prefetch.hpp"
 #include "state/sizes.hpp"
 
 namespace weir {
-namespace {
 
-std::size_t offset_bytes(unsigned pane_shift) noexcept { return (pane_shift + 7) / 8; }
-
-}  // namespace
-
-PaneStore::PaneStore(Account& account, unsigned pane_shift, std::size_t flag_bytes)
+PaneStore::PaneStore(Account& account, const PaneLayout& layout)
     : account_(account),
-      pane_shift_(pane_shift),
-      offset_mask_((std::uint64_t{1} << pane_shift) - 1),
-      prefix_bytes_(row_overhead(pane_shift, flag_bytes) - 1),
+      layout_(layout),
+      by_width_(layout.width),
+      by_unit_(layout.unit),
+      offset_mask_(std::bit_ceil(static_cast<std::uint64_t>(layout.width / layout.unit)) - 1),
+      prefix_bytes_(layout.row_overhead() - 1),
       panes_(&account) {}
 
 PaneStore::~PaneStore() {
-  for (auto& [number, pane] : panes_) {
-    while (Slab* slab = pane.first) {
-      pane.first = slab->next;
-      account_.give(slab, slab->size_bytes);
-    }
-  }
+  for (auto& [number, pane] : panes_) retire_slabs(pane);
+  while (retired_ != nullptr) free_retired_slab();
 }
 
-unsigned PaneStore::pane_shift_for(std::int64_t span) noexcept {
-  const auto bits = static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(span)));
-  return std::max(bits, 8U) - 5;
+StoredRow PaneStore::append(std::int64_t time, std::string_view cells, std::uint8_t partition) {
+  Pane& pane = pane_numbered(pane_of(time));
+  char* stored = append_to(pane, pane.runs[partition >> pane.shift], by_unit_.floor_divide(time - pane.start), cells);
+  if (pane.caught_up != 0) wake_followers(pane);
+  ++pane.rows;
+  ++rows_;
+  return {stored, time};
 }
 
-std::size_t PaneStore::row_overhead(unsigned pane_shift, std::size_t flag_bytes) noexcept {
-  return 1 + offset_bytes(pane_shift) + flag_bytes;
+char* PaneStore::append_to(Pane& pane, Run& run, std::uint64_t offset, std::string_view cells) {
+  if (static_cast<std::ptrdiff_t>(cells.size()) >= run.limit - run.end) add_slab(pane, run, cells.size());
+  char* at = write_cell_size(run.end, cells.size());
+  store(at, offset);
+  if (prefix_bytes_ > sizeof offset) std::memset(at + sizeof offset, 0, prefix_bytes_ - sizeof offset);
+  run.end = copy_wide(at + prefix_bytes_, cells);
+  return at + prefix_bytes_;
 }
 
-const char* PaneStore::append_run(const char* rows, const char* end) {
-  const std::uint32_t stream = load<RowHeader>(rows).stream;
-  const unsigned pane_shift = pane_shift_;
-  const std::uint64_t offset_mask = offset_mask_;
-  const std::size_t overhead = 1 + prefix_bytes_;
-  // Such a row's size, time and flags are one word, and its cells one wide copy.
-  const std::size_t short_row = overhead <= sizeof offset_mask ? wide_copy_bytes + 1 : 0;
-
-  // Finding all the panes first keeps each row from waiting for the one before.
-  std::array<Pane*, 128> panes;
-  std::size_t count = 0;
-  for (const char* at = rows; at != end && count < panes.size(); ++count) {
-    prefetch_further_on(at);
-    const auto header = load<RowHeader>(at);
-    if (header.stream != stream) break;
-    panes[count] = &pane_numbered(header.time >> pane_shift);
-    at += sizeof header + header.size;
-  }
-  for (Pane* pane : std::span(panes).first(count)) {
-    const auto header = load<RowHeader>(rows);
-    const char* cells = rows + sizeof header;
-    rows = cells + header.size;
-    char* at = pane->end;
-    if (header.size >= short_row || static_cast<std::size_t>(pane->limit - at) < header.size + most_overhead ||
-        pane->caught_up != 0) [[unlikely]] {
-      append_to(*pane, header.time, {cells, header.size});
-      continue;
-    }
-    pane->end = at + overhead + header.size;
-    ++pane->rows;
-    prefetch_further_on(at);
-    store(at, ((static_cast<std::uint64_t>(header.time) & offset_mask) << 8U) | header.size);
-    std::memcpy(at + overhead, cells, wide_copy_bytes);
-  }
-  rows_ += count;
-  return rows;
-}
-
-PaneStore::Pane* PaneStore::open_pane(std::int64_t number) {
-  const std::size_t before = panes_.size();
-  Pane& pane = panes_.try_emplace(panes_.end(), number)->second;
-  if (panes_.size() > before) {
-    pane.number = number;
-    oldest_ = std::min(oldest_, number);
+PaneStore::Pane& PaneStore::open_pane(std::int64_t number) {
+  Pane& pane = panes_.try_emplace(panes_.end(), number, account_)->second;
+  if (pane.runs.empty()) {
+    pane.start = layout_.origin + (number * layout_.width);
+    pane.runs.resize(std::size_t{1} << partition_bits_);
+    pane.shift = static_cast<std::uint8_t>(most_partition_bits - partition_bits_);
+    oldest_end_ = std::min(oldest_end_, pane.start + layout_.width);
     for (const Follower follower : {joining, padding}) {
       if (number <= queues_[follower].reached) pane.caught_up |= static_cast<std::uint8_t>(1U << follower);
     }
   }
-  return recent_[recent_slot(number)] = &pane;
+  recent(number) = {number, &pane};
+  return pane;
 }
 
-void PaneStore::add_slab(Pane& pane, std::size_t cell_bytes) {
+void PaneStore::add_slab(Pane& pane, Run& run, std::size_t cell_bytes) {
   static_assert(sizeof(Slab) + most_overhead == sizes::slab_overhead_bytes + wide_copy_bytes);
-  static_assert(sizeof(Pane) + (5 * sizeof(void*)) <= sizes::pane_bytes);
-  const std::size_t needed = sizeof(Slab) + cell_bytes + most_overhead;
+  static_assert(sizeof(Pane) + (5 * sizeof(void*)) <= sizes::pane_bytes && sizeof(Run) == sizes::run_bytes);
+  const auto slabs = static_cast<std::uint32_t>(pane.slabs / pane.runs.size());
+  const std::size_t needed = sizeof(Slab) + cell_bytes + most_overhead + 1;
   // Wide rows get a slab that several of them fill.
-  const std::size_t wanted = std::min(needed * std::min(pane.slabs + 1, sizes::growing_slabs), Pool::whole_block);
-  const std::size_t size = Pool::piece_bytes(std::max({sizes::usual_slab_bytes(pane.slabs), wanted, needed}));
+  const std::size_t wanted = std::min(needed * std::min(slabs + 1, sizes::growing_slabs), Pool::whole_block);
+  const std::size_t size = Pool::piece_bytes(std::max({sizes::usual_slab_bytes(slabs), wanted, needed}));
   auto* slab = new (account_.take(size)) Slab{nullptr, static_cast<std::uint32_t>(size), 0};
-  if (pane.last == nullptr) {
-    pane.first = slab;
-    pane.cursors.fill({slab, slab->begin()});
+  if (run.last == nullptr) {
+    run.first = slab;
   } else {
-    pane.last->used_bytes = static_cast<std::uint32_t>(pane.end - pane.last->begin());
-    pane.last->next = slab;
+    run.last->used_bytes = static_cast<std::uint32_t>(run.end - run.last->begin());
+    run.last->next = slab;
   }
-  pane.last = slab;
-  pane.end = slab->begin();
-  pane.limit = reinterpret_cast<char*>(slab) + size;
+  run.last = slab;
+  run.end = slab->begin();
+  run.limit = reinterpret_cast<char*>(slab) + size - most_overhead;
   ++pane.slabs;
+  fullest_pane_rows_ = std::max(fullest_pane_rows_, pane.rows);
+}
+
+void PaneStore::retire_slabs(Pane& pane) noexcept {
+  for (Run& run : pane.runs) {
+    if (run.first == nullptr) continue;
+    run.last->used_bytes = static_cast<std::uint32_t>(run.end - run.last->begin());
+    run.last->next = std::exchange(retired_, run.first);
+    run = {};
+  }
+}
+
+void PaneStore::free_retired_slab() noexcept {
+  Slab* slab = std::exchange(retired_, retired_->next);
+  account_.give(slab, slab->size_bytes);
+}
+
+bool PaneStore::partition(unsigned bits, const PartitionOf& partition_of, Work& budget) {
+  partition_bits_ = bits;
+  while (retired_ != nullptr) free_retired_slab();
+  for (auto& [number, pane] : panes_) {
+    if (pane.runs.size() == std::size_t{1} << bits) continue;
+    if (budget <= 0) return false;
+    budget -= 1 + static_cast<Work>(pane.rows);
+    retire_slabs(pane);
+    pane.runs.resize(std::size_t{1} << bits);
+    pane.shift = static_cast<std::uint8_t>(most_partition_bits - bits);
+    for (; retired_ != nullptr; free_retired_slab()) {
+      for (const char *at = retired_->begin(), *end = at + retired_->used_bytes; at != end;) {
+        const std::string_view sized = cell_text(at);
+        const std::string_view cells(sized.data() + prefix_bytes_, sized.size());
+        char* moved = append_to(pane, pane.runs[partition_of(cells.data()) >> pane.shift], 0, cells);
+        copy_bytes(moved - prefix_bytes_, sized.data(), prefix_bytes_);
+        at = cells.data() + cells.size();
+      }
+    }
+  }
+  return true;
 }
 
 void PaneStore::wake_followers(Pane& pane) noexcept {
@@ -127,7 +129,7 @@ void PaneStore::enqueue(Follower follower, Pane& pane) noexcept {
 }
 
 void PaneStore::follow_to(Follower follower, std::int64_t time) noexcept {
-  const std::int64_t number = time >> pane_shift_;
+  const std::int64_t number = pane_of(time);
   Queue& queue = queues_[follower];
   if (number <= queue.reached) return;
   for (auto it = panes_.upper_bound(queue.reached); it != panes_.end() && it->first <= number; ++it) {
@@ -136,73 +138,57 @@ void PaneStore::follow_to(Follower follower, std::int64_t time) noexcept {
   queue.reached = number;
 }
 
-std::int64_t PaneStore::peek_time(const Pane& pane, Cursor cursor) const noexcept {
-  StoredRow row{};
-  read_pane(pane, cursor, {&row, 1}, highest_int);
-  return row.time;
-}
-
-std::size_t PaneStore::read_pane(const Pane& pane, Cursor& cursor, std::span<StoredRow> rows,
-                                 std::int64_t before) const noexcept {
-  const std::int64_t pane_start = pane.number << pane_shift_;
-  const std::uint64_t offset_mask = offset_mask_;
-  const std::size_t prefix_bytes = prefix_bytes_;
-  std::size_t count = 0;
-  for (;; cursor = {cursor.slab->next, cursor.slab->next->begin()}) {
-    const bool is_last = cursor.slab == pane.last;
-    const char* end = is_last ? pane.end : cursor.slab->begin() + cursor.slab->used_bytes;
-    char* at = cursor.at;
-    // Slabs are short and were written long ago, so the next one is fetched while this one is read.
-    const std::uintptr_t ahead =
-        is_last ? 0
-                : reinterpret_cast<std::uintptr_t>(cursor.slab->next) - reinterpret_cast<std::uintptr_t>(cursor.slab);
-    for (; at != end && count < rows.size(); ++count) {
-      prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at) + ahead));
-      const std::string_view sized = cell_text(at);
-      char* prefix = at + (sized.data() - at);
-      const std::int64_t time = pane_start + static_cast<std::int64_t>(load<std::uint64_t>(prefix) & offset_mask);
-      if (time >= before) break;
-      rows[count] = {prefix + prefix_bytes, time};
-      at = prefix + prefix_bytes + sized.size();
-    }
-    cursor.at = at;
-    if (at != end || is_last) return count;
-  }
+std::int64_t PaneStore::next_time(Follower follower) const noexcept {
+  const Pane* pane = queues_[follower].first;
+  std::int64_t time = highest_int;
+  if (pane == nullptr) return time;
+  Cursor cursor = pane->cursors[follower];
+  read_run(pane->runs.front(), cursor, 1, [&](std::size_t, const char*, std::uint64_t offset) {
+    time = pane->start + (static_cast<std::int64_t>(offset) * layout_.unit);
+    return false;
+  });
+  return time;
 }
 
 std::size_t PaneStore::take(Follower follower, std::span<StoredRow> rows, std::int64_t before) noexcept {
   Pane* pane = queues_[follower].first;
   if (pane == nullptr) return 0;
-  const std::size_t count = read_pane(*pane, pane->cursors[follower], rows, before);
-  if (pane->cursors[follower].at == pane->end) {
+  const Run& run = pane->runs.front();
+  const std::size_t count = read_run(
+      run, pane->cursors[follower], rows.size(),
+      [rows, before, start = pane->start, unit = layout_.unit](std::size_t i, char* cells, std::uint64_t offset) {
+        rows[i] = {cells, start + (static_cast<std::int64_t>(offset) * unit)};
+        return rows[i].time < before;
+      });
+  if (pane->cursors[follower].at == run.end) {
     queues_[follower].first = pane->next_in_queue[follower];
     pane->caught_up |= static_cast<std::uint8_t>(1U << follower);
   }
   return count;
 }
 
-std::size_t PaneStore::read(Scan& scan, std::span<StoredRow> rows, Work& budget) const noexcept {
-  const auto found = panes_.lower_bound(scan.from >> pane_shift_);
-  --budget;
-  if (found == panes_.end() || found->first > ((scan.before - 1) >> pane_shift_)) {
-    scan.from = scan.before;
-    return 0;
+PaneStore::Scan PaneStore::scan(std::int64_t first_time, std::int64_t last_time, std::size_t partition) const noexcept {
+  Scan scan;
+  scan.pane_ = panes_.lower_bound(pane_of(first_time));
+  scan.last_pane_ = pane_of(last_time);
+  scan.partition_ = partition;
+  return scan;
+}
+
+void PaneStore::each_row(const std::function<void(std::int64_t, std::string_view, std::string_view)>& visit) const {
+  for (const auto& [number, pane] : panes_) {
+    for (const Run& run : pane.runs) {
+      for (Slab* slab = run.first; slab != nullptr; slab = slab->next) {
+        for (const char *at = slab->begin(), *end = run.end_of(slab); at != end;) {
+          const std::string_view sized = cell_text(at);
+          const char* cells = sized.data() + prefix_bytes_;
+          const auto offset = static_cast<std::int64_t>(load<std::uint64_t>(sized.data()) & offset_mask_);
+          visit(pane.start + (offset * layout_.unit), {cells - layout_.flag_bytes, cells}, {cells, sized.size()});
+          at = cells + sized.size();
+        }
+      }
+    }
   }
-  const Pane& pane = found->second;
-  if (scan.cursor.slab == nullptr) {
-    scan.cursor = {pane.first, pane.first->begin()};
-    scan.from = std::max(scan.from, pane.number << pane_shift_);
-  }
-  const std::size_t seen = read_pane(pane, scan.cursor, rows, highest_int);
-  budget -= static_cast<Work>(seen / 4);
-  std::size_t kept = 0;
-  for (const StoredRow& row : rows.first(seen)) {
-    const bool inside = row.time >= scan.from && row.time < scan.before;
-    rows[kept] = row;
-    kept += inside ? 1 : 0;
-  }
-  if (scan.cursor.at == pane.end) scan = {(pane.number + 1) << pane_shift_, scan.before};
-  return kept;
 }
 
 /// Only rows that fell between two windows are dropped before their follower has had them.
@@ -221,63 +207,18 @@ void PaneStore::leave_queues(const Pane& pane) noexcept {
 
 void PaneStore::drop_before(std::int64_t time, Work& budget) noexcept {
   constexpr Work slab_cost = 4;
-  while (has_pane_before(time)) {
-    Pane& pane = panes_.begin()->second;
-    if (pane.slabs > 0) {
-      // Out of reach first: its slabs may take several calls to free, and a new row for its time needs a new pane.
+  for (; has_pane_before(time) && budget > 0; budget -= slab_cost) {
+    if (retired_ == nullptr) {
+      auto& [number, pane] = *panes_.begin();
       leave_queues(pane);
-      Pane*& recent = recent_[recent_slot(pane.number)];
-      if (recent == &pane) recent = nullptr;
+      if (recent(number).pane == &pane) recent(number) = {};
       rows_ -= pane.rows;
-      pane.slabs = 0;
-      auto node = panes_.extract(panes_.begin());
-      node.key() = oldest_ = lowest_int;
-      panes_.insert(panes_.begin(), std::move(node));
+      retire_slabs(pane);
+      panes_.erase(panes_.begin());
+      oldest_end_ = panes_.empty() ? highest_int : panes_.begin()->second.start + layout_.width;
     }
-    for (; pane.first != nullptr; budget -= slab_cost) {
-      if (budget <= 0) return;
-      Slab* slab = std::exchange(pane.first, pane.first->next);
-      account_.give(slab, slab->size_bytes);
-    }
-    panes_.erase(panes_.begin());
-    oldest_ = panes_.empty() ? highest_int : panes_.begin()->first;
+    if (retired_ != nullptr) free_retired_slab();
   }
-}
-
-void PaneStore::save(Bytes& to) const {
-  save_numbers(to, offset_bytes(pane_shift_), prefix_bytes_);
-  for (const auto& [number, pane] : panes_) {
-    // A pane that is being dropped has no slabs to its name.
-    for (Slab* slab = pane.slabs > 0 ? pane.first : nullptr; slab != nullptr; slab = slab->next) {
-      save_text(to, {slab->begin(), slab == pane.last ? pane.end : slab->begin() + slab->used_bytes});
-      save_numbers(to, number << pane_shift_);
-    }
-  }
-  save_text(to, {});
-}
-
-void PaneStore::read_saved(Saved& saved, const std::function<void(const SavedRow&)>& take) {
-  const auto time_bytes = saved.number<std::size_t>();
-  const auto prefix_bytes = saved.number<std::size_t>();
-  Saved::require(time_bytes <= sizeof(std::int64_t) && time_bytes <= prefix_bytes);
-  for (std::string_view slab = saved.text(); !slab.empty(); slab = saved.text()) {
-    const std::int64_t pane_start = saved.number();
-    while (!slab.empty()) {
-      const std::string_view sized = cell_text(slab.data());
-      const auto start = static_cast<std::size_t>(sized.data() - slab.data());
-      Saved::require(start + prefix_bytes + sized.size() <= slab.size());
-      std::int64_t offset = 0;
-      std::memcpy(&offset, sized.data(), time_bytes);
-      take({pane_start + offset, slab.substr(start + time_bytes, prefix_bytes - time_bytes),
-            slab.substr(start + prefix_bytes, sized.size())});
-      slab.remove_prefix(start + prefix_bytes + sized.size());
-    }
-  }
-}
-
-void PaneStore::restore(const SavedRow& row) {
-  Saved::require(row.flags.size() == prefix_bytes_ - offset_bytes(pane_shift_));
-  std::ranges::copy(row.flags, append(row.time, row.cells).cells - row.flags.size());
 }
 
 }  // namespace weir

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstring>
 #include <string_view>
+#include <utility>
 #include <weir/error.hpp>
 
 #include "state/key_map.hpp"
@@ -30,7 +31,7 @@ inline void save_items(Bytes& to, const KeyMap& map) {
 }
 
 /// Of the checkpoints that this release writes. It reads all earlier ones.
-inline constexpr std::uint32_t checkpoint_version = 2;
+inline constexpr std::uint32_t checkpoint_version = 3;
 
 /// Reads back what was saved. The bytes have `Bytes::padding` behind them.
 class Saved {
@@ -58,6 +59,13 @@ class Saved {
     require(size >= 1 && size <= sizeof(std::int64_t));
     return static_cast<Number>(cell_number(cell));
   }
+
+  /// The next bytes, to be read on their own.
+  [[nodiscard]] Saved part(std::size_t size_bytes) {
+    require(size_bytes <= rest_.size());
+    return Saved(std::exchange(rest_, rest_.substr(size_bytes)).substr(0, size_bytes), version_);
+  }
+  [[nodiscard]] std::string_view rest() const noexcept { return rest_; }
 
   template <typename... Numbers>
   void read(Numbers&... numbers) {

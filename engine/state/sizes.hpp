@@ -8,6 +8,8 @@ namespace weir::sizes {
 
 /// A pane in its ordered map, as the pool rounds it.
 inline constexpr std::size_t pane_bytes = 160;
+/// What a pane keeps for each partition.
+inline constexpr std::size_t run_bytes = 32;
 /// A slab's header, and the longest size, time and flags that an append makes room for.
 inline constexpr std::size_t slab_overhead_bytes = 16 + 5 + 17;
 /// Wide rows get slabs that hold one row more each time, up to this many.
@@ -29,7 +31,7 @@ inline constexpr std::size_t segment_growth = 4;
 inline constexpr std::uint32_t highest_load_eighths = 5;
 
 /// A shard sends its partial aggregates on when it has this many. More would fall out of the cache, and would be held
-/// twice: there and in the merger.
+/// twice: there and in the final aggregate.
 inline constexpr std::size_t many_partials = 4096;
 
 }  // namespace weir::sizes

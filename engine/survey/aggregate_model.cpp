@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "operators/aggregate/folds.hpp"
+#include "operators/join/join_layout.hpp"
 #include "state/pane_store.hpp"
 #include "state/sizes.hpp"
 
@@ -15,39 +16,56 @@ constexpr double window_cell_bytes = 6;
 /// A node of the ordered maps that queue partials and windows.
 constexpr double queue_node_bytes = 48;
 constexpr double window_node_bytes = 384;
+constexpr double candidate_bytes = 40;
+constexpr double time_cell_bytes = 8;
 
 /// How many of `places` are taken when `rows` fall on them at random.
 double occupied(double places, double rows) { return places > 0 ? -places * std::expm1(-rows / places) : 0; }
 
 }  // namespace
 
-AggregateModel::AggregateModel(const Plan& plan, const ValueModel& values, const Flow& flow)
+AggregateModel::AggregateModel(const Plan& plan, const PhysicalPlan& physical, const ValueModel& values,
+                               const Flow& flow)
     : plan_(plan), values_(values), flow_(flow) {
-  for (const OutputPlan& output : plan.outputs) {
-    if (output.shape == Shape::grouped && plan.window && flow.window_rows > 0) add_output(output);
+  const Timeline timeline(plan);
+  const JoinPlan* last = physical.join_of(plan.streams.size() - 1);
+  const double pane_rows = last == nullptr ? 0
+                                           : flow.rows_in(static_cast<double>(pane_layout(*last, timeline, 0).width)) /
+                                                 static_cast<double>(flow.shards);
+  const unsigned bits = last == nullptr ? 0 : partition_bits(*last, timeline, static_cast<std::uint64_t>(pane_rows));
+  for (std::size_t index = 0; index < plan.outputs.size() && plan.window && flow.window_rows > 0; ++index) {
+    if (plan.outputs[index].shape == Shape::grouped)
+      add_output(plan.outputs[index], physical.by_window[index], std::exp2(bits));
   }
 }
 
-void AggregateModel::add_output(const OutputPlan& output) {
-  const Folds folds(plan_, output);
+void AggregateModel::add_output(const OutputPlan& output, bool by_window, double partitions) {
+  const GroupingPlan grouping = grouping_of(plan_, output, !by_window || flow_.windows_in_step > 1);
+  const Folds folds(grouping, plan_.nodes);
   const bool keeps_only_top = output.top && !output.having && output.aggregates.empty();
-  if (keeps_only_top) return add_kind(output, {{}, sizeof(Total)}, folds.slides);
+  if (keeps_only_top) return add_kind({{}, sizeof(Total)}, by_window, folds.slides);
 
-  add_kind(output, {output.group_by, static_cast<double>(folds.totals_bytes())}, folds.slides);
+  add_kind({output.group_by, static_cast<double>(folds.totals_bytes())}, by_window, folds.slides);
   for (const Fold& fold : folds.each) {
     if (!fold.by_value) continue;
     Kind kind{output.group_by, sizeof(Total)};
     kind.key.push_back(fold.plan->argument);
-    add_kind(output, kind, folds.slides);
+    add_kind(kind, by_window, folds.slides);
   }
   if (output.dedup.empty()) return;
   const auto shards = static_cast<double>(flow_.shards);
   const Spread keys = values_.of(output.dedup, std::nullopt, flow_.window_rows);
-  const auto payload_bytes = static_cast<double>(plan_.streams.size() * sizeof(StoredRow));
-  dedup_bytes += shards * shard.add_key_maps(1, keys.distinct / shards, keys.bytes + payload_bytes);
+  // Each key of one partition has a copy of its earliest row.
+  double copy_bytes = candidate_bytes;
+  for (std::size_t stream = 0; stream < plan_.streams.size(); ++stream) {
+    copy_bytes += values_.of(plan_.streams[stream].cells, stream).bytes + time_cell_bytes;
+  }
+  const double held = keys.distinct / shards / partitions;
+  dedup_bytes +=
+      shards * (shard.add_key_maps(1, held, keys.bytes + sizeof(void*)) + shard.add_pieces(held, copy_bytes));
 }
 
-void AggregateModel::add_kind(const OutputPlan& output, const Kind& kind, bool slides) {
+void AggregateModel::add_kind(const Kind& kind, bool by_window, bool slides) {
   const auto shards = static_cast<double>(flow_.shards);
   const auto groups_in = [&](double rows) { return values_.of(kind.key, std::nullopt, rows).distinct; };
   const auto slides_in = [&](double ticks) { return 1 + (std::min(ticks, flow_.extent) / flow_.slide); };
@@ -59,10 +77,12 @@ void AggregateModel::add_kind(const OutputPlan& output, const Kind& kind, bool s
 
   // A partial is for one group and one range of windows. A row's time fixes its range, but the rows of a match can lie
   // several slides apart. Only the join could tell how many: two times at random in a window are a third of it apart.
-  const bool scans = plan_.scans_windows(output);
   const double ranges_a_slide = plan_.streams.size() > 1 && !plan_.within ? 1 + ((ratio - 1) / 3) : 1;
   const auto partials_in = [&](double ticks, double share) {
-    if (scans) return groups_in(flow_.window_rows * share);
+    // A step's ranges begin with its first window or end with its last.
+    if (by_window)
+      return std::min(flow_.window_rows * share,
+                      ((2 * flow_.windows_in_step) - 1) * groups_in(flow_.window_rows * share));
     const double ranges = slides_in(ticks) * ranges_a_slide;
     const double rows = flow_.rows_in(std::min(ticks, flow_.extent)) * share;
     return ranges_a_slide > 1 ? occupied(ranges * groups, rows)
@@ -71,22 +91,26 @@ void AggregateModel::add_kind(const OutputPlan& output, const Kind& kind, bool s
   const double in_shard = std::min<double>(partials_in(flow_.turn, 1 / shards), sizes::many_partials);
   aggregate_bytes += shards * shard.add_key_maps(1, in_shard, partial_bytes);
 
+  // The groups are spread over the shards.
+  const auto add_groups = [&](double maps, double items, double bytes) {
+    return shards * shard.add_key_maps(maps, items / shards, bytes);
+  };
   if (!slides) {
-    const double windows = scans && !plan_.grace ? 1 : slides_in(flow_.lead) + (plan_.grace ? ratio - 1 : 0);
+    const double windows = by_window && !plan_.grace ? 1 : slides_in(flow_.lead) + (plan_.grace ? ratio - 1 : 0);
     const double rows_each =
         flow_.rows_in(flow_.length + ((windows - 1) * flow_.slide)) / (1 + ((windows - 1) / ratio));
     // Where rows are sparse, most windows have none.
     const double filled = windows * std::min(1.0, rows_each);
-    aggregate_bytes += merger.add_key_maps(filled, groups_in(std::max(1.0, rows_each)), group_bytes) +
-                       merger.add_pieces(filled, window_node_bytes);
+    aggregate_bytes += add_groups(filled, groups_in(std::max(1.0, rows_each)), group_bytes) +
+                       shards * shard.add_pieces(filled, window_node_bytes);
     return;
   }
   const double queued_bytes = partial_bytes + sizeof(void*);
   const double held_slides = std::min(ratio, slides_in(flow_.length));
-  aggregate_bytes += merger.add_key_maps(1, groups, group_bytes) +
-                     merger.add_key_maps(1, partials_in(flow_.lead + flow_.slide, 1), queued_bytes) +
-                     merger.add_key_maps(1, held_slides * groups_in(slide_rows), queued_bytes - window_cell_bytes) +
-                     merger.add_pieces(held_slides + slides_in(flow_.lead), queue_node_bytes);
+  aggregate_bytes += add_groups(1, groups, group_bytes) +
+                     add_groups(1, partials_in(flow_.lead + flow_.slide, 1), queued_bytes) +
+                     add_groups(1, held_slides * groups_in(slide_rows), queued_bytes - window_cell_bytes) +
+                     shards * shard.add_pieces(held_slides + slides_in(flow_.lead), queue_node_bytes);
 }
 
 }  // namespace weir

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 
+#include "plan/physical/physical_plan.hpp"
 #include "survey/footprint.hpp"
 #include "survey/value_model.hpp"
 
@@ -20,6 +21,7 @@ struct Flow {
   /// The event time that the input covers.
   double extent = 0;
   std::size_t shards = 1;
+  double windows_in_step = 1;
   /// The most rows in a stretch of this length.
   std::function<double(double)> rows_in{};
 };
@@ -27,11 +29,10 @@ struct Flow {
 /// The partial aggregates and `dedup` keys of a plan's grouped outputs.
 class AggregateModel {
  public:
-  AggregateModel(const Plan& plan, const ValueModel& values, const Flow& flow);
+  AggregateModel(const Plan& plan, const PhysicalPlan& physical, const ValueModel& values, const Flow& flow);
 
-  /// What each shard's pool holds of them, and the merger's.
+  /// What each shard's pool holds of them.
   Footprint shard;
-  Footprint merger;
   // Over all pools.
   double aggregate_bytes = 0;
   double dedup_bytes = 0;
@@ -43,8 +44,8 @@ class AggregateModel {
     double payload_bytes = 0;
   };
 
-  void add_output(const OutputPlan& output);
-  void add_kind(const OutputPlan& output, const Kind& kind, bool slides);
+  void add_output(const OutputPlan& output, bool by_window, double partitions);
+  void add_kind(const Kind& kind, bool by_window, bool slides);
 
   const Plan& plan_;
   const ValueModel& values_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "operators/join/joiner.hpp"
+#include "operators/join/join_layout.hpp"
 #include "survey/aggregate_model.hpp"
 #include "survey/held_rows.hpp"
 #include "types/limits.hpp"
@@ -36,7 +36,7 @@ Plan with_durations(Plan plan, std::span<const Observations> streams) {
   return plan;
 }
 
-/// Adds up the pools: one for each shard, the merger's, and the one for tables and the sources' dedup keys.
+/// Adds up the pools: one for each shard, and the one for tables and the sources' dedup keys.
 class Estimator {
  public:
   Estimator(const Plan& plan, const AllObservations& seen)
@@ -45,23 +45,22 @@ class Estimator {
         uses_counts_(plan.window && plan.window->uses_counts()),
         plan_(with_durations(plan, streams_)),
         timeline_(plan_),
+        physical_(make_physical_plan(plan, {.is_live = names_live_stream(plan)})),
         values_(plan_, seen),
         shards_(seen.front().times_by_shard.size()),
-        watermarks_(likely_peaks(plan_, timeline_, streams_)) {
+        watermarks_(likely_peaks(plan_, timeline_, windows_in_step(), streams_)) {
     for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
-      held_.emplace_back(plan_, timeline_, stream, seen[stream]);
       const std::size_t overhead =
-          PaneStore::row_overhead(PaneStore::pane_shift_for(timeline_.span()), flag_bytes(stream, streams_.size()));
+          held_.emplace_back(plan_, timeline_, physical_.join_of(stream), stream, seen[stream]).layout().row_overhead();
       row_bytes_.push_back(static_cast<double>(overhead) + values_.of(plan_.streams[stream].cells, stream).bytes);
       longest_lag_ = std::max(longest_lag_, plan_.streams[stream].input.lag);
     }
   }
 
   StateEstimate run() && {
-    const AggregateModel aggregates(plan_, values_, flow());
+    const AggregateModel aggregates(plan_, physical_, values_, flow());
     estimate_.aggregate_bytes = whole(aggregates.aggregate_bytes);
     estimate_.dedup_bytes = whole(aggregates.dedup_bytes);
-    estimate_.bytes = whole(aggregates.merger.held_bytes());
     std::vector<double> rows(watermarks_.size());
     for (std::size_t shard = 0; shard < shards_; ++shard) add_shard(shard, aggregates.shard, rows);
     add_rows(rows);
@@ -81,13 +80,19 @@ class Estimator {
   /// Rows wait for their numbers even where no shard stores them.
   [[nodiscard]] bool holds_rows() const noexcept { return plan_.stores_rows() || (uses_counts_ && plan_.event_time); }
 
+  [[nodiscard]] std::int64_t windows_in_step() const noexcept {
+    const JoinPlan* join = physical_.join_of(0);
+    return join != nullptr ? std::max<std::int64_t>(join->windows_in_step, 1) : 1;
+  }
+
   /// Each row of the busiest stream is taken to give one joined row.
   [[nodiscard]] Flow flow() const {
     const Grid& grid = timeline_.grid();
     Flow flow{.length = static_cast<double>(grid.length()),
               .slide = static_cast<double>(grid.slide()),
               .extent = extent_of(streams_),
-              .shards = shards_};
+              .shards = shards_,
+              .windows_in_step = static_cast<double>(windows_in_step())};
     if (!plan_.event_time && !uses_counts_) flow.length = flow.slide = flow.extent;
     flow.rows_in = [this](double ticks) {
       const auto stretch = static_cast<std::int64_t>(std::clamp<double>(ticks, 1, limits::duration_ticks));
@@ -100,9 +105,9 @@ class Estimator {
     flow.window_rows = flow.rows_in(flow.length);
     double read_ahead = 0;
     for (const HeldRows& held : held_) read_ahead = std::max(read_ahead, held.read_ahead_ticks());
-    if (streams_.size() > 1 && !Joiner::is_eager(plan_)) {
+    if (streams_.size() > 1 && !plan_.matches_at_once()) {
       // Matches are found a pane at a time, as the watermark gets there.
-      flow.lead = std::ldexp(1.0, static_cast<int>(PaneStore::pane_shift_for(timeline_.span())));
+      flow.lead = static_cast<double>(held_.front().layout().width);
       flow.turn = std::max(flow.lead, flow.slide);
     } else {
       flow.lead = static_cast<double>(longest_lag_) + read_ahead;
@@ -116,6 +121,7 @@ class Estimator {
   /// A pool keeps its blocks and an index its segments, so each shard counts with its own peak, whenever that is.
   void add_shard(std::size_t shard, const Footprint& aggregates, std::vector<double>& rows) {
     double most_keys = 0;
+    double most_pane_rows = 0;
     double most_bytes = aggregates.held_bytes();
     double slabs_then = 0;
     double index_then = 0;
@@ -126,17 +132,25 @@ class Estimator {
       double keys = 0;
       std::int64_t reached = end_of_time;
       for (const HeldRows& held : held_) reached = std::min(reached, held.overshoot(watermarks_[moment]));
+      std::vector<Holding> holdings;
+      for (const HeldRows& held : held_) holdings.push_back(held.at(watermarks_[moment], reached, shard));
+      most_pane_rows = std::max(most_pane_rows, std::ranges::max(holdings, {}, &Holding::pane_rows).pane_rows);
+      double index = 0;
       for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
-        const Holding holding = held_[stream].at(watermarks_[moment], reached, shard);
+        const Holding& holding = holdings[stream];
+        const JoinPlan* join = physical_.join_of(stream);
+        const double partitions =
+            join != nullptr ? std::exp2(partition_bits(*join, timeline_, whole(most_pane_rows))) : 1;
         rows[moment] += holding.rows;
-        slabs += pool.add_panes(holding.panes, holding.rows, row_bytes_[stream]);
-        if (!Joiner::needs_index(plan_, stream)) continue;
+        slabs += pool.add_panes(holding.panes, holding.rows, row_bytes_[stream], partitions);
+        if (stream > 0) index += pool.add_row_table(holding.step_rows / partitions);
         entries += holding.indexed_rows;
         keys += keys_in(stream, shard, holding.indexed_rows);
       }
       most_keys = std::max(most_keys, keys);
-      const bool has_index = Joiner::needs_index(plan_, streams_.size() - 1);
-      const double index = has_index ? pool.add_index_entries(entries) + pool.add_index_segments(most_keys) : 0;
+      if (const JoinPlan* join = physical_.join_of(0); join != nullptr && join->has_index) {
+        index += pool.add_index_entries(entries) + pool.add_index_segments(most_keys);
+      }
       if (pool.held_bytes() <= most_bytes) continue;
       most_bytes = pool.held_bytes();
       slabs_then = slabs;
@@ -264,6 +278,7 @@ class Estimator {
   bool uses_counts_;
   Plan plan_;
   Timeline timeline_;
+  PhysicalPlan physical_;
   ValueModel values_;
   std::size_t shards_;
   std::vector<std::int64_t> watermarks_;

@@ -8,6 +8,7 @@
 #include "state/join_index.hpp"
 #include "state/key_map.hpp"
 #include "state/sizes.hpp"
+#include "vector/selection.hpp"
 
 namespace weir {
 namespace {
@@ -52,10 +53,11 @@ double Footprint::add_pieces(double count, double size_bytes) {
   return count * size;
 }
 
-double Footprint::add_panes(double panes, double rows, double row_bytes) {
+double Footprint::add_panes(double panes, double rows, double row_bytes, double partitions) {
   panes = std::min(panes, rows);
   if (panes <= 0) return 0;
-  double bytes = add_pieces(panes, sizes::pane_bytes);
+  double bytes = add_pieces(panes, sizes::pane_bytes) + add_pieces(panes, partitions * sizes::run_bytes);
+  panes = std::min(panes * partitions, rows);
   double left = rows / panes;
   for (std::uint32_t slab = 0; left > 0; ++slab) {
     const double size = slab_bytes(std::min(slab, sizes::growing_slabs - 1), row_bytes);
@@ -66,6 +68,14 @@ double Footprint::add_panes(double panes, double rows, double row_bytes) {
     left -= fit;
   }
   return bytes;
+}
+
+double Footprint::add_row_table(double rows) {
+  if (rows <= 0) return 0;
+  // Its arrays grow by half at a time.
+  const double room = (1.25 * rows) + batch_rows;
+  return add_pieces(3, room * sizeof(std::int64_t)) + add_pieces(1, room * sizeof(std::uint32_t)) +
+         add_pieces(1, std::exp2(std::ceil(std::log2(4 * (rows + 1)))) * sizeof(std::uint32_t));
 }
 
 double Footprint::add_index_entries(double entries) {

@@ -13,7 +13,9 @@ namespace weir {
 class Footprint {
  public:
   /// A `PaneStore` with its rows spread evenly over its panes.
-  double add_panes(double panes, double rows, double row_bytes);
+  double add_panes(double panes, double rows, double row_bytes, double partitions = 1);
+  /// A `RowTable`.
+  double add_row_table(double rows);
   /// The two parts of a `JoinIndex`.
   double add_index_entries(double entries);
   double add_index_segments(double keys);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "operators/join/joiner.hpp"
 #include "state/pane_store.hpp"
 
 namespace weir {
@@ -13,13 +12,16 @@ double ticks_in(Range range) { return range.empty() ? 0 : static_cast<double>(In
 
 }  // namespace
 
-HeldRows::HeldRows(const Plan& plan, const Timeline& timeline, std::size_t stream, const Observations& seen)
+HeldRows::HeldRows(const Plan& plan, const Timeline& timeline, const JoinPlan* join, std::size_t stream,
+                   const Observations& seen)
     : plan_(plan),
       timeline_(timeline),
       stream_(stream),
       seen_(seen),
       lag_(plan.streams[stream].input.lag),
-      pane_shift_(PaneStore::pane_shift_for(timeline.span())),
+      join_(join),
+      layout_(join != nullptr ? pane_layout(*join, timeline, stream - join->inputs.front().stream)
+                              : PaneLayout{.width = timeline.span()}),
       median_delay_(std::min(seen.delays.quantile(0.5), lag_ + timeline.span())) {
   // Grace counts from the end of a row's first window, which is half a slide away on average.
   const std::int64_t longest_delay = lag_ + (plan.grace ? *plan.grace + (timeline.grid().slide() / 2) : 0);
@@ -57,19 +59,24 @@ std::int64_t HeldRows::after_chunk(std::int64_t newest) const {
 Holding HeldRows::at(std::int64_t watermark, std::int64_t reached, std::size_t shard) const {
   if (seen_.kept_rows == 0) return {};
   const TimeHistogram& times = seen_.times_by_shard[shard];
-  const std::int64_t oldest = timeline_.needed_from(stream_, watermark - 1) >> pane_shift_ << pane_shift_;
+  const std::int64_t oldest = pane_start(timeline_.needed_from(stream_, watermark - 1));
   const std::int64_t newest = after_chunk(watermark + lag_);
   const Range held = Range{oldest, newest}.within(seen_.times);
   if (held.empty()) return {};
 
   Holding holding{.rows = arrived(times, held, newest)};
-  holding.panes = ticks_in({held.first >> pane_shift_, held.last >> pane_shift_});
-  if (Joiner::is_eager(plan_)) {
+  holding.panes = std::ceil(ticks_in({pane_start(held.first), held.last}) / static_cast<double>(layout_.width));
+  if (join_ == nullptr) return holding;
+  if (join_->windows_in_step > 0) {
+    holding.step_rows = arrived(times, {oldest, watermark - 1}, newest);
+    holding.pane_rows = arrived(times, {oldest, oldest + layout_.width - 1}, newest);
+  }
+  if (join_->is_eager) {
     holding.indexed_rows = holding.rows;
-  } else if (Joiner::needs_index(plan_, stream_)) {
+  } else if (join_->has_index) {
     // The cursor goes on to the watermark, in whole panes, before the rows of the window that has just closed leave.
     const std::int64_t cursor = std::min(reached, watermark + timeline_.grid().slide()) - 1;
-    holding.indexed_rows = arrived(times, {oldest, cursor | ((std::int64_t{1} << pane_shift_) - 1)}, newest);
+    holding.indexed_rows = arrived(times, {oldest, pane_start(cursor) + layout_.width - 1}, newest);
   }
   return holding;
 }
@@ -90,7 +97,7 @@ double HeldRows::copies_at(std::int64_t watermark) const {
   return copies * static_cast<double>(stride);
 }
 
-std::vector<std::int64_t> likely_peaks(const Plan& plan, const Timeline& timeline,
+std::vector<std::int64_t> likely_peaks(const Plan& plan, const Timeline& timeline, std::int64_t windows_in_step,
                                        std::span<const Observations> streams) {
   constexpr std::size_t landmarks = 512;
   const Grid& grid = timeline.grid();
@@ -102,8 +109,10 @@ std::vector<std::int64_t> likely_peaks(const Plan& plan, const Timeline& timelin
       // The moments when that row is the newest, when the watermark reaches it, and when it is the oldest.
       for (const std::int64_t moment :
            {time - plan.streams[stream].input.lag, time, time + timeline.span() - grid.slide()}) {
-        watermarks.push_back(
-            timeline.has_windows() ? grid.end(grid.first(moment)) + timeline.delay() + plan.grace.value_or(0) : moment);
+        const std::int64_t last_of_step =
+            ((floor_divide(grid.first(moment), windows_in_step) + 1) * windows_in_step) - 1;
+        watermarks.push_back(timeline.has_windows() ? grid.end(last_of_step) + timeline.delay() + plan.grace.value_or(0)
+                                                    : moment);
       }
     }
   }

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "operators/join/join_layout.hpp"
 #include "operators/window/timeline.hpp"
 #include "survey/observations.hpp"
 
@@ -17,13 +18,19 @@ struct Holding {
   double panes = 0;
   /// Those of `rows` that the join index has reached.
   double indexed_rows = 0;
+  /// In the windows of one step, and in one pane.
+  double step_rows = 0;
+  double pane_rows = 0;
 };
 
 /// Which of a stream's rows the engine holds when the watermark is about to reach a given time.
 /// The plan's windows are durations.
 class HeldRows {
  public:
-  HeldRows(const Plan& plan, const Timeline& timeline, std::size_t stream, const Observations& seen);
+  HeldRows(const Plan& plan, const Timeline& timeline, const JoinPlan* join, std::size_t stream,
+           const Observations& seen);
+
+  [[nodiscard]] const PaneLayout& layout() const noexcept { return layout_; }
 
   /// Where this stream's own watermark is once it has passed `watermark`, for it moves a chunk at a time.
   [[nodiscard]] std::int64_t overshoot(std::int64_t watermark) const { return after_chunk(watermark + lag_) - lag_; }
@@ -39,6 +46,9 @@ class HeldRows {
  private:
   /// The accepted rows in this range of time that have come when the source's newest time is `newest`.
   [[nodiscard]] double arrived(const TimeHistogram& times, Range range, std::int64_t newest) const;
+  [[nodiscard]] std::int64_t pane_start(std::int64_t time) const noexcept {
+    return layout_.origin + (floor_divide(time - layout_.origin, layout_.width) * layout_.width);
+  }
   /// The newest time at the end of the chunk that takes it past `newest`.
   [[nodiscard]] std::int64_t after_chunk(std::int64_t newest) const;
 
@@ -47,7 +57,9 @@ class HeldRows {
   std::size_t stream_;
   const Observations& seen_;
   std::int64_t lag_;
-  unsigned pane_shift_;
+  /// Null if no rows are stored.
+  const JoinPlan* join_;
+  PaneLayout layout_;
   double accepted_share_;
   /// Each stands for an equal share of the accepted rows.
   std::array<std::int64_t, 8> delays_{};
@@ -59,6 +71,7 @@ class HeldRows {
 
 /// The watermarks at which state may peak: just as windows close, most of them where the rows are densest.
 [[nodiscard]] std::vector<std::int64_t> likely_peaks(const Plan& plan, const Timeline& timeline,
+                                                     std::int64_t windows_in_step,
                                                      std::span<const Observations> streams);
 
 }  // namespace weir

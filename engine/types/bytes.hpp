@@ -3,31 +3,41 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <memory>
 #include <string_view>
-#include <vector>
+#include <utility>
 
 #include "types/numbers.hpp"
 
 namespace weir {
 
 /// A buffer that keeps its capacity, with spare bytes behind its end so that wide loads and stores need no edge case.
+/// Room that is never written takes no memory.
 class Bytes {
  public:
   static constexpr std::size_t padding = 64;
 
   Bytes() = default;
-  explicit Bytes(std::size_t capacity) : storage_(capacity + padding) {}
+  explicit Bytes(std::size_t capacity) { reallocate(capacity + padding); }
+  Bytes(Bytes&& other) noexcept { *this = std::move(other); }
+  Bytes& operator=(Bytes&& other) noexcept {
+    storage_ = std::move(other.storage_);
+    storage_bytes_ = std::exchange(other.storage_bytes_, 0);
+    size_ = std::exchange(other.size_, 0);
+    return *this;
+  }
+  ~Bytes() = default;
 
-  [[nodiscard]] char* data() noexcept { return storage_.data(); }
-  [[nodiscard]] const char* data() const noexcept { return storage_.data(); }
+  [[nodiscard]] char* data() noexcept { return storage_.get(); }
+  [[nodiscard]] const char* data() const noexcept { return storage_.get(); }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
-  [[nodiscard]] std::size_t capacity() const noexcept { return std::max(storage_.size(), padding) - padding; }
+  [[nodiscard]] std::size_t capacity() const noexcept { return std::max(storage_bytes_, padding) - padding; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
   [[nodiscard]] std::string_view view() const noexcept { return {data(), size_}; }
 
   /// Makes room for `more` bytes and returns where they go. `commit` then says where they ended.
   [[nodiscard]] char* room(std::size_t more) {
-    if (size_ + more + padding > storage_.size()) grow(more);
+    if (size_ + more + padding > storage_bytes_) reallocate(std::max(storage_bytes_ * 2, size_ + more + padding));
     return data() + size_;
   }
   void commit(const char* end) noexcept { size_ = static_cast<std::size_t>(end - data()); }
@@ -44,11 +54,15 @@ class Bytes {
   void clear() noexcept { size_ = 0; }
 
  private:
-  [[gnu::noinline]] void grow(std::size_t more) {
-    storage_.resize(std::max(storage_.size() * 2, size_ + more + padding));
+  [[gnu::noinline]] void reallocate(std::size_t size_bytes) {
+    auto larger = std::make_unique_for_overwrite<char[]>(size_bytes);  // NOLINT(*-avoid-c-arrays)
+    std::copy_n(data(), size_, larger.get());
+    storage_ = std::move(larger);
+    storage_bytes_ = size_bytes;
   }
 
-  std::vector<char> storage_;
+  std::unique_ptr<char[]> storage_;  // NOLINT(*-avoid-c-arrays)
+  std::size_t storage_bytes_ = 0;
   std::size_t size_ = 0;
 };
 

@@ -134,7 +134,7 @@ Stats run(const Scenario& scenario, Way way, const PipelineSpec& spec, const Opt
 }  // namespace
 
 std::optional<Scenario> shareable(Scenario scenario) {
-  if (scenario.window && scenario.window->counts()) return std::nullopt;
+  if (scenario.has_several_keys || (scenario.window && scenario.window->counts())) return std::nullopt;
   std::erase_if(scenario.outputs,
                 [](const Output& output) { return !output.aggregates.empty() || output.distinct || output.top; });
   if (scenario.outputs.empty()) {

@@ -16,6 +16,7 @@ class PipelineMaker {
 
   Scenario make() {
     scenario_.sources = source_count();
+    scenario_.has_several_keys = traits_.several_keys;
     scenario_.event_time = dice_.chance(88);
     scenario_.resolution = dice_.pick({3, 3, 3, 6, 9});
     scenario_.reversed = dice_.chance(40);
@@ -31,6 +32,7 @@ class PipelineMaker {
       kind = dice_.pick({Kind::text, Kind::text, Kind::text, Kind::integer, Kind::decimal, Kind::decimal});
     }
     if (dice_.chance(30)) key_kinds_[1] = dice_.pick({Kind::truth, Kind::real, Kind::time});
+    if (traits_.several_keys && large()) key_kinds_[1] = key_kinds_[0];
     for (std::size_t i = 0; i < scenario_.sources; ++i) add_source();
     add_joins();
     for (int i = dice_.pick({1, 1, 1, 2, 2, 3}); i > 0; --i) {
@@ -44,6 +46,7 @@ class PipelineMaker {
   [[nodiscard]] bool large() const { return proportions_.size == Size::large; }
 
   std::size_t source_count() {
+    if (traits_.several_keys) return large() ? 3 : dice_.pick({3, 3, 4});
     if (large() || traits_.high_ratio) return dice_.pick({1, 2, 2, 2, 3});
     return dice_.pick({1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 4});
   }
@@ -66,11 +69,19 @@ class PipelineMaker {
     }
     made.rows = large() ? dice_.between(2000, 5000) : dice_.between(4, scenario_.sources > 2 ? 22 : 45);
     made.keys = large() ? made.rows * made.window / made.span / dice_.pick({1, 3}) : dice_.pick({1, 2, 4, 8});
+    if (traits_.several_keys) fit_several_keys(made);
     made.start = dice_.pick<std::int64_t>({0, -made.span / 2, -made.span * 3}) * made.step;
     if (!scenario_.event_time || dice_.chance(30)) {
       made.start = 1'700'000'000;
       for (int i = 0; i < scenario_.resolution; ++i) made.start *= 10;
     }
+  }
+
+  /// So that rows find partners under each key in turn, but not so many that the reference engine is slow.
+  void fit_several_keys(Proportions& made) {
+    made.rows = large() ? made.rows / 3 : dice_.between(20, 40);
+    made.keys = large() ? (made.keys / 3) + 1 : dice_.pick({2, 3, 5});
+    if (large()) made.second_keys = made.keys;
   }
 
   Windowing window() {
@@ -157,7 +168,12 @@ class PipelineMaker {
   }
 
   void add_joins() {
-    const std::vector<Column> key = dice_.chance(30) ? std::vector{key1, key2} : std::vector{key1};
+    const bool is_compound = dice_.chance(30) && !(traits_.several_keys && large());
+    const std::vector<Column> key = is_compound ? std::vector{key1, key2} : std::vector{key1};
+    // The join that is sure to have another key. One more that follows the first may have either.
+    const std::size_t odd_stream = traits_.several_keys ? 2 + dice_.below(scenario_.sources - 2) : 0;
+    // By chance alone, few pipelines of several joins could have `emit = "once"`.
+    const bool all_inner = traits_.several_keys && dice_.chance(20);
     std::vector<std::size_t> streams_and_tables(dice_.pick({0, 0, 0, 1, 1, 2, 3}), 0);
     for (std::size_t stream = 1, at = 0; stream < scenario_.sources; ++stream) {
       at += dice_.below(streams_and_tables.size() - at + 1);
@@ -165,6 +181,11 @@ class PipelineMaker {
     }
     for (const std::size_t stream : streams_and_tables) {
       Join join = stream == 0 ? table_join() : stream_join(stream, key);
+      if (traits_.several_keys && stream > 1 && (stream == odd_stream || dice_.chance(60))) {
+        join.key = large() ? std::vector<KeyTerm>{{dice_.below(stream), key2, dice_.pick({key1, key2})}}
+                           : generate_other_key(dice_, scenario_, stream, joined_, key);
+      }
+      if (all_inner && stream != 0) join.kind = "inner";
       joined_.push_back(join.input);
       scenario_.joins.push_back(std::move(join));
     }
@@ -247,9 +268,12 @@ bool has_results(const Scenario& scenario) {
 }  // namespace
 
 Scenario generate(std::uint64_t seed, Traits traits) {
-  // An output with no rows proves little, so it gets a second chance.
-  Scenario first = PipelineMaker(seed, traits).make();
-  return has_results(first) ? std::move(first) : PipelineMaker(~seed, traits).make();
+  // An output with no rows proves little, so it gets a second chance. Where several keys must match, it needs more.
+  Scenario made = PipelineMaker(seed, traits).make();
+  for (std::uint64_t chance = 0; chance < (traits.several_keys ? 5U : 1U) && !has_results(made); ++chance) {
+    made = PipelineMaker(~seed ^ (chance << 40U), traits).make();
+  }
+  return made;
 }
 
 }  // namespace weir::reference

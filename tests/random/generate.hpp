@@ -17,6 +17,8 @@ struct Traits {
   Size size = Size::small;
   /// A window is 30 to 300 slides long. Only for small cases.
   bool high_ratio = false;
+  /// Three or four streams, which have no key in common.
+  bool several_keys = false;
 };
 
 [[nodiscard]] Scenario generate(std::uint64_t seed, Traits traits);
@@ -36,6 +38,7 @@ struct Proportions {
   /// About so many for each source.
   std::int64_t rows = 0;
   std::int64_t keys = 0;
+  std::int64_t second_keys = 2;
 };
 
 /// A value that is not null, from a range small enough for values to meet.
@@ -65,6 +68,10 @@ class ExpressionMaker {
 
 /// The fields of these inputs that a pipeline may use.
 [[nodiscard]] std::vector<Expression> fields_of(const Scenario& scenario, const std::vector<std::size_t>& inputs);
+/// A key for the join of `stream` to the inputs `earlier`, which has no part of `first_key` in it.
+[[nodiscard]] std::vector<KeyTerm> generate_other_key(Dice& dice, const Scenario& scenario, std::size_t stream,
+                                                      const std::vector<std::size_t>& earlier,
+                                                      const std::vector<Column>& first_key);
 [[nodiscard]] Output generate_output(Dice& dice, const Scenario& scenario);
 
 }  // namespace weir::reference

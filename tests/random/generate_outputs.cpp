@@ -69,7 +69,7 @@ bool can_emit_once(const Scenario& scenario) {
 }
 
 void make_select(Dice& dice, const Scenario& scenario, ExpressionMaker& maker, Output& output) {
-  output.once = can_emit_once(scenario) && dice.chance(35);
+  output.once = can_emit_once(scenario) && dice.chance(scenario.has_several_keys ? 65 : 35);
   const bool per_window = scenario.window && !output.once;
   output.distinct = per_window && dice.chance(15);
   if (!output.distinct && dice.chance(60)) {

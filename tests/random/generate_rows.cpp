@@ -60,7 +60,7 @@ class RowMaker {
     if (dice_.chance(1)) row.cells[label].text = std::string(dice_.pick({127, 128, 300}), 'w');
     row.cells[key1] =
         key(input.domains[key1], dice_.chance(hot_percent_) ? 0 : dice_.between(0, proportions_.keys - 1));
-    row.cells[key2] = key(input.domains[key2], dice_.between(0, 1));
+    row.cells[key2] = key(input.domains[key2], dice_.between(0, proportions_.second_keys - 1));
     row.cells[moment] = Datum::exact({Kind::time}, time_at(steps + dice_.between(-3, 3)));
     for (Datum& cell : row.cells) {
       if (dice_.chance(null_percent_)) cell = {};

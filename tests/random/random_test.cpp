@@ -157,6 +157,26 @@ TEST_CASE("random folders equal the reference on threads", "[small][folders][thr
   try_seeds(small, 10, {Way::files_sharded}, {in_folders});
 }
 
+TEST_CASE("random streams joined on different keys equal the reference", "[keys]") {
+  try_seeds({.several_keys = true}, 50, {Way::files_inline, Way::files_stepped, Way::pushed_inline});
+}
+
+TEST_CASE("random streams joined on different keys resume and survive rebalances", "[keys][resumed]") {
+  try_seeds({.several_keys = true}, 25, {Way::files_resumed, Way::partitions_handed_over});
+}
+
+TEST_CASE("random streams joined on different keys equal the reference at the extremes", "[keys]") {
+  try_seeds({.high_ratio = true, .several_keys = true}, 6, {Way::files_stepped, Way::pushed_inline});
+  try_seeds({.several_keys = true}, 6, {Way::files_stepped, Way::pushed_inline}, {on_many_shards});
+  try_seeds({.several_keys = true}, 12, {Way::files_stepped}, {in_folders, without_lag});
+  try_seeds({.size = Size::large, .several_keys = true}, 2,
+            {Way::files_stepped, Way::pushed_inline, Way::files_resumed});
+}
+
+TEST_CASE("random streams joined on different keys equal the reference on threads", "[keys][threads]") {
+  try_seeds({.several_keys = true}, 15, {Way::files_sharded, Way::pushed_sharded});
+}
+
 TEST_CASE("large random pipelines equal the reference", "[large]") {
   try_seeds(large, 2, {Way::files_stepped, Way::pushed_inline, Way::files_resumed});
 }

@@ -11,17 +11,25 @@ namespace {
 /// Which rows a join is given: those of one window, or all there are.
 enum class Scope : std::uint8_t { window, everything };
 
-bool keys_match(const Join& join, const Frame& frame, const Row& row) {
-  for (const KeyTerm& term : join.key) {
-    const Datum& value = row.cells[term.joined];
-    if (frame[term.input] == nullptr || !value.known || frame[term.input]->cells[term.earlier] != value) return false;
-  }
-  return true;
-}
-
 Frame with_row(Frame frame, std::size_t input, const Row* row) {
   frame[input] = row;
   return frame;
+}
+
+bool term_holds(const Join& join, const KeyTerm& term, const Frame& frame, const Row& row) {
+  if (term.earlier_value && term.joined_value) {
+    const Datum value = term.joined_value->evaluate(with_row(frame, join.input, &row));
+    return value.known && term.earlier_value->evaluate(frame) == value;
+  }
+  const Datum& value = row.cells[term.joined];
+  return frame[term.input] != nullptr && value.known && frame[term.input]->cells[term.earlier] == value;
+}
+
+bool keys_match(const Join& join, const Frame& frame, const Row& row) {
+  for (const KeyTerm& term : join.key) {
+    if (!term_holds(join, term, frame, row)) return false;
+  }
+  return true;
 }
 
 bool share_a_window(const Scenario& scenario, const Frame& frame) {

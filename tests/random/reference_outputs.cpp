@@ -15,8 +15,25 @@ Data evaluate_all(const std::vector<Expression>& expressions, const Frame& frame
   return values;
 }
 
-/// The streams of a joined row agree on it, so any that is there will do.
+/// For each join of streams: the earlier side's values, or the new stream's where the earlier side is padded.
+Data all_join_keys(const Scenario& scenario, const Frame& frame) {
+  Data keys;
+  bool has_earlier = frame[0] != nullptr;
+  for (const Join& join : scenario.joins) {
+    if (join.input >= scenario.sources) continue;
+    const bool has_joined = frame[join.input] != nullptr;
+    for (const KeyTerm& term : join.key) {
+      const Expression side = has_earlier ? scenario.earlier_side(term) : scenario.joined_side(join, term);
+      keys.push_back(has_earlier || has_joined ? side.evaluate(frame) : Datum{});
+    }
+    has_earlier = has_earlier || has_joined;
+  }
+  return keys;
+}
+
 Data join_key(const Scenario& scenario, const Frame& frame) {
+  if (scenario.has_several_keys) return all_join_keys(scenario, frame);
+  // The streams of a joined row agree on their one key, so any that is there will do.
   const auto join = std::ranges::find_if(scenario.joins, [&](const Join& any) { return any.input < scenario.sources; });
   if (join == scenario.joins.end()) return {};
   const Row* row = *std::ranges::find_if(frame, [](const Row* any) { return any != nullptr; });

@@ -66,7 +66,7 @@ std::string table_text(const Scenario& scenario, const Input& table) {
 std::string join_text(const Scenario& scenario, const Join& join) {
   std::optional<Expression> on = join.condition;
   for (const KeyTerm& term : join.key) {
-    std::vector sides{scenario.field(term.input, term.earlier), scenario.field(join.input, term.joined)};
+    std::vector sides{scenario.earlier_side(term), scenario.joined_side(join, term)};
     if (term.joined == key2) std::swap(sides[0], sides[1]);
     const Expression equal = Expression::of("=", sides);
     on = on ? Expression::of("and", {equal, *on}) : equal;
@@ -148,6 +148,14 @@ bool Scenario::has_within() const {
 Expression Scenario::field(std::size_t input, std::size_t column) const {
   const std::string prefix = inputs.size() == 1 ? "" : inputs[input].name + ".";
   return Expression::of_field(prefix + column_name(column), inputs[input].domains[column], input, column);
+}
+
+Expression Scenario::earlier_side(const KeyTerm& term) const {
+  return term.earlier_value.value_or(field(term.input, term.earlier));
+}
+
+Expression Scenario::joined_side(const Join& join, const KeyTerm& term) const {
+  return term.joined_value.value_or(field(join.input, term.joined));
 }
 
 std::string pipeline_text(const Scenario& scenario) {

@@ -44,6 +44,9 @@ struct KeyTerm {
   std::size_t input = 0;
   Column earlier = id;
   Column joined = id;
+  /// In a join of streams, these may stand in place of the two fields: both, or neither.
+  std::optional<Expression> earlier_value{};
+  std::optional<Expression> joined_value{};
 };
 
 struct Range {
@@ -123,6 +126,8 @@ struct Scenario {
   bool in_folders = false;
   /// It runs on up to 64 shards, most of which get few rows or none.
   bool on_many_shards = false;
+  /// No part of a key is common to all joins of streams.
+  bool has_several_keys = false;
 
   /// A source's place in the pipeline file, and the other way round.
   [[nodiscard]] std::size_t declared(std::size_t source) const {
@@ -130,6 +135,8 @@ struct Scenario {
   }
   [[nodiscard]] bool has_within() const;
   [[nodiscard]] Expression field(std::size_t input, std::size_t column) const;
+  [[nodiscard]] Expression earlier_side(const KeyTerm& term) const;
+  [[nodiscard]] Expression joined_side(const Join& join, const KeyTerm& term) const;
 };
 
 /// A pipeline file that reads NAME.csv for each input and writes out0.csv, out1.csv and so on.

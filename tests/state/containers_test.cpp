@@ -61,7 +61,7 @@ TEST_CASE("a short key differs from another by any one of its bytes, and by none
   for (std::size_t size = 0; size < 16; ++size) {
     const Bytes key = packed(std::string(size, 'k'));
     for (std::size_t changed = 0; changed < 24; ++changed) {
-      Bytes row = key;
+      Bytes row = packed(std::string(size, 'k'));
       ++row.data()[changed];
       CHECK(starts_with_short_cell(row.data(), key.data()) == (changed > size));
     }
@@ -183,7 +183,7 @@ TEST_CASE_METHOD(Memory, "each stream's entries expire at its own time, and expi
 }
 
 TEST_CASE_METHOD(Memory, "a pane store hands each row to a follower once, scans ranges and frees whole panes") {
-  PaneStore store(account, 6, 1);
+  PaneStore store(account, {.width = 64, .flag_bytes = 1});
   std::multiset<std::pair<std::int64_t, std::string>> stored;
   decltype(stored) followed;
   std::array<StoredRow, 7> rows;
@@ -204,8 +204,19 @@ TEST_CASE_METHOD(Memory, "a pane store hands each row to a follower once, scans 
   CHECK(followed == stored);
 
   std::ptrdiff_t scanned = 0;
-  for (PaneStore::Scan scan{-130, 77}; !scan.done();) scanned += std::ptrdiff_t(store.read(scan, rows, budget));
-  CHECK(scanned == std::distance(stored.lower_bound({-130, ""}), stored.lower_bound({77, ""})));
+  const auto partition_of = [](const char* cells) { return static_cast<std::uint8_t>(cell_text(cells).size() * 64); };
+  while (!store.partition(2, partition_of, budget = 100)) {
+  }
+  for (std::size_t partition = 0; partition < 4; ++partition) {
+    PaneStore::Scan scan = store.scan(-130, 77, partition);
+    while (store.read(scan, 7, [&](std::size_t, const char* cells, std::uint64_t offset) {
+      CHECK(cell_text(cells).size() % 4 == partition);
+      scanned += stored.contains({scan.pane_start + std::int64_t(offset), std::string(cell_text(cells))}) ? 1 : 0;
+    }) > 0) {
+    }
+  }
+  CHECK(scanned == std::distance(stored.lower_bound({-192, ""}), stored.lower_bound({128, ""})));
+  budget = unlimited_work;
 
   for (Work little = 1; store.has_pane_before(10); little = 1) store.drop_before(10, little);
   CHECK(std::ptrdiff_t(store.rows()) == std::distance(stored.lower_bound({0, ""}), stored.end()));

@@ -80,7 +80,7 @@ TEST_CASE("The footprint model agrees with the real containers") {
   Account entries(pool);
   Account items(pool);
   constexpr unsigned pane_shift = 9;
-  PaneStore store(slabs, pane_shift, 1);
+  PaneStore store(slabs, {.width = 1 << pane_shift, .flag_bytes = 1});
   JoinIndex index(entries);
   KeyMap map(items, cell_bytes);
   const std::string cells(cell_bytes + wide_copy_bytes, 'x');
@@ -91,7 +91,7 @@ TEST_CASE("The footprint model agrees with the real containers") {
   }
 
   Footprint model;
-  const auto row_bytes = static_cast<double>(cell_bytes + PaneStore::row_overhead(pane_shift, 1));
+  const auto row_bytes = static_cast<double>(cell_bytes + store.layout().row_overhead());
   CHECK(error_of(model.add_panes(4, amount, row_bytes), slabs.bytes()) < 0.05);
   CHECK(error_of(model.add_index_entries(amount) + model.add_index_segments(amount), entries.bytes()) < 0.05);
   CHECK(error_of(model.add_key_maps(1, amount, static_cast<double>(cell_bytes)), items.bytes()) < 0.05);

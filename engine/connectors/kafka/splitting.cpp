@@ -91,6 +91,7 @@ std::optional<std::vector<NodeId>> meeting_key_of(const Plan& plan, std::size_t 
 
 Splitting splitting_of(const Plan& plan) {
   if (plan.window && plan.window->uses_counts()) return {"the windows count the rows of all partitions"};
+  if (plan.has_several_keys()) return {"the streams are joined on different keys"};
   Splitting splitting{.relies_on_keys = plan.streams.size() > 1};
   if (splitting.relies_on_keys && !joins_by_message_key(plan)) {
     return {"the sources are not joined on their kafka.key_fields"};

@@ -15,17 +15,11 @@ Fold::Kind kind_of(Function function, FieldType argument) noexcept {
   return argument.type == Type::floating ? Fold::Kind::float_sum : Fold::Kind::exact_sum;
 }
 
-bool windows_overlap(const WindowPlan& window) noexcept {
-  return window.length.counts_rows != window.slide.counts_rows || window.length.size > window.slide.size;
-}
-
 }  // namespace
 
-Folds::Folds(const Plan& plan, const OutputPlan& output)
-    : slides(!plan.grace && !plan.scans_windows(output) && windows_overlap(*plan.window)),
-      retracts(plan.grace && plan.scans_windows(output)) {
-  for (const AggregatePlan& aggregate : output.aggregates) {
-    const FieldType argument = plan.nodes[aggregate.argument].type;
+Folds::Folds(const GroupingPlan& plan, std::span<const Node> nodes) : slides(plan.slides), retracts(plan.retracts) {
+  for (const AggregatePlan& aggregate : plan.aggregates) {
+    const FieldType argument = nodes[aggregate.argument].type;
     const Fold::Kind kind = kind_of(aggregate.function, argument);
     const bool cannot_subtract = kind == Fold::Kind::float_sum || kind == Fold::Kind::extreme;
     const bool by_value =

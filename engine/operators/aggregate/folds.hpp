@@ -6,15 +6,17 @@
 #include <string_view>
 #include <vector>
 
+#include "operators/messages.hpp"
 #include "operators/window/timeline.hpp"
-#include "plan/plan.hpp"
+#include "plan/physical/physical_plan.hpp"
+#include "state/key.hpp"
 #include "types/cell.hpp"
 #include "types/numbers.hpp"
 
 // How an output's aggregates are computed in parts.
 //
-// Shards fold rows into partial aggregates, each for one group and one range of windows, and the merger folds those
-// into windows. A row therefore costs the same however many windows hold it. There are two kinds of partial:
+// Shards fold rows into partial aggregates, each for one group and one range of windows, and the group's shard folds
+// those into windows. A row therefore costs the same however many windows hold it. There are two kinds of partial:
 //   totals  key: span, last window, group                    payload: a `Total` for the rows and for each aggregate
 //   values  key: span, last window, aggregate, value, group  payload: a `Total` whose count says how often
 // The span is the last window less the first, which keeps most keys short enough for the quick hash.
@@ -97,7 +99,7 @@ struct Fold {
 };
 
 struct Folds {
-  Folds(const Plan& plan, const OutputPlan& output);
+  Folds(const GroupingPlan& plan, std::span<const Node> nodes);
 
   [[nodiscard]] std::size_t totals_bytes() const noexcept { return (1 + each.size()) * sizeof(Total); }
   /// Adds one partial's totals to another's.
@@ -110,11 +112,22 @@ struct Folds {
   bool retracts;
 };
 
+/// Of what follows the windows in a partial's key.
+[[nodiscard]] inline std::string_view group_in(std::string_view rest, RecordKind kind) noexcept {
+  return kind == RecordKind::totals ? rest : rest.substr(leading_cells(rest.data(), 2).size());
+}
+
+[[nodiscard]] inline std::size_t shard_of_group(std::string_view group, std::size_t shards) noexcept {
+  return shard_of(hash_key(group), shards);
+}
+
 /// A partial's key, taken apart.
 struct PartialKey {
   explicit PartialKey(std::string_view key) noexcept
       : windows{cell_number(skip_cell(key.data())) - cell_number(key.data()), cell_number(skip_cell(key.data()))},
         rest(skip_cells(key.data(), 2), key.data() + key.size()) {}
+
+  [[nodiscard]] std::string_view group(RecordKind kind) const noexcept { return group_in(rest, kind); }
 
   Range windows;
   std::string_view rest;

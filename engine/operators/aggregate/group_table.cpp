@@ -226,17 +226,23 @@ void GroupTable::save(Bytes& to) const {
   save_items(to, distinct_);
 }
 
-void GroupTable::restore(Saved& saved) {
+void GroupTable::restore(Saved& saved, std::span<GroupTable* const> tables) {
   for (auto count = saved.number(); count > 0; --count) {
-    Total* total = &groups_.find_or_insert(saved.text())->payload<Total>();
+    const std::string_view group = saved.text();
+    GroupTable& table = *tables[shard_of_group(group, tables.size())];
+    Total* total = &table.groups_.find_or_insert(group)->payload<Total>();
     saved.read(total->count);
-    for (const Fold& fold : folds_.each) {
+    for (const Fold& fold : table.folds_.each) {
       ++total;
       saved.read(total->count);
-      fold.boxed ? restore_box(saved, fold, *total) : saved.read(total->low, total->high);
+      fold.boxed ? table.restore_box(saved, fold, *total) : saved.read(total->low, total->high);
     }
   }
-  saved.read_items(distinct_);
+  for (auto count = saved.number(); count > 0; --count) {
+    const std::string_view key = saved.text();
+    KeyMap& distinct = tables[shard_of_group(group_in(key, RecordKind::values), tables.size())]->distinct_;
+    saved.read_bytes(&distinct.find_or_insert(key)->payload<char>(), sizeof(std::int64_t));
+  }
 }
 
 void GroupTable::save_box(Bytes& to, const Fold& fold, const Total& total) {

@@ -67,8 +67,8 @@ class GroupTable {
   bool clear(Work& budget) noexcept;
 
   void save(Bytes& to) const;
-  /// It is empty.
-  void restore(Saved& saved);
+  /// Adds the saved groups, each to the table of its shard. `tables` have none of them.
+  static void restore(Saved& saved, std::span<GroupTable* const> tables);
 
  private:
   /// Floats that do not overlap and whose sum is exact, smallest first, so that a term taken out leaves no trace.

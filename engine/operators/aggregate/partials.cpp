@@ -5,48 +5,53 @@
 
 namespace weir {
 
-Partials::Partials(const Plan& plan, std::size_t output, Account& account)
-    : output_(plan.outputs[output]),
-      output_index_(static_cast<std::uint32_t>(output)),
-      folds_(plan, output_),
-      totals_(account, folds_.totals_bytes()),
-      values_(account, sizeof(Total)),
-      best_(&account),
-      key_columns_(2 + output_.group_by.size()) {
+PartialAggregate::PartialAggregate(const GroupingPlan& plan, const OperatorContext& context)
+    : plan_(plan),
+      timeline_(context.timeline),
+      account_(context.pool),
+      evaluator_(context.expressions),
+      folds_(plan, context.expressions.nodes),
+      totals_(account_, folds_.totals_bytes()),
+      values_(account_, sizeof(Total)),
+      best_(&account_),
+      key_columns_(2 + plan.group_by.size()),
+      next_record_(context.shards) {
+  while (records_.size() < context.shards) records_.emplace_back(Parcel::full_bytes / context.shards);
   key_columns_[0] = spans_.view();
   key_columns_[1] = lasts_.view();
-  if (output_.group_by.size() <= 1 && std::ranges::none_of(folds_.each, &Fold::by_value))
+  if (plan_.group_by.size() <= 1 && std::ranges::none_of(folds_.each, &Fold::by_value))
     recent_ = std::make_unique<RecentTotals>();
-  if (!output_.top || output_.having || !output_.aggregates.empty()) return;
-  const Node& by = plan.nodes[output_.values[output_.top->column]];
-  if (by.op != Op::column || by.index < 2 || by.type.type == Type::string) return;
-  ranked_ = output_.group_by[by.index - 2];
-  ranker_.emplace(by.type.type, !output_.top->ascending);
+  if (plan.ranked) ranker_.emplace(context.expressions.nodes[*plan.ranked].type.type, !plan.top.ascending);
 }
 
-void Partials::add(Evaluator& evaluator, const RowWindows& windows, int sign) {
-  if (ranked_) drop_outranked(evaluator, windows);
-  find_totals(evaluator, windows, sign);
+void PartialAggregate::push(const Batch& batch) {
+  if (batch.rows.empty()) return;
+  const int sign = batch.sign;
+  window_ = batch.window;
+  windows_ = batch.windows;
+  evaluator_.begin(batch.columns, batch.rows);
+  if (plan_.ranked) drop_outranked();
+  find_totals(sign);
   for (std::size_t index = 0; index < folds_.each.size(); ++index) {
-    const Column arguments = evaluator.evaluate(folds_.each[index].plan->argument);
+    const Column arguments = evaluator_.evaluate(folds_.each[index].plan->argument);
     if (folds_.each[index].by_value) {
-      fold_values(index, arguments, evaluator.selection(), sign);
+      fold_values(index, arguments, evaluator_.selection(), sign);
     } else if (arguments.wides != nullptr) {
-      fold_wide(index, arguments, evaluator.selection(), sign);
+      fold_wide(index, arguments, evaluator_.selection(), sign);
     } else {
-      fold_totals(index, arguments, evaluator.selection(), sign);
+      fold_totals(index, arguments, evaluator_.selection(), sign);
     }
   }
 }
 
 /// A row that n better values share all their windows with is in the top of none.
-void Partials::drop_outranked(Evaluator& evaluator, const RowWindows& windows) {
-  const Column values = evaluator.evaluate(*ranked_);
-  const auto wanted = static_cast<std::size_t>(output_.top->n);
+void PartialAggregate::drop_outranked() {
+  const Column values = evaluator_.evaluate(*plan_.ranked);
+  const auto wanted = static_cast<std::size_t>(plan_.top.n);
   auto ranks = best_.end();
   std::optional<std::uint64_t> worst;
-  evaluator.selection().keep_if([&](std::size_t row) {
-    const std::pair range(windows[row].first, windows[row].last);
+  evaluator_.selection().keep_if([&](std::size_t row) {
+    const std::pair range(windows_of(row).first, windows_of(row).last);
     const bool is_null = values[row].is_null();
     const std::uint64_t rank = ranker_->rank(values.words()[row]);  // Wide decimals tie, which drops none too many.
     if (ranks == best_.end() || ranks->first != range) {
@@ -63,35 +68,35 @@ void Partials::drop_outranked(Evaluator& evaluator, const RowWindows& windows) {
   });
 }
 
-void Partials::find_totals(Evaluator& evaluator, const RowWindows& windows, int sign) {
-  const Selection& selection = evaluator.selection();
-  const Columns groups = evaluator.evaluate(output_.group_by);
+void PartialAggregate::find_totals(int sign) {
+  const Selection& selection = evaluator_.selection();
+  const Columns groups = evaluator_.evaluate(plan_.group_by);
   if (recent_ && recent_rests_ == 0 && (groups.empty() || groups.front().wides == nullptr)) {
     const auto group_of = [&](std::size_t row) { return groups.empty() ? Value() : groups.front()[row]; };
     RecentTotals& recent = *recent_;
     Selection missed;
     for (const std::uint16_t row : selection) {
-      const std::optional<RecentTotals::Key> key = recent.key_of(windows[row], group_of(row));
+      const std::optional<RecentTotals::Key> key = recent.key_of(windows_of(row), group_of(row));
       row_totals_[row] = key ? recent.find(*key) : nullptr;
       if (row_totals_[row] == nullptr) missed.rows[missed.size++] = row;
     }
-    look_totals_up(groups, missed, windows);
+    look_totals_up(groups, missed);
     for (const std::size_t row : missed) {
-      if (const auto key = recent.key_of(windows[row], group_of(row))) recent.remember(*key, row_totals_[row]);
+      if (const auto key = recent.key_of(windows_of(row), group_of(row))) recent.remember(*key, row_totals_[row]);
     }
     if (missed.size > batch_rows / 2 && totals_.size() > batch_rows) recent_rests_ = 16;
   } else {
-    look_totals_up(groups, selection, windows);
+    look_totals_up(groups, selection);
     recent_rests_ -= recent_rests_ > 0 ? 1 : 0;
   }
   // Apart, so that no lookup waits for the address of the store before it.
   for (const std::size_t row : selection) row_totals_[row]->count += sign;
 }
 
-void Partials::look_totals_up(Columns groups, const Selection& selection, const RowWindows& windows) {
+void PartialAggregate::look_totals_up(Columns groups, const Selection& selection) {
   for (const std::size_t row : selection) {
-    spans_.words()[row] = windows[row].last - windows[row].first;
-    lasts_.words()[row] = windows[row].last;
+    spans_.words()[row] = windows_of(row).last - windows_of(row).first;
+    lasts_.words()[row] = windows_of(row).last;
   }
   std::ranges::copy(groups, key_columns_.begin() + 2);
   keys_.pack(key_columns_, selection);
@@ -101,7 +106,7 @@ void Partials::look_totals_up(Columns groups, const Selection& selection, const 
   }
 }
 
-void Partials::fold_totals(std::size_t index, const Column& arguments, const Selection& selection, int sign) {
+void PartialAggregate::fold_totals(std::size_t index, const Column& arguments, const Selection& selection, int sign) {
   const auto each = [&](auto fold_in) {
     for (const std::size_t row : selection) {
       if (arguments.is_null(row)) continue;
@@ -122,7 +127,7 @@ void Partials::fold_totals(std::size_t index, const Column& arguments, const Sel
   }
 }
 
-void Partials::fold_values(std::size_t index, const Column& arguments, const Selection& selection, int sign) {
+void PartialAggregate::fold_values(std::size_t index, const Column& arguments, const Selection& selection, int sign) {
   for (std::size_t i = 0; i < selection.size; ++i) {
     const Value argument = arguments[selection.rows[i]];
     if (argument.is_null()) continue;
@@ -130,7 +135,8 @@ void Partials::fold_values(std::size_t index, const Column& arguments, const Sel
   }
 }
 
-void Partials::count_value(std::string_view totals_key, std::size_t index, const Value& value, std::int64_t count) {
+void PartialAggregate::count_value(std::string_view totals_key, std::size_t index, const Value& value,
+                                   std::int64_t count) {
   value_key_.clear();
   value_key_.append(leading_cells(totals_key.data(), 2));
   append_cell(value_key_, index);
@@ -139,7 +145,7 @@ void Partials::count_value(std::string_view totals_key, std::size_t index, const
   values_.find_or_insert(value_key_.view())->payload<Total>().count += count;
 }
 
-void Partials::fold_wide(std::size_t index, const Column& arguments, const Selection& selection, int sign) {
+void PartialAggregate::fold_wide(std::size_t index, const Column& arguments, const Selection& selection, int sign) {
   const Fold& fold = folds_.each[index];
   const auto move_upper_word = [&](std::size_t row) {
     auto upper = static_cast<std::int64_t>(std::exchange(row_totals_[row][1 + index].high, 0));
@@ -162,19 +168,55 @@ void Partials::fold_wide(std::size_t index, const Column& arguments, const Selec
   for (const std::size_t row : selection) move_upper_word(row);
 }
 
-void Partials::send_some(Bytes& out, Work& budget) {
-  if (recent_) recent_->forget_all();
-  const bool sends_totals = !totals_.empty();
-  KeyMap& partials = sends_totals ? totals_ : values_;
-  add_record(out, {sends_totals ? RecordKind::totals : RecordKind::values, output_index_}, [&] {
-    for (Work count = std::min<Work>(batch_rows, (budget / 4) + 1); count > 0 && !partials.empty(); --count) {
-      KeyMap::Item* item = partials.oldest();
-      append_cell(out, item->key());
-      out.append({&item->payload<char>(), item->payload_size});
-      partials.erase(item);
-      budget -= 2;
+void PartialAggregate::advance(const Watermark& watermark) {
+  const Frontier& frontier = watermark.frontier;
+  const bool corrects = plan_.has_grace && timeline_.grid().first(frontier.oldest_row) < frontier.first_open;
+  if (watermark.closing.empty() && watermark.barrier() == Barrier::none && !corrects) return forward(watermark);
+  watermark_ = watermark;
+  is_sending_ = true;
+}
+
+bool PartialAggregate::work(Work& budget) {
+  for (is_sending_ = is_sending_ || !is_ready(); is_sending_;) {
+    while (next_record_ < records_.size() && records_[next_record_].empty()) ++next_record_;
+    if (next_record_ == records_.size() && size() == 0) {
+      is_sending_ = false;
+    } else if (!can_emit(budget)) {
+      return false;
+    } else if (next_record_ == records_.size()) {
+      take_some(budget);
+    } else {
+      Bytes& partials = records_[next_record_];
+      emit({.record = {.kind = kind_, .size = static_cast<std::uint32_t>(partials.size())},
+            .content = partials.data(),
+            .shard = next_record_++});
+      partials.clear();
+      --budget;
     }
-  });
+  }
+  if (!work_outputs(budget)) return false;
+  if (!watermark_) return true;
+  forward(*std::exchange(watermark_, std::nullopt));
+  return work_outputs(budget);
+}
+
+void PartialAggregate::take_some(Work& budget) {
+  if (recent_) recent_->forget_all();
+  kind_ = totals_.empty() ? RecordKind::values : RecordKind::totals;
+  KeyMap& partials = totals_.empty() ? values_ : totals_;
+  std::size_t bytes = 0;
+  for (Work count = std::min<Work>(batch_rows, (budget / 4) + 1); count > 0 && !partials.empty(); --count) {
+    KeyMap::Item* item = partials.oldest();
+    Bytes& out =
+        records_[records_.size() > 1 ? shard_of_group(PartialKey(item->key()).group(kind_), records_.size()) : 0];
+    append_cell(out, item->key());
+    out.append({&item->payload<char>(), item->payload_size});
+    bytes += item->key_size;
+    partials.erase(item);
+    budget -= 4;
+    if (bytes > Parcel::full_bytes) break;
+  }
+  next_record_ = 0;
   if (size() == 0) best_.clear();
 }
 

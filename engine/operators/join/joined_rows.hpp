@@ -1,10 +1,10 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "state/pane_store.hpp"
@@ -12,65 +12,62 @@
 
 namespace weir {
 
+/// Where a stream's times are in a joined frame of so many streams.
+[[nodiscard]] constexpr std::size_t time_column(std::size_t streams, std::size_t stream) noexcept {
+  return streams + 2 + stream;
+}
+
+[[nodiscard]] inline std::int64_t word_of_row(const char* cells) noexcept { return std::bit_cast<std::int64_t>(cells); }
+/// The flags beside the cells may be changed through it.
+[[nodiscard]] inline char* row_at(std::int64_t word) noexcept { return std::bit_cast<char*>(word); }
+
+/// A batch of joined rows, as the joined frame of expr/node.hpp. A padded stream has no cells.
 class JoinedRows {
  public:
-  explicit JoinedRows(std::size_t streams) : cells_(streams), nulls_(streams), frame_(streams + 2), times_(streams) {}
+  /// A bit for each stream.
+  using Streams = std::uint64_t;
 
-  [[nodiscard]] std::size_t streams() const noexcept { return times_.size(); }
-  [[nodiscard]] std::size_t size() const noexcept { return size_; }
-  [[nodiscard]] bool full() const noexcept { return size_ == batch_rows; }
-  [[nodiscard]] Columns frame() noexcept {
-    for (std::size_t stream = 0; stream < streams(); ++stream) {
-      for (std::size_t row = 0; row < size_; ++row) nulls_[stream][row] = cells_[stream][row] == 0;
-      frame_[stream] = {{Type::integer}, cells_[stream].data(), nulls_[stream].data()};
+  explicit JoinedRows(std::size_t streams) : streams_(streams), frame_(time_column(streams, streams)) {
+    for (std::size_t stream = 0; stream < streams; ++stream) {
+      frame_[stream] = {{Type::integer}, cells(stream)};
+      frame_[time_column(streams, stream)] = {{Type::integer}, times(stream)};
     }
+  }
+
+  [[nodiscard]] std::size_t streams() const noexcept { return streams_.size(); }
+  [[nodiscard]] std::int64_t* cells(std::size_t stream) noexcept { return streams_[stream].cells.data(); }
+  [[nodiscard]] std::int64_t* times(std::size_t stream) noexcept { return streams_[stream].times.data(); }
+  [[nodiscard]] char* cells(std::size_t row, std::size_t stream) const noexcept {
+    return row_at(streams_[stream].cells[row]);
+  }
+
+  void set(std::size_t row, std::size_t stream, const char* its_cells, std::int64_t time) noexcept {
+    cells(stream)[row] = word_of_row(its_cells);
+    times(stream)[row] = time;
+  }
+
+  /// Of the first `rows` rows, in which only these streams may be `padded`.
+  [[nodiscard]] Columns frame(std::size_t rows, Streams padded) noexcept {
+    for (std::size_t stream = 0; stream < streams() && (padded | was_padded_) != 0; ++stream) {
+      Stream& own = streams_[stream];
+      const bool has_nulls = (padded >> stream) % 2 != 0;
+      for (std::size_t row = 0; has_nulls && row < rows; ++row) own.nulls[row] = own.cells[row] == 0 ? 1 : 0;
+      frame_[stream].nulls = frame_[time_column(streams(), stream)].nulls = has_nulls ? own.nulls.data() : nullptr;
+    }
+    was_padded_ = padded;
     return frame_;
   }
-  void resize(std::size_t size) noexcept { size_ = size; }
-  void set(std::size_t row, std::size_t stream, StoredRow stored) noexcept { Side(*this, stream).set(row, stored); }
-  void set_all(std::size_t stream, std::span<const StoredRow> stored) noexcept {
-    for (size_ = 0; size_ < stored.size(); ++size_) set(size_, stream, stored[size_]);
-  }
-  class Side {
-   public:
-    Side(JoinedRows& rows, std::size_t stream) noexcept
-        : cells_(rows.cells_[stream].data()), times_(rows.times_[stream].data()) {}
-    void set(std::size_t row, StoredRow stored) const noexcept {
-      cells_[row] = std::bit_cast<std::int64_t>(stored.cells);
-      times_[row] = stored.time;
-    }
-
-   private:
-    std::int64_t* cells_;
-    std::int64_t* times_;
-  };
-  void add(std::span<const StoredRow> joined) noexcept {
-    for (std::size_t stream = 0; stream < joined.size(); ++stream) set(size_, stream, joined[stream]);
-    ++size_;
-  }
-  void add_alone(std::size_t stream, StoredRow stored) noexcept {
-    for (std::size_t other = 0; other < streams(); ++other) set(size_, other, other == stream ? stored : StoredRow{});
-    ++size_;
-  }
-  void set_bounds(Value start, Value end) noexcept {
-    for (std::size_t i = 0; i < 2; ++i) {
-      std::fill_n(bounds_[i].begin(), size_, (i == 0 ? start : end).raw_bits());
-      frame_[streams() + i] = {{start.type(), start.scale()}, bounds_[i].data()};
-    }
-  }
-  [[nodiscard]] char* cells(std::size_t row, std::size_t stream) const noexcept {
-    return std::bit_cast<char*>(cells_[stream][row]);
-  }
-  [[nodiscard]] std::int64_t time(std::size_t row, std::size_t stream) const noexcept { return times_[stream][row]; }
-  [[nodiscard]] const std::int64_t* times(std::size_t stream) const noexcept { return times_[stream].data(); }
 
  private:
-  std::vector<std::array<std::int64_t, batch_rows>> cells_;
-  std::vector<std::array<std::uint8_t, batch_rows>> nulls_;
-  std::array<std::array<std::int64_t, batch_rows>, 2> bounds_{};
+  struct Stream {
+    std::array<std::int64_t, batch_rows> cells{};
+    std::array<std::int64_t, batch_rows> times{};
+    std::array<std::uint8_t, batch_rows> nulls{};
+  };
+
+  std::vector<Stream> streams_;
   std::vector<Column> frame_;
-  std::vector<std::array<std::int64_t, batch_rows>> times_;
-  std::size_t size_ = 0;
+  Streams was_padded_ = 0;
 };
 
 }  // namespace weir

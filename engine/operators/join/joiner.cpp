@@ -1,45 +1,24 @@
 #include "operators/join/joiner.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "state/prefetch.hpp"
 
 namespace weir {
-namespace {
 
-bool finds_matches(const Plan& plan) noexcept {
-  // A scan of an interval join's window needs to know which rows have matched outside it.
-  return plan.streams.size() > 1 && (plan.within || std::ranges::any_of(plan.outputs, [&](const OutputPlan& output) {
-                                       return !plan.scans_windows(output);
-                                     }));
-}
-
-}  // namespace
-
-bool Joiner::is_eager(const Plan& plan) noexcept {
-  return plan.within ||
-         (plan.streams.size() > 1 && std::ranges::count(plan.outputs, Shape::at_once, &OutputPlan::shape) > 0);
-}
-
-bool Joiner::needs_index(const Plan& plan, std::size_t stream) noexcept {
-  if (plan.streams.size() == 1) return plan.grace && plan.keeps_arrival;
-  return stream > 0 || plan.grace || finds_matches(plan);
-}
-
-Joiner::Joiner(const Plan& plan, const Timeline& timeline, const Tables& tables, StreamStates& streams,
-               ShardOutputs& outputs)
+Joiner::Joiner(const JoinPlan& plan, const OperatorContext& context, StreamStates& streams)
     : plan_(plan),
-      timeline_(timeline),
+      timeline_(context.timeline),
       streams_(streams),
-      outputs_(outputs),
-      probes_(finds_matches(plan)),
-      is_eager_(is_eager(plan)),
-      walker_(plan, timeline, streams, tables),
-      joined_(plan.streams.size()),
-      taken_back_(plan.streams.size()) {
+      writer_(plan, context),
+      walker_(plan, context, streams),
+      joined_(plan.row_cells.size()),
+      taken_back_(plan.row_cells.size()) {
   rewind();
-  if (!is_eager_ || !plan.has_outer_join()) return;
-  pads_ = {keeps_left(plan.streams[1].kind), keeps_right(plan.streams[1].kind)};
+  // Only two streams are joined like this where one of them is padded.
+  if (plan.inputs[1].kind == JoinKind::inner) return;
+  pads_ = {keeps_left(plan.inputs[1].kind), keeps_right(plan.inputs[1].kind)};
   for (StreamState& stream : streams) unmatched_.emplace_back(std::pmr::polymorphic_allocator<>(&stream.slab_account));
 }
 
@@ -50,7 +29,7 @@ void Joiner::rewind() {
     while (!unmatched.empty()) unmatched.pop();
   }
   for (StreamState& stream : streams_) stream.rows.rewind();
-  if (is_eager_) follow_to(end_of_time);
+  if (plan_.is_eager) follow_to(end_of_time);
 }
 
 void Joiner::resume(const Cursor& cursor) {
@@ -61,9 +40,7 @@ void Joiner::resume(const Cursor& cursor) {
 
 void Joiner::follow_to(std::int64_t time) noexcept {
   followed_to_ = std::max(followed_to_, time);
-  for (StreamState& stream : streams_) {
-    if (stream.index != nullptr) stream.rows.follow_to(PaneStore::joining, time - 1);
-  }
+  for (StreamState& stream : streams_) stream.rows.follow_to(PaneStore::joining, time - 1);
 }
 
 void Joiner::follow_window(const Window& window) noexcept {
@@ -72,11 +49,13 @@ void Joiner::follow_window(const Window& window) noexcept {
 }
 
 bool Joiner::join(Work& budget) {
-  const bool joins_pairs = plan_.streams.size() == 2 && !plan_.streams[1].condition;
-  while (started_ < batch_.size || !candidates_.done() || !walker_.done() || take_rows(budget)) {
-    if (budget <= 0 || outputs_.is_blocked()) return false;
-    joins_pairs ? match_pairs(budget) : match_by_walking(budget);
-    deliver_matches();
+  // A later join tests its further terms on whole batches.
+  const bool joins_pairs = plan_.inputs.size() == 2 && (plan_.is_later || !plan_.inputs[1].condition);
+  while (size_ > 0 || started_ < batch_.size || !candidates_.done() || !walker_.done() || take_rows(budget)) {
+    if (!writer_.can_write(budget)) return false;
+    if (size_ == 0) joins_pairs ? match_pairs(budget) : match_by_walking(budget);
+    if (size_ > 0) write_matches();
+    --budget;
   }
   return true;
 }
@@ -110,7 +89,7 @@ bool Joiner::take_rows(Work& budget) {
   batch_.size = streams_[stream_].rows.take(PaneStore::joining, room, allowed_times_.last + 1);
   budget -= static_cast<Work>(batch_.size);
   index_rows();
-  started_ = probes_ ? 0 : batch_.size;
+  started_ = 0;
   return true;
 }
 
@@ -128,8 +107,8 @@ void Joiner::index_rows() {
     prefetch(batch_.homes[i] = &index.home(hash));
     batch_.hashes[i] = hash;
   }
-  index.insert(batch_, probes_ ? own.bits_towards(streams_[stream_ == 0 ? 1 : 0]) : 0);
-  for (std::size_t i = 0; probes_ && i < std::min(count, JoinIndex::Batch::look_ahead); ++i) prefetch_partner(i);
+  index.insert(batch_, own.bits_towards(streams_[stream_ == 0 ? 1 : 0]));
+  for (std::size_t i = 0; i < std::min(count, JoinIndex::Batch::look_ahead); ++i) prefetch_partner(i);
 }
 
 inline void Joiner::prefetch_partner(std::size_t row) const noexcept {
@@ -147,32 +126,31 @@ std::optional<JoinKey> Joiner::key_to_search(std::size_t row) const noexcept {
 void Joiner::match_pairs(Work& budget) {
   const StreamState& other = streams_[1 - stream_];
   const std::size_t room = std::min<std::size_t>(batch_rows, budget);
-  while (joined_.size() < room && (!candidates_.done() || started_ < batch_.size)) {
+  while (size_ < room && (!candidates_.done() || started_ < batch_.size)) {
     if (!candidates_.done()) {
       const StoredRow* partner = candidates_.next(other, key_, budget);
       if (partner == nullptr && !candidates_.done()) break;
       if (partner == nullptr) continue;
-      joined_.set(joined_.size(), stream_, batch_.rows[started_ - 1]);
-      joined_.set(joined_.size(), 1 - stream_, *partner);
-      joined_.resize(joined_.size() + 1);
+      joined_.set(size_, stream_, batch_.rows[started_ - 1].cells, batch_.rows[started_ - 1].time);
+      joined_.set(size_++, 1 - stream_, partner->cells, partner->time);
       continue;
     }
     match_guesses(room);
-    if (started_ == batch_.size || joined_.size() == room) break;
+    if (started_ == batch_.size || size_ == room) break;
     const std::size_t row = started_++;
     if (const std::optional<JoinKey> key = key_to_search(row)) {
       key_ = key->cells;
       candidates_.open(other, key->hash, timeline_.reach(stream_, batch_.rows[row].time).within(allowed_times_));
     }
   }
-  budget -= static_cast<Work>(joined_.size() / 2);
+  budget -= static_cast<Work>(size_ / 2);
 }
 
 /// Most rows have no candidate or one, which is their guess. This stops at a row that needs a search.
 void Joiner::match_guesses(std::size_t room) noexcept {
   const StreamState& other = streams_[1 - stream_];
-  const JoinedRows::Side own_side(joined_, stream_);
-  const JoinedRows::Side other_side(joined_, 1 - stream_);
+  const std::array cells{joined_.cells(stream_), joined_.cells(1 - stream_)};
+  const std::array joined_times{joined_.times(stream_), joined_.times(1 - stream_)};
   const Range times = allowed_times_.within({other.expired_before, end_of_time});
   const std::int64_t first_allowed = allowed_times_.first;
   const std::uint32_t partner_bits = streams_[stream_].bits_towards(other);
@@ -180,8 +158,8 @@ void Joiner::match_guesses(std::size_t room) noexcept {
   const bool has_epochs = other.has_epochs();
   const Range near = timeline_.certain_reach(stream_);
   const unsigned short_key = plan_.key_cells == 1 ? 16 : 0;
-  const std::size_t end = std::min(batch_.size, started_ + room - joined_.size());
-  std::size_t size = joined_.size();
+  const std::size_t end = std::min(batch_.size, started_ + room - size_);
+  std::size_t size = size_;
   std::size_t row = started_;
   for (; row < end; ++row) {
     prefetch_partner(row + JoinIndex::Batch::look_ahead);
@@ -199,40 +177,50 @@ void Joiner::match_guesses(std::size_t room) noexcept {
                !starts_with_key(partner.cells, key) || has_null_cell(key)) {
       continue;
     }
-    own_side.set(size, own);
-    other_side.set(size++, partner);
+    cells[0][size] = word_of_row(own.cells);
+    cells[1][size] = word_of_row(partner.cells);
+    joined_times[0][size] = own.time;
+    joined_times[1][size++] = partner.time;
   }
   started_ = row;
-  joined_.resize(size);
+  size_ = size;
 }
 
 void Joiner::match_by_walking(Work& budget) {
-  while (budget > 0 && !joined_.full()) {
+  while (budget > 0 && size_ < batch_rows) {
     if (walker_.done()) {
       if (started_ == batch_.size) break;
       const std::size_t row = started_++;
       prefetch_partner(row + JoinIndex::Batch::look_ahead);
       const std::optional<JoinKey> key = key_to_search(row);
       if (!key) continue;
-      walker_.start_matches(stream_, batch_.rows[row], *key,
-                            timeline_.reach(stream_, batch_.rows[row].time).within(allowed_times_));
+      walker_.start(stream_, batch_.rows[row], *key,
+                    timeline_.reach(stream_, batch_.rows[row].time).within(allowed_times_));
     }
-    if (walker_.next(budget)) joined_.add(walker_.joined());
+    if (!walker_.next(budget)) continue;
+    for (std::size_t stream = 0; const StoredRow& row : walker_.joined())
+      joined_.set(size_, stream++, row.cells, row.time);
+    ++size_;
   }
 }
 
-void Joiner::deliver_matches() {
-  if (joined_.size() == 0) return;
+void Joiner::set_alone(JoinedRows& rows, std::size_t row, std::size_t stream, StoredRow stored) noexcept {
+  rows.set(row, stream, stored.cells, stored.time);
+  rows.set(row, 1 - stream, nullptr, stored.time);
+}
+
+/// Writes one batch. Rows that were written as unmatched are taken back first, and the matches wait for the next call.
+void Joiner::write_matches() {
   for (std::size_t stream = 0; stream < pads_.size(); ++stream) {
-    if (!pads_[stream]) continue;
-    for (std::size_t row = 0; row < joined_.size(); ++row) {
+    std::size_t taken_back = 0;
+    for (std::size_t row = 0; pads_[stream] && row < size_; ++row) {
       char* cells = joined_.cells(row, stream);
       if (set_flag(cells, matched_ever) || !has_flag(cells, written_padded)) continue;
-      taken_back_.add_alone(stream, {cells, joined_.time(row, stream)});
+      set_alone(taken_back_, taken_back++, stream, {cells, joined_.times(stream)[row]});
     }
-    outputs_.deliver(taken_back_, {.sign = -1});
+    if (taken_back > 0) return writer_.write(taken_back_, taken_back, 2 - stream, -1);
   }
-  outputs_.deliver(joined_, {});
+  writer_.write(joined_, std::exchange(size_, 0), 0, 1);
 }
 
 bool Joiner::pad(std::int64_t watermark, Work& budget) {
@@ -248,7 +236,7 @@ bool Joiner::pad_stream(std::size_t stream, std::int64_t before, Work& budget) {
   store.follow_to(PaneStore::padding, before - 1);
   const auto is_due = [&] { return !unmatched.empty() && unmatched.top().time < before; };
   while (is_due() || store.next_time(PaneStore::padding) != highest_int) {
-    if (budget <= 0 || outputs_.is_blocked()) return false;
+    if (!writer_.can_write(budget)) return false;
     if (!is_due()) {
       const std::span room = std::span(batch_.rows).first(std::min<std::size_t>(batch_rows, budget));
       for (const StoredRow& row : room.first(store.take(PaneStore::padding, room))) {
@@ -256,12 +244,12 @@ bool Joiner::pad_stream(std::size_t stream, std::int64_t before, Work& budget) {
         --budget;
       }
     }
-    for (; budget > 0 && is_due() && !joined_.full(); --budget, unmatched.pop()) {
+    for (; budget > 0 && is_due() && size_ < batch_rows; --budget, unmatched.pop()) {
       const StoredRow row = unmatched.top();
       if (has_flag(row.cells, matched_ever) || set_flag(row.cells, written_padded)) continue;
-      joined_.add_alone(stream, row);
+      set_alone(joined_, size_++, stream, row);
     }
-    outputs_.deliver(joined_, {});
+    if (size_ > 0) writer_.write(joined_, std::exchange(size_, 0), 2 - stream, 1);
   }
   return true;
 }

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "operators/join/joined_rows.hpp"
+#include "operators/join/match_writer.hpp"
 #include "operators/join/walker.hpp"
-#include "operators/shard_outputs.hpp"
 
 namespace weir {
 
@@ -21,13 +21,9 @@ namespace weir {
 /// match.
 class Joiner {
  public:
-  Joiner(const Plan& plan, const Timeline& timeline, const Tables& tables, StreamStates& streams,
-         ShardOutputs& outputs);
+  Joiner(const JoinPlan& plan, const OperatorContext& context, StreamStates& streams);
 
-  /// Whether matches are due as soon as their rows are there, which puts the cursor at infinity.
-  [[nodiscard]] static bool is_eager(const Plan& plan) noexcept;
-  /// Whether anything ever searches the rows of this stream by key.
-  [[nodiscard]] static bool needs_index(const Plan& plan, std::size_t stream) noexcept;
+  void set_output(Operator& output) noexcept { writer_.output = &output; }
 
   /// Moves the cursor so that every row below `time` will be joined.
   void follow_to(std::int64_t time) noexcept;
@@ -66,15 +62,14 @@ class Joiner {
   void match_pairs(Work& budget);
   void match_guesses(std::size_t room) noexcept;
   void match_by_walking(Work& budget);
-  void deliver_matches();
+  void write_matches();
+  static void set_alone(JoinedRows& rows, std::size_t row, std::size_t stream, StoredRow stored) noexcept;
   bool pad_stream(std::size_t stream, std::int64_t before, Work& budget);
 
-  const Plan& plan_;
+  const JoinPlan& plan_;
   const Timeline& timeline_;
   StreamStates& streams_;
-  ShardOutputs& outputs_;
-  bool probes_;
-  bool is_eager_;
+  MatchWriter writer_;
   /// By stream: its unmatched rows are written once each.
   std::array<bool, 2> pads_{};
   Range allowed_times_ = all_time;
@@ -90,7 +85,9 @@ class Joiner {
   std::size_t started_ = 0;
   Candidates candidates_;
   Walker walker_;
+  /// By input.
   JoinedRows joined_;
+  std::size_t size_ = 0;
   JoinedRows taken_back_;
 };
 

@@ -7,6 +7,8 @@
 #include <string_view>
 
 #include "operators/window/timeline.hpp"
+#include "plan/physical/physical_plan.hpp"
+#include "state/fixed_vector.hpp"
 #include "state/join_index.hpp"
 #include "state/key.hpp"
 #include "state/pane_store.hpp"
@@ -22,8 +24,8 @@ enum RowFlag : std::uint8_t {
   matched_ever,
   /// It has been written as unmatched.
   written_padded,
-  /// It has matched in the window that is being scanned.
-  matched_here,
+  /// Grace has let it in, and the closed windows that hold it are still to be corrected.
+  uncorrected,
   /// On the first stream's rows, this plus s - 1: it has been joined to stream s.
   joined_to,
 };
@@ -41,9 +43,11 @@ inline bool set_flag(char* cells, unsigned flag, bool on = true) noexcept {
   return (bits & bit) != 0;
 }
 
-[[nodiscard]] inline std::size_t flag_bytes(std::size_t stream, std::size_t streams) noexcept {
-  if (streams == 1) return 0;
-  return stream == 0 ? (joined_to + streams - 1 + 7) / 8 : 1;
+[[nodiscard]] inline bool keeps_left(JoinKind kind) noexcept {
+  return kind == JoinKind::left || kind == JoinKind::full;
+}
+[[nodiscard]] inline bool keeps_right(JoinKind kind) noexcept {
+  return kind == JoinKind::right || kind == JoinKind::full;
 }
 
 /// Asks for the first and the last line that a search will read. The row may have been freed.
@@ -62,15 +66,15 @@ struct JoinKey {
   }
 };
 
-/// What one shard holds of one stream. All streams share one join index, in which a key's slots for each of them lie
-/// side by side: one cache line serves both the search and the insert.
+/// What one shard holds of one input of a join. All streams share one join index, in which a key's slots for each of
+/// them lie side by side: one cache line serves both the search and the insert.
 class StreamState {
  public:
   /// `shared_index` is null if nothing searches this stream. With `long_lived` rows, it holds far more than a window.
-  StreamState(Pool& pool, std::int64_t span, std::size_t stream, std::size_t streams, JoinIndex* shared_index,
-              bool long_lived)
+  StreamState(Pool& pool, std::int64_t span, std::size_t stream, std::size_t streams, const PaneLayout& layout,
+              JoinIndex* shared_index, bool long_lived)
       : slab_account(pool),
-        rows(slab_account, PaneStore::pane_shift_for(span), flag_bytes(stream, streams)),
+        rows(slab_account, layout),
         index(shared_index),
         stream_(stream),
         key_bits_(~(std::bit_ceil(streams) - 1)),
@@ -113,6 +117,8 @@ class StreamState {
   std::size_t key_bits_;
   std::size_t epoch_shift_;
 };
+
+using StreamStates = FixedVector<StreamState>;
 
 /// A search for the indexed rows of one key in a range of time. It survives inserts, but not expiry.
 class Candidates {

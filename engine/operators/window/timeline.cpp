@@ -22,6 +22,7 @@ Timeline::Timeline(const Plan& plan)
       has_windows_(plan.window.has_value()),
       has_within_(plan.within.has_value()),
       pads_once_(plan.has_outer_join() && (plan.within || plan.writes_at_once())),
+      bound_type_(plan.bound_type()),
       grace_(plan.grace.value_or(0)) {
   std::int64_t cycle = 0;
   if (plan.window) {
@@ -29,7 +30,6 @@ Timeline::Timeline(const Plan& plan)
     uses_counts_ = plan.window->uses_counts();
     is_regular_ = length.counts_rows == slide.counts_rows;
     closed_right_ = !uses_counts_ && closed == Closed::right;
-    if (!uses_counts_) bound_type_ = {Type::timestamp, static_cast<std::uint8_t>(plan.spec.time.resolution)};
     // Windows of rows end at multiples of the slide, as windows that are closed on the right do.
     if (is_regular_)
       grid_ = Grid(length.size, slide.size, uses_counts_ ? Closed::right : closed, uses_counts_ ? 0 : offset);

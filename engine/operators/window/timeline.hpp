@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <weir/row.hpp>
 
 #include "plan/plan.hpp"
@@ -80,6 +81,8 @@ class Timeline {
   [[nodiscard]] bool uses_counts() const noexcept { return uses_counts_; }
   /// Length and slide are of one kind, so the windows lie on `grid()`. Otherwise only the sequencer knows them.
   [[nodiscard]] bool is_regular() const noexcept { return is_regular_; }
+  /// Some times lie between two windows.
+  [[nodiscard]] bool has_gaps() const noexcept { return is_regular_ && grid_.slide() > grid_.length(); }
   [[nodiscard]] const Grid& grid() const noexcept { return grid_; }
   /// About how long a row is wanted once the watermark has passed it.
   [[nodiscard]] std::int64_t span() const noexcept { return span_; }
@@ -91,10 +94,11 @@ class Timeline {
   [[nodiscard]] WindowBounds bounds(const Window& window) const noexcept {
     return {window.start - (closed_right_ ? 1 : 0), window.end - (closed_right_ || uses_counts_ ? 1 : 0)};
   }
-  [[nodiscard]] Value bound_value(std::int64_t bound) const noexcept { return Value::from_bits(bound_type_, bound); }
-  /// Takes the first window off a run.
-  void advance(WindowRun& run) const noexcept {
-    run = {{run.first.number + 1, run.first.start + grid_.slide(), run.first.end + grid_.slide()}, run.count - 1};
+  [[nodiscard]] FieldType bound_type() const noexcept { return bound_type_; }
+  /// Takes the first windows off a run.
+  void advance(WindowRun& run, std::int64_t windows = 1) const noexcept {
+    const std::int64_t shift = windows * grid_.slide();
+    run = {{run.first.number + windows, run.first.start + shift, run.first.end + shift}, run.count - windows};
   }
 
   /// The times of the rows that a row of `stream` can be joined to.
@@ -142,13 +146,33 @@ class Timeline {
   /// Unmatched rows are written once, and not for each window.
   bool pads_once_;
   Grid grid_;
-  FieldType bound_type_{Type::integer};
+  FieldType bound_type_;
   std::int64_t lower_ = 0;
   std::int64_t upper_ = 0;
   std::int64_t delay_ = 0;
   std::int64_t grace_;
   std::int64_t span_ = 1;
   unsigned era_shift_ = 0;
+};
+
+/// Goes through runs of windows one by one. The runs stay in place meanwhile.
+class WindowCursor {
+ public:
+  WindowCursor() = default;
+  explicit WindowCursor(std::span<const WindowRun> runs) noexcept : runs_(runs) {
+    if (!done()) run_ = runs.front();
+  }
+
+  [[nodiscard]] bool done() const noexcept { return runs_.empty(); }
+  [[nodiscard]] const Window& window() const noexcept { return run_.first; }
+  void next(const Timeline& timeline) noexcept {
+    timeline.advance(run_);
+    if (run_.count == 0) *this = WindowCursor(runs_.subspan(1));
+  }
+
+ private:
+  std::span<const WindowRun> runs_;
+  WindowRun run_;
 };
 
 }  // namespace weir

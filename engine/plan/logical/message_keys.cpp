@@ -28,9 +28,8 @@ class KeyPlanner {
   NodeId column(std::size_t index, FieldType type) { return add({.op = Op::column, .type = type, .index = index}); }
 
   void add_bounds(OutputPlan& output, std::size_t first_column) {
-    const FieldType time{Type::timestamp, static_cast<std::uint8_t>(plan_.spec.time.resolution)};
     for (std::size_t bound = 0; bound < bound_columns; ++bound) {
-      output.values.push_back(column(first_column + bound, plan_.window->uses_counts() ? int_type : time));
+      output.values.push_back(column(first_column + bound, plan_.bound_type()));
     }
   }
 

@@ -13,8 +13,7 @@ NodeId Query::leaf(const Leaf& leaf, FieldType type, const Facts& facts) {
 }
 
 NodeId Query::bound(std::size_t index) {
-  const FieldType time{Type::timestamp, static_cast<std::uint8_t>(plan.spec.time.resolution)};
-  return leaf({Leaf::Kind::bound, 0, index}, plan.window->uses_counts() ? int_type : time, {.reads_bounds = true});
+  return leaf({Leaf::Kind::bound, 0, index}, plan.bound_type(), {.reads_bounds = true});
 }
 
 NodeId Query::arrival(std::size_t stream) {

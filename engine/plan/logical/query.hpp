@@ -63,6 +63,7 @@ struct KeyCell {
 
 struct StreamQuery {
   std::vector<KeyCell> key;
+  std::vector<NodeId> earlier_key;
   // The terms of the `StreamPlan` members of these names.
   std::vector<NodeId> filter;
   std::vector<NodeId> condition;

@@ -22,7 +22,7 @@ void check_outside_inputs(const Plan& plan);
 void plan_settings(Plan& plan);
 /// Puts the sources and tables in the order of their joins.
 void order_joins(Query& query, std::vector<StreamPlan> sources);
-/// Binds every `on`, and finds the key that the streams share.
+/// Binds every `on`, and finds the key of each join.
 void bind_joins(Query& query);
 void bind_outputs(Query& query);
 /// `kafka` and `database` on the outputs and `[late]`.

@@ -38,14 +38,18 @@ class StreamJoins {
       equality->term = condition;
       equalities_[stream].push_back(std::move(*equality));
     }
-    narrow_key(stream, place);
+    if (shared_streams_ == stream && narrow_key(stream)) {
+      ++shared_streams_;
+    } else if (stream == 1 || equalities_[stream].empty()) {
+      refuse_key(stream, place);
+    }
   }
 
   void finish() {
     for (const KeyPart& part : parts_) add_key_cells(part);
     query_.plan.key_cells = query_.streams.front().key.size();
     for (std::size_t stream = 1; stream < query_.streams.size(); ++stream) {
-      drop_key_terms(stream);
+      stream < shared_streams_ ? drop_key_terms(stream) : add_own_key(stream);
       filter_early(stream);
     }
   }
@@ -87,8 +91,8 @@ class StreamJoins {
     return equality.partner && part[*equality.partner].value == equality.earlier.value;
   }
 
-  /// Keeps the parts of the key that this stream's join has too.
-  void narrow_key(std::size_t stream, const Place& place) {
+  /// Keeps the parts of the key that this stream's join has too. Returns false, and keeps all, if it has none.
+  bool narrow_key(std::size_t stream) {
     const std::vector<Equality>& equalities = equalities_[stream];
     std::vector<KeyPart> kept;
     for (const Equality& equality : equalities) {
@@ -102,36 +106,44 @@ class StreamJoins {
       part.push_back(found->added);
       kept.push_back(std::move(part));
     }
-    if (kept.empty()) refuse_key(stream, place);
+    if (kept.empty()) return false;
     parts_ = std::move(kept);
+    return true;
   }
 
   [[noreturn]] void refuse_key(std::size_t stream, const Place& place) const {
     const InputPlan& first = query_.plan.streams.front().input;
     const InputPlan& added = query_.plan.streams[stream].input;
-    if (parts_.empty() || equalities_[stream].empty()) {
-      place.refuse(
-          fmt::format("this has no key. Add an = between the two streams, outside any `or`, as in {}.{} = {}.{}.",
-                      first.name, first.fields[0].name, added.name, added.fields[0].name));
-    }
-    std::vector<std::string> names;
-    for (const KeyPart& part : parts_) names.push_back(part.front().name);
     place.refuse(
-        fmt::format("all streams of a pipeline share one key, and the earlier joins are on {} of {}. Join {} on "
-                    "that key too, make it a [[table]], or pipe one weir into the next.",
-                    list_of(names, "and"), in_quotes(first.name), in_quotes(added.name)));
+        fmt::format("this has no key. Add an = between the two streams, outside any `or`, as in {}.{} = {}.{}.",
+                    first.name, first.fields[0].name, added.name, added.fields[0].name));
+  }
+
+  [[nodiscard]] bool needs_split(const KeyPart& part) const {
+    const std::uint8_t scale = graph_.type(part.front().value).scale;
+    return std::ranges::any_of(part, [&](const KeyCell& cell) { return graph_.type(cell.value).scale != scale; });
+  }
+
+  void add_key_cell(std::size_t stream, const KeyCell& cell, bool split) {
+    std::vector<NodeId> cells;
+    append_key_cells(graph_, cell.value, split, cells);
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      query_.streams[stream].key.push_back({cells[i], i == 0 ? cell.name : cell.name + " (fraction)"});
+    }
   }
 
   void add_key_cells(const KeyPart& part) {
-    const std::uint8_t scale = graph_.type(part.front().value).scale;
-    const bool split =
-        std::ranges::any_of(part, [&](const KeyCell& cell) { return graph_.type(cell.value).scale != scale; });
-    for (std::size_t stream = 0; stream < part.size(); ++stream) {
-      std::vector<NodeId> cells;
-      append_key_cells(graph_, part[stream].value, split, cells);
-      std::vector<KeyCell>& key = query_.streams[stream].key;
-      key.push_back({cells.front(), part[stream].name});
-      if (split) key.push_back({cells.back(), part[stream].name + " (fraction)"});
+    for (std::size_t stream = 0; stream < part.size(); ++stream) add_key_cell(stream, part[stream], needs_split(part));
+  }
+
+  /// The joined rows so far are sent to the shard of this stream's key.
+  void add_own_key(std::size_t stream) {
+    StreamQuery& joined = query_.streams[stream];
+    for (const Equality& equality : equalities_[stream]) {
+      const bool split = needs_split({equality.earlier, equality.added});
+      append_key_cells(graph_, equality.earlier.value, split, joined.earlier_key);
+      add_key_cell(stream, equality.added, split);
+      std::erase(joined.condition, equality.term);
     }
   }
 
@@ -164,6 +176,8 @@ class StreamJoins {
   Graph& graph_;
   /// By stream.
   std::vector<std::vector<Equality>> equalities_;
+  /// The first streams, as many as share a key, and that key.
+  std::size_t shared_streams_ = 1;
   std::vector<KeyPart> parts_;
 };
 

@@ -36,6 +36,7 @@ class Lowering {
       for (LookupTally& tally : stream.lookups) lower_match(tally);
     }
     for (LookupTally& tally : plan_.lookups) lower_match(tally);
+    add_identities();
     if (plan_.keeps_arrival) {
       for (StreamPlan& stream : plan_.streams) {
         stream.cells.push_back(graph_.column(stream.input.fields.size(), int_type));
@@ -117,6 +118,7 @@ class Lowering {
     StreamPlan& stream = plan_.streams[index];
     const StreamQuery& terms = query_.streams[index];
     stream.filter = lower_terms(terms.filter, index);
+    for (const NodeId part : terms.earlier_key) stream.earlier_key.push_back(lower(part, std::nullopt));
     stream.condition = lower_terms(terms.condition, std::nullopt);
     (index + 1 == plan_.streams.size() ? plan_.filter : stream.after) = lower_terms(terms.after, std::nullopt);
   }
@@ -130,9 +132,35 @@ class Lowering {
     output.where = lower_terms(where, std::nullopt);
     if (output.dedup.empty()) return;
     plan_.keeps_arrival = true;
-    for (std::size_t cell = 0; plan_.streams.size() > 1 && cell < plan_.key_cells; ++cell) {
-      const NodeId key = joined_key(cell);
+    const auto add_key = [&output](NodeId key) {
       if (std::ranges::find(output.dedup, key) == output.dedup.end()) output.dedup.push_back(key);
+    };
+    for (std::size_t cell = 0; plan_.streams.size() > 1 && cell < plan_.key_cells; ++cell) add_key(joined_key(cell));
+    for (std::size_t stream = 0; stream < plan_.streams.size(); ++stream) {
+      const std::vector<NodeId>& earlier = plan_.streams[stream].earlier_key;
+      for (std::size_t cell = 0; cell < earlier.size(); ++cell) {
+        const FieldType type = graph_.type(plan_.streams[stream].cells[cell]);
+        add_key(graph_.add(Op::coalesce, type,
+                           {graph_.cell(graph_.column(stream, string_type), cell, type), earlier[cell]}));
+      }
+    }
+  }
+
+  /// No two stored rows share an address and a time. A row that has crossed an exchange is a copy, and needs its
+  /// number.
+  void add_identities() {
+    const std::size_t streams = plan_.streams.size();
+    for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
+      std::vector<NodeId>& identity = plan_.outputs[index].identity;
+      for (std::size_t stream = 0; plan_.spec.outputs[index].on_window && stream < streams; ++stream) {
+        const NodeId row = graph_.column(stream, string_type);
+        if (plan_.has_several_keys()) {
+          plan_.keeps_arrival = true;
+          identity.push_back(graph_.cell(row, plan_.streams[stream].cells.size(), int_type));
+        } else {
+          identity.insert(identity.end(), {row, graph_.column(streams + 2 + stream, int_type)});
+        }
+      }
     }
   }
 
@@ -142,6 +170,7 @@ class Lowering {
     const StreamSet padded = query_.padded(query_.inputs.size());
     NodeId key = graph_.cell(graph_.column(0, string_type), cell, type);
     for (std::size_t stream = 1; stream < plan_.streams.size() && (padded & only(stream - 1)) != 0; ++stream) {
+      if (!plan_.streams[stream].earlier_key.empty()) break;
       key = graph_.add(Op::coalesce, type, {key, graph_.cell(graph_.column(stream, string_type), cell, type)});
     }
     return key;

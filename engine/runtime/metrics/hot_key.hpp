@@ -7,9 +7,9 @@
 #include <cstring>
 #include <string>
 
-#include "operators/describe.hpp"
 #include "operators/join/stream_state.hpp"
 #include "operators/messages.hpp"
+#include "runtime/metrics/describe.hpp"
 #include "runtime/metrics/measures.hpp"
 
 namespace weir {
@@ -20,21 +20,21 @@ class HotKey {
  public:
   explicit HotKey(const Plan& plan) noexcept : plan_(plan) {}
 
-  void sample(const ShardBatch& batch) {
-    if (!routes_by_key(plan_) || plan_.key_cells == 0) return;
-    // A batch has rows of one stream and one moment, so every row of every batch must have the same chance.
+  /// Of one parcel.
+  void sample(const Bytes& records) {
+    if (!plan_.routes_by_key() || plan_.key_cells == 0) return;
+    // A parcel has rows of one stream and one moment, so every row of every parcel must have the same chance.
     if (samples_in_all_ >= samples_before_thinning && draw() % 16 != 0) return;
-    const char* at = batch.rows.data();
-    const char* end = at + batch.rows.size();
-    while (at != end) {
-      const auto header = load<RowHeader>(at);
-      if (--rows_to_sample_ == 0) {
-        rows_to_sample_ = 1 + (draw() % 15);
-        count(JoinKey::of(at + sizeof header, plan_.key_cells), header.stream);
+    for (const char *at = records.data(), *end = at + records.size(); at != end;) {
+      const auto record = load<Record>(at);
+      const PackedBatch rows(record, at + sizeof record);
+      for (; next_sample_ < rows.size(); next_sample_ += 1 + (draw() % 15)) {
+        count(JoinKey::of(rows.cells(next_sample_).data(), plan_.key_cells_of(record.index)), record.index);
         ++samples_in_all_;
         if (++samples_ % 32 == 0) publish();
       }
-      at += sizeof header + header.size;
+      next_sample_ -= rows.size();
+      at += sizeof record + record.size;
     }
   }
 
@@ -85,7 +85,7 @@ class HotKey {
   const Plan& plan_;
   std::array<Candidate, 16> candidates_{};
   std::uint64_t chance_ = 1;
-  std::uint64_t rows_to_sample_ = 1;
+  std::uint64_t next_sample_ = 0;
   std::size_t samples_ = 0;
   std::size_t samples_in_all_ = 0;
   PublishedText key_;

@@ -99,11 +99,12 @@ std::string advice_on_rows(const Stages& stages, const StateStats& state) {
   }
 
   // Rows behind the watermark have their place in the join table, which the rows held so far may not have yet.
-  const double index_row_bytes = plan.streams.size() > 1 ? 46 : 0;
+  const JoinPlan* join = stages.physical.join_of(0);
+  const double index_row_bytes = join != nullptr && join->has_index ? 46 : 0;
   const double slab_row_bytes = static_cast<double>(state.slab_bytes) / static_cast<double>(state.rows);
   const double rows_a_tick = static_cast<double>(state.rows) / std::min(covered, length + lag);
   const double window_rate = rows_a_tick * (slab_row_bytes + index_row_bytes);
-  const double lag_rate = Joiner::is_eager(plan) ? window_rate : rows_a_tick * slab_row_bytes;
+  const double lag_rate = plan.matches_at_once() ? window_rate : rows_a_tick * slab_row_bytes;
   const double room = (0.8 * static_cast<double>(state.slab_bytes + state.join_table_bytes)) -
                       (progress.read_ahead_rows * (slab_row_bytes + index_row_bytes));
   const char* window = plan.grace ? "window plus grace" : "window";

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "operators/describe.hpp"
+#include "runtime/metrics/describe.hpp"
 #include "types/ticks.hpp"
 
 namespace weir {
@@ -32,8 +32,10 @@ Probe::Probe(const Plan& plan, const Tables& tables)
             std::span(plan.nodes[tally.lookup].arguments).first(watch_table(tally).key.size()));
     }
     if (&stream == &plan.streams.front()) continue;
-    watch(2 * stream.join, plan.streams.front().input, std::span(plan.streams.front().cells).first(plan.key_cells));
-    watch((2 * stream.join) + 1, stream.input, std::span(stream.cells).first(plan.key_cells));
+    const std::size_t key_cells = plan.key_cells_of(&stream - plan.streams.data());
+    watch((2 * stream.join) + 1, stream.input, std::span(stream.cells).first(key_cells));
+    if (!stream.earlier_key.empty()) continue;
+    watch(2 * stream.join, plan.streams.front().input, std::span(plan.streams.front().cells).first(key_cells));
   }
   for (const LookupTally& tally : plan.lookups) watch_table(tally);
 }

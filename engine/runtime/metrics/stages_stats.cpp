@@ -6,15 +6,6 @@
 namespace weir {
 namespace {
 
-/// The streams share one join table, which is put down to them by their rows.
-std::size_t index_share(const Shard& shard, std::size_t stream) {
-  const auto indexed_rows = [](const StreamState& state) { return state.index != nullptr ? state.rows_held.get() : 0; };
-  const std::uint64_t own = indexed_rows(shard.streams()[stream]);
-  std::uint64_t all = 0;
-  for (const StreamState& state : shard.streams()) all += indexed_rows(state);
-  return static_cast<std::size_t>(Int128{shard.index_bytes()} * own / std::max({all, own, std::uint64_t{1}}));
-}
-
 /// Of the feeds that still count, or else of the idle ones, the one with the lowest watermark stands for the source.
 void describe_feeds(const Stages& stages, const InputPlan& input, SourceStats& stats) {
   std::pair lowest(Activity::absent, end_of_time);
@@ -41,7 +32,7 @@ void mark_slowest(std::vector<SourceStats>& sources) {
   for (SourceStats& source : sources) source.holds_windows = lowest != end_of_time && watermark_of(source) == lowest;
 }
 
-SourceStats source_stats(const Stages& stages, std::size_t stream, StateStats& state) {
+SourceStats source_stats(const Stages& stages, std::size_t stream, HeldState::Stream held, StateStats& state) {
   const InputCounts& counts = stages.intake.gate().counts(false, stream);
   const InputPlan& input = stages.plan.streams[stream].input;
   SourceStats stats;
@@ -64,17 +55,9 @@ SourceStats source_stats(const Stages& stages, std::size_t stream, StateStats& s
     stats.delay.max = std::max(stats.delay.max, stats.lag_needed);
   }
 
-  std::size_t slab_bytes = 0;
-  std::size_t index_bytes = 0;
-  for (const Shard& shard : stages.shards) {
-    stats.held_rows += shard.streams()[stream].rows_held.get();
-    slab_bytes += shard.streams()[stream].slab_account.bytes();
-    index_bytes += index_share(shard, stream);
-  }
   const std::size_t dedup_bytes = counts.dedup_account.bytes();
-  stats.held_bytes = slab_bytes + index_bytes + dedup_bytes;
-  state.slab_bytes += slab_bytes;
-
+  stats.held_rows = held.rows;
+  stats.held_bytes = held.bytes + dedup_bytes;
   state.dedup_bytes += dedup_bytes;
   return stats;
 }
@@ -83,8 +66,8 @@ JoinStats join_stats(const Stages& stages, std::size_t join) {
   std::uint64_t tried = 0;
   std::uint64_t matched = 0;
   for (const Shard& shard : stages.shards) {
-    matched += shard.outputs().join_counts()[join].matched.get();
-    tried += shard.outputs().join_counts()[join].tried.get();
+    matched += shard.join_counts()[join].matched.get();
+    tried += shard.join_counts()[join].tried.get();
   }
   JoinStats stats{stages.plan.spec.joins[join].with, matched, tried - std::min(tried, matched)};
   if (const Probe* probe = stages.intake.probe()) {
@@ -94,25 +77,16 @@ JoinStats join_stats(const Stages& stages, std::size_t join) {
   return stats;
 }
 
-ShardStats shard_stats(const Shard& shard) {
-  ShardStats stats;
-  stats.rows = shard.rows_taken();
-  stats.state_bytes = shard.correction_bytes() + shard.index_bytes() + shard.outputs().aggregate_bytes() +
-                      shard.outputs().dedup_bytes();
-  for (const StreamState& stream : shard.streams()) stats.state_bytes += stream.slab_account.bytes();
-  return stats;
+std::size_t bytes_of(const HeldState& held) noexcept {
+  return held.slab_bytes + held.join_table_bytes + held.aggregate_bytes + held.dedup_bytes;
 }
 
-void add_other_state(const Stages& stages, StateStats& state) {
-  state.slab_bytes += stages.intake.waiting_bytes();
+void add_other_state(const Stages& stages, const HeldState& held, StateStats& state) {
+  state.slab_bytes = held.slab_bytes + stages.intake.waiting_bytes();
+  state.join_table_bytes = held.join_table_bytes;
+  state.aggregate_bytes = held.aggregate_bytes + stages.merger->state_bytes();
+  state.dedup_bytes += held.dedup_bytes;
   state.table_bytes = stages.intake.table_bytes();
-  state.aggregate_bytes = stages.merger->state_bytes();
-  for (const Shard& shard : stages.shards) {
-    state.slab_bytes += shard.correction_bytes();
-    state.join_table_bytes += shard.index_bytes();
-    state.aggregate_bytes += shard.outputs().aggregate_bytes();
-    state.dedup_bytes += shard.outputs().dedup_bytes();
-  }
   const std::size_t used =
       state.slab_bytes + state.join_table_bytes + state.aggregate_bytes + state.dedup_bytes + state.table_bytes;
   state.bytes = stages.ledger.bytes().now();
@@ -126,9 +100,16 @@ void add_other_state(const Stages& stages, StateStats& state) {
 
 Stats Stages::stats() const {
   Stats stats;
+  HeldState held{std::vector<HeldState::Stream>(plan.streams.size())};
+  for (const Shard& shard : shards) {
+    const std::size_t before = bytes_of(held);
+    shard.report(held);
+    stats.by_shard.emplace_back().rows = shard.rows_taken();
+    stats.by_shard.back().state_bytes = bytes_of(held) - before;
+  }
   stats.sources.resize(plan.streams.size());
   for (std::size_t stream = 0; stream < plan.streams.size(); ++stream) {
-    stats.sources[plan.streams[stream].source] = source_stats(*this, stream, stats.state);
+    stats.sources[plan.streams[stream].source] = source_stats(*this, stream, held.streams[stream], stats.state);
   }
   for (std::size_t table = 0; table < plan.tables.size(); ++table) {
     const InputCounts& counts = intake.gate().counts(true, table);
@@ -140,12 +121,11 @@ Stats Stages::stats() const {
   for (std::size_t output = 0; output < plan.outputs.size(); ++output) {
     stats.outputs.push_back(merger->output_stats(output));
   }
-  add_other_state(*this, stats.state);
+  add_other_state(*this, held, stats.state);
   if (intake.watermark() != start_of_time) stats.watermark = {intake.watermark(), plan.spec.time.resolution};
   stats.windows_closed = merger->windows_closed();
   stats.shards = shards.size();
   if (plan.event_time && plan.judges_lateness) mark_slowest(stats.sources);
-  for (const Shard& shard : shards) stats.by_shard.push_back(shard_stats(shard));
   stats.waiting_rows = intake.waiting_rows();
   if (options.measure) stats.latency = merger->latency();
   if (checkpoint_store) stats.checkpoints = checkpointer ? checkpointer->stats() : CheckpointStats();

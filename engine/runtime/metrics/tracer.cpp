@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "operators/describe.hpp"
 #include "operators/messages.hpp"
+#include "runtime/metrics/describe.hpp"
 #include "types/ticks.hpp"
 
 namespace weir {
@@ -17,8 +17,9 @@ Tracer::Tracer(const Plan& plan, const Timeline& timeline, const Tables& tables,
 
 std::vector<Tracer::Key> Tracer::keys_of(std::size_t stream) const {
   const StreamPlan& plan = plan_.streams[stream];
-  std::vector<Key> keys{plan.dedup_key,
-                        {plan.cells.begin(), plan.cells.begin() + static_cast<std::ptrdiff_t>(plan_.key_cells)}};
+  std::vector<Key> keys{
+      plan.dedup_key,
+      {plan.cells.begin(), plan.cells.begin() + static_cast<std::ptrdiff_t>(plan_.key_cells_of(stream))}};
   for (const LookupTally& tally : plan.lookups) {
     const Node& lookup = plan_.nodes[tally.lookup];
     keys.push_back(lookup.arguments);
@@ -96,8 +97,9 @@ std::string Tracer::way_of(const StreamPlan& stream, std::size_t shards) {
   if (may_wait) return way;
   evaluator_.keep(stream.filter);
   if (evaluator_.selection().size == 0) return way + ", and is dropped by a condition or an inner join";
-  if (!routes_by_key(plan_)) return way;
-  packed_.pack(evaluator_.evaluate(std::span(stream.cells).first(plan_.key_cells)), evaluator_.selection());
+  if (!plan_.routes_by_key()) return way;
+  packed_.pack(evaluator_.evaluate(std::span(stream.cells).first(plan_.key_cells_of(&stream - plan_.streams.data()))),
+               evaluator_.selection());
   return fmt::format("{}, and goes to shard {}", way, shard_of(packed_.hash(0), shards));
 }
 

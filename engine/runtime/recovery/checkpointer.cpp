@@ -6,6 +6,7 @@
 #include <chrono>
 #include <vector>
 
+#include "runtime/recovery/operator_state.hpp"
 #include "runtime/scheduler/stages.hpp"
 
 namespace weir {
@@ -75,7 +76,8 @@ void Checkpointer::store_last() {
 void Checkpointer::store(bool is_last) {
   const Intake::Snapshot& intake = stages_.intake.saved(is_last);
   std::vector<std::string_view> parts{intake.state.view(), stages_.merger->saved(is_last)};
-  for (const Shard& shard : stages_.shards) parts.push_back(shard.saved(is_last));
+  Bytes heads;
+  list_operator_state(stages_.physical, stages_.shards, is_last, heads, parts);
   store_.store(parts);
   if (stages_.membership) stages_.membership->commit(intake.commits, false);
 

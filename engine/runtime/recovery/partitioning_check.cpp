@@ -19,7 +19,7 @@ constexpr std::size_t keys_astray_allowed = 16;
 std::exception_ptr PartitioningCheck::check(const Arrival& arrival, const Feeds& feeds, JudgedRows& judged,
                                             Evaluator& evaluator) {
   const Feed& feed = *arrival.feed;
-  const auto key = std::span(plan_.streams[feed.index].cells).first(plan_.key_cells);
+  const auto key = std::span(plan_.streams[feed.index].cells).first(plan_.key_cells_of(feed.index));
   const auto is_elsewhere = [](const auto& other) { return other->standing == Standing::elsewhere; };
   if (rows_ >= rows_checked || plan_.streams.size() < 2 || std::ranges::none_of(feeds.all(), is_elsewhere)) return {};
   if (std::ranges::any_of(key, [this](NodeId cell) { return needs_table(plan_, cell); })) return {};

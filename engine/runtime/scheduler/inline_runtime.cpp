@@ -18,8 +18,8 @@ class InlineRuntime final : public Runtime {
         desk_(stages_.desks.front()),
         shard_(stages_.shards.front()),
         merger_(*stages_.merger),
-        batch_(1) {
-    desk_.packer.fill({&only_batch_, 1});
+        parcel_(1) {
+    desk_.packer.fill(parcel_);
   }
 
   bool poll(TimePoint now, Work budget) override {
@@ -104,9 +104,10 @@ class InlineRuntime final : public Runtime {
   [[nodiscard]] Work push_budget() const noexcept {
     return static_cast<Work>(std::min<std::size_t>(stages_.options.push_budget, unlimited_work / 1024 / batch_rows));
   }
-  [[nodiscard]] bool has_backlog() const noexcept {
-    return shard_.has_work() || !shard_.outbox().empty() || merger_.has_work();
+  [[nodiscard]] bool has_results() const noexcept {
+    return std::ranges::any_of(shard_.outboxes(), [](const Outbox& outbox) { return !outbox.records.empty(); });
   }
+  [[nodiscard]] bool has_backlog() const noexcept { return is_behind_ || has_results() || merger_.has_work(); }
   [[nodiscard]] bool has_more_now() const noexcept {
     return !ended() && (has_backlog() || stages_.intake.next_turn() <= now_ || stages_.dispatcher.has_file_to_read() ||
                         stages_.requests.stop);
@@ -148,13 +149,23 @@ class InlineRuntime final : public Runtime {
   void take_turn(Work budget) {
     chunk_.decode();
     chunk_.settle();
-    batch_.clear();
+    parcel_.clear();
     if (chunk_.arrival.feed != nullptr && chunk_.arrival.feed->dedup_store != nullptr) await_dedup_store();
     if (!stages_.intake.take_turn(chunk_.arrival, desk_, now_, budget)) return;
-    stages_.intake.route(chunk_.arrival, desk_);
-    shard_.accept(batch_);
+    for (bool is_routed = false; !is_routed; is_routed ? void() : parcel_.clear()) {
+      is_routed = stages_.intake.route(chunk_.arrival, desk_);
+      accept_parcel();
+    }
     // The next push could not wait for a barrier to be passed.
-    while (batch_.frontier.barrier != Barrier::none && has_backlog() && !ended()) work(large_budget);
+    while (parcel_.frontier.barrier != Barrier::none && has_backlog() && !ended()) work(large_budget);
+  }
+
+  /// Rows that are not stored have to get through before the parcel is used again, whatever the budget.
+  void accept_parcel() {
+    is_behind_ = true;
+    for (Work budget = large_budget; !shard_.accept(parcel_, budget); budget = large_budget) {
+      merge(budget = large_budget);
+    }
   }
 
   void await_dedup_store() {
@@ -168,20 +179,28 @@ class InlineRuntime final : public Runtime {
   /// The shard and the merger each get the budget, so that what the one finds, the other can deliver.
   void work(Work budget) {
     Work merger_budget = budget;
-    for (bool moved = true; moved && merger_budget > 0;) {
-      if (shard_.has_work() && budget > 0) shard_.step(budget);
-      if (merger_.has_room(0) && !shard_.outbox().empty()) merger_.take(0, shard_.outbox());
-      moved = merger_.step(merger_budget) && ((shard_.has_work() && budget > 0) || !shard_.outbox().empty());
-    }
+    do {
+      is_behind_ = is_behind_ && (budget <= 0 || !shard_.work(budget));
+    } while (merge(merger_budget) && merger_budget > 0 && ((is_behind_ && budget > 0) || has_results()));
     if (merger_.is_done() && !ended()) end();
+  }
+
+  /// Returns whether it got anywhere.
+  bool merge(Work& budget) {
+    for (std::size_t index = 0; Outbox & outbox : shard_.outboxes()) {
+      Bytes* room = outbox.records.empty() ? nullptr : merger_.room_for(index);
+      if (room != nullptr) std::swap(*room, outbox.records);
+      ++index;
+    }
+    return merger_.step(budget);
   }
 
   Chunk& chunk_;
   Desk& desk_;
   Shard& shard_;
   Merger& merger_;
-  ShardBatch batch_;
-  ShardBatch* only_batch_ = &batch_;
+  Parcel parcel_;
+  bool is_behind_ = false;
   TimePoint now_ = TimePoint::min();
   bool busy_ = false;
 };

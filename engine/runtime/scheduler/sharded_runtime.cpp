@@ -26,19 +26,25 @@ constexpr Duration spin_time = 200us;
 constexpr Duration spin_time_for_turn = 1ms;
 constexpr Duration flush_interval = 100ms;
 
-/// Runs a worker on a thread for each shard.
+bool has_callbacks(const PipelineSpec& spec) {
+  const auto calls_back = [](const OutputSpec& output) { return output.on_row || output.on_window; };
+  return spec.on_window_close || spec.late.on_row || spec.rejects.on_row ||
+         std::ranges::any_of(spec.outputs, calls_back);
+}
+
+/// Runs a worker on a thread for each shard. A sink may block, so the merger has a thread too, unless it makes
+/// callbacks: those are to come with no thread to wake, so the first worker makes them.
 class ShardedRuntime final : public Runtime {
  public:
   ShardedRuntime(const Pipeline& pipeline, Options options, std::size_t shards, const Openers& openers)
-      : Runtime(pipeline, std::move(options), shards, openers),
-        exchange_(shards, stages_.options.ring_batches),
-        thread_ids_(shards) {
-    for (std::size_t index = 0; index < shards; ++index) workers_.emplace_back(stages_, exchange_, index);
+      : Runtime(pipeline, std::move(options), shards, openers), links_(stages_, shards), thread_ids_(shards + 1) {
+    for (std::size_t index = 0; index < shards; ++index) workers_.emplace_back(stages_, links_, index);
   }
 
   ~ShardedRuntime() override {
     abandoned_ = stages_.requests.give_up = true;
     wake();
+    wake_merger();
     for (std::thread& thread : threads_) thread.join();
   }
 
@@ -47,6 +53,8 @@ class ShardedRuntime final : public Runtime {
     stages_.requests.holds_files = std::ranges::any_of(
         stages_.plan.tables, [](const TablePlan& table) { return table.input.origin == Origin::pushed; });
     shares_cores_ = workers() > cores.size();
+    has_merger_thread_ = !has_callbacks(stages_.plan.spec);
+    if (has_merger_thread_) threads_.emplace_back([this] { run_merger(); });
     for (std::size_t index = 0; index < workers(); ++index) {
       threads_.emplace_back([this, index, core = cores[index % cores.size()]] { run(index, core); });
     }
@@ -70,7 +78,7 @@ class ShardedRuntime final : public Runtime {
     const std::uint64_t number = ++stages_.requests.turns;
     wake();
     // The caller's next push or flush comes by another way, and could overtake it.
-    wait_until([&] { return exchange_.served_request.load(std::memory_order_acquire) >= number; });
+    wait_until([&] { return links_.served_request.load(std::memory_order_acquire) >= number; });
   }
 
   void flush() override {
@@ -98,11 +106,13 @@ class ShardedRuntime final : public Runtime {
     bool moved = true;
     try {
       if (!has_failed()) moved = workers_[worker].step(budget);
+      if (runs_merger(worker) && !has_failed()) moved = links_.run_merger(*stages_.merger, budget) || moved;
       if (worker == 0 && moved) warn_if_memory_is_short();
     } catch (...) {
       fail();
     }
-    if (worker == 0 && (has_failed() || stages_.merger->is_done())) end();
+    if (has_merger_thread_ && (workers_[worker].has_sent_results() || has_failed())) wake_merger();
+    if (runs_merger(worker) && (has_failed() || stages_.merger->is_done())) end();
     return moved;
   }
 
@@ -121,7 +131,44 @@ class ShardedRuntime final : public Runtime {
     } catch (...) {
       fail();
     }
-    if (index == 0 && has_failed() && !ended()) end();
+    if (runs_merger(index) && has_failed() && !ended()) end();
+    wake_merger();
+    announce_end();
+  }
+
+  [[nodiscard]] bool runs_merger(std::size_t worker) const noexcept { return worker == 0 && !has_merger_thread_; }
+
+  void run_merger() {
+    thread_ids_.back().set(std::this_thread::get_id());
+    pthread_setname_np(pthread_self(), "weir-merger");
+    Merger& merger = *stages_.merger;
+    try {
+      auto last_flush = SteadyClock::now();
+      for (bool has_news = true; !merger.is_done() && !has_failed() && !abandoned_;) {
+        merger_parker_.prepare();
+        const bool moved = links_.run_merger(merger, step_budget);
+        if (moved) wake();
+        if ((!moved && !has_news) || SteadyClock::now() - last_flush >= flush_interval) {
+          merger.flush();
+          last_flush = SteadyClock::now();
+        }
+        if (!moved && !has_failed() && !abandoned_)
+          merger_parker_.park_on(std::nullopt, has_news ? spin_time : flush_interval);
+        has_news = moved;
+      }
+    } catch (...) {
+      fail();
+    }
+    if (merger.is_done() || has_failed()) end();
+    announce_end();
+  }
+
+  void wake_merger() noexcept {
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    merger_parker_.wake();
+  }
+
+  void announce_end() {
     wake();
     const std::scoped_lock lock(callers_mutex_);
     end_.notify_all();
@@ -144,7 +191,7 @@ class ShardedRuntime final : public Runtime {
           idle_since &&
           now - *idle_since >= (workers_[index].awaits_turn() && !shares_cores_ ? spin_time_for_turn : spin_time);
       if (!idle_since) idle_since = now;
-      if (index == 0 && !ended() && (is_idle || now - last_flush >= flush_interval)) {
+      if (runs_merger(index) && !ended() && (is_idle || now - last_flush >= flush_interval)) {
         stages_.merger->flush();
         last_flush = now;
       }
@@ -160,7 +207,7 @@ class ShardedRuntime final : public Runtime {
       parker.park(worker.wants_input() ? &stages_.intake.feeds() : nullptr, time_until(due, stages_.options.clock));
     }
     parker.cancel();
-    if (index == 0 && !ended()) stages_.merger->flush();
+    if (runs_merger(index) && !ended()) stages_.merger->flush();
     wake();
   }
 
@@ -273,11 +320,13 @@ class ShardedRuntime final : public Runtime {
     return true;
   }
 
-  Exchange exchange_;
+  WorkerLinks links_;
   std::deque<Worker> workers_;
 
   std::vector<Published<std::thread::id>> thread_ids_;
   std::vector<std::thread> threads_;
+  Parker merger_parker_;
+  bool has_merger_thread_ = false;
   bool shares_cores_ = false;
   std::atomic<bool> abandoned_{false};
   /// Workers take the mutex only while a caller sleeps in a call that waits.

@@ -4,6 +4,9 @@
 #include <chrono>
 #include <exception>
 
+#include "runtime/recovery/migration.hpp"
+#include "runtime/recovery/operator_state.hpp"
+
 namespace weir {
 namespace {
 
@@ -68,6 +71,7 @@ Stages::Stages(Pipeline its_pipeline, Options its_options, std::size_t shard_cou
   load_tables(openers);
   if (checkpoint) intake.forget_rejected_rows();
   open_outputs(checkpoint ? &saved : nullptr, is_finished, openers);
+  make_shards(checkpoint ? &saved : nullptr);
   for (const SourceStats& source : stats().sources) resumed_rows += source.read;
   merger->begin();
 
@@ -98,17 +102,27 @@ void Stages::open_outputs(Saved* saved, bool is_finished, const Openers& openers
   }
   Sinks sinks = openers.sinks(plan, options, context, sink_options);
   sinks.are_held_back = holds_back;
-  merger.emplace(Merger::Parts{plan, timeline, intake.tables(), ledger, log, membership.get(),
+  merger.emplace(Merger::Parts{plan, timeline, ledger, log, membership.get(),
                                [this](bool is_last) { checkpointer->take(is_last); }, options.measure},
-                 std::move(sinks), chunks.size());
-  while (shards.size() < chunks.size()) {
-    Shard& shard = shards.emplace_back(plan, timeline, intake.tables(), ledger, merger->encoders());
-    if (options.trace_key) shard.trace(*options.trace_key);
+                 std::move(sinks), chunks.size() * (plan.outputs.size() + 1));
+}
+
+void Stages::make_shards(Saved* saved) {
+  const auto is_live_stream = [](const std::unique_ptr<Feed>& feed) { return !feed->is_table && feed->is_live; };
+  const bool is_live = names_live_stream(plan) || std::ranges::any_of(intake.feeds().all(), is_live_stream);
+  physical = make_physical_plan(plan, {chunks.size(), is_live, options.trace_key.has_value()});
+  for (const OperatorPlan& each : physical.operators) {
+    if (std::holds_alternative<ExchangePlan>(each.kind)) exchanges.emplace_back(chunks.size(), options.ring_batches);
   }
+  const Shard::Parts parts{plan,      physical,           timeline,          intake.tables(), ledger,
+                           exchanges, merger->encoders(), options.trace_key, chunks.size()};
+  while (shards.size() < chunks.size()) shards.emplace_back(parts, shards.size());
   if (saved == nullptr) return;
-  const std::size_t saved_shards = merger->restore(*saved);
-  Shard::restore(shards, *saved, saved_shards, intake.frontier());
-  Saved::require(saved->empty());
+  const bool is_old = saved->version() < 3;
+  const Bytes migrated = is_old ? migrate_to_operators(plan, physical, *saved) : Bytes();
+  Saved state = is_old ? Saved(migrated.view(), saved->version()) : *saved;
+  merger->restore(state);
+  restore_operator_state(physical, shards, state, intake.frontier());
 }
 
 void Stages::close(bool has_failed) {

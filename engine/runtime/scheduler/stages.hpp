@@ -11,10 +11,10 @@
 #include <weir/pipeline.hpp>
 #include <weir/stats.hpp>
 
-#include "operators/shard.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/recovery/checkpointer.hpp"
 #include "runtime/scheduler/parker.hpp"
+#include "runtime/scheduler/shard.hpp"
 #include "runtime/sinks/merger.hpp"
 #include "runtime/sources/chunk.hpp"
 #include "runtime/sources/dispatcher.hpp"
@@ -70,6 +70,9 @@ struct Stages {
   std::deque<Chunk> chunks;
   std::deque<Desk> desks;
   std::optional<Merger> merger;
+  PhysicalPlan physical;
+  /// Between the shards' operators.
+  std::deque<Exchange> exchanges;
   std::deque<Shard> shards;
   std::optional<Checkpointer> checkpointer;
   Duration started_at = steady_now();
@@ -85,6 +88,7 @@ struct Stages {
   void pace_table(const Feed& first_pass, TimeFloors floors, const Openers& openers);
   void leave_table(Feed& feed, bool stays_open);
   void open_outputs(Saved* saved, bool is_finished, const Openers& openers);
+  void make_shards(Saved* saved);
 };
 
 }  // namespace weir

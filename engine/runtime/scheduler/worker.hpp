@@ -6,25 +6,26 @@
 #include <deque>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "runtime/exchange/channel.hpp"
+#include "runtime/exchange/exchange.hpp"
 #include "runtime/metrics/hot_key.hpp"
 #include "runtime/scheduler/stages.hpp"
 
 namespace weir {
 
-/// What the workers share: a ring for each pair of them, a ring from each to the merger, and the order of turns.
-struct Exchange {
-  Exchange(std::size_t worker_count, std::size_t ring_batches);
+/// What the workers share beside the exchanges between their operators.
+struct WorkerLinks {
+  WorkerLinks(const Stages& stages, std::size_t workers)
+      : turns(workers, stages.options.ring_batches), results(workers * (stages.plan.outputs.size() + 1)) {}
 
-  [[nodiscard]] Channel<ShardBatch>& rows(std::size_t from, std::size_t to) {
-    return row_channels[(from * workers) + to];
-  }
+  /// Hands the merger what the shards have sent, and lets it work. Returns whether it got anywhere.
+  bool run_merger(Merger& merger, Work budget);
 
-  std::size_t workers;
-  std::deque<Channel<ShardBatch>> row_channels;
-  std::deque<Channel<Bytes>> results;
+  /// From the worker that has parsed a turn's rows to their shards.
+  Exchange turns;
+  /// By shard, then by outbox.
+  std::deque<Channel> results;
   /// Set while a worker uses the dispatcher. One that finds it set does other work: nobody waits for it.
   alignas(cache_line) std::atomic<bool> claiming{false};
   std::uint64_t tickets = 0;
@@ -34,18 +35,18 @@ struct Exchange {
   std::atomic<std::uint64_t> served_request{0};
 };
 
-/// Parses chunks, takes their turns, routes their rows and runs one shard. The first worker also runs the merger.
+/// Parses chunks, takes their turns, routes their rows and runs one shard.
 class alignas(cache_line) Worker {
  public:
-  Worker(Stages& stages, Exchange& exchange, std::size_t index);
+  Worker(Stages& stages, WorkerLinks& links, std::size_t index);
 
-  /// Never waits, except in a sink. Returns whether it got anywhere.
+  /// Never waits. Returns whether it got anywhere.
   bool step(Work budget);
+  /// Whether it has sent the merger something since this was last asked.
+  [[nodiscard]] bool has_sent_results() noexcept { return std::exchange(has_sent_, false); }
   /// Whether new input would give it something to do.
   [[nodiscard]] bool wants_input() const noexcept { return wants_input_; }
-
   [[nodiscard]] bool awaits_turn() const noexcept { return ticket_ && !is_settled_; }
-
   /// Any thread: fills in what the stages do not know of its shard.
   void describe(ShardStats& stats) const;
 
@@ -53,24 +54,27 @@ class alignas(cache_line) Worker {
   bool work(Work budget);
   bool claim();
   bool take_turn(Work budget);
+  bool route();
+  [[nodiscard]] const Parcel* next_parcel() noexcept;
   bool run_shard(Work budget);
-  bool accept_batch();
-  bool run_merger(Work budget);
+  bool send_results() noexcept;
 
   Stages& stages_;
-  Exchange& exchange_;
+  WorkerLinks& links_;
   std::size_t index_;
   Chunk& chunk_;
   Desk& desk_;
   Shard& shard_;
-  std::vector<Channel<ShardBatch>*> outgoing_;
-  std::vector<Channel<ShardBatch>*> incoming_;
-  Channel<Bytes>& results_;
-  std::vector<ShardBatch*> batches_;
   std::optional<std::uint64_t> ticket_;
+  bool is_routing_ = false;
   std::uint64_t turns_accepted_ = 0;
+  /// Whose parcel the shard is reading.
+  std::size_t sender_ = 0;
+  bool is_reading_ = false;
+  bool is_behind_ = false;
   bool wants_input_ = true;
   bool is_settled_ = false;
+  bool has_sent_ = false;
   Stopwatch busy_;
   std::unique_ptr<HotKey> hot_key_;
 };

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "operators/describe.hpp"
+#include "runtime/metrics/describe.hpp"
 #include "runtime/sinks/asides.hpp"
 
 namespace weir {
 
-Merger::Merger(Parts parts, Sinks sinks, std::size_t shards)
+Merger::Merger(Parts parts, Sinks sinks, std::size_t outboxes)
     : plan_(parts.plan),
       timeline_(parts.timeline),
       parts_(std::move(parts)),
@@ -18,9 +18,9 @@ Merger::Merger(Parts parts, Sinks sinks, std::size_t shards)
       account_(pool_),
       outlets_(plan_.spec, std::move(sinks), parts_.measures),
       outputs_(plan_.outputs.size()),
-      inboxes_(shards),
+      inboxes_(outboxes),
       closing_(&account_),
-      promises_(&account_) {
+      completions_(&account_) {
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
     encoders_.push_back(outlets_.sink(index) != nullptr ? &outlets_.sink(index)->encoder() : &packing_);
     values_.resize(std::max(values_.size(), plan_.outputs[index].columns.size()));
@@ -33,18 +33,7 @@ void Merger::start_outputs() {
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
     const OutputPlan& output = plan_.outputs[index];
     if (plan_.spec.outputs[index].on_window) outputs_[index].gatherer.emplace(output.columns, account_);
-    if (output.shape != Shape::grouped) continue;
-    const auto out = [this, index](std::string_view bytes, std::size_t rows) { write(index, bytes, rows); };
-    outputs_[index].aggregator =
-        Aggregator::make({plan_, output, timeline_, parts_.tables, *encoders_[index], out, account_});
   }
-}
-
-void Merger::take(std::size_t shard, Bytes& records) noexcept {
-  Inbox& inbox = inboxes_[shard];
-  std::swap(inbox.records, records);
-  inbox.read_bytes = 0;
-  records.clear();
 }
 
 bool Merger::step(Work& budget) {
@@ -74,7 +63,7 @@ bool Merger::read_inbox(Inbox& inbox, Work& budget) {
     const char* at = inbox.records.data() + inbox.read_bytes;
     const auto record = load<Record>(at);
     const std::int64_t next_before = inbox.next_window;
-    if (!read_record(inbox, record, at + sizeof record, budget)) return moved || inbox.next_window != next_before;
+    if (!read_record(inbox, record, at + sizeof record)) return moved || inbox.next_window != next_before;
     inbox.read_bytes += sizeof record + record.size;
     budget -= record.rows;
     moved = true;
@@ -83,19 +72,13 @@ bool Merger::read_inbox(Inbox& inbox, Work& budget) {
 }
 
 /// Returns false if the record has to wait.
-bool Merger::read_record(Inbox& inbox, const Record& record, const char* content, Work& budget) {
+bool Merger::read_record(Inbox& inbox, const Record& record, const char* content) {
   switch (record.kind) {
     case RecordKind::window_rows:
       inbox.next_window = std::max(inbox.next_window, record.number);
       if (record.number > next_window() || (can_close() && closing_.front().first.number < record.number)) return false;
       [[fallthrough]];
     case RecordKind::rows: write(record.index, {content, record.size}, record.rows); break;
-    case RecordKind::totals:
-    case RecordKind::values:
-      // The partials of a shard that has run ahead would pile up as state.
-      if (can_close() || inbox.next_window > next_window()) return false;
-      outputs_[record.index].aggregator->add(record.kind, {content, record.size}, budget);
-      break;
     case RecordKind::windows_done: inbox.next_window = std::max(inbox.next_window, record.number); break;
     case RecordKind::turn_done:
       inbox.frontier = load<Frontier>(content);
@@ -111,8 +94,8 @@ void Merger::read_forwarded(const Record& record, const char* content) {
   const auto turn = static_cast<std::uint64_t>(record.number);
   switch (record.kind) {
     case RecordKind::closing: return closing_.push_back(load<WindowRun>(content));
-    case RecordKind::receipt: return promises_.push_back({turn, load<Receipt>(content)});
-    case RecordKind::read_at: return promises_.push_back({turn, load<Duration>(content)});
+    case RecordKind::receipt: return completions_.push_back({turn, load<Receipt>(content)});
+    case RecordKind::read_at: return completions_.push_back({turn, load<Duration>(content)});
     case RecordKind::commits:
       commits_.push_back({turn, {}, record.index != 0});
       for (std::size_t at = 0; at < record.size; at += sizeof(Commit))
@@ -160,9 +143,7 @@ bool Merger::is_in_step() const noexcept {
   return !plan_.grace || std::ranges::all_of(inboxes_, &Inbox::awaits_others);
 }
 
-bool Merger::can_close() const noexcept {
-  return !closing_.empty() && closing_.front().first.number < next_window() && is_in_step();
-}
+bool Merger::can_close() const noexcept { return !closing_.empty() && closing_.front().first.number < next_window(); }
 
 /// Returns whether every window that can be written has been.
 bool Merger::close_windows(Work& budget) {
@@ -170,12 +151,9 @@ bool Merger::close_windows(Work& budget) {
     if (budget <= 0) return false;
     WindowRun& run = closing_.front();
     const WindowBounds bounds = timeline_.bounds(run.first);
-    for (; outputs_closed_ < outputs_.size(); ++outputs_closed_) {
-      Output& output = outputs_[outputs_closed_];
-      if (output.aggregator && !output.aggregator->write(run.first, budget)) return false;
-      if (output.gatherer) output.gatherer->close(bounds, plan_.spec.outputs[outputs_closed_].on_window);
+    for (std::size_t index = 0; index < outputs_.size(); ++index) {
+      if (outputs_[index].gatherer) outputs_[index].gatherer->close(bounds, plan_.spec.outputs[index].on_window);
     }
-    outputs_closed_ = 0;
     if (parts_.log.is_on(LogLevel::debug)) log_window(run.first);
     if (!is_muted_) windows_closed_.add(1);
     if (plan_.spec.on_window_close && !is_muted_) plan_.spec.on_window_close(bounds);
@@ -199,23 +177,21 @@ void Merger::log_window(const Window& window) {
   if (!is_muted_) parts_.log.write(LogLevel::debug, line + ".");
 }
 
-bool Merger::complete_turns(Work& budget) {
+void Merger::complete_turns(Work& budget) {
   const Frontier& frontier =
       std::ranges::min_element(inboxes_, {}, [](const Inbox& inbox) { return inbox.frontier.turn; })->frontier;
   if (frontier.turn != completed_.turn && is_in_step()) {
-    for (Output& output : outputs_) {
-      if (output.aggregator && !output.aggregator->settle(frontier, budget)) return false;
-    }
     pool_.reach_era(timeline_.era(frontier.watermark));
-    if (plan_.grace) outlets_.note_watermark(frontier.watermark);
+    // A join by window may have put its windows off.
+    const auto watermark_of = [](const Inbox& inbox) { return inbox.frontier.watermark; };
+    if (plan_.grace) outlets_.note_watermark(watermark_of(*std::ranges::min_element(inboxes_, {}, watermark_of)));
     completed_ = frontier;
     done_ = frontier.is_last;
     for (Inbox& inbox : inboxes_) inbox.awaits_others = inbox.awaits_others && inbox.frontier.turn != completed_.turn;
     if (completed_.barrier != Barrier::none) pass_barrier();
   }
   if (pool_.has_surplus()) pool_.release_surplus(budget);
-  keep_promises();
-  return true;
+  acknowledge();
 }
 
 void Merger::pass_barrier() {
@@ -231,28 +207,20 @@ void Merger::save() {
   to.clear();
   outlets_.save_marks(to);
   save_numbers(to, windows_closed_.get());
-  for (const Output& output : outputs_) {
-    save_numbers(to, output.rows.get());
-    if (output.aggregator) output.aggregator->save(to);
-  }
-  save_numbers(to, inboxes_.size());
+  for (const Output& output : outputs_) save_numbers(to, output.rows.get());
   parts_.on_saved(completed_.is_last);
 }
 
-std::size_t Merger::restore(Saved& saved) {
+void Merger::restore(Saved& saved) {
   windows_closed_.set(saved.number<std::uint64_t>());
-  for (Output& output : outputs_) {
-    output.rows.set(output.rows_logged = saved.number<std::uint64_t>());
-    if (output.aggregator) output.aggregator->restore(saved);
-  }
-  return saved.number<std::size_t>();
+  for (Output& output : outputs_) output.rows.set(output.rows_logged = saved.number<std::uint64_t>());
 }
 
-void Merger::keep_promises() {
-  for (; !promises_.empty() && promises_.front().turn <= completed_.turn; promises_.pop_front()) {
-    const auto* receipt = std::get_if<Receipt>(&promises_.front().what);
+void Merger::acknowledge() {
+  for (; !completions_.empty() && completions_.front().turn <= completed_.turn; completions_.pop_front()) {
+    const auto* receipt = std::get_if<Receipt>(&completions_.front().what);
     if (receipt == nullptr) {
-      latency_.add(steady_now() - std::get<Duration>(promises_.front().what));
+      latency_.add(steady_now() - std::get<Duration>(completions_.front().what));
       continue;
     }
     const auto [inlet, calls, acknowledged] = *receipt;

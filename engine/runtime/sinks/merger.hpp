@@ -13,9 +13,8 @@
 #include <variant>
 #include <vector>
 
-#include "operators/aggregate/aggregator.hpp"
+#include "operators/context.hpp"
 #include "operators/messages.hpp"
-#include "operators/shard_outputs.hpp"
 #include "operators/window/window_gatherer.hpp"
 #include "runtime/metrics/log.hpp"
 #include "runtime/push/inlet.hpp"
@@ -24,14 +23,13 @@
 
 namespace weir {
 
-/// Puts the shards' records into one order, finishes the aggregates, and makes every call to a sink or a callback.
+/// Puts the records of the shards' outboxes into one order, and makes every call to a sink or a callback.
 /// One thread drives it; any may read its counters.
 class Merger {
  public:
   struct Parts {
     const Plan& plan;
     const Timeline& timeline;
-    const Tables& tables;
     Ledger& ledger;
     Log& log;
     /// Null if no source is a topic.
@@ -41,14 +39,19 @@ class Merger {
     bool measures;
   };
 
-  Merger(Parts parts, Sinks sinks, std::size_t shards);
+  Merger(Parts parts, Sinks sinks, std::size_t outboxes);
 
   /// By output.
   [[nodiscard]] std::span<const RowEncoder* const> encoders() const noexcept { return encoders_; }
 
-  [[nodiscard]] bool has_room(std::size_t shard) const noexcept { return inboxes_[shard].is_empty(); }
-  /// There is room. Leaves an empty buffer in place of `records`.
-  void take(std::size_t shard, Bytes& records) noexcept;
+  /// Where the next records of that outbox go, in place of those that have been read. Null while some have not.
+  [[nodiscard]] Bytes* room_for(std::size_t outbox) noexcept {
+    Inbox& inbox = inboxes_[outbox];
+    if (!inbox.is_empty()) return nullptr;
+    inbox.records.clear();
+    inbox.read_bytes = 0;
+    return &inbox.records;
+  }
   /// Returns whether it got anywhere.
   bool step(Work& budget);
   [[nodiscard]] bool has_work() const noexcept;
@@ -66,10 +69,10 @@ class Merger {
   void put_in_place();
   /// On the checkpoints' thread.
   void sync() { outlets_.sync(); }
-  /// Like `Shard::saved`. It begins with the sinks' marks.
+  /// Like `Operator::saved`. It begins with the sinks' marks.
   [[nodiscard]] std::string_view saved(bool is_last) const noexcept { return saved_[is_last ? 1 : 0].view(); }
-  /// Before the first turn: reads what follows the marks. Returns how many shards have saved their part.
-  std::size_t restore(Saved& saved);
+  /// Before the first turn: reads what follows the marks.
+  void restore(Saved& saved);
   /// The last turn's results have been delivered.
   [[nodiscard]] bool is_done() const noexcept { return done_; }
 
@@ -81,21 +84,19 @@ class Merger {
 
  private:
   struct Inbox {
-    Bytes records{2 * outbox_bytes};
+    Bytes records{2 * Outbox::full_bytes};
     std::size_t read_bytes = 0;
     /// Of the last turn that the shard has finished.
     Frontier frontier;
     /// The shard will send nothing more for windows before this one, but for corrections.
     std::int64_t next_window = lowest_int;
-    /// At a barrier. With grace, shards are always kept in step, so that no window is written in the middle of a
-    /// correction.
+    /// At a barrier. With grace, shards are always kept in step, so that a sink sees changes in their order.
     bool awaits_others = false;
 
     [[nodiscard]] bool is_empty() const noexcept { return read_bytes == records.size(); }
   };
 
   struct Output {
-    std::unique_ptr<Aggregator> aggregator;
     std::optional<WindowGatherer> gatherer;
     Counter rows;
     /// When the last window was logged.
@@ -103,7 +104,7 @@ class Merger {
   };
 
   /// What is done once a turn is complete.
-  struct Promise {
+  struct Completion {
     std::uint64_t turn = 0;
     std::variant<Receipt, Duration> what;
   };
@@ -116,18 +117,18 @@ class Merger {
 
   void start_outputs();
   bool read_inbox(Inbox& inbox, Work& budget);
-  bool read_record(Inbox& inbox, const Record& record, const char* content, Work& budget);
+  bool read_record(Inbox& inbox, const Record& record, const char* content);
   void read_forwarded(const Record& record, const char* content);
   void write(std::size_t output, std::string_view bytes, std::size_t rows);
   [[nodiscard]] std::int64_t next_window() const noexcept;
   [[nodiscard]] bool is_in_step() const noexcept;
   [[nodiscard]] bool can_close() const noexcept;
   bool close_windows(Work& budget);
-  bool complete_turns(Work& budget);
+  void complete_turns(Work& budget);
   void log_window(const Window& window);
   void pass_barrier();
   void save();
-  void keep_promises();
+  void acknowledge();
 
   const Plan& plan_;
   const Timeline& timeline_;
@@ -142,9 +143,7 @@ class Merger {
   std::vector<Value> values_;
 
   std::pmr::deque<WindowRun> closing_;
-  /// Of the window that is half written.
-  std::size_t outputs_closed_ = 0;
-  std::pmr::deque<Promise> promises_;
+  std::pmr::deque<Completion> completions_;
   std::deque<Commits> commits_;
   /// The latest, while the results that they stand for are held back.
   std::vector<Commit> held_commits_;

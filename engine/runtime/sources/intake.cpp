@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "plan/logical/live_tables.hpp"
+#include "plan/physical/physical_plan.hpp"
 #include "types/limits.hpp"
 #include "types/ticks.hpp"
 
@@ -52,6 +53,9 @@ Intake::Intake(const Plan& plan, const Timeline& timeline, const Options& option
       handover_(plan, timeline, feeds_),
       partitioning_(plan),
       routes_in_turn_(timeline.uses_counts()),
+      reads_only_files_(
+          !names_live_stream(plan) &&
+          std::ranges::all_of(plan.tables, [](const TablePlan& table) { return table.input.origin == Origin::file; })),
       needs_clock_(!plan.event_time || plan.spec.time.idle ||
                    std::ranges::any_of(plan.spec.joins, [](const JoinSpec& join) { return join.wait.has_value(); })),
       now_(TimePoint::min()),
@@ -85,6 +89,7 @@ Feed& Intake::add_feed(std::unique_ptr<Feed> feed) {
     paced_feeds_.push_back(feed.get());
     waiting_.set_paced(feed->index);
   }
+  reads_only_files_ = reads_only_files_ && !feed->is_live;
   return feeds_.add(std::move(feed));
 }
 
@@ -107,7 +112,7 @@ void Intake::keep_table_open(std::size_t table) {
 }
 
 bool Intake::take_turn(const Arrival& arrival, Desk& desk, TimePoint now, Work budget) {
-  desk.judged.rows = 0;
+  desk.judged.rows = desk.rows_routed = 0;
   if (frontier_.is_last) return false;
   now_ = std::max(now_, now);
   ++frontier_.turn;
@@ -127,6 +132,8 @@ bool Intake::take_turn(const Arrival& arrival, Desk& desk, TimePoint now, Work b
   if (is_stopping_) next_turn_.set(TimePoint::min());
   frontier_.is_last = error_ || is_finished_ || (is_stopping_ && (takes_checkpoints_ || !awaits_answers()));
   if (!error_) add_receipts(arrival, is_behind);
+  frontier_.may_defer =
+      reads_only_files_ && arrival.batch != nullptr && !frontier_.is_last && frontier_.barrier == Barrier::none;
   send_frontier(desk);
 
   if (frontier_.barrier == Barrier::reset) drop_state();
@@ -279,11 +286,7 @@ void Intake::add_commits(bool releases) {
 void Intake::send_frontier(Desk& desk) {
   if (window_counts_) window_counts_->close(closing_, forwarded_);
   for (const WindowRun& run : closing_) add_plain_record(forwarded_, {RecordKind::closing}, run);
-  for (ShardBatch* batch : desk.packer.batches()) {
-    batch->frontier = frontier_;
-    if (!closing_.empty()) batch->closing.assign(closing_.begin(), closing_.end());
-  }
-  if (!forwarded_.empty()) desk.packer.batches().front()->forwarded.append(forwarded_.view());
+  desk.packer.end_turn(frontier_, closing_, forwarded_.view());
   closing_.clear();
   forwarded_.clear();
 }

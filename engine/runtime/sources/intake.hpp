@@ -31,6 +31,8 @@ struct Desk {
 
   Packer packer;
   JudgedRows judged;
+  /// So many of those have been begun on.
+  std::size_t rows_routed = 0;
 };
 
 /// All that has to see the input in one order: the gate, the watermark, live tables and the numbering of rows.
@@ -64,10 +66,11 @@ class Intake {
   [[nodiscard]] bool is_ready(Arrival& arrival, Desk& desk, TimePoint now) {
     return arrival.batch == nullptr || arrival.feed->dedup_store == nullptr || has_dedup_answers(arrival, desk, now);
   }
-  /// Takes one turn, and leaves its frontier in the desk's batches. Returns false, and does nothing, after the last.
+  /// Takes one turn, and leaves its frontier with the desk's packer. Returns false, and does nothing, after the last.
   bool take_turn(const Arrival& arrival, Desk& desk, TimePoint now, Work budget);
-  /// After that, and beside later turns: packs the turn's rows into the batches, unless the turn has done so itself.
-  void route(const Arrival& arrival, Desk& desk) const;
+  /// After that, and beside later turns: packs the turn's rows into the parcel, unless the turn has done so itself.
+  /// Returns false if it needs another parcel for the rest.
+  [[nodiscard]] bool route(const Arrival& arrival, Desk& desk) const;
 
   [[nodiscard]] bool needs_clock() const noexcept { return needs_clock_; }
   /// When a turn is due even without input. `TimePoint::min()` while rows are waiting to be let through.
@@ -87,7 +90,7 @@ class Intake {
   [[nodiscard]] std::exception_ptr error() const noexcept { return error_; }
   /// Ask once the last turn is complete.
   [[nodiscard]] bool is_finished() const noexcept { return is_finished_; }
-  /// Like `Shard::saved`.
+  /// Like `Operator::saved`.
   [[nodiscard]] const Snapshot& saved(bool is_last) const noexcept { return snapshots_[is_last ? 1 : 0]; }
   /// Before the first turn.
   [[nodiscard]] const Frontier& frontier() const noexcept { return frontier_; }
@@ -155,6 +158,8 @@ class Intake {
   std::optional<WindowCounts> window_counts_;
   /// Packing needs a live table or the sequencer, so it is part of the turn.
   bool routes_in_turn_;
+  /// So a turn with rows is always followed by another at once.
+  bool reads_only_files_;
   bool needs_clock_;
   bool has_lookups_ = false;
   bool has_topics_ = false;

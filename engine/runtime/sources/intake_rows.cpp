@@ -34,7 +34,7 @@ std::int64_t Intake::judge(const Arrival& arrival, Desk& desk) {
   error_ = gate_.judge(arrival, now, desk.packer.evaluator(), desk.judged, forwarded_);
   if (probe_ && !now.is_replay) probe_->sample(arrival, desk.judged, newest);
   if (tracer_ && !now.is_replay) {
-    tracer_->trace(arrival, desk.judged, std::max<std::size_t>(desk.packer.batches().size(), 1), forwarded_);
+    tracer_->trace(arrival, desk.judged, desk.packer.shards(), forwarded_);
   }
   if (feed.is_file_set) feed.gate.promised = part.watermark;
   if (part.file == nullptr) return feed.gate.newest.time;
@@ -89,14 +89,17 @@ bool Intake::take_rows(const Arrival& arrival, Desk& desk) {
   return feed.gate.newest == newest && !has_new_windows;
 }
 
-void Intake::route(const Arrival& arrival, Desk& desk) const {
+bool Intake::route(const Arrival& arrival, Desk& desk) const {
   const bool has_rows = !routes_in_turn_ && desk.judged.rows > 0 && !arrival.feed->is_table;
-  for (std::size_t first = 0; has_rows && first < desk.judged.rows; first += batch_rows) {
+  for (std::size_t& first = desk.rows_routed; desk.packer.route(Parcel::full_bytes); first += batch_rows) {
+    if (!has_rows || first >= desk.judged.rows) {
+      desk.packer.finish_turn();
+      return true;
+    }
     desk.judged.begin(desk.packer.evaluator(), arrival, first, plan_.keeps_arrival || plan_.reads_arrival);
-    desk.packer.pack(arrival.feed->index);
-    desk.packer.route_packed(arrival.feed->index, desk.judged.times.data() + first);
+    desk.packer.begin(arrival.feed->index, desk.judged.times.data() + first);
   }
-  desk.packer.send_tallies();
+  return false;
 }
 
 /// The packer's evaluator has begun on the rows' frame.
@@ -108,8 +111,9 @@ void Intake::pass_on(const WaitingRoom::Due& rows, Packer& packer) {
   if (has_lookups_) lookups_.hold_unknown(stream, packer.evaluator(), rows.frame, times, rows.since, now_);
   if (needs_clock_) waiting_.hold(stream, packer.evaluator(), rows.frame, times, rows.since, now_);
   if (!sequencer_) {
-    packer.pack(stream);
-    return packer.route_packed(stream, times);
+    packer.begin(stream, times);
+    packer.route();
+    return;
   }
   const Selection accepted = selection;
   const PackedRows& packed = packer.pack(stream);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "operators/join/joiner.hpp"
 #include "types/ticks.hpp"
 
 namespace weir {
@@ -40,7 +39,7 @@ Watermarks::Watermarks(const Plan& plan, const Timeline& timeline, TimePoint sta
       start_(start),
       last_heard_(start),
       feeds_of_stream_(plan.streams.size()) {
-  if (Joiner::is_eager(plan)) read_ahead_ = timeline.span();
+  if (plan.matches_at_once()) read_ahead_ = timeline.span();
 }
 
 TimePoint Watermarks::last_sign_of(Feed& feed, TimePoint now) const {

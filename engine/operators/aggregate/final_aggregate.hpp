@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "operators/aggregate/folds.hpp"
+#include "operators/aggregate/group_writer.hpp"
+#include "operators/context.hpp"
+#include "operators/operator.hpp"
+
+namespace weir {
+
+/// Merges all shards' partial aggregates of the groups that are this shard's, and writes them as their windows close.
+/// Each call that takes a budget returns whether it is done.
+class FinalAggregate : public Operator {
+ public:
+  [[nodiscard]] static std::unique_ptr<FinalAggregate> make(const GroupingPlan& plan, const OperatorContext& context);
+
+  [[nodiscard]] bool is_ready() const final { return !watermark_; }
+  /// A `totals` or `values` record.
+  void push(const Batch& batch) final;
+  void advance(const Watermark& watermark) final;
+  bool work(Work& budget) final;
+  void add_output(Operator& output) final;
+  void report(HeldState& state) const final { state.aggregate_bytes += account_.bytes(); }
+
+ protected:
+  FinalAggregate(const GroupingPlan& plan, const OperatorContext& context);
+
+  /// Asks for the memory that `add_partial` will need for this key.
+  virtual void foresee(RecordKind kind, std::string_view key) = 0;
+  virtual void add_partial(RecordKind kind, std::string_view key, const Total* totals) = 0;
+  /// All its partials have been added.
+  virtual bool write(const Window& window, Work& budget) = 0;
+  /// At the end of a turn whose windows are written: writes corrections and frees what is over.
+  virtual bool settle(const Frontier& frontier, Work& budget) = 0;
+
+  const GroupingPlan& plan_;
+  const Timeline& timeline_;
+  Account account_;
+  Folds folds_;
+  GroupWriter writer_;
+
+ private:
+  std::vector<Total> aligned_;
+  std::optional<Watermark> watermark_;
+  /// Its windows that are still to be written.
+  WindowCursor closing_;
+};
+
+/// For overlapping windows: one table, which partials enter and leave.
+[[nodiscard]] std::unique_ptr<FinalAggregate> make_sliding_aggregate(const GroupingPlan& plan,
+                                                                     const OperatorContext& context);
+/// Otherwise, and with grace: a table for each window.
+[[nodiscard]] std::unique_ptr<FinalAggregate> make_window_aggregate(const GroupingPlan& plan,
+                                                                    const OperatorContext& context);
+
+}  // namespace weir

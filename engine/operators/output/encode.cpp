@@ -1,0 +1,69 @@
+#include "operators/output/encode.hpp"
+
+#include <algorithm>
+
+namespace weir {
+
+Encode::Encode(const EncodePlan& plan, const OperatorContext& context, const RowEncoder& encoder, Outbox& outbox)
+    : plan_(plan), encoder_(encoder), outbox_(outbox), evaluator_(context.expressions) {
+  for (std::size_t op = 0; plan.has_op && op < ops_.size(); ++op) {
+    ops_[op] = ColumnBuffer({Type::string});
+    ops_[op].fill(batch_rows, op == 0 ? "-" : "+");
+  }
+  if (!plan.identity.empty()) identity_ = ColumnBuffer({Type::string});
+  columns_.reserve(1 + plan.values.size());
+}
+
+Column Encode::identify() {
+  const RowNumbers rows = evaluator_.selection();
+  identities_.pack(evaluator_.evaluate(plan_.identity), rows);
+  for (std::size_t i = 0; i < rows.size(); ++i) identity_.set(rows[i], identities_[i]);
+  return identity_.view();
+}
+
+void Encode::push(const Batch& batch) {
+  if (batch.rows.empty()) return;
+  batch_ = batch;
+  evaluator_.begin(batch.columns, batch.rows);
+  columns_.clear();
+  if (plan_.has_op) {
+    columns_.push_back(ops_[batch.sign < 0 ? 0 : 1].view());
+  } else if (!plan_.identity.empty()) {
+    columns_.push_back(identify());
+  }
+  for (const NodeId value : plan_.values) columns_.push_back(evaluator_.evaluate(value));
+  rows_ = evaluator_.selection();
+  if (plan_.repeats) each_row(rows_, [&](std::size_t row) { copies_[row] = batch.columns.back().words()[row]; });
+  write_some();
+}
+
+std::size_t Encode::write_some() {
+  RowNumbers some = rows_within(columns_, rows_, Outbox::full_bytes);
+  const Range* windows = plan_.by_window ? batch_.windows : nullptr;
+  const std::int64_t window = windows != nullptr ? windows[some.front()].first : batch_.window.first;
+  if (windows != nullptr) {
+    some = {some.begin(), std::ranges::find_if(some, [&](std::size_t row) { return windows[row].first != window; })};
+  }
+  add_record(outbox_.records,
+             {plan_.by_window ? RecordKind::window_rows : RecordKind::rows, static_cast<std::uint32_t>(plan_.output),
+              window, static_cast<std::uint32_t>(some.size())},
+             [&] { encoder_.encode(columns_, some, outbox_.records); });
+  rows_ = rows_.subspan(some.size());
+  if (rows_.empty() && plan_.repeats) {
+    evaluator_.selection().keep_if([this](std::size_t row) { return --copies_[row] > 0; });
+    rows_ = evaluator_.selection();
+  }
+  return some.size();
+}
+
+bool Encode::work(Work& budget) {
+  while (!rows_.empty() && !outbox_.is_full() && budget > 0) budget -= static_cast<Work>(write_some());
+  return is_ready();
+}
+
+void Encode::advance(const Watermark& watermark) {
+  watermark.ends_turn ? outbox_.add_turn_done(watermark.frontier)
+                      : outbox_.add_windows_done(watermark.frontier.first_open);
+}
+
+}  // namespace weir

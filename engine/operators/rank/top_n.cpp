@@ -1,0 +1,86 @@
+#include "operators/rank/top_n.hpp"
+
+#include <iterator>
+
+namespace weir {
+
+TopN::TopN(const TopNPlan& plan, const OperatorContext& context)
+    : plan_(plan),
+      account_(context.pool),
+      evaluator_(context.expressions),
+      ranker_(context.expressions.nodes[plan.ranked].type.type, !plan.top.ascending),
+      order_(context.expressions.nodes[plan.ranked].type.type, !plan.top.ascending),
+      windows_(&account_),
+      frame_(plan.frame) {}
+
+void TopN::push(const Batch& batch) {
+  if (batch.content == nullptr) return rank(batch.columns, batch.rows, batch.window.first);
+  const PackedBatch packed = batch.packed();
+  frame_.clear();
+  for (std::size_t row = 0; row < packed.size(); ++row) frame_.unpack(row, packed.cells(row).data(), 0, frame_.size());
+  rank(frame_.view(), first_rows(packed.size()), packed.word(0));
+}
+
+void TopN::rank(Columns columns, RowNumbers rows, std::int64_t window) {
+  Ranking& ranking = windows_.try_emplace(window, order_, account_).first->second;
+  evaluator_.begin(columns, rows);
+  const Column values = evaluator_.evaluate(plan_.ranked);
+  for (const std::uint16_t row : rows) {
+    const bool is_full = ranking.count >= plan_.top.n;
+    Ties* ties = &ranking.nulls;
+    const std::int64_t count = plan_.repeats ? columns.back().words()[row] : 1;
+    if (!values.is_null(row)) {
+      Int128 storage = 0;
+      const std::string_view value = sort_bytes(values[row], ranker_, storage);
+      if (is_full && order_(ranking.best.rbegin()->first, value)) continue;
+      ties = &ranking.best.try_emplace(std::pmr::string(value, &account_)).first->second;
+      ranking.count += count;
+    } else if (is_full) {
+      continue;
+    }
+    packed_.pack(columns, {&row, 1});
+    ties->count += count;
+    ties->cells.append(packed_[0]);
+    while (!ranking.best.empty() && ranking.count - ranking.best.rbegin()->second.count >= plan_.top.n) {
+      ranking.count -= ranking.best.rbegin()->second.count;
+      ranking.best.erase(std::prev(ranking.best.end()));
+    }
+  }
+}
+
+bool TopN::work(Work& budget) {
+  if (!watermark_) return work_outputs(budget);
+  // A window's rows all come before the watermark that closes it, and none of a later window does.
+  for (; !windows_.empty(); budget -= batch_rows / 16) {
+    if (!can_emit(budget)) return false;
+    if (!emit_some(windows_.begin()->first, windows_.begin()->second)) windows_.erase(windows_.begin());
+  }
+  if (!work_outputs(budget)) return false;
+  forward(*watermark_);
+  watermark_.reset();
+  return work_outputs(budget);
+}
+
+bool TopN::emit_some(std::int64_t window, Ranking& ranking) {
+  if (emitted_bytes_ == emitted_.size()) {
+    emitted_.clear();
+    emitted_bytes_ = 0;
+    for (; !ranking.best.empty() && emitted_.size() < Outbox::full_bytes; ranking.best.erase(ranking.best.begin())) {
+      emitted_.append(ranking.best.begin()->second.cells);
+    }
+    if (emitted_.empty() && ranking.count < plan_.top.n) {
+      emitted_.append(ranking.nulls.cells);
+      ranking.nulls.cells.clear();
+    }
+    if (emitted_.empty()) return false;
+  }
+  frame_.clear();
+  std::size_t rows = 0;
+  for (; rows < batch_rows && emitted_bytes_ < emitted_.size(); ++rows) {
+    emitted_bytes_ = frame_.unpack(rows, emitted_.data() + emitted_bytes_, 0, frame_.size()) - emitted_.data();
+  }
+  emit({frame_.view(), first_rows(rows), 1, {window, window}});
+  return true;
+}
+
+}  // namespace weir

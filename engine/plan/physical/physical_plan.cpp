@@ -1,0 +1,236 @@
+#include "plan/physical/physical_plan.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace weir {
+namespace {
+
+// To join each window on its own needs no lasting index and stays in the cache, but looks at a row once for each step
+// whose windows hold it. Files are read ahead, so their steps can be long. Past these ratios an index is cheaper.
+constexpr std::int64_t highest_live_ratio = 4;
+constexpr std::int64_t highest_file_ratio = 256;
+/// A longer step would keep rows noticeably longer than their windows do.
+constexpr std::int64_t steps_in_window = 4;
+constexpr std::int64_t most_windows_in_step = 64;
+
+bool is_regular(const WindowPlan& window) noexcept { return window.length.counts_rows == window.slide.counts_rows; }
+
+class PhysicalPlanner {
+ public:
+  PhysicalPlanner(const Plan& plan, const RunConditions& conditions) : plan_(plan), conditions_(conditions) {
+    for (const StreamPlan& stream : plan.streams) row_cells_.push_back(stream.cells.size());
+    for (const OutputPlan& output : plan.outputs) {
+      const bool by_window = plan.scans_windows(output) || (output.shape == Shape::grouped && prefers_windows());
+      physical_.by_window.push_back(by_window);
+      (by_window ? has_windows_ : has_matches_) = true;
+      finds_windows_ = finds_windows_ || (!by_window && output.shape == Shape::grouped);
+    }
+  }
+
+  PhysicalPlan run() && {
+    add("sources", SourcesPlan{std::vector<std::vector<std::size_t>>(plan_.streams.size())});
+    std::optional<std::size_t> matches;
+    std::optional<std::size_t> windows;
+    if (plan_.streams.size() == 1 && has_matches_) matches = read(0, add("scan", ScanPlan{finds_windows_}));
+    for (std::size_t first = 0; first < plan_.streams.size() && (has_windows_ || plan_.streams.size() > 1);) {
+      first = add_join(first, matches, windows);
+    }
+    if (counts_lookups()) {
+      std::optional<std::size_t>& counted = matches ? matches : windows;
+      counted = then(*counted, "lookups", CountLookupsPlan{plan_.lookups, plan_.later_matches});
+    }
+    if (matches) matches = filtered(*matches, "matches", plan_.filter);
+    if (windows) windows = filtered(*windows, "windows", plan_.filter);
+    for (std::size_t output = 0; output < plan_.outputs.size(); ++output) {
+      add_output(output, physical_.by_window[output] ? *windows : *matches);
+    }
+    return std::move(physical_);
+  }
+
+ private:
+  [[nodiscard]] bool counts_lookups() const noexcept { return !plan_.lookups.empty() || !plan_.later_matches.empty(); }
+  [[nodiscard]] std::int64_t ratio() const noexcept { return plan_.window->length.size / plan_.window->slide.size; }
+
+  /// For an aggregate over inner joins, which could be had either way.
+  [[nodiscard]] bool prefers_windows() const noexcept {
+    if (plan_.streams.size() == 1 || plan_.matches_at_once() || plan_.grace || counts_lookups()) return false;
+    // An index spreads the work evenly over the pushes, and has a window's results ready when it closes.
+    const auto is_pushed = [](const StreamPlan& stream) { return stream.input.origin == Origin::pushed; };
+    if (std::ranges::any_of(plan_.streams, is_pushed) || plan_.window->uses_counts()) return false;
+    return ratio() <= (conditions_.is_live ? highest_live_ratio : highest_file_ratio);
+  }
+
+  [[nodiscard]] std::int64_t windows_in_step() const noexcept {
+    if (!has_windows_) return 0;
+    // These write or count a row for each window, in the order of the windows.
+    const bool goes_singly = std::ranges::count(plan_.outputs, Shape::per_window, &OutputPlan::shape) > 0 ||
+                             conditions_.traces || (counts_lookups() && !has_matches_);
+    if (goes_singly || !is_regular(*plan_.window)) return 1;
+    return std::clamp<std::int64_t>(ratio() / steps_in_window, 1, most_windows_in_step);
+  }
+
+  template <typename Kind>
+  std::size_t add(std::string id, Kind kind) {
+    physical_.operators.push_back({std::move(id), std::move(kind)});
+    return physical_.operators.size() - 1;
+  }
+
+  template <typename Kind>
+  std::size_t then(std::size_t from, std::string id, Kind kind) {
+    const std::size_t added = add(std::move(id), std::move(kind));
+    physical_.operators[from].outputs.push_back({added});
+    return added;
+  }
+
+  std::size_t read(std::size_t stream, std::size_t reader) {
+    OperatorPlan& sources = physical_.operators.front();
+    if (sources.outputs.empty() || sources.outputs.back().to != reader) sources.outputs.push_back({reader});
+    std::get<SourcesPlan>(sources.kind).readers[stream].push_back(sources.outputs.size() - 1);
+    return reader;
+  }
+
+  std::size_t filtered(std::size_t from, const std::string& id, std::optional<NodeId> condition) {
+    return condition ? then(from, id + "/filter", FilterPlan{condition}) : from;
+  }
+
+  /// One shard needs no exchange.
+  std::size_t exchanged(std::size_t from, const std::string& id) {
+    return conditions_.shards > 1 ? then(from, id + "/exchange", ExchangePlan{}) : from;
+  }
+
+  [[nodiscard]] JoinPlan join_plan(std::size_t first) const {
+    JoinPlan join{.row_cells = row_cells_, .key_cells = plan_.key_cells_of(first), .is_later = first > 0};
+    if (join.is_later) join.inputs.push_back({first - 1});
+    for (std::size_t index = first; index < plan_.streams.size(); ++index) {
+      const StreamPlan& stream = plan_.streams[index];
+      join.is_last = index == first || stream.earlier_key.empty();
+      if (!join.is_last) break;
+      join.inputs.push_back({index, stream.join, stream.kind, stream.key_partners, stream.condition, stream.after});
+    }
+    join.is_keyed = plan_.routes_by_key();
+    join.within = plan_.within;
+    join.has_grace = plan_.grace.has_value();
+    join.writes_matches = has_matches_ && plan_.streams.size() > 1;
+    // A window of an interval join needs to know which rows have matched outside it.
+    join.has_index = join.writes_matches || plan_.within;
+    join.is_eager = plan_.matches_at_once();
+    join.finds_windows = finds_windows_;
+    join.windows_in_step = windows_in_step();
+    const auto calls_back = [](const OutputSpec& output) { return static_cast<bool>(output.on_window); };
+    join.keeps_times = join.has_index || plan_.keeps_arrival || conditions_.traces ||
+                       std::ranges::any_of(plan_.spec.outputs, calls_back);
+    return join;
+  }
+
+  /// Adds the join of the streams from `first` on that share a key, and returns the stream after them.
+  std::size_t add_join(std::size_t first, std::optional<std::size_t>& matches, std::optional<std::size_t>& windows) {
+    JoinPlan join = join_plan(first);
+    const std::size_t end = join.inputs.back().stream + 1;
+    const std::optional<NodeId> after = std::exchange(join.inputs.back().after, std::nullopt);
+    const std::string id = "join " + std::to_string(first);
+    std::vector<std::pair<std::optional<std::size_t>*, JoinPlan::Port>> ways;
+    if (join.writes_matches) ways.emplace_back(&matches, JoinPlan::matches);
+    if (join.windows_in_step > 0) ways.emplace_back(&windows, JoinPlan::windows);
+    const auto id_of = [&](JoinPlan::Port port) { return id + (port == JoinPlan::matches ? "/matches" : "/windows"); };
+
+    for (const auto& [last, port] : ways) {
+      if (first == 0) break;
+      const RepartitionPlan keyed{plan_.streams[first].earlier_key,
+                                  {row_cells_.begin(), row_cells_.begin() + static_cast<std::ptrdiff_t>(first)},
+                                  row_cells_.size()};
+      *last = exchanged(then(**last, id_of(port) + "/repartition", keyed), id_of(port));
+    }
+    const std::size_t added = add(id, std::move(join));
+    for (std::size_t stream = first; stream < end; ++stream) read(stream, added);
+    for (const auto& [last, port] : ways) {
+      if (first > 0) physical_.operators[**last].outputs.push_back({added, port});
+      // A join has one output for each way, so even an empty filter is of use where rows go on to several operators.
+      const bool fans_out = end == plan_.streams.size() && plan_.outputs.size() > 1;
+      *last = after || fans_out ? then(added, id_of(port), FilterPlan{after}) : added;
+    }
+    return end;
+  }
+
+  void add_output(std::size_t index, std::size_t last) {
+    const OutputPlan& output = plan_.outputs[index];
+    const std::string id = "output " + std::to_string(index);
+    if (output.shape == Shape::per_window) last = then(last, id + "/split", SplitWindowsPlan{plan_.streams.size()});
+    last = conditions_.traces ? then(last, id + "/filter", FilterPlan{output.where, index})
+                              : filtered(last, id, output.where);
+    if (output.shape == Shape::grouped) last = add_aggregate(index, id, last);
+    then(last, id,
+         EncodePlan{index, output.values, output.identity, plan_.grace.has_value(), output.shape != Shape::at_once,
+                    output.repeats_groups});
+  }
+
+  std::size_t add_aggregate(std::size_t index, const std::string& id, std::size_t last) {
+    const OutputPlan& output = plan_.outputs[index];
+    const bool by_window = physical_.by_window[index];
+    const bool has_masks = by_window && (windows_in_step() > 1 || plan_.grace);
+    if (!output.dedup.empty()) last = then(last, id + "/dedup", DedupPlan{output.dedup, row_cells_});
+    if (has_masks) last = then(last, id + "/split", SplitWindowsPlan{});
+    const GroupingPlan grouping = grouping_of(plan_, output, !by_window || has_masks);
+    last = exchanged(then(last, id + "/partial", PartialAggregatePlan{grouping}), id + "/partial");
+    last = filtered(then(last, id + "/final", FinalAggregatePlan{grouping}), id + "/having", output.having);
+    if (!output.top) return last;
+
+    TopNPlan top{output.values[output.top->column], *output.top, {2, plan_.bound_type()}, output.repeats_groups};
+    for (const NodeId group : output.group_by) top.frame.push_back(plan_.nodes[group].type);
+    for (const AggregatePlan& aggregate : output.aggregates) top.frame.push_back(aggregate.result);
+    top.frame.push_back({Type::integer});
+    // The best of all shards are among the best of each.
+    if (conditions_.shards > 1) {
+      last = exchanged(then(then(last, id + "/shard top", top), id + "/gather", RepartitionPlan{}), id + "/top");
+    }
+    return then(last, id + "/top", top);
+  }
+
+  const Plan& plan_;
+  RunConditions conditions_;
+  PhysicalPlan physical_;
+  std::vector<std::size_t> row_cells_;
+  // What the outputs take: each joined row once, when it is found, or the rows of each window.
+  bool has_matches_ = false;
+  bool has_windows_ = false;
+  bool finds_windows_ = false;
+};
+
+}  // namespace
+
+const JoinPlan* PhysicalPlan::join_of(std::size_t stream) const noexcept {
+  for (const OperatorPlan& each : operators) {
+    const auto* join = std::get_if<JoinPlan>(&each.kind);
+    if (join != nullptr && stream <= join->inputs.back().stream) return join;
+  }
+  return nullptr;
+}
+
+PhysicalPlan make_physical_plan(const Plan& plan, const RunConditions& conditions) {
+  return PhysicalPlanner(plan, conditions).run();
+}
+
+bool names_live_stream(const Plan& plan) noexcept {
+  return std::ranges::any_of(plan.streams, [](const StreamPlan& stream) {
+    return stream.input.origin != Origin::file || stream.input.file.path == "-" || stream.input.file.follow;
+  });
+}
+
+GroupingPlan grouping_of(const Plan& plan, const OutputPlan& output, bool spans_windows) {
+  const WindowPlan& window = *plan.window;
+  const bool overlaps = !is_regular(window) || window.length.size > window.slide.size;
+  GroupingPlan grouping{.group_by = output.group_by,
+                        .aggregates = output.aggregates,
+                        .empty_windows = output.empty_windows,
+                        .has_grace = plan.grace.has_value(),
+                        .slides = !plan.grace && spans_windows && overlaps,
+                        .retracts = plan.grace && plan.scans_windows(output)};
+  if (!output.top || output.having || !output.aggregates.empty()) return grouping;
+  const Node& by = plan.nodes[output.values[output.top->column]];
+  if (by.op != Op::column || by.index < 2 || by.type.type == Type::string) return grouping;
+  grouping.ranked = output.group_by[by.index - 2];
+  grouping.top = *output.top;
+  return grouping;
+}
+
+}  // namespace weir

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "operators/operator.hpp"
+#include "runtime/exchange/exchange.hpp"
+#include "runtime/exchange/parcel_reader.hpp"
+
+namespace weir {
+
+/// Ends a chain of operators: puts their records and watermarks into an exchange.
+class ExchangeSender final : public Operator {
+ public:
+  ExchangeSender(Exchange& exchange, std::size_t shard) noexcept : exchange_(exchange), shard_(shard) {}
+
+  [[nodiscard]] bool is_ready() const override { return exchange_.try_open(shard_) != nullptr; }
+  void push(const Batch& batch) override;
+  void advance(const Watermark& watermark) override;
+  /// A watermark counts as work, so that its receivers are woken.
+  bool work(Work& budget) override {
+    budget -= std::exchange(watermarks_sent_, 0);
+    return is_ready();
+  }
+
+ private:
+  Exchange& exchange_;
+  std::size_t shard_;
+  Work watermarks_sent_ = 0;
+};
+
+/// Begins one: pushes what every worker has sent to this shard. It passes a watermark on once all have sent it, and
+/// until then takes nothing that any of them has sent behind it.
+class ExchangeReceiver {
+ public:
+  ExchangeReceiver(Exchange& exchange, std::size_t shard, Operator& output);
+
+  /// Returns whether nothing is left to do for now.
+  bool work(Work& budget);
+
+ private:
+  bool read_parcels(Work& budget);
+
+  Exchange& exchange_;
+  std::size_t shard_;
+  Operator& output_;
+  ParcelReader reader_;
+  /// The sender whose parcel is being read.
+  std::size_t from_ = 0;
+  /// By sender: it has sent the next watermark.
+  std::vector<bool> has_arrived_;
+  std::size_t arrived_ = 0;
+  Watermark watermark_;
+  /// Of that watermark, and of the one that the output has.
+  std::vector<WindowRun> closing_;
+  std::vector<WindowRun> closing_passed_on_;
+};
+
+}  // namespace weir

@@ -1,0 +1,100 @@
+#include "runtime/scheduler/shard.hpp"
+
+#include <variant>
+
+#include "operators/aggregate/final_aggregate.hpp"
+#include "operators/aggregate/partials.hpp"
+#include "operators/dedup/dedup.hpp"
+#include "operators/filter/filter.hpp"
+#include "operators/join/join.hpp"
+#include "operators/lookup/count_lookups.hpp"
+#include "operators/output/encode.hpp"
+#include "operators/partition/repartition.hpp"
+#include "operators/rank/top_n.hpp"
+#include "operators/source/scan.hpp"
+#include "operators/window/split_windows.hpp"
+#include "runtime/metrics/describe.hpp"
+
+namespace weir {
+namespace {
+
+/// Makes the operator for each kind of plan.
+struct OperatorMaker {
+  using Made = std::unique_ptr<Operator>;
+
+  const Shard::Parts& parts;
+  OperatorContext context;
+  std::span<Outbox> outboxes;
+  std::size_t exchanges_used = 0;
+
+  Made operator()(const SourcesPlan& plan) const { return std::make_unique<Sources>(plan, context, outboxes.back()); }
+  Made operator()(const ScanPlan& plan) const { return std::make_unique<Scan>(plan, context); }
+  Made operator()(const JoinPlan& plan) const { return std::make_unique<Join>(plan, context); }
+  Made operator()(const CountLookupsPlan& plan) const { return std::make_unique<CountLookups>(plan, context); }
+  Made operator()(const DedupPlan& plan) const { return std::make_unique<Dedup>(plan, context); }
+  Made operator()(const SplitWindowsPlan& plan) const { return std::make_unique<SplitWindows>(plan, context); }
+  Made operator()(const PartialAggregatePlan& plan) const {
+    return std::make_unique<PartialAggregate>(plan.grouping, context);
+  }
+  Made operator()(const FinalAggregatePlan& plan) const { return FinalAggregate::make(plan.grouping, context); }
+  Made operator()(const TopNPlan& plan) const { return std::make_unique<TopN>(plan, context); }
+  Made operator()(const RepartitionPlan& plan) const { return std::make_unique<Repartition>(plan, context); }
+  Made operator()(const ExchangePlan& /*plan*/) {
+    return std::make_unique<ExchangeSender>(parts.exchanges[exchanges_used++], context.shard);
+  }
+  Made operator()(const EncodePlan& plan) const {
+    return std::make_unique<Encode>(plan, context, *parts.encoders[plan.output], outboxes[plan.output]);
+  }
+  Made operator()(const FilterPlan& plan) const {
+    if (!plan.traced_output) return std::make_unique<Filter>(plan, context, nullptr);
+    return std::make_unique<Filter>(plan, context,
+                                    [all = parts, output = *plan.traced_output, &records = outboxes.back().records](
+                                        const Batch& batch, RowNumbers passed) {
+                                      trace_joined_rows(all.plan, all.timeline, *all.trace_key, output, batch, passed,
+                                                        records);
+                                    });
+  }
+};
+
+}  // namespace
+
+Shard::Shard(const Parts& parts, std::size_t index)
+    : index_(index),
+      pool_(parts.ledger),
+      join_counts_(parts.plan.spec.joins.size()),
+      outboxes_(parts.plan.outputs.size() + 1) {
+  const std::vector<OperatorPlan>& plans = parts.physical.operators;
+  OperatorMaker maker{
+      parts, {{parts.plan.nodes, parts.tables}, parts.timeline, pool_, join_counts_, index, parts.shards}, outboxes_};
+  for (const OperatorPlan& plan : plans) operators_.push_back(std::visit(maker, plan.kind));
+  sources_ = static_cast<Sources*>(operators_.front().get());
+  for (std::size_t from = 0; from < plans.size(); ++from) {
+    for (const Edge& edge : plans[from].outputs) {
+      Operator& output = operators_[edge.to]->port(edge.port);
+      if (std::holds_alternative<ExchangePlan>(plans[from].kind)) {
+        receivers_.emplace_front(parts.exchanges[receivers_.size()], index, output);
+      } else {
+        operators_[from]->add_output(output);
+      }
+    }
+  }
+}
+
+bool Shard::accept(const Parcel& parcel, Work& budget) {
+  if (!reader_.read(parcel, index_, *sources_, budget)) return false;
+  sources_->take_notes(parcel);
+  if (parcel.has_watermark) sources_->advance({parcel.frontier, parcel.closing});
+  return true;
+}
+
+bool Shard::receive(Work& budget) {
+  bool is_idle = true;
+  for (ExchangeReceiver& receiver : receivers_) is_idle = receiver.work(budget) && is_idle;
+  return is_idle;
+}
+
+void Shard::report(HeldState& state) const {
+  for (const auto& each : operators_) each->report(state);
+}
+
+}  // namespace weir
