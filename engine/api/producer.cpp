@@ -59,7 +59,7 @@ void Producer::push_batch(std::span<const Value> rows) {
 void Producer::advance_time(Timestamp time) {
   Inlet& inlet = alive(inlet_);
   const Value watermark = inlet.runtime.watermark_of(time);
-  inlet.runtime.call(inlet, Call::promise, {&watermark, 1});
+  inlet.runtime.call(inlet, Call::watermark, {&watermark, 1});
 }
 
 void Producer::close() { alive(inlet_).runtime.close_inlet(*inlet_); }

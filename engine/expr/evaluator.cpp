@@ -33,6 +33,18 @@ void Evaluator::compute(const Node& node, const Selection& selection, Result& re
   if (&selection == &selection_) result.frame = frame_number_;
 }
 
+void Evaluator::assume(NodeId lookup, const Text* found) {
+  Result& result = results_[lookup];
+  ColumnBuffer& out = result.values;
+  if (out.capacity() == 0) out = ColumnBuffer(nodes_[lookup].type);
+  out.clear();
+  for (const std::size_t row : selection_) {
+    out.texts()[row] = *found;
+    if (found++->is_null()) out.set_null(row);
+  }
+  result.begun_in = result.frame = frame_number_;
+}
+
 void Evaluator::compute_lookup(const Node& node, const Selection& selection, ColumnBuffer& out) {
   const Table& table = tables_[node.index];
   // An argument may hold a lookup of its own, which uses the same scratch space, so all are computed first.

@@ -46,6 +46,8 @@ class Evaluator {
     for (std::size_t i = 0; i < ids.size(); ++i) listed_[i] = evaluate(ids[i]);
     return {listed_.data(), ids.size()};
   }
+  /// Takes a lookup's result from an earlier evaluation, so that its table is not read. One for each selected row.
+  void assume(NodeId lookup, const Text* found);
   /// Narrows the selection to the rows for which the condition, if there is one, is true.
   void keep(const std::optional<NodeId>& condition) {
     if (!condition) return;

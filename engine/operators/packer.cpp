@@ -53,12 +53,6 @@ bool Packer::route(std::size_t limit_bytes) {
   return true;
 }
 
-const PackedRows& Packer::pack(std::size_t stream) {
-  const Columns cells = evaluate_cells(stream);
-  packed_.pack(cells, evaluator_.selection());
-  return packed_;
-}
-
 void Packer::route(std::size_t stream, std::int64_t time, std::string_view cells) {
   const std::uint64_t hash = by_key_ ? hash_key(leading_cells(cells.data(), plan_.key_cells_of(stream))) : 0;
   const std::size_t shard = by_key_ ? shard_of(hash, shards()) : own_shard_;

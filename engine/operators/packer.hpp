@@ -25,17 +25,17 @@ class Packer {
   }
   [[nodiscard]] std::size_t shards() const noexcept { return lists_.size(); }
 
-  /// Begin it on a stream's input frame before `begin` or `pack`.
+  /// Begin it on a stream's input frame before `begin` or `evaluate_cells`.
   [[nodiscard]] Evaluator& evaluator() noexcept { return evaluator_; }
 
   /// Looks the selected rows up in their tables, and narrows the selection to those that pass the filter. `times` is by
   /// row of the frame. Both stay in place until `route` is done.
   void begin(std::size_t stream, const std::int64_t* times);
   /// Packs those rows into the parcel. Returns false if it has stopped at `limit_bytes`, and needs an empty one.
-  bool route(std::size_t limit_bytes = ~std::size_t{0} / 2);
+  bool route(std::size_t limit_bytes);
 
-  /// For rows that have to wait: as `begin`, but it packs them here.
-  const PackedRows& pack(std::size_t stream);
+  /// For rows that have to wait: as `begin`, but it leaves their columns to the caller.
+  Columns evaluate_cells(std::size_t stream);
   /// Sends one such row. `cells` has `cell_padding` behind it.
   void route(std::size_t stream, std::int64_t time, std::string_view cells);
 
@@ -45,7 +45,6 @@ class Packer {
   void finish_turn();
 
  private:
-  Columns evaluate_cells(std::size_t stream);
   void write_lists();
 
   const Plan& plan_;
@@ -54,7 +53,6 @@ class Packer {
   bool by_key_;
   Evaluator evaluator_;
   Partitioner partitioner_;
-  PackedRows packed_;
   Parcel* parcel_ = nullptr;
   std::size_t stream_ = 0;
   std::int64_t oldest_row_ = end_of_time;

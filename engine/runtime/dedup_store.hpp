@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -40,6 +41,9 @@ class DedupStore {
   /// After the last turn of a run that has failed: its rows may have reached no output, so their keys need not count.
   /// It may wait.
   virtual void withdraw() {}
+
+  /// The engine's: set from the claim of a chunk of its source until the turn that judges that chunk.
+  std::atomic<bool> is_busy{false};
 };
 
 }  // namespace weir

@@ -23,7 +23,14 @@ namespace weir {
 struct GrowingFile;
 struct RowRun;
 
-enum class RowChange : std::uint8_t { put, erase, erase_all };
+/// What a row does to a table. One with a time keeps its earlier versions through `erase` and `erase_all`.
+enum class RowChange : std::uint8_t {
+  put,
+  erase,
+  erase_all,
+  /// Erases a key with all its versions. Such rows have no time, and a batch has either only these or none.
+  purge,
+};
 
 /// A row that could not be parsed.
 struct BadRow {
@@ -59,14 +66,15 @@ struct RowBatch {
   /// How much input this batch accounts for.
   std::uint64_t input_bytes = 0;
   FilePart part;
-  /// Set by `decode`: the rows are keys to erase from a table, and the other used fields are null.
-  bool erases = false;
   /// What each row does to a table, at its time. Empty unless the input tells of changes.
   std::vector<RowChange> changes;
+  /// Counts the calls of `clear`, which shows whether `settle` has decoded the rows again.
+  std::uint64_t generation = 0;
 
   /// Leaves no rows. The first call makes the columns, with no room in them.
   void clear(std::span<const Field> fields) {
     rows = 0;
+    ++generation;
     bad_rows.clear();
     changes.clear();
     for (ColumnBuffer& column : columns) column.clear();
@@ -75,6 +83,7 @@ struct RowBatch {
   [[nodiscard]] RowChange change_of(std::size_t row) const noexcept {
     return changes.empty() ? RowChange::put : changes[row];
   }
+  [[nodiscard]] bool purges() const noexcept { return !changes.empty() && changes.front() == RowChange::purge; }
 };
 
 /// What a batch was made from, for the few rows that are set aside.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory_resource>
+#include <vector>
 
 #include "state/counter.hpp"
 #include "state/ledger.hpp"
@@ -62,6 +63,11 @@ class Pool {
 /// One use of a pool, such as one stream's slabs, counted apart. Any thread may read `bytes()`.
 class Account final : public std::pmr::memory_resource {
  public:
+  struct Piece {
+    void* bytes;
+    std::size_t size_bytes;
+  };
+
   explicit Account(Pool& pool) noexcept : pool_(pool) {}
 
   [[nodiscard]] void* take(std::size_t size_bytes) {
@@ -70,9 +76,14 @@ class Account final : public std::pmr::memory_resource {
     return piece;
   }
   void give(void* piece, std::size_t size_bytes) noexcept {
+    if (retired_ != nullptr) [[unlikely]] {
+      return retired_->push_back({piece, size_bytes});
+    }
     pool_.free(piece, size_bytes);
     bytes_.subtract(Pool::piece_bytes(size_bytes));
   }
+  /// While there is a list, `give` only adds to it: see `Reclaimer`.
+  void retire_to(std::vector<Piece>* retired) noexcept { retired_ = retired; }
 
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_.get(); }
   [[nodiscard]] Ledger& ledger() const noexcept { return pool_.ledger(); }
@@ -86,6 +97,7 @@ class Account final : public std::pmr::memory_resource {
 
   Pool& pool_;
   Counter bytes_;
+  std::vector<Piece>* retired_ = nullptr;
 };
 
 }  // namespace weir

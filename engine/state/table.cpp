@@ -25,8 +25,10 @@ void Table::add_version(KeyMap::Item& item, std::optional<std::string_view> row,
   Versions*& versions = item.payload<Versions*>();
   if (versions == nullptr) versions = std::pmr::polymorphic_allocator<>(&account_).new_object<Versions>();
   const bool is_queued = versions->size() > 1;
-  std::pmr::string& version = versions->try_emplace(versions->end(), stamp)->second;
-  version.clear();
+  auto place = versions->try_emplace(versions->end(), stamp);
+  // A row is never overwritten, because a worker may still be packing it.
+  if (!place->second.empty()) place = versions->try_emplace(versions->erase(place), stamp);
+  std::pmr::string& version = place->second;
   if (row) {
     version.reserve(row->size() + cell_padding);
     version.append(*row).append(cell_padding, '\0');

@@ -20,7 +20,8 @@
 namespace weir {
 
 /// The packed rows of a `[[table]]` by key: the latest, or every version if it is timed.
-/// Any number of threads may look up while none changes it, unless it is a cache.
+/// Any number of threads may look up while none changes it, unless it is a cache. A row that was found stays in
+/// place until it is given back to the account.
 class Table {
  public:
   /// Orders the versions of a key. Of two with one time, that in the later file wins, whichever was read first.

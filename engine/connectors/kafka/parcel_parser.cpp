@@ -38,7 +38,6 @@ ParcelParser::ParcelParser(const MessageFormat& format)
 
 void ParcelParser::parse(const Parcel& parcel, RowBatch& batch) {
   parcel_ = &parcel;
-  batch.erases = parcel.erases;
   batch.input_bytes = parcel.bytes.size();
   parcel.erases ? parse_tombstones(batch) : parse_payloads(batch);
   messages_.assign(batch.lines.begin(), batch.lines.begin() + static_cast<std::ptrdiff_t>(batch.rows));
@@ -193,11 +192,10 @@ void ParcelParser::hint_at_key(BadRow& bad) {
 /// A table with versions keeps those from before the message's timestamp.
 void ParcelParser::date_tombstones(RowBatch& batch) const {
   const std::optional<std::size_t> time_field = format_.rows.time_field;
-  if (!time_field) return;
   // The event before it has the time at which the row was deleted.
-  if (format_.has_change_events()) batch.rows = 0;
-  batch.erases = false;
+  if (time_field && format_.has_change_events()) batch.rows = 0;
   batch.changes.assign(batch.rows, RowChange::erase);
+  if (!time_field) return;
   for (std::size_t row = 0; row < batch.rows; ++row) batch.columns[*time_field].set(row, timestamp_of(row));
 }
 

@@ -102,7 +102,7 @@ void InputFingerprints::hash_all(const std::stop_token& stop) {
       is_ready_ = hashed_before + digest.bytes >= sure_bytes_;
       if (is_ready_) became_ready_.notify_all();
       // This thread takes a core from a worker, and the others wait for that one.
-      input.is_left_to_reader = is_ready_ && input.checksums->is_promised();
+      input.is_left_to_reader = is_ready_ && input.checksums->is_left_to_reader();
       if (input.is_left_to_reader) break;
     }
     const std::scoped_lock lock(mutex_);

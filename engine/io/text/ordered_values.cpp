@@ -33,7 +33,6 @@ OrderedValues::OrderedValues(const InputPlan& input, std::string place) : input_
 }
 
 void OrderedValues::settle(RowBatch& batch, const Spelling& spelling, DecimalMarks marks) {
-  if (batch.erases) return;
   for (TimeField& time : times_) settle_times(batch, time, spelling);
   if (decimal_.mark != 0) marks[static_cast<char>(decimal_.mark)] = false;
   if (marks.point || marks.comma) check_marks(batch, spelling, marks);

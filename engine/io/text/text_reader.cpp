@@ -40,7 +40,7 @@ class TextReader final : public Reader {
       stream_.reset();
       if (options.checksums != nullptr && cursor_.chunk_bytes == BlockChecksums::block_bytes) {
         cursor_.checksums = options.checksums;
-        cursor_.checksums->promise();
+        cursor_.checksums->leave_to_reader();
       }
     }
   }

@@ -5,6 +5,24 @@
 
 namespace weir {
 
+WaitingFrame::WaitingFrame(const Plan& plan) {
+  for (const StreamPlan& stream : plan.streams) {
+    // Rows wait only for a table.
+    const std::size_t rows = stream.lookups.empty() ? 0 : batch_rows;
+    frames_.emplace_back(stream.input.fields, rows).add({Type::integer}, rows);
+  }
+}
+
+Columns WaitingFrame::unpack(std::size_t stream, const char* cells, std::size_t rows) noexcept {
+  ColumnSet& frame = frames_[stream];
+  frame.clear();
+  for (std::size_t row = 0; row < rows; ++row) {
+    times_[row] = cell_number(cells);
+    cells = frame.unpack(row, skip_cell(cells), 0, frame.size());
+  }
+  return frame.view();
+}
+
 WaitingRoom::WaitingRoom(const Plan& plan, Account& account)
     : plan_(plan),
       account_(account),
@@ -19,11 +37,8 @@ WaitingRoom::WaitingRoom(const Plan& plan, Account& account)
       by_due_(&account),
       by_key_(&account),
       queue_(&account),
-      first_answers_(&account) {
-  for (const StreamPlan& stream : plan.streams) {
-    // Rows wait only for a table.
-    due_frames_.emplace_back(stream.input.fields, stream.lookups.empty() ? 0 : batch_rows).add({Type::integer});
-  }
+      first_answers_(&account),
+      due_frame_(plan) {
   by_time_.reserve(plan.tables.size());
   while (by_time_.size() < plan.tables.size()) by_time_.emplace_back(&account);
 }
@@ -197,16 +212,10 @@ WaitingRoom::Due WaitingRoom::take(Id id) {
   account_.ledger().rows().subtract(party.rows);
 
   const std::size_t stream = std::get<0>(id);
-  ColumnSet& frame = due_frames_[stream];
-  frame.clear();
   due_cells_.clear();
   due_cells_.append(party.cells);
-  const char* cells = due_cells_.data();
-  for (std::size_t row = 0; row < party.rows; ++row) {
-    due_times_[row] = cell_number(cells);
-    cells = frame.unpack(row, skip_cell(cells), 0, frame.size());
-  }
-  return {stream, frame.view(), party.rows, due_times_.data(), party.since};
+  const Columns frame = due_frame_.unpack(stream, due_cells_.data(), party.rows);
+  return {stream, frame, party.rows, due_frame_.times(), party.since, due_cells_.view()};
 }
 
 void WaitingRoom::save(Bytes& to) const {

@@ -11,6 +11,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -26,6 +27,21 @@ namespace weir {
 [[nodiscard]] inline Duration recheck_interval(Duration wait) noexcept {
   return std::clamp<Duration>(wait / 8, std::chrono::milliseconds(10), std::chrono::seconds(1));
 }
+
+/// Turns the cells of rows that have waited into an input frame again.
+class WaitingFrame {
+ public:
+  explicit WaitingFrame(const Plan& plan);
+
+  /// Each row is its time, its declared fields and its arrival number. Long text stays in `cells`.
+  [[nodiscard]] Columns unpack(std::size_t stream, const char* cells, std::size_t rows) noexcept;
+  [[nodiscard]] const std::int64_t* times() const noexcept { return times_.data(); }
+
+ private:
+  /// By stream.
+  std::vector<ColumnSet> frames_;
+  std::array<std::int64_t, batch_rows> times_{};
+};
 
 /// Holds rows that need a store's answer. It also holds rows that missed in a live table, or are ahead of its
 /// watermark, until it has what they need or their `wait` is over. The former stay together as they came, and leave in
@@ -50,13 +66,15 @@ class WaitingRoom {
     std::size_t lookups_counted = 0;
   };
 
-  /// Rows that are to be tried again. They are good until the next `take_due`.
+  /// Rows that are to be tried. Those of `take_due` are good until its next call.
   struct Due {
     std::size_t stream = 0;
     Columns frame;
     std::size_t rows = 0;
     const std::int64_t* times = nullptr;
     Since since;
+    /// If they have waited: what the frame was made from.
+    std::string_view cells{};
   };
 
   /// The answer for a table's key with this number, in the order in which its keys are asked.
@@ -117,7 +135,7 @@ class WaitingRoom {
   /// Stream, arrival number of the first row, and a serial number.
   using Id = std::tuple<std::size_t, std::int64_t, std::uint64_t>;
 
-  /// Rows of one feed that wait together. Each is its time, its declared fields and its arrival number.
+  /// Rows of one feed that wait together. See `WaitingFrame` for their cells.
   struct Party {
     std::pmr::string cells;
     std::size_t rows;
@@ -162,9 +180,7 @@ class WaitingRoom {
   KeyBatch keys_;
   Bytes packed_;
   Bytes due_cells_;
-  /// By stream.
-  std::vector<ColumnSet> due_frames_;
-  std::array<std::int64_t, batch_rows> due_times_{};
+  WaitingFrame due_frame_;
 };
 
 }  // namespace weir

@@ -77,8 +77,13 @@ void ReorderBuffer::add(const Row& row) {
   last_added_ = row.order;
   const RunRow header{row.order.time, row.order.arrival,
                       row.cells ? static_cast<std::uint32_t>(row.cells->size()) : RunRow::dropped};
-  index_.push_back({row.order.time, static_cast<std::uint32_t>(added_.size()), header.bytes()});
-  char* cells = store(added_.room(header.bytes()), header);
+  Added& added = index_.emplace_back();
+  added.time = header.time;
+  added.offset = static_cast<std::uint32_t>(added_.size());
+  added.bytes = header.bytes();
+  // A member at a time: a wide load of what narrow stores have just written would stall.
+  char* cells =
+      store(store(store(added_.room(header.bytes()), row.order.time), row.order.arrival), std::uint32_t{header.size});
   added_.commit(row.cells ? copy_wide(cells, *row.cells) : cells);
   held_ += row.cells ? 1 : 0;
 }
@@ -159,7 +164,7 @@ void ReorderBuffer::pop() noexcept {
 }
 
 /// Puts the run in place of the heap's first. Unlike a pop and a push, this costs nothing while one run stays first.
-void ReorderBuffer::sift_down(Run run) noexcept {
+[[gnu::always_inline]] inline void ReorderBuffer::sift_down(Run run) noexcept {
   Run* heap = heap_.data();
   const std::size_t size = heap_.size();
   std::size_t at = 0;

@@ -11,9 +11,9 @@ WindowSchedule::WindowSchedule(const Plan& plan, const Timeline& timeline, std::
       known_(&memory),
       unlisted_(&memory) {}
 
-void WindowSchedule::cover(std::int64_t time) {
+void WindowSchedule::note_rows(Range times) {
   const Grid& grid = timeline_.grid();
-  Range windows = grid.holding(time);
+  Range windows{grid.first(times.first), grid.last(times.last)};
   if (windows.empty()) return;
   if (lists_empty_windows_ && !known_.empty()) {
     windows = {std::min(windows.first, known_.begin()->first), std::max(windows.last, known_.begin()->second)};

@@ -18,16 +18,18 @@ class WindowSchedule {
 
   void note_row(std::int64_t time) {
     if (!covered_.holds(time)) [[unlikely]] {
-      cover(time);
+      note_rows({time, time});
     }
   }
+  /// Every window that overlaps this range holds a row.
+  void note_rows(Range times);
   /// Whether rows in this range of time can bring no new window.
   [[nodiscard]] bool covers(Range times) const noexcept {
     return covered_.holds(times.first) && covered_.holds(times.last);
   }
 
   /// Appends the windows that close under `watermark`, and returns the first that is still open. `is_past_all_rows`
-  /// says that a clock or a promise has moved the watermark: only then do empty windows follow the last row's.
+  /// says that a clock or the caller has moved the watermark: only then do empty windows follow the last row's.
   std::int64_t close(std::int64_t watermark, bool is_past_all_rows, std::vector<WindowRun>& closing);
   /// The watermark at which the next window closes, if no row follows the one at `newest`.
   [[nodiscard]] std::optional<std::int64_t> next_close(std::int64_t newest) const noexcept;
@@ -39,7 +41,6 @@ class WindowSchedule {
   /// Runs of windows: the last by the first.
   using Runs = std::pmr::map<std::int64_t, std::int64_t>;
 
-  void cover(std::int64_t time);
   Range add(Range windows);
 
   const Timeline& timeline_;

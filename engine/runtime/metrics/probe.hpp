@@ -7,7 +7,7 @@
 
 #include "expr/evaluator.hpp"
 #include "runtime/metrics/measures.hpp"
-#include "runtime/sources/judged_rows.hpp"
+#include "runtime/sources/gate/judged_rows.hpp"
 
 namespace weir {
 

@@ -86,7 +86,7 @@ void add_other_state(const Stages& stages, const HeldState& held, StateStats& st
   state.join_table_bytes = held.join_table_bytes;
   state.aggregate_bytes = held.aggregate_bytes + stages.merger->state_bytes();
   state.dedup_bytes += held.dedup_bytes;
-  state.table_bytes = stages.intake.table_bytes();
+  state.table_bytes = stages.intake.table_store().bytes();
   const std::size_t used =
       state.slab_bytes + state.join_table_bytes + state.aggregate_bytes + state.dedup_bytes + state.table_bytes;
   state.bytes = stages.ledger.bytes().now();
@@ -115,18 +115,20 @@ Stats Stages::stats() const {
     const InputCounts& counts = intake.gate().counts(true, table);
     const std::uint64_t rejected = counts.rejected.get();
     stats.tables.push_back({plan.tables[table].input.name, counts.accepted.get() + rejected, rejected,
-                            intake.table_rows(table), intake.lookups().stats(table), intake.early_rows(table)});
+                            intake.table_store().rows(table), intake.table_joiner().lookups().stats(table),
+                            intake.table_joiner().early_rows(table)});
   }
   for (std::size_t join = 0; join < plan.spec.joins.size(); ++join) stats.joins.push_back(join_stats(*this, join));
   for (std::size_t output = 0; output < plan.outputs.size(); ++output) {
     stats.outputs.push_back(merger->output_stats(output));
   }
   add_other_state(*this, held, stats.state);
-  if (intake.watermark() != start_of_time) stats.watermark = {intake.watermark(), plan.spec.time.resolution};
+  if (const std::int64_t watermark = intake.watermarks().last_before_end(); watermark != start_of_time)
+    stats.watermark = {watermark, plan.spec.time.resolution};
   stats.windows_closed = merger->windows_closed();
   stats.shards = shards.size();
   if (plan.event_time && plan.judges_lateness) mark_slowest(stats.sources);
-  stats.waiting_rows = intake.waiting_rows();
+  stats.waiting_rows = intake.table_joiner().waiting_rows();
   if (options.measure) stats.latency = merger->latency();
   if (checkpoint_store) stats.checkpoints = checkpointer ? checkpointer->stats() : CheckpointStats();
   stats.resumed_rows = resumed_rows;

@@ -56,7 +56,7 @@ void Tracer::trace(const Arrival& arrival, JudgedRows& judged, std::size_t shard
     for (std::uint16_t row = 0; row < batch_rows; ++row) {
       if (!is_traced[row]) continue;
       const Verdict verdict = judged.verdict(first + row);
-      const bool erases = arrival.erases || arrival.batch->change_of(first + row) != RowChange::put;
+      const bool erases = arrival.batch->change_of(first + row) != RowChange::put;
       std::string fate = erases ? "is erased" : fate_of(feed, verdict, judged.times[first + row]);
       evaluator_.begin(frame, {&row, 1});
       if (verdict == Verdict::accepted && !feed.is_table) fate += way_of(plan_.streams[feed.index], shards);

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "expr/evaluator.hpp"
-#include "runtime/sources/judged_rows.hpp"
+#include "runtime/sources/gate/judged_rows.hpp"
 
 // What the intake adds to the log, by way of the merger, when it is asked for more than usual.
 // Only whoever has the turn calls these.

@@ -24,7 +24,7 @@ class Inlet {
 
   // The caller's side.
   alignas(cache_line) Counter rows_pushed;
-  /// Rows and promises.
+  /// Rows and watermarks.
   Counter calls_made;
   /// A copy of `calls_processed`, read again only when it says that too much is pending.
   std::uint64_t calls_known_processed = 0;

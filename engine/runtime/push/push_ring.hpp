@@ -14,7 +14,7 @@
 
 namespace weir {
 
-enum class Call : std::uint8_t { row, erase, promise, close };
+enum class Call : std::uint8_t { row, erase, watermark, close };
 
 /// Followed by the values as they lie in memory, then by the text of those that are strings.
 struct CallHeader {

@@ -46,6 +46,7 @@ void PushedRows::make_room(const InputPlan& input, std::size_t rows, RowBatch& b
   batch.clear(input.fields);
   if (batch.lines.size() >= rows) return;
   batch.lines.resize(rows);
+  if (!input.table_key.empty()) batch.changes.reserve(rows);
   for (std::size_t field = 0; field < input.fields.size(); ++field) {
     if (input.used[field]) batch.columns[field].reserve(rows);
   }
@@ -96,6 +97,7 @@ void PushedRows::lay_out_keys(const TablePlan& table, std::span<const Value> val
     if (table.input.used[field]) batch.columns[field].fill(values.size() / width_, {});
   }
   fill(batch, [&table](std::size_t position) { return table.key_fields[position]; });
+  batch.changes.assign(batch.rows, RowChange::purge);
 }
 
 void PushedRows::whole_row(const RowBatch& batch, std::size_t row, std::span<Value> values) {

@@ -7,7 +7,7 @@
 
 #include "operators/window/timeline.hpp"
 #include "runtime/push/inlet.hpp"
-#include "runtime/sources/judged_rows.hpp"
+#include "runtime/sources/gate/judged_rows.hpp"
 #include "state/saved.hpp"
 
 namespace weir {

@@ -20,8 +20,8 @@ class BlockChecksums {
   explicit BlockChecksums(std::uint64_t file_bytes) : checksums_((file_bytes / block_bytes) + 1) {}
 
   /// A reader will `set` the blocks as it comes to them.
-  void promise() noexcept { is_promised_.set(true); }
-  [[nodiscard]] bool is_promised() const noexcept { return is_promised_.get(); }
+  void leave_to_reader() noexcept { is_left_to_reader_.set(true); }
+  [[nodiscard]] bool is_left_to_reader() const noexcept { return is_left_to_reader_.get(); }
 
   void set(std::uint64_t offset, std::uint64_t checksum) noexcept {
     if (offset / block_bytes >= checksums_.size()) return;
@@ -40,7 +40,7 @@ class BlockChecksums {
   /// 0 for a block that has not been set.
   std::vector<Counter> checksums_;
   std::atomic<std::uint64_t> end_{0};
-  Published<bool> is_promised_;
+  Published<bool> is_left_to_reader_;
 };
 
 }  // namespace weir

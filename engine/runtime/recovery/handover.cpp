@@ -21,11 +21,11 @@ Barrier Handover::take(HandoverStep step) {
     case HandoverStep::resume: is_absent_ = false; break;
     case HandoverStep::begin_replay:
       is_replaying_ = true;
-      move_feeds(Standing::pending, Standing::replaying, next_watermark_.value_or(start_of_time));
+      move_feeds(PartitionState::pending, PartitionState::replaying, next_watermark_.value_or(start_of_time));
       return Barrier::mute;
     case HandoverStep::end_replay:
       is_replaying_ = false;
-      move_feeds(Standing::replaying, Standing::active, end_of_time);
+      move_feeds(PartitionState::replaying, PartitionState::active, end_of_time);
       return Barrier::unmute;
   }
   return Barrier::none;
@@ -47,7 +47,7 @@ Barrier Handover::assign() {
     const std::optional<ReplayPoint> point = feed->topic_partition->start();
     const bool is_restored = keeps_state_ && !drops_state && feed->is_restored;
     if (point && !is_restored) start(*feed, *point);
-    if (!point || is_restored) feed->standing = point ? Standing::active : Standing::elsewhere;
+    if (!point || is_restored) feed->partition_state = point ? PartitionState::active : PartitionState::elsewhere;
     if (point) first_watermark_ = std::min(first_watermark_, feed->starts_at);
     const std::optional<KafkaSpec>& topic = plan_.spec.sources[plan_.streams[feed->index].source].kafka;
     ends = ends && topic && topic->until_end;
@@ -59,14 +59,14 @@ Barrier Handover::assign() {
   if (!plan_.has_outer_join() && std::ranges::all_of(plan_.outputs, is_at_once)) {
     for (const auto& feed : feeds_.all()) feed->starts_at = first_watermark_;
   }
-  move_feeds(Standing::pending, Standing::pending, start_of_time);
+  move_feeds(PartitionState::pending, PartitionState::pending, start_of_time);
   return drops_state ? Barrier::reset : Barrier::none;
 }
 
 void Handover::start(Feed& feed, const ReplayPoint& point) const {
   const bool replays =
       can_replay_ && !keeps_state_ && (point.watermark != start_of_time || point.seen_before > point.from);
-  feed.standing = replays ? Standing::pending : Standing::active;
+  feed.partition_state = replays ? PartitionState::pending : PartitionState::active;
   feed.starts_at = replays ? point.watermark : start_of_time;
   feed.seen.reset();
   feed.latest = start_of_time;
@@ -78,11 +78,11 @@ void Handover::start(Feed& feed, const ReplayPoint& point) const {
   feed.rows_ahead = 0;
 }
 
-void Handover::move_feeds(Standing from, Standing to, std::int64_t up_to_watermark) {
+void Handover::move_feeds(PartitionState from, PartitionState to, std::int64_t up_to_watermark) {
   next_watermark_.reset();
   for (const auto& feed : feeds_.all()) {
-    if (feed->standing == from && feed->starts_at <= up_to_watermark) feed->standing = to;
-    if (feed->standing != Standing::pending) continue;
+    if (feed->partition_state == from && feed->starts_at <= up_to_watermark) feed->partition_state = to;
+    if (feed->partition_state != PartitionState::pending) continue;
     next_watermark_ = std::min(next_watermark_.value_or(end_of_time), feed->starts_at);
   }
 }

@@ -18,7 +18,7 @@ class Handover {
   Handover(const Plan& plan, const Timeline& timeline, Feeds& feeds) noexcept;
 
   /// Before the first turn.
-  void await_assignment() noexcept { is_absent_ = true; }
+  void await_assignment() noexcept { has_partitions_ = is_absent_ = true; }
   /// The state has come from a checkpoint, and the first assignment keeps it.
   void keep_state() noexcept { keeps_state_ = true; }
 
@@ -31,6 +31,8 @@ class Handover {
   [[nodiscard]] Replay replay() const noexcept;
   /// Whether the state can be rebuilt by replaying rows. Numbers and clock times would come out differently.
   [[nodiscard]] bool can_replay() const noexcept { return can_replay_; }
+  /// Some source is a topic.
+  [[nodiscard]] bool has_partitions() const noexcept { return has_partitions_; }
   /// No row may be claimed: the partitions are being dealt out.
   [[nodiscard]] bool is_absent() const noexcept { return is_absent_; }
   [[nodiscard]] bool is_replaying() const noexcept { return is_replaying_; }
@@ -42,11 +44,12 @@ class Handover {
  private:
   Barrier assign();
   void start(Feed& feed, const ReplayPoint& point) const;
-  void move_feeds(Standing from, Standing to, std::int64_t up_to_watermark);
+  void move_feeds(PartitionState from, PartitionState to, std::int64_t up_to_watermark);
 
   const Plan& plan_;
   Feeds& feeds_;
   bool can_replay_;
+  bool has_partitions_ = false;
   bool keeps_state_ = false;
   bool was_assigned_ = false;
   bool is_absent_ = false;

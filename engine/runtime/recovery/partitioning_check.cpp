@@ -20,7 +20,7 @@ std::exception_ptr PartitioningCheck::check(const Arrival& arrival, const Feeds&
                                             Evaluator& evaluator) {
   const Feed& feed = *arrival.feed;
   const auto key = std::span(plan_.streams[feed.index].cells).first(plan_.key_cells_of(feed.index));
-  const auto is_elsewhere = [](const auto& other) { return other->standing == Standing::elsewhere; };
+  const auto is_elsewhere = [](const auto& other) { return other->partition_state == PartitionState::elsewhere; };
   if (rows_ >= rows_checked || plan_.streams.size() < 2 || std::ranges::none_of(feeds.all(), is_elsewhere)) return {};
   if (std::ranges::any_of(key, [this](NodeId cell) { return needs_table(plan_, cell); })) return {};
 

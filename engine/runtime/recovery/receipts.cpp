@@ -1,6 +1,8 @@
 #include "runtime/recovery/receipts.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <utility>
 
 #include "operators/messages.hpp"
 
@@ -26,6 +28,20 @@ void Receipts::add_for_producer(Acknowledger& acknowledger, const Progress& prog
   }
 }
 
+void Receipts::add_for_flush(std::uint64_t turn, Bytes& records) {
+  add_plain_record(records, {.kind = RecordKind::receipt, .number = static_cast<std::int64_t>(turn)},
+                   Receipt{nullptr, std::exchange(flush_, 0)});
+}
+
+void Receipts::add_commits(std::span<const Commit> commits, bool releases, std::uint64_t turn, TimePoint now,
+                           Bytes& records) {
+  constexpr Duration commit_interval = std::chrono::milliseconds(500);
+  add_record(records, {RecordKind::commits, releases ? 1U : 0U, static_cast<std::int64_t>(turn)}, [&] {
+    for (const Commit& commit : commits) records.append_plain(commit);
+  });
+  next_commit_ = now + commit_interval;
+}
+
 std::vector<Commit> Receipts::commits(const Progress& progress, bool can_replay) {
   std::vector<Commit> commits;
   const std::int64_t written_to =
@@ -33,7 +49,7 @@ std::vector<Commit> Receipts::commits(const Progress& progress, bool can_replay)
   const bool has_state = timeline_.has_windows() || plan_.within;
   for (Acknowledger& acknowledger : acknowledgers_) {
     const Feed& feed = acknowledger.feed();
-    if (feed.topic_partition == nullptr || feed.standing != Standing::active) continue;
+    if (feed.topic_partition == nullptr || feed.partition_state != PartitionState::active) continue;
     commits.push_back({feed.topic_partition, point_of(acknowledger, progress, can_replay)});
     if (can_replay && has_state) commits.back().point.watermark = written_to;
   }
@@ -63,7 +79,7 @@ std::int64_t Receipts::watermark_after_end(const Progress& progress) const noexc
   const Grid& grid = timeline_.grid();
   for (const Acknowledger& acknowledger : acknowledgers_) {
     const Feed& feed = acknowledger.feed();
-    if (feed.standing != Standing::active || feed.gate.newest.time == start_of_time) continue;
+    if (feed.partition_state != PartitionState::active || feed.gate.newest.time == start_of_time) continue;
     watermark = std::max(
         watermark, grid.end(grid.last(feed.gate.newest.with_jump())) + timeline_.delay() + plan_.grace.value_or(0));
   }

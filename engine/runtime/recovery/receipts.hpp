@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "operators/lookup/waiting_room.hpp"
@@ -40,6 +42,15 @@ class Receipts {
   }
   /// Where the next owner of each partition that is being read would start.
   [[nodiscard]] std::vector<Commit> commits(const Progress& progress, bool can_replay);
+  /// With `releases`, the partitions are given up once they are made.
+  void add_commits(std::span<const Commit> commits, bool releases, std::uint64_t turn, TimePoint now, Bytes& records);
+  /// When commits are next due, without checkpoints.
+  [[nodiscard]] TimePoint next_commit() const noexcept { return next_commit_; }
+
+  /// A caller's `flush()` with this number waits. 0 is none.
+  void note_flush(std::uint64_t number) noexcept { flush_ = std::max(flush_, number); }
+  [[nodiscard]] bool awaits_flush() const noexcept { return flush_ != 0; }
+  void add_for_flush(std::uint64_t turn, Bytes& records);
 
  private:
   [[nodiscard]] std::optional<std::uint64_t> first_waiting_line(const Feed& feed) const noexcept;
@@ -51,6 +62,8 @@ class Receipts {
   const WaitingRoom& waiting_;
   Account& account_;
   std::deque<Acknowledger> acknowledgers_;
+  std::uint64_t flush_ = 0;
+  TimePoint next_commit_ = TimePoint::min();
 };
 
 }  // namespace weir

@@ -15,11 +15,11 @@ class InlineRuntime final : public Runtime {
   InlineRuntime(const Pipeline& pipeline, Options options, const Openers& openers)
       : Runtime(pipeline, std::move(options), 1, openers),
         chunk_(stages_.chunks.front()),
-        desk_(stages_.desks.front()),
+        workspace_(stages_.workspaces.front()),
         shard_(stages_.shards.front()),
         merger_(*stages_.merger),
         parcel_(1) {
-    desk_.packer.fill(parcel_);
+    workspace_.packer.fill(parcel_);
   }
 
   bool poll(TimePoint now, Work budget) override {
@@ -46,7 +46,7 @@ class InlineRuntime final : public Runtime {
     guarded([&] {
       now_ = std::max(now_, stages_.now_if_needed());
       chunk_.hold_nothing();
-      chunk_.arrival.promise = watermark;
+      chunk_.arrival.watermark = watermark;
       take_turn(push_budget());
       work(push_budget());
     });
@@ -124,6 +124,7 @@ class InlineRuntime final : public Runtime {
         const std::uint64_t calls = chunk_.arrival.calls;
         if (call == Call::row) inlet.rows_pushed.add(calls);
         take_turn(push_budget() * static_cast<Work>(calls));
+        if (inlet.feed.awaits_store()) await_dedup_store(inlet.feed, push_budget() * static_cast<Work>(calls));
         // A bad row's error comes out of the push that brought it, behind the results of the rows before it.
         work(stages_.intake.error() ? unlimited_work / 8 : push_budget() * static_cast<Work>(calls));
       } while (!values.empty() && !ended());
@@ -147,13 +148,11 @@ class InlineRuntime final : public Runtime {
   }
 
   void take_turn(Work budget) {
-    chunk_.decode();
-    chunk_.settle();
+    Intake::prepare(chunk_, workspace_);
     parcel_.clear();
-    if (chunk_.arrival.feed != nullptr && chunk_.arrival.feed->dedup_store != nullptr) await_dedup_store();
-    if (!stages_.intake.take_turn(chunk_.arrival, desk_, now_, budget)) return;
+    if (!stages_.intake.take_turn(chunk_, workspace_, now_, budget)) return;
     for (bool is_routed = false; !is_routed; is_routed ? void() : parcel_.clear()) {
-      is_routed = stages_.intake.route(chunk_.arrival, desk_);
+      is_routed = stages_.intake.route(chunk_, workspace_);
       accept_parcel();
     }
     // The next push could not wait for a barrier to be passed.
@@ -168,10 +167,11 @@ class InlineRuntime final : public Runtime {
     }
   }
 
-  void await_dedup_store() {
+  /// The values of a push are the caller's, so the call cannot return before they are judged.
+  void await_dedup_store(const Feed& feed, Work budget) {
     Parker& parker = stages_.parkers.front();
-    for (parker.prepare(); !stages_.intake.is_ready(chunk_.arrival, desk_, now_); parker.prepare()) {
-      parker.park(nullptr, std::chrono::seconds(1));
+    for (parker.prepare(); feed.awaits_store() && !stages_.intake.has_ended(); parker.prepare()) {
+      stages_.intake.dedup_waits().resume(chunk_) ? take_turn(budget) : parker.park(nullptr, std::chrono::seconds(1));
     }
     parker.cancel();
   }
@@ -196,7 +196,7 @@ class InlineRuntime final : public Runtime {
   }
 
   Chunk& chunk_;
-  Desk& desk_;
+  Workspace& workspace_;
   Shard& shard_;
   Merger& merger_;
   Parcel parcel_;

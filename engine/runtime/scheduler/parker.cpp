@@ -31,8 +31,9 @@ Parker::~Parker() { close(event_); }
 void Parker::park(const Feeds* feeds, Duration timeout) {
   watched_.assign(1, {event_, POLLIN, 0});
   for (const auto& feed : feeds != nullptr ? feeds->all() : std::span<const std::unique_ptr<Feed>>()) {
-    const std::optional<int> descriptor =
-        is_open_pipe(feed) && !feed->is_paused.get() ? feed->reader->descriptor() : std::nullopt;
+    const std::optional<int> descriptor = is_open_pipe(feed) && !feed->is_paused.get() && !feed->awaits_store()
+                                              ? feed->reader->descriptor()
+                                              : std::nullopt;
     if (descriptor) watched_.push_back({*descriptor, POLLIN, 0});
   }
   sleep(timeout);

@@ -98,7 +98,7 @@ bool Runtime::call(Inlet& inlet, Call call, std::span<const Value> values, bool 
       stages_.requests.stop.load(std::memory_order_relaxed)) {
     refuse("The engine takes no more for \"{}\" after finish() or stop().", feed.input->name);
   }
-  if (call == Call::promise) return deliver(inlet, call, values, 1, true);
+  if (call == Call::watermark) return deliver(inlet, call, values, 1, true);
 
   const std::size_t width =
       call == Call::erase ? stages_.plan.tables[feed.index].key_fields.size() : feed.input->fields.size();

@@ -72,8 +72,8 @@ class ShardedRuntime final : public Runtime {
   void advance_time(std::int64_t watermark) override {
     release_files();
     wait_for_inlets();
-    std::atomic<std::int64_t>& promise = stages_.requests.promise;
-    for (std::int64_t seen = promise; seen < watermark && !promise.compare_exchange_weak(seen, watermark);) {
+    std::atomic<std::int64_t>& pushed = stages_.requests.pushed_watermark;
+    for (std::int64_t seen = pushed; seen < watermark && !pushed.compare_exchange_weak(seen, watermark);) {
     }
     const std::uint64_t number = ++stages_.requests.turns;
     wake();

@@ -66,7 +66,7 @@ Stages::Stages(Pipeline its_pipeline, Options its_options, std::size_t shard_cou
   const bool is_finished = checkpoint && intake.restore(saved, options.clock());
   for (std::size_t shard = 0; shard < shard_count; ++shard) {
     chunks.emplace_back(plan, intake.feeds());
-    desks.emplace_back(plan, intake.tables(), shard, shard_count);
+    workspaces.emplace_back(plan, intake.tables(), shard, shard_count);
   }
   load_tables(openers);
   if (checkpoint) intake.forget_rejected_rows();

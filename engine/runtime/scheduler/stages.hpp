@@ -31,7 +31,7 @@ struct Openers {
 };
 
 /// The stages of one engine, without the threads and rings between them.
-/// Rows go from a chunk through the intake and a desk to the shards, and results from there to the merger.
+/// Rows go from a chunk through the intake and a workspace to the shards, and results from there to the merger.
 struct Stages {
   /// Opens the inputs, reads the tables, and only then opens the outputs. Resumes from a checkpoint if there is one.
   Stages(Pipeline its_pipeline, Options its_options, std::size_t shard_count, const Openers& openers);
@@ -68,7 +68,7 @@ struct Stages {
   Dispatcher dispatcher;
   // One of each for each shard.
   std::deque<Chunk> chunks;
-  std::deque<Desk> desks;
+  std::deque<Workspace> workspaces;
   std::optional<Merger> merger;
   PhysicalPlan physical;
   /// Between the shards' operators.

@@ -121,7 +121,7 @@ void Stages::open_feeds(const InputPlan& input, bool is_table, std::size_t index
     if (!is_table) feed->dedup_store = dedup_stores[index].get();
     return intake.add_feed(std::move(feed));
   };
-  if (input.origin == Origin::pushed && is_table) intake.keep_table_open(index);
+  if (input.origin == Origin::pushed && is_table) intake.table_joiner().keep_open(index);
   if (input.origin == Origin::file) {
     ReaderOptions reading{options.chunk_bytes, context.log};
     reading.checksums = checkpoint_store ? checkpoint_store->checksums_of(input.name) : nullptr;
@@ -152,13 +152,18 @@ void Stages::load_tables(const Openers& openers) {
     load_table(*feeds[number], number, openers);
   }
   for (Chunk& chunk : chunks) chunk.add_decoders(intake.feeds());
+  for (std::size_t stream = 0; stream < dedup_stores.size(); ++stream) {
+    if (!dedup_stores[stream]) continue;
+    has_outside_news = true;
+    intake.dedup_waits().add_source(stream, *dedup_stores[stream], plan, intake.feeds());
+  }
   for (std::size_t table = 0; table < plan.tables.size(); ++table) {
     const std::optional<LookupSpec>& lookup = plan.spec.tables[table].lookup;
     if (!lookup) continue;
     has_outside_news = true;
     const Driver& driver = driver_for(options.connectors, lookup->url);
     try {
-      intake.open_lookup(table, driver.open_lookup(plan, table, context), options.clock());
+      intake.table_joiner().open_lookup(table, driver.open_lookup(plan, table, context), options.clock());
     } catch (const MemoryLimitReached&) {
       throw table_memory_error(plan.tables[table].input, *plan.spec.engine.memory_limit,
                                intake.tables()[table].keys().size());
@@ -205,13 +210,13 @@ void Stages::load_table(Feed& feed, std::size_t feed_number, const Openers& open
     if (batch == nullptr) continue;
     if (batch->input_bytes >= bulk_bytes) waited = {};
     is_paced = is_paced || (may_pace && ++chunks_read > chunks_held_whole &&
-                            counts.accepted.get() > versions_held_whole * intake.table_rows(feed.index));
+                            counts.accepted.get() > versions_held_whole * intake.table_store().rows(feed.index));
     try {
-      intake.load_table_rows(chunk.arrival, desks.front(), is_paced);
+      intake.load_table_rows(chunk.arrival, workspaces.front(), is_paced);
     } catch (const MemoryLimitReached&) {
-      throw table_memory_error(*feed.input, *plan.spec.engine.memory_limit, intake.table_rows(feed.index));
+      throw table_memory_error(*feed.input, *plan.spec.engine.memory_limit, intake.table_store().rows(feed.index));
     }
-    if (may_pace) floors.add(batch->rows + batch->bad_rows.size(), desks.front().judged.time_range.first);
+    if (may_pace) floors.add(batch->rows + batch->bad_rows.size(), workspaces.front().judged.time_range.first);
   }
   feed.ended = true;
   if (is_paced) pace_table(feed, std::move(floors), openers);
@@ -235,7 +240,7 @@ void Stages::pace_table(const Feed& first_pass, TimeFloors floors, const Openers
 
 /// For a live feed that has no more rows for now.
 void Stages::leave_table(Feed& feed, bool stays_open) {
-  if (stays_open) intake.keep_table_open(feed.index);
+  if (stays_open) intake.table_joiner().keep_open(feed.index);
   feed.ended = !stays_open;
   feed.end_claimed.set(!stays_open);
 }

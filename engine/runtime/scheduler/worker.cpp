@@ -23,7 +23,7 @@ Worker::Worker(Stages& stages, WorkerLinks& links, std::size_t index)
       links_(links),
       index_(index),
       chunk_(stages.chunks[index]),
-      desk_(stages.desks[index]),
+      workspace_(stages.workspaces[index]),
       shard_(stages.shards[index]) {
   if (stages.options.measure) hot_key_ = std::make_unique<HotKey>(stages.plan);
 }
@@ -70,19 +70,16 @@ bool Worker::claim() {
   links_.claiming.store(false, std::memory_order_release);
   if (!ticket_) return false;
   wants_input_ = false;
-  desk_.packer.fill(*parcel);
-  chunk_.decode();
+  workspace_.packer.fill(*parcel);
+  Intake::prepare(chunk_, workspace_);
   return true;
 }
 
 bool Worker::take_turn(Work budget) {
   if (!ticket_ || links_.turn.load(std::memory_order_acquire) != *ticket_) return false;
-  if (!std::exchange(is_settled_, true)) chunk_.settle();
   const TimePoint now = stages_.now_if_needed();
-  if (!stages_.intake.is_ready(chunk_.arrival, desk_, now)) return false;
-  is_settled_ = false;
   const Work rows = chunk_.arrival.batch != nullptr ? static_cast<Work>(chunk_.arrival.batch->rows) : 0;
-  is_routing_ = stages_.intake.take_turn(chunk_.arrival, desk_, now, budget + (4 * rows));
+  is_routing_ = stages_.intake.take_turn(chunk_, workspace_, now, budget + (4 * rows));
   if (chunk_.arrival.request != 0) links_.served_request.store(chunk_.arrival.request, std::memory_order_release);
   links_.turn.store(*ticket_ + 1, std::memory_order_release);
   ticket_.reset();
@@ -94,8 +91,8 @@ bool Worker::take_turn(Work budget) {
 bool Worker::route() {
   Parcel* parcel = is_routing_ ? links_.turns.try_open(index_) : nullptr;
   if (parcel == nullptr) return false;
-  desk_.packer.fill(*parcel);
-  is_routing_ = !stages_.intake.route(chunk_.arrival, desk_);
+  workspace_.packer.fill(*parcel);
+  is_routing_ = !stages_.intake.route(chunk_, workspace_);
   links_.turns.send(index_);
   return true;
 }

@@ -46,7 +46,7 @@ class alignas(cache_line) Worker {
   [[nodiscard]] bool has_sent_results() noexcept { return std::exchange(has_sent_, false); }
   /// Whether new input would give it something to do.
   [[nodiscard]] bool wants_input() const noexcept { return wants_input_; }
-  [[nodiscard]] bool awaits_turn() const noexcept { return ticket_ && !is_settled_; }
+  [[nodiscard]] bool awaits_turn() const noexcept { return ticket_.has_value(); }
   /// Any thread: fills in what the stages do not know of its shard.
   void describe(ShardStats& stats) const;
 
@@ -63,7 +63,7 @@ class alignas(cache_line) Worker {
   WorkerLinks& links_;
   std::size_t index_;
   Chunk& chunk_;
-  Desk& desk_;
+  Workspace& workspace_;
   Shard& shard_;
   std::optional<std::uint64_t> ticket_;
   bool is_routing_ = false;
@@ -73,7 +73,6 @@ class alignas(cache_line) Worker {
   bool is_reading_ = false;
   bool is_behind_ = false;
   bool wants_input_ = true;
-  bool is_settled_ = false;
   bool has_sent_ = false;
   Stopwatch busy_;
   std::unique_ptr<HotKey> hot_key_;

@@ -4,7 +4,7 @@
 
 namespace weir {
 
-Chunk::Chunk(const Plan& plan, const Feeds& feeds) : plan_(plan), batches_(plan.streams.size() + plan.tables.size()) {
+Chunk::Chunk(const Plan& plan, const Feeds& feeds) : plan_(&plan), batches_(plan.streams.size() + plan.tables.size()) {
   add_decoders(feeds);
   values_.reserve(PushRing::batch_bytes / sizeof(Value));
   for (std::size_t index = 0; index < batches_.size(); ++index) {
@@ -53,26 +53,23 @@ void Chunk::hold_values(Feed& feed, Call call, std::span<const Value> values) {
   hold_nothing();
   arrival.feed = &feed;
   arrival.ends = call == Call::close;
-  arrival.erases = call == Call::erase;
-  if (call == Call::close || call == Call::promise) {
-    for (const Value& value : values) arrival.promise = std::max(arrival.promise, value.raw_bits());
+  if (call == Call::close || call == Call::watermark) {
+    for (const Value& value : values) arrival.watermark = std::max(arrival.watermark, value.raw_bits());
     arrival.calls = call == Call::close ? 1 : values.size();
     return;
   }
   RowBatch& batch = batch_of(feed);
-  arrival.erases ? pushed_.lay_out_keys(plan_.tables[feed.index], values, batch)
-                 : pushed_.lay_out(*feed.input, values, batch);
+  call == Call::erase ? pushed_->lay_out_keys(plan_->tables[feed.index], values, batch)
+                      : pushed_->lay_out(*feed.input, values, batch);
   arrival.batch = &batch;
-  arrival.origin = &pushed_;
+  arrival.origin = pushed_.get();
   arrival.calls = batch.rows + batch.bad_rows.size();
 }
 
 void Chunk::decode() noexcept {
+  if (arrival.has_asked) return;
   try {
-    if (decoder_ != nullptr) {
-      decoder_->decode(*arrival.batch);
-      arrival.erases = arrival.batch->erases;
-    }
+    if (decoder_ != nullptr) decoder_->decode(*arrival.batch);
     if (!has_calls_) return;
     values_.clear();
     PushRing::read(calls_.view(), values_);
@@ -83,7 +80,7 @@ void Chunk::decode() noexcept {
 }
 
 void Chunk::settle() noexcept {
-  if (arrival.batch == nullptr || arrival.error) return;
+  if (arrival.batch == nullptr || arrival.error || arrival.has_asked) return;
   if (decoder_ == nullptr) {
     arrival.batch->first_line = arrival.feed->rows_taken + 1;
     arrival.feed->rows_taken += arrival.calls;

@@ -11,7 +11,7 @@
 
 namespace weir {
 
-/// One worker's hold on a piece of input, from its claim to its turn.
+/// A piece of input, from its claim until its rows have been routed. One worker at a time uses it.
 class Chunk {
  public:
   Chunk(const Plan& plan, const Feeds& feeds);
@@ -20,7 +20,7 @@ class Chunk {
 
   /// Runs beside other workers. What goes wrong is kept in the arrival, to end the input in its turn.
   void decode() noexcept;
-  /// In turn: numbers the rows.
+  /// In its turn: numbers the rows, and puts right what depends on the chunks before.
   void settle() noexcept;
 
   /// Claims the next chunk of a feed that has a reader.
@@ -40,10 +40,10 @@ class Chunk {
 
  private:
   [[nodiscard]] RowBatch& batch_of(const Feed& feed) noexcept {
-    return batches_[(feed.is_table ? plan_.streams.size() : 0) + feed.index];
+    return batches_[(feed.is_table ? plan_->streams.size() : 0) + feed.index];
   }
 
-  const Plan& plan_;
+  const Plan* plan_;
   /// By input.
   std::vector<RowBatch> batches_;
   /// By feed.
@@ -53,7 +53,8 @@ class Chunk {
   Call call_ = Call::row;
   Bytes calls_{PushRing::batch_bytes};
   std::vector<Value> values_;
-  PushedRows pushed_;
+  /// The arrival points to it, and chunks are swapped.
+  std::unique_ptr<PushedRows> pushed_ = std::make_unique<PushedRows>();
 };
 
 }  // namespace weir

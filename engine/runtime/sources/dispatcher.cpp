@@ -1,12 +1,13 @@
 #include "runtime/sources/dispatcher.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace weir {
 
 namespace {
 
-/// In a row, so that a table that never pauses does not starve the streams.
+/// After so many chunks of tables the streams are tried, or a table that never pauses would starve them.
 constexpr std::size_t most_table_claims = 16;
 
 bool is_piped(const std::unique_ptr<Feed>& feed) noexcept {
@@ -33,19 +34,24 @@ bool Dispatcher::claim(Chunk& chunk, TimePoint now) {
   if (intake_.has_ended() || !choose(chunk, now)) return false;
   ++claims_;
   is_stopping_ = is_stopping_ || chunk.arrival.stops;
-  if (options_.measure) chunk.arrival.read_at = steady_now();
+  if (const Feed* feed = chunk.arrival.feed; feed != nullptr && feed->dedup_store != nullptr)
+    feed->dedup_store->is_busy = true;
+  if (options_.measure && !chunk.arrival.has_asked) chunk.arrival.read_at = steady_now();
   return true;
 }
 
 bool Dispatcher::choose(Chunk& chunk, TimePoint now) {
+  if (intake_.dedup_waits().resume(chunk)) return true;
   // A stop lets the accepted rows through, and they may need more of a table.
   if ((is_stopping_ && claim_file(choose_table(nullptr), chunk)) || claim_request(chunk, now)) return true;
   if (const std::optional<bool> claimed = membership_ ? claim_for_handover(chunk) : std::nullopt) return *claimed;
-  if (intake_.is_full()) return claim_file(choose_table(nullptr), chunk) || claim_live(chunk, Streams::none);
+  if (intake_.table_joiner().is_full())
+    return claim_file(choose_table(nullptr), chunk) || claim_live(chunk, Streams::none);
   return claim_input(chunk);
 }
 
-/// A step is taken with no other turn under way, so it may change what this function reads.
+/// A step of a hand-over changes what this function reads. So it is claimed only once all earlier turns are over, and
+/// nothing else is claimed until its own turn is.
 std::optional<bool> Dispatcher::claim_for_handover(Chunk& chunk) {
   const std::uint64_t turns_taken = intake_.turns_taken();
   if (turns_taken < turn_of_last_step_) return false;
@@ -60,11 +66,13 @@ std::optional<bool> Dispatcher::claim_for_handover(Chunk& chunk) {
   const HandoverStep step = change_ != HandoverStep::none ? change_ : handover.due_step();
   if (step == HandoverStep::none) {
     if (!handover.is_absent() && !handover.is_replaying()) return std::nullopt;
-    return claim_live(chunk, handover.is_absent() || intake_.is_full() ? Streams::none : Streams::replaying);
+    return claim_live(chunk,
+                      handover.is_absent() || intake_.table_joiner().is_full() ? Streams::none : Streams::replaying);
   }
-  // A row that waits for a table has to come out on its own side of a mute.
-  if (change_ == HandoverStep::none && intake_.waiting_rows() > 0) return claim_live(chunk, Streams::none);
-  if (turns_taken < claims_) return false;
+  // Rows that wait for a table go on first: a replay mutes the outputs, and a row must be muted only if it is replayed.
+  if (change_ == HandoverStep::none && intake_.table_joiner().waiting_rows() > 0)
+    return claim_live(chunk, Streams::none);
+  if (turns_taken < claims_ || intake_.dedup_waits().is_any_store_busy()) return false;
   chunk.hold_nothing();
   chunk.arrival.step = step;
   change_ = HandoverStep::none;
@@ -73,7 +81,7 @@ std::optional<bool> Dispatcher::claim_for_handover(Chunk& chunk) {
 }
 
 bool Dispatcher::claim_input(Chunk& chunk) {
-  // Read before the rings are, so that these find all that was pushed before they were asked for.
+  // Loaded before the rings are looked at, so that all that was pushed before a finish or a flush is found there.
   const bool finishes = requests_.finish.load(std::memory_order_acquire);
   const std::uint64_t flushes = requests_.flushes.load(std::memory_order_acquire);
 
@@ -91,6 +99,7 @@ bool Dispatcher::claim_input(Chunk& chunk) {
   chunk.hold_nothing();
   for (const auto& feed : intake_.feeds().all()) {
     if (!feed->inlet || feed->end_claimed.get()) continue;
+    if (feed->awaits_store()) return false;
     if (feed->inlet->ring && feed->inlet->ring->peek()) return false;
     feed->end_claimed.set(true);
     chunk.arrival.feed = feed.get();
@@ -109,19 +118,24 @@ bool Dispatcher::claim_request(Chunk& chunk, TimePoint now) {
   chunk.arrival.request = turns_granted_ = turns;
   chunk.arrival.stops = stops;
   if (requests_.has_error) chunk.arrival.error = requests_.error;
-  chunk.arrival.promise = requests_.promise.load(std::memory_order_acquire);
+  chunk.arrival.watermark = requests_.pushed_watermark.load(std::memory_order_acquire);
   return true;
 }
 
 /// The file that is furthest behind, unless a live feed is further behind still.
 const std::unique_ptr<Feed>* Dispatcher::choose_file() const noexcept {
   if (requests_.holds_files.load(std::memory_order_acquire)) return nullptr;
+  // While a store is asked about one file's chunk, the others are read up to that chunk's end.
+  const auto rank = [](const Feed& feed) {
+    return std::pair(std::max(feed.watermark.get(), feed.asked_to.get()), feed.awaits_store());
+  };
   const std::unique_ptr<Feed>* chosen = nullptr;
   for (const auto& feed : intake_.feeds().all()) {
     if (feed->is_live || feed->is_table || feed->end_claimed.get()) continue;
-    if (chosen == nullptr || feed->watermark.get() < (*chosen)->watermark.get()) chosen = &feed;
+    if (chosen == nullptr || rank(*feed) < rank(**chosen)) chosen = &feed;
   }
-  if (chosen == nullptr || (*chosen)->watermark.get() > intake_.pause_above()) return choose_table(nullptr);
+  if (chosen == nullptr || (*chosen)->watermark.get() > intake_.watermarks().pause_above())
+    return choose_table(nullptr);
   const std::unique_ptr<Feed>* table = choose_table(chosen->get());
   return table != nullptr ? table : chosen;
 }
@@ -137,27 +151,26 @@ const std::unique_ptr<Feed>* Dispatcher::choose_table(const Feed* stream) const 
 }
 
 bool Dispatcher::claim_file(const std::unique_ptr<Feed>* file, Chunk& chunk) {
-  return file != nullptr && chunk.claim_from(**file, file - intake_.feeds().all().data()) != Claim::nothing_yet;
+  return file != nullptr && !is_blocked(**file) &&
+         chunk.claim_from(**file, file - intake_.feeds().all().data()) != Claim::nothing_yet;
 }
 
+/// A version that was written before a stream's row should be there for it, so live tables are tried first.
 bool Dispatcher::claim_live(Chunk& chunk, Streams streams) {
   const auto feeds = intake_.feeds().all();
-  // A version that was written before a stream's row should be there for it. Piped tables are the first feeds.
-  for (std::size_t table = 0; table < feeds.size() && feeds[table]->is_table && table_claims_ < most_table_claims;
-       ++table) {
-    Feed& feed = *feeds[table];
-    if (!feed.reader || !feed.is_live || feed.end_claimed.get() || !claim_pipe(table, chunk)) continue;
-    ++table_claims_;
-    return true;
-  }
-  const auto tables = std::span(feeds.begin(), std::ranges::find(feeds, false, &Feed::is_table));
-  const bool minds_tables = table_claims_ < most_table_claims && std::ranges::any_of(tables, is_piped);
+  // The tables that have a reader are the first feeds.
+  const auto is_past_tables = [](const auto& feed) { return !feed->is_table || !feed->reader; };
+  const std::span tables(feeds.begin(), std::ranges::find_if(feeds, is_past_tables));
+  const bool tables_go_first = table_claims_ < most_table_claims;
+  if (tables_go_first && claim_live_table(chunk, tables.size())) return true;
+  const bool minds_tables = tables_go_first && std::ranges::any_of(tables, is_piped);
   for (std::size_t tried = 0; tried < feeds.size(); ++tried) {
     if (++next_live_ >= feeds.size()) next_live_ = 0;
     Feed& feed = *feeds[next_live_];
-    if (!feed.is_live || feed.end_claimed.get()) continue;
-    const bool is_wanted = streams == Streams::active ? feed.standing == Standing::active && !feed.is_paused.get()
-                                                      : streams == Streams::replaying && feed.has_rows_to_replay();
+    if (!feed.is_live || (feed.is_table && feed.reader) || feed.end_claimed.get() || is_blocked(feed)) continue;
+    const bool is_wanted = streams == Streams::active
+                               ? feed.partition_state == PartitionState::active && !feed.is_paused.get()
+                               : streams == Streams::replaying && feed.has_rows_to_replay();
     if (!feed.is_table && !is_wanted) continue;
     if (minds_tables && !feed.is_table) {
       // In this order: a version that was written before these rows is by now in its pipe or further on.
@@ -169,7 +182,24 @@ bool Dispatcher::claim_live(Chunk& chunk, Streams streams) {
     return true;
   }
   table_claims_ = 0;
+  return !tables_go_first && claim_live_table(chunk, tables.size());
+}
+
+bool Dispatcher::claim_live_table(Chunk& chunk, std::size_t tables) {
+  for (std::size_t tried = 0; tried < tables; ++tried) {
+    if (++next_table_ >= tables) next_table_ = 0;
+    const Feed& feed = *intake_.feeds().all()[next_table_];
+    if (!feed.is_live || feed.end_claimed.get() || !claim_pipe(next_table_, chunk)) continue;
+    ++table_claims_;
+    return true;
+  }
   return false;
+}
+
+bool Dispatcher::is_blocked(const Feed& feed) const noexcept {
+  if (feed.dedup_store == nullptr) return false;
+  // A checkpoint needs a turn in which no chunk waits for a store, and two sources could keep that from coming.
+  return feed.awaits_store() || (requests_.checkpoint && intake_.dedup_waits().is_any_store_busy());
 }
 
 bool Dispatcher::claim_pipe(std::size_t feed, Chunk& chunk) {
@@ -197,10 +227,12 @@ bool Dispatcher::claim_calls(Feed& feed, Chunk& chunk) {
 }
 
 std::uint64_t Dispatcher::changes_before_next_row() {
-  // Read first: a row that is not in its ring yet comes after at least these, or was pushed at the same time.
+  // Loaded first. A row that is not in its ring by now was pushed after these changes, or at the same time.
   std::uint64_t changes = requests_.table_changes.load(std::memory_order_acquire);
   for (const auto& feed : intake_.feeds().all()) {
     if (feed->is_table || !feed->inlet) continue;
+    // Rows that wait for a dedup store have not met the table yet.
+    if (feed->awaits_store()) return table_changes_;
     if (const std::optional<CallHeader> next = feed->inlet->ring->peek())
       changes = std::min(changes, next->table_changes);
   }

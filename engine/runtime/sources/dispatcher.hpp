@@ -11,17 +11,20 @@
 
 namespace weir {
 
-/// Chooses what the next turn takes in. One worker at a time may call it.
+/// Chooses what the next turn takes in, and claims it for a worker. One worker at a time may call it.
 class Dispatcher {
  public:
-  Dispatcher(const Intake& intake, const Requests& requests, const Options& options,
+  Dispatcher(Intake& intake, const Requests& requests, const Options& options,
              const std::unique_ptr<Membership>& membership)
       : intake_(intake), requests_(requests), options_(options), membership_(membership) {}
 
   /// Returns false if there is nothing to do. Never waits.
   bool claim(Chunk& chunk, TimePoint now);
   /// Whether `claim` would read a file.
-  [[nodiscard]] bool has_file_to_read() const noexcept { return choose_file() != nullptr; }
+  [[nodiscard]] bool has_file_to_read() const noexcept {
+    const std::unique_ptr<Feed>* file = choose_file();
+    return file != nullptr && !is_blocked(**file);
+  }
 
  private:
   enum class Streams : std::uint8_t { none, replaying, active };
@@ -33,15 +36,18 @@ class Dispatcher {
   bool claim_input(Chunk& chunk);
   /// Tables are always read.
   bool claim_live(Chunk& chunk, Streams streams);
+  /// Tries each of the first `tables` feeds once.
+  bool claim_live_table(Chunk& chunk, std::size_t tables);
   bool claim_pipe(std::size_t feed, Chunk& chunk);
   bool claim_calls(Feed& feed, Chunk& chunk);
   [[nodiscard]] const std::unique_ptr<Feed>* choose_file() const noexcept;
   /// A paced table that is behind `stream` or, with none, one that rows wait for.
   [[nodiscard]] const std::unique_ptr<Feed>* choose_table(const Feed* stream) const noexcept;
   bool claim_file(const std::unique_ptr<Feed>* file, Chunk& chunk);
+  [[nodiscard]] bool is_blocked(const Feed& feed) const noexcept;
   [[nodiscard]] std::uint64_t changes_before_next_row();
 
-  const Intake& intake_;
+  Intake& intake_;
   const Requests& requests_;
   const Options& options_;
   const std::unique_ptr<Membership>& membership_;
@@ -50,6 +56,8 @@ class Dispatcher {
   HandoverStep change_ = HandoverStep::none;
   std::uint64_t turn_of_last_step_ = 0;
   std::size_t next_live_ = 0;
+  std::size_t next_table_ = 0;
+  /// Since a stream was last tried.
   std::size_t table_claims_ = 0;
   bool files_go_first_ = false;
   bool finished_ = false;

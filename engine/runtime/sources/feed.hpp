@@ -23,14 +23,14 @@ namespace weir {
 class Acknowledger;
 
 /// Only a source's partition is ever anything but active: see `Handover`.
-enum class Standing : std::uint8_t { active, elsewhere, pending, replaying };
+enum class PartitionState : std::uint8_t { active, elsewhere, pending, replaying };
 enum class HandoverStep : std::uint8_t { none, assign, revoke, resume, begin_replay, end_replay };
 
 /// What a source's feed means for the pipeline's watermark.
 enum class Activity : std::uint8_t { counts, idle, ended, absent };
 
 /// One way into a source or table: a file, a pipe, a partition or a producer. It has its own watermark. A set of files
-/// is one feed too, whose `gate` holds only their lowest watermark, as a promise.
+/// is one feed too, whose `gate` holds only their lowest watermark, as its `given_watermark`.
 struct Feed : RowRun {
   static constexpr unsigned line_bits = 48;
   /// In a set of files, the file's number lies above these.
@@ -57,7 +57,8 @@ struct Feed : RowRun {
 
   /// For whoever holds the claim. A producer reads the members above for each row.
   alignas(2 * cache_line) Published<bool> end_claimed;
-  /// For whoever has the turn.
+
+  // Whoever has the turn writes the rest.
   /// By dedup key: the time of the last accepted row.
   std::optional<KeyMap> seen;
   /// The highest time of a row that was not rejected, jumps included.
@@ -68,7 +69,7 @@ struct Feed : RowRun {
   std::optional<TimePoint> last_heard;
   Acknowledger* acknowledger = nullptr;
   bool is_restored = false;
-  Standing standing = Standing::active;
+  PartitionState partition_state = PartitionState::active;
   /// The watermark at which a pending partition is replayed.
   std::int64_t starts_at = start_of_time;
   /// Read from a partition since it was last behind the others.
@@ -76,6 +77,8 @@ struct Feed : RowRun {
   Published<bool> is_paused;
   /// Of a stream: the time that paced tables should have passed before more of it is read.
   Published<std::int64_t> reached{start_of_time};
+  /// With a dedup store: what its watermark will be once the last chunk that was asked about has been judged.
+  Published<std::int64_t> asked_to{start_of_time};
   /// Of a paced table: some rows wait for it.
   Published<bool> is_awaited;
   Published<Activity> activity;
@@ -92,7 +95,8 @@ struct Feed : RowRun {
   [[nodiscard]] const std::string& place_of(const RowBatch& batch) const noexcept {
     return batch.part.file != nullptr ? batch.part.file->place : place;
   }
-  /// For whoever has the turn. A scan can know of a gap ahead, but only a clock or a promise moves time past all rows.
+  /// For whoever has the turn. The feed's part in the pipeline's watermark. It stops at the rows read so far, even if
+  /// a first pass knows of a gap behind them: empty windows follow the last row only by a clock or a pushed watermark.
   [[nodiscard]] std::int64_t counted_watermark() const noexcept {
     const std::int64_t own = own_watermark(*input);
     return is_file_set || floors.are_exact ? std::min(own, highest_time()) : own;
@@ -101,9 +105,11 @@ struct Feed : RowRun {
   [[nodiscard]] std::int64_t highest_time() const noexcept { return std::max(latest, gate.newest.with_jump()); }
   [[nodiscard]] static std::uint64_t line_of(std::int64_t arrival) noexcept { return arrival & last_line; }
   [[nodiscard]] static std::size_t partition_of(std::int64_t arrival) noexcept { return arrival >> line_bits; }
+  /// Any thread: nothing of it can be claimed until a dedup store has answered.
+  [[nodiscard]] bool awaits_store() const noexcept { return dedup_store != nullptr && dedup_store->is_busy; }
   /// For whoever holds the claim.
   [[nodiscard]] bool has_rows_to_replay() const {
-    return standing == Standing::replaying && !end_claimed.get() && topic_partition->is_replaying();
+    return partition_state == PartitionState::replaying && !end_claimed.get() && topic_partition->is_replaying();
   }
 };
 
@@ -133,11 +139,9 @@ struct Arrival {
   Feed* feed = nullptr;
   RowBatch* batch = nullptr;
   RowOrigin* origin = nullptr;
-  /// The rows are keys to erase from a table.
-  bool erases = false;
   bool ends = false;
-  /// A watermark for the feed or, without one, for every pushed source.
-  std::int64_t promise = start_of_time;
+  /// Pushed for the feed or, without one, for every pushed source.
+  std::int64_t watermark = start_of_time;
   /// Every inlet has ended, and no other will come.
   bool finishes = false;
   /// This is the last turn, although input is left.
@@ -149,7 +153,7 @@ struct Arrival {
   /// The last of `Requests::turns` that this turn serves, or 0.
   std::uint64_t request = 0;
   HandoverStep step = HandoverStep::none;
-  /// The feed's dedup store has been asked about the rows.
+  /// This is the chunk's second turn: see `DedupWaits`.
   bool has_asked = false;
   /// By the steady clock, if latency is measured.
   Duration read_at{};
@@ -165,7 +169,7 @@ struct Requests {
   /// All pushed input has ended.
   std::atomic<bool> finish{false};
   /// A watermark for every pushed source.
-  std::atomic<std::int64_t> promise{start_of_time};
+  std::atomic<std::int64_t> pushed_watermark{start_of_time};
   /// Raised to have a turn taken.
   std::atomic<std::uint64_t> turns{0};
   std::atomic<std::uint64_t> flushes{0};

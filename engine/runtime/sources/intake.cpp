@@ -3,301 +3,334 @@
 #include <algorithm>
 #include <utility>
 
-#include "plan/logical/live_tables.hpp"
 #include "plan/physical/physical_plan.hpp"
+#include "runtime/recovery/saved_sources.hpp"
 #include "types/limits.hpp"
 #include "types/ticks.hpp"
 
-// The course of a turn. What it does with rows is in intake_rows.cpp.
-
 namespace weir {
-namespace {
-
-constexpr Duration commit_interval = std::chrono::milliseconds(500);
-
-std::size_t most_fields(const Plan& plan) noexcept {
-  std::size_t most = 0;
-  for (const StreamPlan& stream : plan.streams) most = std::max(most, stream.input.fields.size());
-  for (const TablePlan& table : plan.tables) most = std::max(most, table.input.fields.size());
-  return most;
-}
-
-/// Empty windows are written from the first row's on, and that row may lie before all that are replayed.
-void note_rows_before_replay(const Plan& plan, const Feeds& feeds, WindowSchedule& schedule) {
-  if (std::ranges::none_of(plan.outputs, &OutputPlan::empty_windows)) return;
-  for (const auto& feed : feeds.all()) {
-    if (feed->standing == Standing::replaying && feed->gate.newest.time != start_of_time)
-      schedule.note_row(feed->gate.newest.time);
-  }
-}
-
-}  // namespace
-
-Desk::Desk(const Plan& plan, const Tables& tables, std::size_t own_shard, std::size_t shards)
-    : packer(plan, tables, own_shard, shards), judged(PushRing::batch_bytes / sizeof(Value), most_fields(plan)) {}
 
 Intake::Intake(const Plan& plan, const Timeline& timeline, const Options& options, Ledger& ledger, Log& log,
                Requests& requests)
     : plan_(plan),
       timeline_(timeline),
       requests_(requests),
+      log_(log),
       pool_(ledger),
-      table_account_(pool_),
-      waiting_account_(pool_),
       gate_(plan, timeline, pool_, log),
       feeds_(plan.streams.size() + (2 * plan.tables.size()) + limits::producers + limits::partitions),
+      table_store_(plan, timeline, pool_),
+      table_joiner_(plan, table_store_, waiting_account_),
       watermarks_(plan, timeline, options.clock()),
-      waiting_(plan, waiting_account_),
-      lookups_(plan, tables_, waiting_, table_account_),
-      receipts_(plan, timeline, waiting_, waiting_account_),
+      windows_(plan, timeline, waiting_account_, log.is_on(LogLevel::debug)),
+      receipts_(plan, timeline, table_joiner_.waiting(), waiting_account_),
       handover_(plan, timeline, feeds_),
       partitioning_(plan),
-      routes_in_turn_(timeline.uses_counts()),
-      reads_only_files_(
-          !names_live_stream(plan) &&
-          std::ranges::all_of(plan.tables, [](const TablePlan& table) { return table.input.origin == Origin::file; })),
-      needs_clock_(!plan.event_time || plan.spec.time.idle ||
-                   std::ranges::any_of(plan.spec.joins, [](const JoinSpec& join) { return join.wait.has_value(); })),
-      now_(TimePoint::min()),
-      table_rows_(plan.tables.size()),
-      early_rows_(plan.tables.size()) {
-  for (const TablePlan& table : plan.tables) tables_.emplace_back(table_account_, table.input.time_field.has_value());
-  start_windows();
-  closing_.reserve(batch_rows);
-  if (options.measure) probe_ = std::make_unique<Probe>(plan, tables_);
-  if (options.trace_key) tracer_ = std::make_unique<Tracer>(plan, timeline, tables_, *options.trace_key);
-  if (schedule_ && log.is_on(LogLevel::debug)) window_counts_.emplace(plan, timeline);
-}
-
-void Intake::start_windows() {
-  if (timeline_.uses_counts()) {
-    sequencer_.emplace(plan_, timeline_, waiting_account_);
-  } else if (timeline_.has_windows()) {
-    schedule_.emplace(plan_, timeline_, waiting_account_);
-  }
+      needs_clock_(!plan.event_time || plan.spec.time.idle),
+      reads_only_files_(!names_live_stream(plan) && std::ranges::all_of(plan.tables, [](const TablePlan& table) {
+        return table.input.origin == Origin::file;
+      })) {
+  if (options.measure) probe_ = std::make_unique<Probe>(plan, tables());
+  if (options.trace_key) tracer_ = std::make_unique<Tracer>(plan, timeline, tables(), *options.trace_key);
 }
 
 Feed& Intake::add_feed(std::unique_ptr<Feed> feed) {
   if (feed->topic_partition != nullptr && !feed->is_table) {
-    has_topics_ = needs_clock_ = true;
+    needs_clock_ = true;
     handover_.await_assignment();
-    feed->standing = Standing::elsewhere;
+    feed->partition_state = PartitionState::elsewhere;
     receipts_.of(*feed);
   }
-  if (feed->is_paced) {
-    routes_in_turn_ = true;
-    paced_feeds_.push_back(feed.get());
-    waiting_.set_paced(feed->index);
-  }
+  if (feed->is_paced) table_joiner_.add_paced(*feed);
   reads_only_files_ = reads_only_files_ && !feed->is_live;
   return feeds_.add(std::move(feed));
 }
 
-void Intake::open_lookup(std::size_t table, std::unique_ptr<LookupStore> store, TimePoint now) {
-  has_lookups_ = routes_in_turn_ = needs_clock_ = true;
-  lookups_.open(table, std::move(store), now);
-  table_rows_[table].set(tables_[table].keys().size());
+/// The horizon does not move yet: the rows of a checkpoint or a replay can lie any way back.
+void Intake::load_table_rows(const Arrival& arrival, Workspace& workspace, bool keys_only) {
+  judge(arrival, workspace);
+  if (error_) std::rethrow_exception(error_);
+  table_store_.apply(arrival, workspace.packer.evaluator(), workspace.judged, table_joiner_.waiting(), keys_only);
 }
 
-void Intake::keep_table_open(std::size_t table) {
-  waiting_.set_open(table, true);
-  routes_in_turn_ = true;
-  const InputPlan& input = plan_.tables[table].input;
-  if (!input.time_field) return;
-  // The program that pushes a table decides which versions come before a row, unless it asks for a wait.
-  if (input.origin == Origin::pushed && !plan_.spec.time.idle && !join_of_table(plan_, table).wait) return;
-  if (std::ranges::count(awaited_tables_, table) == 0) awaited_tables_.push_back(table);
-  waiting_.set_watermark(table, start_of_time);
-  needs_clock_ = true;
+void Intake::prepare(Chunk& chunk, Workspace& workspace) {
+  chunk.decode();
+  const Arrival& arrival = chunk.arrival;
+  if (arrival.batch != nullptr && !arrival.error && !arrival.feed->is_table)
+    workspace.prepared.prepare(arrival, workspace.packer.evaluator(), workspace.judged);
 }
 
-bool Intake::take_turn(const Arrival& arrival, Desk& desk, TimePoint now, Work budget) {
-  desk.judged.rows = desk.rows_routed = 0;
+bool Intake::take_turn(Chunk& chunk, Workspace& workspace, TimePoint now, Work budget) {
   if (frontier_.is_last) return false;
+  chunk.settle();
+  const Arrival& arrival = chunk.arrival;
   now_ = std::max(now_, now);
   ++frontier_.turn;
   error_ = arrival.error;
   frontier_.barrier = arrival.step == HandoverStep::none ? Barrier::none : handover_.take(arrival.step);
-  const bool moves_nothing = arrival.batch != nullptr && !error_ && take_rows(arrival, desk);
-  if (arrival.calls != 0 && !error_) receipts_.of(*arrival.feed).note_calls(arrival.calls);
-  if (moves_nothing && can_stand_still(arrival)) {
+  table_store_.reclaimer().collect();
+  if (arrival.feed != nullptr && take_rows(chunk, workspace) && can_stand_still(arrival)) {
     receipts_.add_for_producer(*arrival.feed->acknowledger, progress(), frontier_.turn, forwarded_);
-    send_frontier(desk);
+    send_frontier(workspace);
     return true;
   }
-  const bool is_behind = frontier_.barrier == Barrier::reset || !advance(arrival, desk, budget);
-  is_finished_ = !error_ && watermark_ == end_of_time && !is_behind;
-  // Rows that wait for a store have been accepted, so a stop lets them through, unless a checkpoint keeps them.
+  const bool is_behind = frontier_.barrier == Barrier::reset || !advance(arrival, workspace, budget);
+  is_finished_ = !error_ && watermarks_.current() == end_of_time && !is_behind;
   is_stopping_ = is_stopping_ || arrival.stops;
   if (is_stopping_) next_turn_.set(TimePoint::min());
-  frontier_.is_last = error_ || is_finished_ || (is_stopping_ && (takes_checkpoints_ || !awaits_answers()));
+  // A stop lets the rows through that have been read, but for those that a checkpoint keeps.
+  const auto can_stop = [this] { return takes_checkpoints_ ? !dedup_waits_.has_unjudged_rows() : !awaits_answers(); };
+  frontier_.is_last = error_ || is_finished_ || (is_stopping_ && can_stop());
   if (!error_) add_receipts(arrival, is_behind);
   frontier_.may_defer =
       reads_only_files_ && arrival.batch != nullptr && !frontier_.is_last && frontier_.barrier == Barrier::none;
-  send_frontier(desk);
+  send_frontier(workspace);
 
   if (frontier_.barrier == Barrier::reset) drop_state();
   if (frontier_.is_last) ended_.set(true);
-  if (has_topics_) turns_taken_.store(frontier_.turn, std::memory_order_release);
+  if (handover_.has_partitions()) turns_taken_.store(frontier_.turn, std::memory_order_release);
   pool_.reach_era(timeline_.era(frontier_.watermark));
   if (pool_.has_surplus()) pool_.release_surplus(budget);
   return true;
 }
 
-bool Intake::awaits_answers() const noexcept {
-  return waiting_.first_needed_answer() != ~std::uint64_t{0} ||
-         std::ranges::any_of(paced_feeds_, [](const Feed* table) { return table->is_awaited.get(); });
+bool Intake::route(const Chunk& chunk, Workspace& workspace) const {
+  log_.deliver();
+  return workspace.router.route(chunk.arrival);
+}
+
+bool Intake::take_rows(Chunk& chunk, Workspace& workspace) {
+  const Arrival& arrival = chunk.arrival;
+  Feed& feed = *arrival.feed;
+  bool moves_nothing = false;
+  if (arrival.batch != nullptr && !error_ && feed.is_table) {
+    take_table_rows(arrival, workspace);
+  } else if (arrival.batch != nullptr && !error_) {
+    workspace.prepared.confirm(arrival, workspace.packer.evaluator(), workspace.judged);
+    if (feed.dedup_store != nullptr && !arrival.has_asked &&
+        gate_.ask_store(arrival, conditions_for(feed), workspace.prepared, workspace.judged)) {
+      dedup_waits_.park(chunk);
+      return false;
+    }
+    moves_nothing = take_stream_rows(arrival, workspace);
+  }
+  if (feed.dedup_store != nullptr) dedup_waits_.release(arrival);
+  if (arrival.calls != 0 && !error_) receipts_.of(feed).note_calls(arrival.calls);
+  return moves_nothing;
+}
+
+Gate::Conditions Intake::conditions_for(const Feed& feed) const noexcept {
+  const std::int64_t now = plan_.event_time ? 0 : ticks_of(now_.time_since_epoch(), plan_.spec.time.resolution);
+  if (feed.is_table) return {.now = now, .is_replay = feed.is_paced};
+  return {handover_.is_replaying() ? start_of_time : watermarks_.current(), now, handover_.is_replaying()};
+}
+
+void Intake::judge(const Arrival& arrival, Workspace& workspace) {
+  Feed& feed = *arrival.feed;
+  JudgedRows& judged = workspace.judged;
+  const FilePart& part = arrival.batch->part;
+  const GateProgress& run = part.file != nullptr ? part.file->gate : feed.gate;
+  const NewestTime newest_before = run.newest;
+  const Gate::Conditions conditions = conditions_for(feed);
+  error_ = gate_.judge(arrival, conditions, workspace.prepared, judged, forwarded_);
+  if (probe_ && !conditions.is_replay) probe_->sample(arrival, judged, newest_before);
+  if (tracer_ && !conditions.is_replay) tracer_->trace(arrival, judged, workspace.packer.shards(), forwarded_);
+  if (feed.inlet || feed.acknowledger != nullptr) receipts_.of(feed).note_rows(*arrival.batch, judged);
+  // The first row's time, unless that is a jump. The watermark may not have come further, and it holds the versions.
+  if (table_joiner_.has_paced_tables() && judged.rows > 0) feed.reached.set(std::min(judged.times[0], run.newest.time));
+
+  if (feed.is_file_set) feed.gate.given_watermark = part.watermark;
+  if (part.file == nullptr) return;
+  part.file->watermark.set(part.file->own_watermark(*feed.input));
+  // From here on, its set may close the file or forget it.
+  --part.file->chunks_under_way;
+}
+
+void Intake::take_table_rows(const Arrival& arrival, Workspace& workspace) {
+  judge(arrival, workspace);
+  if (!error_) error_ = table_joiner_.check(arrival, workspace.judged);
+  table_store_.reach(*arrival.feed, watermarks_.current());
+  table_store_.apply(arrival, workspace.packer.evaluator(), workspace.judged, table_joiner_.waiting(), false);
+}
+
+bool Intake::take_stream_rows(const Arrival& arrival, Workspace& workspace) {
+  Feed& feed = *arrival.feed;
+  JudgedRows& judged = workspace.judged;
+  Evaluator& evaluator = workspace.packer.evaluator();
+  const NewestTime newest_before = feed.gate.newest;
+  judge(arrival, workspace);
+  if (feed.topic_partition != nullptr && !error_) error_ = partitioning_.check(arrival, feeds_, judged, evaluator);
+  feed.rows_ahead += judged.rows;
+
+  const bool has_new_windows = windows_.note_rows(judged);
+  if (handover_.is_replaying()) judged.spend_before(timeline_.replay_from(feed.index, watermarks_.current()));
+  windows_.count_rows(feed.index, judged);
+  if (!windows_.numbers_rows() && table_joiner_.changing_lookups(feed.index).empty()) {
+    workspace.router.add_chunk();
+  } else {
+    const WaitingRoom::Since since{now_, watermarks_.current(), frontier_.turn};
+    for (std::size_t first = 0; first < judged.rows; first += batch_rows) {
+      const Columns frame = judged.begin(evaluator, arrival, first, true);
+      pass_on({feed.index, frame, std::min(batch_rows, judged.rows - first), judged.times + first, since}, first,
+              workspace);
+    }
+  }
+  return feed.gate.newest == newest_before && !has_new_windows;
+}
+
+/// The packer's evaluator has begun on the rows' frame.
+void Intake::pass_on(const WaitingRoom::Due& rows, std::size_t first_row, Workspace& workspace) {
+  Evaluator& evaluator = workspace.packer.evaluator();
+  table_joiner_.hold(rows, evaluator, now_);
+  if (evaluator.selection().size == 0) return;
+  if (windows_.numbers_rows()) return windows_.number_rows(rows, workspace.packer);
+  table_store_.reclaimer().protect(workspace.router.reads_tables());
+  workspace.router.add(rows, first_row, table_joiner_.changing_lookups(rows.stream));
+}
+
+void Intake::let_waiting_rows_through(Workspace& workspace, Work& budget) {
+  WaitingRoom& waiting = table_joiner_.waiting();
+  while (budget > 0 && !waiting.empty()) {
+    const std::optional<WaitingRoom::Due> due = waiting.take_due(now_);
+    if (!due) break;
+    workspace.packer.evaluator().begin(due->frame, due->rows);
+    pass_on(*due, 0, workspace);
+    budget -= 4 + static_cast<Work>(std::max(4 * due->rows, due->cells.size() / 16));
+    is_changed_ = true;
+  }
 }
 
 /// A row that is pushed alone has a turn to itself. Most such turns need not look at any other feed.
 bool Intake::can_stand_still(const Arrival& arrival) const noexcept {
-  return arrival.feed->inlet && !error_ && !needs_clock_ && !sequencer_ && !probe_ && flush_ == 0 &&
-         feeds_read_ == feeds_.all().size();
+  return arrival.feed->inlet && !error_ && !needs_clock() && !windows_.numbers_rows() && !probe_ &&
+         !receipts_.awaits_flush() && watermarks_.has_seen(feeds_);
 }
 
 void Intake::note_end(const Arrival& arrival) {
-  const auto close_if_ended = [this](std::size_t table) {
-    const auto is_open = [&](const auto& feed) { return feed->is_table && feed->index == table && !feed->ended; };
-    if (std::ranges::none_of(feeds_.all(), is_open)) waiting_.set_open(table, false);
-  };
-  if (Feed* feed = arrival.feed) {
-    feed->ended = arrival.ends;
-    if (feed->is_paced && feed->ended && feed->gate.rows < feed->floors.rows()) error_ = changed_table_error(*feed);
-    feed->gate.promised = std::max(feed->gate.promised, arrival.promise);
-    if (feed->is_table && feed->ended && feed->reader) close_if_ended(feed->index);
-  }
-  for (std::size_t table = 0; arrival.finishes && table < plan_.tables.size(); ++table) {
-    if (plan_.tables[table].input.origin == Origin::pushed) waiting_.set_open(table, false);
-  }
-  finishes_ = finishes_ || arrival.finishes;
+  if (arrival.finishes) table_joiner_.end_pushed_tables();
+  Feed* feed = arrival.feed;
+  if (feed == nullptr) return;
+  feed->ended = arrival.ends;
+  if (feed->is_table && feed->ended && !error_) error_ = table_joiner_.end_feed(*feed, feeds_);
 }
 
-/// Lets waiting rows through and moves the frontier. Returns whether no more is due.
-bool Intake::advance(const Arrival& arrival, Desk& desk, Work& budget) {
+bool Intake::advance(const Arrival& arrival, Workspace& workspace, Work& budget) {
   note_end(arrival);
-  Feed* feed = arrival.feed;
-  if (feed != nullptr && feed->is_table) feed->last_heard = now_;
-  TimePoint next_idle = TimePoint::max();
-  for (const std::size_t table : awaited_tables_) {
-    waiting_.set_watermark(table, watermarks_.of_table(feeds_, table, now_, next_idle));
-  }
-  for (Feed* table : paced_feeds_) {
-    table->watermark.set(table->ended ? end_of_time : table->own_watermark(*table->input));
-    waiting_.set_watermark(table->index, table->watermark.get());
-  }
-  if (needs_clock_ || !waiting_.empty()) let_waiting_rows_through(desk.packer, budget);
-  for (Feed* table : paced_feeds_) table->is_awaited.set(waiting_.early_rows(table->index) > 0);
+  watermarks_.note(arrival, now_);
+  const TimePoint table_turns_idle = table_joiner_.catch_up(watermarks_, feeds_, now_);
+  let_waiting_rows_through(workspace, budget);
+  table_joiner_.finish_turn();
 
-  promise_ = std::max(promise_, feed == nullptr ? arrival.promise : start_of_time);
-  feeds_read_ = feeds_.all().size();
+  const WaitingRoom& waiting = table_joiner_.waiting();
   const bool is_step = arrival.step != HandoverStep::none;
+  const std::int64_t before = watermarks_.current();
   Watermarks::Reading reading =
-      watermarks_.read(feeds_, {feed != nullptr && !feed->is_table ? feed : nullptr, now_, promise_, finishes_,
-                                is_step ? Range{watermark_, watermark_} : handover_.room(watermark_),
-                                waiting_.early_rows() >= plan_.spec.engine.max_pending});
-  reading.next_idle = std::min(reading.next_idle, next_idle);
-  if (!waiting_.empty() && waiting_.held_watermark() <= reading.limit.time) {
-    reading.limit = {std::max(watermark_, waiting_.held_watermark()), 0, -1};
-  }
-  is_changed_ = is_changed_ || feed != nullptr || reading.limit.time != watermark_;
-  watermark_ = reading.limit.time;
-  if (watermark_ != end_of_time) shown_watermark_.set(watermark_);
-  handover_.note_watermark(watermark_);
+      watermarks_.advance(feeds_, {.now = now_,
+                                   .room = is_step ? Range{before, before} : handover_.room(before),
+                                   .held_at = waiting.empty() ? std::nullopt : std::optional(waiting.held_watermark()),
+                                   .is_held_up = waiting.early_rows() >= plan_.spec.engine.max_pending});
+  reading.next_idle = std::min(reading.next_idle, table_turns_idle);
+  is_changed_ = is_changed_ || arrival.feed != nullptr || watermarks_.current() != before;
+  handover_.note_watermark(watermarks_.current());
 
-  bool caught_up = !is_step && (waiting_.empty() || waiting_.next_due() > now_);
-  frontier_.watermark = watermark_;
   frontier_.replay = frontier_.barrier == Barrier::none ? handover_.replay() : Replay::pending;
-  if (sequencer_) {
-    if (error_) budget = unlimited_work;
-    caught_up = sequencer_->release(reading.limit, desk.packer, closing_, budget) && caught_up;
-    sequencer_->describe(frontier_);
-  } else if (schedule_ && watermark_ != start_of_time) {
-    const bool was_muted = handover_.is_replaying() || arrival.step == HandoverStep::end_replay;
-    frontier_.first_open =
-        schedule_->close(watermark_, watermark_ > reading.newest && watermark_ != end_of_time, closing_);
-    // Only a correction can still need the windows that the last owner has written.
-    if (was_muted && !plan_.grace) closing_.clear();
-    if (arrival.step == HandoverStep::begin_replay) note_rows_before_replay(plan_, feeds_, *schedule_);
-  }
-  plan_next_turn(reading, !caught_up);
-  return caught_up;
+  if (error_ && windows_.numbers_rows()) budget = unlimited_work;
+  const bool is_muted = handover_.is_replaying() || arrival.step == HandoverStep::end_replay;
+  const bool has_caught_up = windows_.advance(reading, is_muted, frontier_, workspace.packer, budget) && !is_step &&
+                             (waiting.empty() || waiting.next_due() > now_);
+  if (arrival.step == HandoverStep::begin_replay && watermarks_.current() != start_of_time)
+    windows_.note_rows_before_replay(feeds_);
+  plan_next_turn(reading, !has_caught_up);
+  return has_caught_up;
 }
 
 void Intake::plan_next_turn(const Watermarks::Reading& reading, bool is_behind) {
-  TimePoint next = is_behind ? TimePoint::min() : std::min(reading.next_idle, waiting_.next_due());
-  if (reading.follows_clock && waiting_.empty()) {
-    std::optional<std::int64_t> event = sequencer_  ? sequencer_->next_event()
-                                        : schedule_ ? schedule_->next_close(reading.newest)
-                                                    : std::nullopt;
-    if (plan_.within && watermark_ <= reading.newest + timeline_.span()) {
-      // Only the shards know when an unmatched row is due, so time is handed to them in small steps.
-      event = std::min(event.value_or(end_of_time), watermark_ + (timeline_.span() / 64) + 1);
-    }
-    if (event) {
-      const Duration wait =
-          std::min<Duration>(duration_of(*event - watermark_, plan_.spec.time.resolution), std::chrono::days(3650));
-      next = std::min(next, now_ + wait);
-    }
+  const WaitingRoom& waiting = table_joiner_.waiting();
+  const std::int64_t watermark = watermarks_.current();
+  TimePoint next = is_behind ? TimePoint::min() : std::min(reading.next_idle, waiting.next_due());
+  const std::optional<std::int64_t> event =
+      reading.follows_clock && waiting.empty() ? windows_.next_event(watermark, reading.newest) : std::nullopt;
+  if (event) {
+    const Duration wait = duration_of(*event - watermark, plan_.spec.time.resolution);
+    next = std::min(next, now_ + std::min<Duration>(wait, std::chrono::days(3650)));
   }
-  if (has_topics_ && !takes_checkpoints_ && is_changed_ && !handover_.is_absent()) next = std::min(next, next_commit_);
-  // Stored only when they change: every idle worker reads them.
+  if (handover_.has_partitions() && !takes_checkpoints_ && is_changed_ && !handover_.is_absent())
+    next = std::min(next, receipts_.next_commit());
+  // Stored only when it changes: every idle worker reads it.
   if (next != next_turn_.get()) next_turn_.set(next);
-  if (reading.pause_above != pause_above_.get()) pause_above_.set(reading.pause_above);
+}
+
+void Intake::send_frontier(Workspace& workspace) {
+  windows_.add_records(forwarded_);
+  workspace.packer.end_turn(frontier_, windows_.closing(), forwarded_.view());
+  windows_.forget_closing();
+  forwarded_.clear();
 }
 
 Receipts::Progress Intake::progress() const noexcept {
-  return {watermark_, shown_watermark_.get(),
-          sequencer_ ? std::optional(sequencer_->oldest_needed_time(watermark_)) : std::nullopt};
+  return {watermarks_.current(), watermarks_.last_before_end(), windows_.counted_from(watermarks_.current())};
 }
 
 void Intake::add_receipts(const Arrival& arrival, bool is_behind) {
-  const auto turn = static_cast<std::int64_t>(frontier_.turn);
   receipts_.add_for_producers(progress(), frontier_.turn, forwarded_);
-  flush_ = std::max(flush_, arrival.flush);
-  if (flush_ != 0 && !is_behind && !awaits_answers()) {
-    add_plain_record(forwarded_, {.kind = RecordKind::receipt, .number = turn},
-                     Receipt{nullptr, std::exchange(flush_, 0)});
-  }
+  receipts_.note_flush(arrival.flush);
+  if (receipts_.awaits_flush() && !is_behind && !table_joiner_.awaits_answers())
+    receipts_.add_for_flush(frontier_.turn, forwarded_);
   if (arrival.batch != nullptr && arrival.read_at != Duration()) {
-    add_plain_record(forwarded_, {.kind = RecordKind::read_at, .number = turn}, arrival.read_at);
+    add_plain_record(forwarded_, {.kind = RecordKind::read_at, .number = static_cast<std::int64_t>(frontier_.turn)},
+                     arrival.read_at);
   }
 
   const bool releases = arrival.step == HandoverStep::revoke;
   const bool is_plain_turn = arrival.step == HandoverStep::none && !handover_.is_absent();
-  const bool is_commit_due =
-      has_topics_ && !takes_checkpoints_ && (frontier_.is_last || (is_changed_ && now_ >= next_commit_));
-  if (releases || (is_plain_turn && is_commit_due)) add_commits(releases);
-  if (!takes_checkpoints_ || !is_plain_turn || !handover_.is_settled()) return;
-  if (frontier_.is_last || (is_changed_ && requests_.checkpoint && requests_.checkpoint.exchange(false))) {
-    frontier_.barrier = Barrier::save;
-    save();
+  const bool is_commit_due = handover_.has_partitions() && !takes_checkpoints_ &&
+                             (frontier_.is_last || (is_changed_ && now_ >= receipts_.next_commit()));
+  if (releases || (is_plain_turn && is_commit_due)) {
+    receipts_.add_commits(receipts_.commits(progress(), handover_.can_replay()), releases, frontier_.turn, now_,
+                          forwarded_);
     is_changed_ = false;
   }
+  if (!takes_checkpoints_ || !is_plain_turn || !handover_.is_settled() || dedup_waits_.has_unjudged_rows()) return;
+  if (frontier_.is_last || (is_changed_ && requests_.checkpoint && requests_.checkpoint.exchange(false))) save();
 }
 
-void Intake::add_commits(bool releases) {
-  add_record(forwarded_, {RecordKind::commits, releases ? 1U : 0U, static_cast<std::int64_t>(frontier_.turn)}, [&] {
-    for (const Commit& commit : receipts_.commits(progress(), handover_.can_replay())) forwarded_.append_plain(commit);
-  });
+void Intake::save() {
+  frontier_.barrier = Barrier::save;
   is_changed_ = false;
-  next_commit_ = now_ + commit_interval;
+  Snapshot& snapshot = snapshots_[frontier_.is_last ? 1 : 0];
+  snapshot.commits = receipts_.commits(progress(), handover_.can_replay());
+  Bytes& to = snapshot.state;
+  to.clear();
+  save_numbers(to, is_finished_);
+  watermarks_.save(to);
+  save_numbers(to, frontier_.watermark, frontier_.first_open, frontier_.needed_from);
+  save_sources(to, plan_, feeds_, gate_);
+  table_joiner_.waiting().save(to);
+  windows_.save(to);
 }
 
-void Intake::send_frontier(Desk& desk) {
-  if (window_counts_) window_counts_->close(closing_, forwarded_);
-  for (const WindowRun& run : closing_) add_plain_record(forwarded_, {RecordKind::closing}, run);
-  desk.packer.end_turn(frontier_, closing_, forwarded_.view());
-  closing_.clear();
-  forwarded_.clear();
+bool Intake::restore(Saved& saved, TimePoint now) {
+  const bool is_finished = saved.number<bool>();
+  watermarks_.restore(saved);
+  saved.read(frontier_.watermark, frontier_.first_open, frontier_.needed_from);
+  restore_sources(saved, plan_, feeds_, gate_);
+  table_joiner_.waiting().restore(saved, now);
+  windows_.restore(saved);
+  handover_.keep_state();
+  is_changed_ = false;
+  // As after a checkpoint of version 1, which took no lag for a lag of zero.
+  const auto is_behind = [this](const auto& feed) {
+    return feed->is_restored && !feed->ended && feed->watermark.get() < watermarks_.current();
+  };
+  if (std::ranges::any_of(feeds_.all(), is_behind)) table_store_.expect_old_rows();
+  return is_finished;
 }
 
 void Intake::drop_state() {
-  waiting_.clear();
-  waiting_rows_.set(0);
-  start_windows();
-  if (window_counts_) window_counts_->clear();
+  table_joiner_.waiting().clear();
+  table_joiner_.finish_turn();
+  windows_.clear();
   watermarks_.rewind();
-  watermark_ = start_of_time;
   frontier_ = {.turn = frontier_.turn};
   next_turn_.set(TimePoint::min());
 }

@@ -19,8 +19,8 @@ struct GateProgress {
   std::uint64_t newest_line = 0;
   /// Rows that the newest row has made late.
   std::uint64_t made_late = 0;
-  /// The highest watermark that `advance_time` has set.
-  std::int64_t promised = start_of_time;
+  /// A watermark that does not come from these rows: one that was pushed, or the lowest of a set of files.
+  std::int64_t given_watermark = start_of_time;
   unsigned far_ahead_in_a_row = 0;
   unsigned far_behind_in_a_row = 0;
   /// Good and bad.
@@ -49,8 +49,9 @@ struct RowRun {
 
   /// For whoever has the turn.
   [[nodiscard]] std::int64_t own_watermark(const InputPlan& input) const noexcept {
-    if (floors.are_exact || gate.newest.time == start_of_time) return std::max(gate.promised, floors.after(gate.rows));
-    return std::max(gate.promised, gate.newest.time - input.lag);
+    if (floors.are_exact || gate.newest.time == start_of_time)
+      return std::max(gate.given_watermark, floors.after(gate.rows));
+    return std::max(gate.given_watermark, gate.newest.time - input.lag);
   }
 };
 

@@ -23,8 +23,9 @@ bool has_backlog(const Feed& feed) { return can_pause(feed) && !feed.reader->is_
 
 /// Whether a feed is quiet only because the engine has been too busy for it, as in an outage of a store.
 bool has_untaken_rows(const Feed& feed) {
+  if (feed.chunks_under_way > 0) return true;
   if (feed.inlet) return feed.inlet->rows_pushed.get() > feed.rows_taken;
-  if (feed.chunks_under_way > 0 || !feed.reader->is_caught_up()) return true;
+  if (!feed.reader->is_caught_up()) return true;
   // Its descriptor is a timer.
   if (feed.is_file_set) return false;
   pollfd request{feed.reader->descriptor().value_or(-1), POLLIN, 0};
@@ -106,10 +107,31 @@ void Watermarks::pause_partitions(const Feeds& feeds) const {
   }
 }
 
+void Watermarks::note(const Arrival& arrival, TimePoint now) noexcept {
+  Feed* feed = arrival.feed;
+  std::int64_t& pushed = feed != nullptr ? feed->gate.given_watermark : pushed_;
+  pushed = std::max(pushed, arrival.watermark);
+  finishes_ = finishes_ || arrival.finishes;
+  if (feed != nullptr) feed->last_heard = now;
+  has_heard_ = feed != nullptr && !feed->is_table;
+}
+
+Watermarks::Reading Watermarks::advance(const Feeds& feeds, const Turn& turn) {
+  feeds_seen_ = feeds.all().size();
+  Reading reading = read(feeds, turn);
+  if (turn.held_at && *turn.held_at <= reading.limit.time) reading.limit = {std::max(current_, *turn.held_at), 0, -1};
+  current_ = reading.limit.time;
+  if (current_ != end_of_time) last_before_end_.set(current_);
+  // Stored only when it changes: every idle worker reads it.
+  if (reading.pause_above != pause_above()) pause_above_.set(reading.pause_above);
+  return reading;
+}
+
 Watermarks::Reading Watermarks::read(const Feeds& feeds, const Turn& turn) {
-  const auto [heard, now, promise, finishes, room, is_held_up] = turn;
-  if (heard != nullptr) {
-    heard->last_heard = last_heard_ = now;
+  const TimePoint now = turn.now;
+  const Range room = turn.room;
+  if (has_heard_) {
+    last_heard_ = now;
     watermark_when_heard_ = room.first;
   }
   Reading reading{.limit = after_all_rows};
@@ -121,22 +143,23 @@ Watermarks::Reading Watermarks::read(const Feeds& feeds, const Turn& turn) {
   for (const auto& feed : feeds.all()) {
     if (feed->is_table) continue;
     ++feeds_of_stream_[feed->index];
-    if (feed->inlet) feed->gate.promised = std::max(feed->gate.promised, promise);
-    const Activity activity = feed->standing == Standing::active ? count_feed(reading, *feed, now) : Activity::absent;
+    if (feed->inlet) feed->gate.given_watermark = std::max(feed->gate.given_watermark, pushed_);
+    const Activity activity =
+        feed->partition_state == PartitionState::active ? count_feed(reading, *feed, now) : Activity::absent;
     feed->activity.set(activity);
     if (activity == Activity::absent) continue;
     partitions_ += can_pause(*feed) ? 1 : 0;
     highest = std::max(highest, feed->watermark.get());
     is_open = is_open || activity != Activity::ended;
   }
-  for (std::size_t stream = 0; stream < plan_.streams.size() && !finishes; ++stream) {
+  for (std::size_t stream = 0; stream < plan_.streams.size() && !finishes_; ++stream) {
     const std::size_t source = plan_.streams[stream].source;
     const bool is_pushed = plan_.streams[stream].input.origin == Origin::pushed;
     if (!is_pushed || feeds_of_stream_[stream] >= plan_.spec.sources[source].producers) continue;
     is_open = true;
-    count_live(reading, {promise, source, -1}, start_of_time, start_, now);
+    count_live(reading, {pushed_, source, -1}, start_of_time, start_, now);
   }
-  if (is_held_up) reading.pause_above = pace_ = lowest_int;
+  if (turn.is_held_up) reading.pause_above = pace_ = lowest_int;
   if (partitions_ > 0) pause_partitions(feeds);
 
   const TimeUnit unit = plan_.spec.time.resolution;

@@ -28,25 +28,42 @@ class Watermarks {
   Watermarks(const Plan& plan, const Timeline& timeline, TimePoint start);
 
   struct Turn {
-    /// The feed that has just sent something, if any.
-    Feed* heard = nullptr;
     TimePoint now;
-    std::int64_t promise = start_of_time;
-    /// No more producers will come.
-    bool finishes = false;
     /// The lowest and the highest that the watermark may become.
     Range room = all_time;
+    /// Rows that wait for a table keep it at or below this.
+    std::optional<std::int64_t> held_at;
     /// So many rows wait for a table that files and partitions are paused.
     bool is_held_up = false;
   };
 
-  [[nodiscard]] Reading read(const Feeds& feeds, const Turn& turn);
+  /// In each turn, before the others: takes the sign of life and the pushed watermark that the arrival brings.
+  void note(const Arrival& arrival, TimePoint now) noexcept;
+  [[nodiscard]] Reading advance(const Feeds& feeds, const Turn& turn);
   /// Of a live table: the lowest among its feeds that are not idle. Lowers `next_idle` to when one of them would be.
   [[nodiscard]] std::int64_t of_table(const Feeds& feeds, std::size_t table, TimePoint now, TimePoint& next_idle) const;
   /// The watermark starts again from the beginning of time.
-  void rewind() noexcept { watermark_when_heard_ = start_of_time; }
+  void rewind() noexcept { current_ = watermark_when_heard_ = start_of_time; }
+
+  /// In time, also where the frontier is in rows.
+  [[nodiscard]] std::int64_t current() const noexcept { return current_; }
+  /// No feed has been added since the last `advance`.
+  [[nodiscard]] bool has_seen(const Feeds& feeds) const noexcept { return feeds_seen_ == feeds.all().size(); }
+
+  // Any thread.
+  /// The current one, until the end of input takes it to the end of time.
+  [[nodiscard]] std::int64_t last_before_end() const noexcept { return last_before_end_.get(); }
+  /// See `Reading::pause_above`.
+  [[nodiscard]] std::int64_t pause_above() const noexcept { return pause_above_.get(); }
+
+  void save(Bytes& to) const { save_numbers(to, current_, last_before_end()); }
+  void restore(Saved& saved) {
+    saved.read(current_);
+    last_before_end_.set(saved.number());
+  }
 
  private:
+  [[nodiscard]] Reading read(const Feeds& feeds, const Turn& turn);
   Activity count_feed(Reading& reading, Feed& feed, TimePoint now);
   /// When a live feed was last heard from, or had rows to give.
   TimePoint last_sign_of(Feed& feed, TimePoint now) const;
@@ -66,6 +83,16 @@ class Watermarks {
   std::int64_t pace_ = end_of_time;
   std::size_t partitions_ = 0;
   std::vector<std::size_t> feeds_of_stream_;
+  std::int64_t current_ = start_of_time;
+  /// For every pushed source.
+  std::int64_t pushed_ = start_of_time;
+  /// No more producers will come.
+  bool finishes_ = false;
+  /// A stream has sent something in this turn.
+  bool has_heard_ = false;
+  std::size_t feeds_seen_ = 0;
+  Published<std::int64_t> last_before_end_{start_of_time};
+  alignas(cache_line) Published<std::int64_t> pause_above_{start_of_time};
 };
 
 }  // namespace weir

@@ -1,13 +1,12 @@
-#include "runtime/sources/gate.hpp"
+#include "runtime/sources/gate/gate.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <weir/error.hpp>
-#include <weir/pipeline.hpp>
 
 #include "runtime/sinks/asides.hpp"
-#include "types/limits.hpp"
+#include "runtime/sources/gate/gate_messages.hpp"
 #include "types/ticks.hpp"
 
 namespace weir {
@@ -27,11 +26,12 @@ bool is_worth_logging(std::uint64_t count) noexcept {
 
 }  // namespace
 
-/// The judging of one batch.
-class Gate::Sitting {
+/// One pass of the gate over a batch.
+class Gate::Pass {
  public:
-  /// With no `asides` it is a rehearsal, which gathers the questions for a dedup store.
-  Sitting(Gate& gate, const Arrival& arrival, Conditions conditions, JudgedRows& judged, Bytes* asides)
+  /// With no `asides` it is a dry run, which changes no count and gathers the questions for a dedup store.
+  Pass(Gate& gate, const Arrival& arrival, Conditions conditions, const PreparedRows& prepared, JudgedRows& judged,
+       Bytes* asides)
       : gate_(gate),
         plan_(gate.plan_),
         arrival_(arrival),
@@ -43,20 +43,18 @@ class Gate::Sitting {
         is_quiet_(asides == nullptr || conditions.is_replay),
         counts_(is_quiet_ ? gate.uncounted_ : gate.counts_[(feed_.is_table ? plan_.streams.size() : 0) + feed_.index]),
         conditions_(conditions),
+        prepared_(prepared),
         judged_(judged),
         asides_(asides),
-        time_values_(feed_.input->time_field && !arrival.erases ? batch_.columns[*feed_.input->time_field].view()
-                                                                : Column{}) {}
+        time_values_(feed_.input->time_field && !batch_.purges() ? batch_.columns[*feed_.input->time_field].view()
+                                                                 : Column{}),
+        messages_{feed_.input->resolution} {}
 
-  std::exception_ptr run(Evaluator& evaluator) {
-    if (judged_.times.size() < batch_.rows) {
-      judged_.times.resize(batch_.rows);
-      judged_.verdicts.resize(batch_.rows);
-    }
-    judged_.rows = batch_.rows;
-    judged_.all_accepted = true;
+  std::exception_ptr run() {
+    judged_.accept(batch_.rows);
+    judged_.times = has_times() ? time_values_.words() : judged_.same_time(conditions_.now);
     counts_.bytes_read.add(batch_.input_bytes);
-    if (!accept_all()) judge_each(evaluator);
+    if (!accept_all()) judge_each();
     state_.rows += batch_.rows + batch_.bad_rows.size();
     if (stream_ == nullptr) return error_;
 
@@ -69,58 +67,54 @@ class Gate::Sitting {
   [[nodiscard]] std::uint64_t line_of(std::size_t row) const noexcept { return batch_.first_line + batch_.lines[row]; }
   [[nodiscard]] bool has_times() const noexcept { return time_values_.type.type != Type::null; }
   [[nodiscard]] bool logs(LogLevel level) const noexcept { return !is_quiet_ && gate_.log_.is_on(level); }
-  [[nodiscard]] TimeUnit unit() const noexcept { return feed_.input->resolution; }
-  [[nodiscard]] std::string span_text(Int128 ticks) const {
-    return format_duration(duration_of(static_cast<std::int64_t>(std::min<Int128>(ticks, highest_int)), unit()));
-  }
 
-  /// Most batches have nothing to set aside. This finds that out without a branch for each row.
+  /// Most batches have nothing to set aside, and a few numbers about their times show it.
   bool accept_all() {
-    if (stream_ == nullptr || !has_times() || !stream_->dedup_key.empty() || plan_.max_ahead) return false;
-    if (!batch_.bad_rows.empty() || batch_.rows == 0) return false;
-    const bool has_lag = plan_.judges_lateness && !run_.floors.are_exact;
-    const auto lag = has_lag ? static_cast<std::uint64_t>(feed_.input->lag) : ~std::uint64_t{0};
-    std::int64_t* times = judged_.times.data();
-    std::int64_t newest = state_.newest.time;
-    std::int64_t oldest = end_of_time;
-    std::uint64_t longest_delay = 0;
-    const std::span values(time_values_.words(), batch_.rows);
-    for (std::int64_t* to = times; const std::int64_t time : values) {
-      *to++ = time;
-      newest = std::max(newest, time);
-      oldest = std::min(oldest, time);
-      longest_delay = std::max(longest_delay, static_cast<std::uint64_t>(newest) - static_cast<std::uint64_t>(time));
-    }
-    if (longest_delay > lag || !event_times.holds(oldest) || !event_times.holds(newest)) return false;
-    if (time_values_.nulls != nullptr && std::count(time_values_.nulls, time_values_.nulls + batch_.rows, 1) > 0)
-      return false;
-    if (plan_.judges_lateness && oldest < std::max(state_.promised, conditions_.watermark)) return false;
-    if (has_jump({times, batch_.rows}, newest)) return false;
-    if (newest > state_.newest.time) note_newest(std::find(times, times + batch_.rows, newest) - times);
-    state_.newest = {newest};
-    state_.far_behind_in_a_row = 0;
-    feed_.latest = std::max(feed_.latest, newest);
-    judged_.time_range = {oldest, newest};
+    if (stream_ == nullptr || !stream_->dedup_key.empty() || !batch_.bad_rows.empty() || batch_.rows == 0) return false;
+    const std::optional<TimeSummary> times =
+        has_times() ? prepared_.times() : TimeSummary{{conditions_.now, conditions_.now}};
+    if (!times || (has_times() && (may_be_late(*times) || may_be_far_ahead(*times))) || has_jump(*times)) return false;
+    const std::int64_t newest = times->range.last;
+    if (newest > state_.newest.time) note_newest(times->newest_row);
+    state_.newest = {std::max(state_.newest.time, newest)};
+    state_.far_behind_in_a_row = state_.far_ahead_in_a_row = 0;
+    feed_.latest = std::max(feed_.latest, state_.newest.time);
+    judged_.time_range = times->range;
+    judged_.widest_gap = times->widest_gap;
     counts_.accepted.add(batch_.rows);
     return true;
   }
 
-  /// Most batches span less than a jump, and need no look at their rows.
-  [[nodiscard]] bool has_jump(std::span<const std::int64_t> times, std::int64_t highest) const noexcept {
+  [[nodiscard]] bool may_be_late(const TimeSummary& times) const noexcept {
+    if (!plan_.judges_lateness) return false;
+    if (times.range.first < std::max(state_.given_watermark, conditions_.watermark)) return true;
+    const std::int64_t lag = feed_.input->lag;
+    return !run_.floors.are_exact && (times.longest_delay > lag || times.range.first < state_.newest.time - lag);
+  }
+
+  [[nodiscard]] bool may_be_far_ahead(const TimeSummary& times) const noexcept {
+    if (!plan_.max_ahead) return false;
+    return times.widest_gap > *plan_.max_ahead ||
+           (state_.newest.time != start_of_time && judged_.times[0] > state_.newest.time + *plan_.max_ahead);
+  }
+
+  [[nodiscard]] bool has_jump(const TimeSummary& times) const noexcept {
     const std::int64_t longest_step = feed_.input->longest_step;
-    NewestTime newest{state_.newest.time == start_of_time ? times.front() : state_.newest.time};
-    if (!newest.is_jump(highest, longest_step)) return false;
-    return std::ranges::any_of(times, [&](std::int64_t time) {
+    if (state_.newest.is_jump(judged_.times[0], longest_step)) return true;
+    if (longest_step == 0 || times.widest_gap <= longest_step) return false;
+    NewestTime newest{state_.newest.time};
+    return std::ranges::any_of(std::span(judged_.times, batch_.rows), [&](std::int64_t time) {
       newest.take(time, longest_step);
       return newest.jump != start_of_time;
     });
   }
 
-  void judge_each(Evaluator& evaluator) {
-    judged_.time_range = {end_of_time, start_of_time};
-    const bool dedups = stream_ != nullptr && !stream_->dedup_key.empty();
-    if (dedups && (feed_.dedup_store == nullptr || feed_.dedup_store->needs_own_keys())) gate_.seen_by(feed_);
-    if (feed_.dedup_store != nullptr && asides_ != nullptr) gate_.duplicates_.take_answers(*feed_.dedup_store);
+  void judge_each() {
+    judged_.begin_verdicts();
+    if (stream_ != nullptr && !stream_->dedup_key.empty()) {
+      if (feed_.dedup_store == nullptr || feed_.dedup_store->needs_own_keys()) gate_.seen_by(feed_);
+      gate_.duplicates_.begin(prepared_, arrival_.has_asked ? feed_.dedup_store : nullptr);
+    }
     auto bad = batch_.bad_rows.begin();
     std::size_t row = 0;
     for (;; ++row) {
@@ -128,20 +122,15 @@ class Gate::Sitting {
         reject(batch_.first_line + bad->line, bad->reason, bad->text);
       }
       if (row == batch_.rows || error_) break;
-      if (dedups && row % batch_rows == 0) {
-        judged_.begin(evaluator, arrival_, row, false);
-        gate_.duplicates_.begin(evaluator, *stream_);
-      }
       judged_.verdicts[row] = judge(row);
     }
     judged_.rows = row;
-    judged_.all_accepted = false;
   }
 
   Verdict judge(std::size_t row) {
-    const std::int64_t time = judged_.times[row] = has_times() ? time_values_.words()[row] : conditions_.now;
+    const std::int64_t time = judged_.times[row];
     if (has_times() && is_rejected(row, time)) return Verdict::rejected;
-    // Exact floors say nothing of a single row.
+    // Exact floors come from the rows themselves, so no row is below them.
     const std::int64_t watermark = run_.floors.are_exact ? start_of_time : run_.own_watermark(*feed_.input);
     if (state_.newest.take(time, feed_.input->longest_step)) note_newest(row);
     feed_.latest = std::max(feed_.latest, time);
@@ -178,22 +167,15 @@ class Gate::Sitting {
       return true;
     };
     if (time_values_.is_null(row)) return reject_row("the row has no time");
-    if (!event_times.holds(time)) {
-      return reject_row(fmt::format("{} is too far from 1970 for this resolution; check epoch_unit", time));
-    }
+    if (!event_times.holds(time)) return reject_row(GateMessages::out_of_range(time));
     const bool is_far_ahead = stream_ != nullptr && plan_.max_ahead && state_.newest.time != start_of_time &&
                               time > state_.newest.time + *plan_.max_ahead;
     if (is_far_ahead && state_.far_ahead_in_a_row < far_ahead_rows_that_prove_a_gap) {
       ++state_.far_ahead_in_a_row;
-      return reject_row(fmt::format("{} is {} past the newest time so far, which is more than max_ahead",
-                                    time_text(time, unit()), span_text(Int128{time} - state_.newest.time)));
+      return reject_row(messages_.past_max_ahead(time, state_.newest.time));
     }
-    if (is_far_ahead && logs(LogLevel::warning)) {
-      gate_.log_.write(
-          LogLevel::warning,
-          fmt::format("{}:{}: {} rows in a row were past max_ahead, so the gap of {} is taken as real.", run_.place,
-                      line_of(row), state_.far_ahead_in_a_row, span_text(Int128{time} - state_.newest.time)));
-    }
+    if (is_far_ahead && logs(LogLevel::warning))
+      log(LogLevel::warning, row, messages_.gap_is_real(state_.far_ahead_in_a_row, time, state_.newest.time));
     state_.far_ahead_in_a_row = 0;
     return false;
   }
@@ -205,43 +187,41 @@ class Gate::Sitting {
         add_rejected_record(*asides_, {feed_.input->name, line, reason, text, feed_.partition, file_name()});
       return;
     }
-    if (reason.ends_with('.')) reason.remove_suffix(1);
-    const char* way_out = feed_.inlet ? "take rejected rows in a callback" : "set [rejects]";
-    stop(line, fmt::format("{}. Fix the row, or {} to set such rows aside.", reason, way_out));
+    stop(line, GateMessages::bad_row(reason, feed_.inlet != nullptr));
   }
 
   /// Its dedup keys also come from other files, which are at other times.
   [[nodiscard]] bool shares_keys() const noexcept { return feed_.is_file_set && has_times(); }
 
   void remember(std::size_t row, std::int64_t time) {
-    if (shares_keys()) return gate_.duplicates_.remember_near(*feed_.seen, row % batch_rows, time, stream_->dedup_ttl);
-    gate_.duplicates_.remember(*feed_.seen, row % batch_rows, time);
+    if (shares_keys()) return gate_.duplicates_.remember_near(*feed_.seen, row, time, stream_->dedup_ttl);
+    gate_.duplicates_.remember(*feed_.seen, row, time);
   }
 
-  /// A row's other verdicts do not depend on this one, so a rehearsal can ask a store about all rows at once.
+  /// A row's other verdicts do not depend on this one, so a dry run can ask a store about all rows at once.
   bool is_duplicate(std::size_t row, bool late) {
     Duplicates& duplicates = gate_.duplicates_;
     // A jump counts for its own row, though not yet for others.
     const std::int64_t now = std::max(state_.newest.time, judged_.times[row]);
     const std::int64_t expired_before = now - stream_->dedup_ttl;
-    // A rehearsal leaves the keys as they are.
+    // A dry run leaves the keys as they are.
     if (feed_.seen && asides_ != nullptr) {
       // Another file of the set may be further behind.
       const std::int64_t needed_from =
           (shares_keys() ? batch_.part.watermark : state_.newest.time) - stream_->dedup_ttl;
       Duplicates::forget_keys(*feed_.seen, {needed_from, state_.newest.time + feed_.input->longest_step});
     }
-    const bool is_own =
-        feed_.seen && (shares_keys() ? duplicates.is_near(*feed_.seen, row % batch_rows, now, stream_->dedup_ttl)
-                                     : duplicates.is_in(*feed_.seen, row % batch_rows, expired_before));
+    const bool is_own = feed_.seen && (shares_keys() ? duplicates.is_near(*feed_.seen, row, now, stream_->dedup_ttl)
+                                                     : duplicates.is_in(*feed_.seen, row, expired_before));
     if (feed_.dedup_store == nullptr) return is_own;
-    if (asides_ != nullptr) return duplicates.next_answer(row % batch_rows) || is_own;
-    duplicates.add_question(row % batch_rows,
+    if (asides_ != nullptr) return duplicates.next_answer(row) || is_own;
+    duplicates.add_question(row,
                             {{}, judged_.times[row], expired_before, Feed::position(batch_, row), !late && !is_own});
     return false;
   }
 
-  /// The pipeline's watermark is above the feed's own only if the feed was idle, or came late.
+  /// The pipeline's watermark is above the feed's own only if the feed was idle, or joined later. A row that is below
+  /// only that one still counts while its windows are open.
   [[nodiscard]] bool is_late(std::int64_t time, std::int64_t own_watermark) const noexcept {
     const std::int64_t watermark = std::max(own_watermark, conditions_.watermark);
     if (time >= watermark) return false;
@@ -263,42 +243,29 @@ class Gate::Sitting {
       counts_.mover_line.set(state_.newest_line);
       counts_.mover_time.set(state_.newest.time);
     }
-    if (logs(LogLevel::info) && !error_ && is_worth_logging(counts_.late.get())) {
-      gate_.log_.write(LogLevel::info, fmt::format("{}:{}: late row: {} is {} below the watermark ({} so far).",
-                                                   run_.place, line_of(row), time_text(time, unit()),
-                                                   span_text(Int128{watermark} - time), counts_.late.get()));
-    }
+    if (logs(LogLevel::info) && !error_ && is_worth_logging(counts_.late.get()))
+      log(LogLevel::info, row, messages_.late(time, watermark, counts_.late.get()));
     if (!takes_late_rows(plan_.spec)) return;
     const std::span values = std::span(gate_.whole_row_).first(feed_.input->fields.size());
     arrival_.origin->whole_row(batch_, row, values);
     add_late_record(*asides_, feed_.index, feed_.arrival(line_of(row)), file_name(), watermark, values);
   }
 
-  /// Where late rows would be lost against their user's will, the run ends at one.
+  /// Ends the run if no lag is stated, or if so many rows are far behind that a wrong clock is the likely cause.
   void stop_if_lost(std::size_t row, std::int64_t time, std::int64_t own_watermark) {
     // A checkpoint of version 1 has closed windows as under a lag of zero. The rows still to come for them are late.
     if (run_.floors.are_exact && feed_.is_restored && !feed_.is_file_set) return;
-    if (!stream_->drops_late_rows && time < own_watermark) {
-      return stop(
-          line_of(row),
-          fmt::format("{0} is {1} before the row at line {2}, and no lag is stated. Set [time] lag to how far out of "
-                      "order rows may come, as in lag = \"{1}\". Rows that come later still are then counted as late.",
-                      time_text(time, unit()), span_text(Int128{own_watermark} - time), state_.newest_line));
-    }
     if (!stream_->drops_late_rows) {
-      return stop(
-          line_of(row),
-          fmt::format("{} comes too late: time had moved on to {} while its source was idle, or before this "
-                      "file, producer or run began. No lag is stated, so the row is not dropped. Set [time] lag, or "
-                      "[late], to have such rows counted as late.",
-                      time_text(time, unit()), time_text(conditions_.watermark, unit())));
+      return stop(line_of(row), time < own_watermark ? messages_.out_of_order(time, own_watermark, state_.newest_line)
+                                                     : messages_.behind_pipeline(time, conditions_.watermark));
     }
     if (state_.far_behind_in_a_row < far_behind_rows_that_stop_a_run || takes_late_rows(plan_.spec)) return;
-    stop(state_.newest_line,
-         fmt::format(
-             "this row's time, {}, has made {} rows running late by over an hour, up to line {}. If it is wrong, "
-             "fix the row. If not, raise the lag, or set [late] to set such rows aside.",
-             time_text(state_.newest.time, unit()), state_.far_behind_in_a_row, line_of(row)));
+    stop(state_.newest_line, messages_.made_many_late(state_.newest.time, state_.far_behind_in_a_row, line_of(row)));
+  }
+
+  /// The user's callback is called after the turn.
+  void log(LogLevel level, std::size_t row, std::string_view message) const {
+    gate_.log_.post(level, fmt::format("{}:{}: {}", run_.place, line_of(row), message));
   }
 
   void stop(std::uint64_t line, std::string_view message) {
@@ -321,10 +288,12 @@ class Gate::Sitting {
   bool is_quiet_;
   InputCounts& counts_;
   Conditions conditions_;
+  const PreparedRows& prepared_;
   JudgedRows& judged_;
   Bytes* asides_;
   /// Null where the clock gives the time.
   Column time_values_;
+  GateMessages messages_;
   std::exception_ptr error_;
 };
 
@@ -340,17 +309,17 @@ Gate::Gate(const Plan& plan, const Timeline& timeline, Pool& pool, Log& log)
     whole_row_.resize(std::max(whole_row_.size(), stream.input.fields.size()));
 }
 
-std::exception_ptr Gate::judge(const Arrival& arrival, Conditions conditions, Evaluator& evaluator, JudgedRows& judged,
-                               Bytes& asides) {
-  return Sitting(*this, arrival, conditions, judged, &asides).run(evaluator);
+std::exception_ptr Gate::judge(const Arrival& arrival, Conditions conditions, const PreparedRows& prepared,
+                               JudgedRows& judged, Bytes& asides) {
+  return Pass(*this, arrival, conditions, prepared, judged, &asides).run();
 }
 
-bool Gate::ask_store(const Arrival& arrival, Conditions conditions, Evaluator& evaluator, JudgedRows& judged) {
+bool Gate::ask_store(const Arrival& arrival, Conditions conditions, const PreparedRows& prepared, JudgedRows& judged) {
   Feed& feed = *arrival.feed;
   GateProgress& progress = run_of(arrival).gate;
   const GateProgress before = progress;
-  duplicates_.forget_questions();
-  Sitting(*this, arrival, conditions, judged, nullptr).run(evaluator);
+  Pass(*this, arrival, conditions, prepared, judged, nullptr).run();
+  feed.asked_to.set(feed.counted_watermark());
   progress = before;
   return duplicates_.ask(*feed.dedup_store, feed.partition);
 }

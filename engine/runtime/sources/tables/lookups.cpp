@@ -1,4 +1,4 @@
-#include "runtime/sources/lookups.hpp"
+#include "runtime/sources/tables/lookups.hpp"
 
 #include <algorithm>
 #include <string_view>

@@ -1,8 +1,13 @@
-#include "runtime/sources/duplicates.hpp"
-
-#include <utility>
+#include "runtime/sources/gate/duplicates.hpp"
 
 namespace weir {
+
+void Duplicates::begin(const PreparedRows& rows, DedupStore* answered) {
+  keys_ = &rows;
+  questions_.clear();
+  if (answered != nullptr) answers_ = answered->answers();
+  answers_used_ = 0;
+}
 
 void Duplicates::forget_keys(KeyMap& seen, Range needed) noexcept {
   // Faster than keys come, so that a burst's keys go too.
@@ -15,21 +20,21 @@ void Duplicates::forget_keys(KeyMap& seen, Range needed) noexcept {
 }
 
 bool Duplicates::is_in(KeyMap& seen, std::size_t row, std::int64_t expired_before) {
-  keys_.prefetch_ahead(seen, row);
-  last_found_ = seen.find(keys_.key(row), keys_.hash(row));
+  keys_->prefetch_ahead(seen, row);
+  last_found_ = seen.find(keys_->key(row), keys_->hash(row));
   return last_found_ != nullptr && last_found_->payload<std::int64_t>() >= expired_before;
 }
 
 void Duplicates::remember(KeyMap& seen, std::size_t row, std::int64_t time) {
-  if (has_null_cell(keys_.key(row))) return;
-  if (last_found_ == nullptr) last_found_ = seen.insert(keys_.key(row), keys_.hash(row));
+  if (has_null_cell(keys_->key(row))) return;
+  if (last_found_ == nullptr) last_found_ = seen.insert(keys_->key(row), keys_->hash(row));
   seen.make_newest(last_found_);
   last_found_->payload<std::int64_t>() = time;
 }
 
 std::string_view Duplicates::key_in_stretch(std::size_t row, std::int64_t stretch) {
   stretch_key_.clear();
-  stretch_key_.append(keys_.key(row));
+  stretch_key_.append(keys_->key(row));
   append_cell(stretch_key_, stretch);
   return stretch_key_.view();
 }
@@ -45,34 +50,20 @@ bool Duplicates::is_near(const KeyMap& seen, std::size_t row, std::int64_t time,
 }
 
 void Duplicates::remember_near(KeyMap& seen, std::size_t row, std::int64_t time, std::int64_t ttl) {
-  if (has_null_cell(keys_.key(row))) return;
+  if (has_null_cell(keys_->key(row))) return;
   KeyMap::Item* item = seen.find_or_insert(key_in_stretch(row, floor_divide(time, ttl + 1)));
   seen.make_newest(item);
   item->payload<std::int64_t>() = time;
 }
 
-void Duplicates::forget_questions() noexcept {
-  questions_.clear();
-  asked_keys_.clear();
-}
-
 void Duplicates::add_question(std::size_t row, DedupStore::Question question) {
-  if (has_null_cell(keys_.key(row))) return;
-  append_cell(asked_keys_, keys_.key(row));
-  questions_.push_back(question);
+  question.key = keys_->key(row);
+  if (!has_null_cell(question.key)) questions_.push_back(question);
 }
 
 bool Duplicates::ask(DedupStore& store, std::size_t partition) {
-  if (questions_.empty()) return false;
-  const char* key = asked_keys_.data();
-  for (DedupStore::Question& question : questions_) question.key = cell_text(std::exchange(key, skip_cell(key)));
-  store.ask(partition, questions_);
-  return true;
-}
-
-void Duplicates::take_answers(DedupStore& store) {
-  if (!questions_.empty()) answers_ = store.answers();
-  answers_used_ = 0;
+  if (!questions_.empty()) store.ask(partition, questions_);
+  return !questions_.empty();
 }
 
 }  // namespace weir

@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "expr/evaluator.hpp"
 #include "operators/window/timeline.hpp"
 #include "runtime/dedup_store.hpp"
+#include "runtime/sources/gate/prepared_rows.hpp"
 #include "state/key_map.hpp"
 
 namespace weir {
@@ -15,10 +15,8 @@ namespace weir {
 /// Tells which of a source's rows repeat a key, by a feed's own map or by a store. Only whoever has the turn calls it.
 class Duplicates {
  public:
-  /// The evaluator has begun on the rows that the calls below number from 0.
-  void begin(Evaluator& evaluator, const StreamPlan& stream) {
-    keys_.pack(evaluator.evaluate(stream.dedup_key), evaluator.selection());
-  }
+  /// The calls below are about these rows. `answered` is the store that has been asked about them, if any.
+  void begin(const PreparedRows& rows, DedupStore* answered);
 
   /// `seen` holds the time of each key's last accepted row. This drops a few keys from before the `needed` times.
   static void forget_keys(KeyMap& seen, Range needed) noexcept;
@@ -32,25 +30,22 @@ class Duplicates {
   void remember_near(KeyMap& seen, std::size_t row, std::int64_t time, std::int64_t ttl);
 
   // With a store, a batch is judged twice: first to gather the questions, and then with the answers.
-  void forget_questions() noexcept;
   /// The question's key is filled in here.
   void add_question(std::size_t row, DedupStore::Question question);
   /// Returns false if there was nothing to ask.
   bool ask(DedupStore& store, std::size_t partition);
-  void take_answers(DedupStore& store);
   /// For each row of `add_question` in turn.
   [[nodiscard]] bool next_answer(std::size_t row) noexcept {
-    return !has_null_cell(keys_.key(row)) && answers_[answers_used_++] != 0;
+    return !has_null_cell(keys_->key(row)) && answers_[answers_used_++] != 0;
   }
 
  private:
   [[nodiscard]] std::string_view key_in_stretch(std::size_t row, std::int64_t stretch);
 
-  KeyBatch keys_;
+  const PreparedRows* keys_ = nullptr;
   Bytes stretch_key_;
   KeyMap::Item* last_found_ = nullptr;
   std::vector<DedupStore::Question> questions_;
-  Bytes asked_keys_;
   std::span<const std::uint8_t> answers_;
   std::size_t answers_used_ = 0;
 };

@@ -21,8 +21,20 @@ enum class Verdict : std::uint8_t {
 /// Which rows of a batch the gate has accepted, and their times. Each worker has its own.
 class JudgedRows {
  public:
-  /// Good for so many rows and fields without growing.
-  JudgedRows(std::size_t most_rows, std::size_t fields) : times(most_rows), verdicts(most_rows), frame_(fields + 1) {}
+  /// Buffers start with room for as many rows as a batch of pushes can have, so that pushes never allocate.
+  static constexpr std::size_t most_pushed_rows = PushRing::batch_bytes / sizeof(Value);
+
+  explicit JudgedRows(const Plan& plan);
+
+  /// Starts on a batch, with all its rows accepted.
+  void accept(std::size_t count) noexcept {
+    rows = count;
+    all_accepted = true;
+  }
+  /// From here on each row has its own verdict.
+  void begin_verdicts();
+  /// For `times`, where the clock gives them.
+  [[nodiscard]] const std::int64_t* same_time(std::int64_t time);
 
   /// Begins the evaluator on the accepted ones among `batch_rows` rows from `first` on, and returns that input frame.
   Columns begin(Evaluator& evaluator, const Arrival& arrival, std::size_t first, bool with_arrivals);
@@ -32,16 +44,20 @@ class JudgedRows {
   }
   [[nodiscard]] bool is_accepted(std::size_t row) const noexcept { return verdict(row) == Verdict::accepted; }
   /// Takes the rows below this time out of the accepted ones.
-  void spend_before(std::int64_t time) noexcept;
+  void spend_before(std::int64_t time);
 
   std::size_t rows = 0;
   bool all_accepted = true;
   /// Of the accepted rows.
   Range time_range;
-  std::vector<std::int64_t> times;
+  /// If all are accepted: see `TimeSummary`.
+  std::int64_t widest_gap = 0;
+  /// By row. They lie in the batch.
+  const std::int64_t* times = nullptr;
   std::vector<Verdict> verdicts;
 
  private:
+  std::vector<std::int64_t> clock_times_;
   std::vector<Column> frame_;
   ColumnBuffer arrivals_{{Type::integer}};
 };

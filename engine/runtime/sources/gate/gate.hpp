@@ -6,12 +6,11 @@
 #include <string_view>
 #include <vector>
 
-#include "expr/evaluator.hpp"
 #include "operators/window/timeline.hpp"
 #include "runtime/metrics/log.hpp"
-#include "runtime/sources/duplicates.hpp"
 #include "runtime/sources/feed.hpp"
-#include "runtime/sources/judged_rows.hpp"
+#include "runtime/sources/gate/duplicates.hpp"
+#include "runtime/sources/gate/judged_rows.hpp"
 #include "state/counter.hpp"
 #include "state/fixed_vector.hpp"
 #include "state/saved.hpp"
@@ -61,12 +60,13 @@ class Gate {
 
   /// Appends a record to `asides` for each late or rejected row that someone wants. Where nobody wants rejected rows,
   /// it stops at the first and returns the error for it.
-  [[nodiscard]] std::exception_ptr judge(const Arrival& arrival, Conditions conditions, Evaluator& evaluator,
+  [[nodiscard]] std::exception_ptr judge(const Arrival& arrival, Conditions conditions, const PreparedRows& prepared,
                                          JudgedRows& judged, Bytes& asides);
 
-  /// Before `judge`, with the same conditions, for a feed that has a dedup store: asks it about the rows.
+  /// In a turn before that of `judge`, for a feed that has a dedup store: asks it about the rows.
   /// Returns false if there was nothing to ask.
-  [[nodiscard]] bool ask_store(const Arrival& arrival, Conditions conditions, Evaluator& evaluator, JudgedRows& judged);
+  [[nodiscard]] bool ask_store(const Arrival& arrival, Conditions conditions, const PreparedRows& prepared,
+                               JudgedRows& judged);
   /// The dedup keys that a feed keeps itself.
   KeyMap& seen_by(Feed& feed);
 
@@ -78,7 +78,7 @@ class Gate {
   }
 
  private:
-  class Sitting;
+  class Pass;
 
   const Plan& plan_;
   const Timeline& timeline_;

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/sources/gate/gate.hpp"
+#include "state/saved.hpp"
+
+// The sources' part of a checkpoint: their counts, and where each feed stands. Tables are read again instead.
+
+namespace weir {
+
+void save_sources(Bytes& to, const Plan& plan, const Feeds& feeds, const Gate& gate);
+void restore_sources(Saved& saved, const Plan& plan, const Feeds& feeds, Gate& gate);
+
+}  // namespace weir

@@ -1,0 +1,54 @@
+#include "runtime/sources/tables/table_store.hpp"
+
+namespace weir {
+
+TableStore::TableStore(const Plan& plan, const Timeline& timeline, Pool& pool)
+    : plan_(plan),
+      timeline_(timeline),
+      account_(pool),
+      rows_(plan.tables.size()),
+      expects_old_rows_(plan.grace.has_value()) {
+  for (const TablePlan& table : plan.tables) tables_.emplace_back(account_, table.input.time_field.has_value());
+}
+
+void TableStore::reach(const Feed& feed, std::int64_t watermark) noexcept {
+  const bool looks_back = !feed.is_paced || expects_old_rows_;
+  tables_[feed.index].set_horizon(watermark - (looks_back ? timeline_.span() + plan_.grace.value_or(0) : 0));
+}
+
+void TableStore::apply(const Arrival& arrival, Evaluator& evaluator, JudgedRows& judged, WaitingRoom& waiting,
+                       bool keys_only) {
+  const RowBatch& batch = *arrival.batch;
+  const TablePlan& plan = plan_.tables[arrival.feed->index];
+  Table& table = tables_[arrival.feed->index];
+  const Selection& selection = evaluator.selection();
+  // In a followed set, the version that came last wins.
+  const std::uint64_t file = arrival.feed->is_live ? 0 : batch.part.file_number;
+  for (std::size_t first = 0; first < judged.rows; first += batch_rows) {
+    judged.begin(evaluator, arrival, first, false);
+    keys_.pack(evaluator.evaluate(plan.key), selection);
+    cells_.pack(evaluator.evaluate(plan.cells), selection);
+    for (std::size_t i = 0; i < selection.size; ++i) {
+      keys_.prefetch_ahead(table.keys(), i);
+      const std::size_t row = first + selection.rows[i];
+      const std::string_view key = keys_.key(i);
+      const RowChange change = batch.change_of(row);
+      const Table::Stamp stamp{judged.times[row], file};
+      if (change == RowChange::erase_all) {
+        if (!keys_only) table.erase_all_from(stamp);
+      } else if (has_null_cell(key)) {
+        continue;
+      } else if (keys_only) {
+        table.add_key(key, keys_.hash(i));
+      } else if (change == RowChange::put) {
+        table.upsert(key, keys_.hash(i), cells_[i], stamp);
+        if (!waiting.empty()) waiting.wake(keys_.hash(i));
+      } else {
+        change == RowChange::purge ? table.erase(key, keys_.hash(i)) : table.erase_from(key, keys_.hash(i), stamp);
+      }
+    }
+  }
+  count_rows(arrival.feed->index);
+}
+
+}  // namespace weir
