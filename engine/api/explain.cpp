@@ -1,18 +1,40 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+#include <weir/file_handle.hpp>
 #include <weir/pipeline.hpp>
 
+#include "operators/join/join_layout.hpp"
 #include "plan/logical/outside.hpp"
 #include "plan/place.hpp"
 #include "plan/plan.hpp"
 #include "plan/url.hpp"
+#include "state/join_index.hpp"
+#include "state/sizes.hpp"
 #include "types/numbers.hpp"
 
 namespace weir {
 namespace {
 
-constexpr std::size_t index_bytes = 32;
+constexpr std::size_t table_index_bytes = 32;
+// Between two doublings, a table has on average half as many slots again as it needs.
+constexpr std::size_t join_index_bytes =
+    sizeof(JoinIndex::Entry) + (3 * Pool::whole_block / (2 * JoinIndex::keys_in_segment));
+constexpr std::size_t step_table_bytes =
+    sizes::table_row_bytes + (3 * sizes::table_slots(1) * sizeof(std::uint32_t) / 2);
+
+/// A plan, with the operators that a run would choose now.
+struct Explained {
+  const Plan& plan;
+  std::vector<InputLayout> inputs;
+  bool is_live = names_live_stream(plan) || std::ranges::any_of(plan.streams, [](const StreamPlan& each) {
+                   return is_pipe(each.input.file.path);
+                 });
+  PhysicalPlan physical = make_physical_plan(plan, {.is_live = is_live});
+
+  [[nodiscard]] std::string key_of(const StreamPlan& stream) const;
+};
 
 std::string joined(const std::vector<std::string>& words) {
   std::string text;
@@ -43,7 +65,9 @@ std::string describe(const WindowSpec& window) {
 }
 
 /// A cell is a size byte, then its text or the 1 to 8 bytes that its number needs.
-std::string row_bytes(std::span<const Field> cells, std::size_t least, std::size_t most) {
+std::string row_bytes(std::span<const Field> cells, std::size_t overhead) {
+  std::size_t least = overhead;
+  std::size_t most = overhead;
   bool has_text = false;
   for (const Field& cell : cells) {
     const Type type = cell.type.type;
@@ -55,16 +79,30 @@ std::string row_bytes(std::span<const Field> cells, std::size_t least, std::size
   return has_text ? range + ", plus its text" : range;
 }
 
-std::string explain_pipeline(const Plan& plan, const std::vector<InputLayout>& inputs) {
+std::string Explained::key_of(const StreamPlan& stream) const {
+  const InputLayout& layout = inputs[stream.source];
+  return layout.key.empty() ? "" : fmt::format("{}({})", layout.name, joined(layout.key));
+}
+
+/// The key of the streams that are joined first, and together.
+std::string first_key(const Explained& all) {
+  std::string key;
+  for (const StreamPlan& stream : all.plan.streams) {
+    if (stream.earlier_key.empty()) key += (key.empty() ? "" : " = ") + all.key_of(stream);
+  }
+  return key;
+}
+
+std::string explain_pipeline(const Explained& all) {
+  const Plan& plan = all.plan;
   const PipelineSpec& spec = plan.spec;
   std::string time = plan.event_time ? "event time" : "processing time";
   time +=
       ", in ticks of " + format_duration(Duration(powers_of_ten[9 - static_cast<std::size_t>(spec.time.resolution)]));
   if (spec.time.grace) time += ", grace " + format_duration(*spec.time.grace);
-  std::string key;
+  std::string key = first_key(all);
   for (const StreamPlan& stream : plan.streams) {
-    const InputLayout& layout = inputs[stream.source];
-    if (!layout.key.empty()) key += fmt::format("{}{}({})", key.empty() ? "" : " = ", layout.name, joined(layout.key));
+    if (!stream.earlier_key.empty()) key += ", then " + all.key_of(stream);
   }
   return "pipeline\n" + line("time", time) + line("window", spec.window ? describe(*spec.window) : "none") +
          line("shard key", key.empty() ? "none: any shard takes any row" : key);
@@ -102,25 +140,50 @@ std::string explain_dedup(const DedupSpec& dedup) {
   return line("dedup", fmt::format("{} for {}{}", joined(dedup.key), format_duration(dedup.ttl), store));
 }
 
-std::string explain_input(const Plan& plan, const InputLayout& layout, const std::string& origin) {
+std::string stream_row_bytes(const Explained& all, std::size_t source) {
+  const auto& streams = all.plan.streams;
+  const std::size_t stream = std::ranges::find(streams, source, &StreamPlan::source) - streams.begin();
+  const JoinPlan& join = *all.physical.join_of(stream);
+  const PaneLayout layout = pane_layout(join, Timeline(all.plan), stream - join.inputs.front().stream);
+  std::string text = row_bytes(all.inputs[source].kept, layout.row_overhead());
+  if (join.has_index) text += fmt::format(", and about {} more while it is indexed", join_index_bytes);
+  if (join.windows_in_step > 0 && stream > 0) {
+    text += fmt::format(", and about {} more while its {} is being joined", step_table_bytes,
+                        join.has_index || join.is_later ? "window" : "part of a window");
+  }
+  return text;
+}
+
+std::string explain_input(const Explained& all, std::size_t input, const std::string& origin) {
+  const InputLayout& layout = all.inputs[input];
   std::string text = fmt::format("{} {}\n{}", layout.is_table ? "table" : "source", layout.name, origin);
   text += line("fields read", joined(layout.used));
   if (layout.is_table) {
     return text + line("key", joined(layout.key)) + line("fields kept", typed(layout.kept)) +
-           line("bytes a row", fmt::format("{}, and about {} in the index", row_bytes(layout.kept, 0, 0), index_bytes));
+           line("bytes a row",
+                fmt::format("{}, and about {} in the index", row_bytes(layout.kept, 0), table_index_bytes));
   }
-  if (!plan.stores_rows()) return text + line("fields kept", "none") + line("bytes a row", "0: no row is stored");
-  // Before its cells, a row has a size byte, 2 to 4 bytes of time, and in a join a flag byte.
-  const bool is_joined = plan.streams.size() > 1;
-  std::string bytes = row_bytes(layout.kept, is_joined ? 4 : 3, is_joined ? 6 : 5);
-  if (is_joined) bytes += fmt::format(", and about {} more while it is indexed", index_bytes);
-  return text + line("fields kept", typed(layout.kept)) + line("bytes a row", bytes);
+  if (!all.plan.stores_rows()) return text + line("fields kept", "none") + line("bytes a row", "0: no row is stored");
+  return text + line("fields kept", typed(layout.kept)) + line("bytes a row", stream_row_bytes(all, input));
 }
 
-std::string explain_join(const JoinSpec& join) {
+/// Only where the joins differ in their keys.
+std::string explain_join_key(const Explained& all, std::size_t join) {
+  for (std::size_t index = 1; all.plan.has_several_keys() && index < all.plan.streams.size(); ++index) {
+    const StreamPlan& stream = all.plan.streams[index];
+    if (stream.join != join) continue;
+    if (stream.earlier_key.empty()) return line("shard key", first_key(all));
+    return line("shard key", fmt::format("{}: the joined rows so far go to its shard{}", all.key_of(stream),
+                                         all.physical.join_of(index)->has_index ? ", and are stored there" : ""));
+  }
+  return {};
+}
+
+std::string explain_join(const Explained& all, std::size_t index) {
   constexpr std::array<std::string_view, 4> kinds{"inner", "left", "right", "full"};
-  std::string text =
-      fmt::format("{} join {}\n", kinds[static_cast<std::size_t>(join.kind)], join.with) + line("on", join.on);
+  const JoinSpec& join = all.plan.spec.joins[index];
+  std::string text = fmt::format("{} join {}\n", kinds[static_cast<std::size_t>(join.kind)], join.with) +
+                     line("on", join.on) + explain_join_key(all, index);
   if (join.within) {
     text += line("within", format_duration(join.within->lower) + " to " + format_duration(join.within->upper));
   }
@@ -135,11 +198,25 @@ std::string explain_destination(const OutputSpec& spec) {
          line("upserted on", joined(spec.database->key) + (spec.database->latest ? ", keeping the latest" : ""));
 }
 
-std::string explain_output(const OutputSpec& spec, const OutputPlan& output) {
+std::string how_joined(const Explained& all, std::size_t output) {
+  const JoinPlan& join = *all.physical.join_of(0);
+  if (!all.physical.by_window[output]) {
+    return join.is_eager ? "through an index, as each row arrives"
+                         : "through an index, as the watermark reaches each row";
+  }
+  if (join.windows_in_step == 1) return "one window at a time, when it closes";
+  return all.is_live ? fmt::format("up to {} windows at a time, as they close", join.windows_in_step)
+                     : fmt::format("{} windows at a time, when the last of them closes", join.windows_in_step);
+}
+
+std::string explain_output(const Explained& all, std::size_t index) {
+  const OutputSpec& spec = all.plan.spec.outputs[index];
+  const OutputPlan& output = all.plan.outputs[index];
   std::string text = fmt::format("output {}\n", output.name);
   text += explain_destination(spec);
   text += line("columns", typed(output.columns));
   if (!spec.where.empty()) text += line("where", spec.where + (output.where ? "" : " (tested as rows are read)"));
+  if (all.plan.streams.size() > 1) text += line("joined", how_joined(all, index));
   return text + line("written", output.shape == Shape::at_once ? "as rows are found" : "as each window closes");
 }
 
@@ -148,11 +225,11 @@ std::string explain_output(const OutputSpec& spec, const OutputPlan& output) {
 std::string Pipeline::explain() const {
   const Plan& plan = *plan_;
   const PipelineSpec& spec = plan.spec;
-  const std::vector<InputLayout> layouts = inputs();
-  std::string text = explain_pipeline(plan, layouts);
+  const Explained all{plan, inputs()};
+  std::string text = explain_pipeline(all);
   for (std::size_t i = 0; i < spec.sources.size(); ++i) {
     const SourceSpec& source = spec.sources[i];
-    text += explain_input(plan, layouts[i], explain_origin(source.file, source.kafka));
+    text += explain_input(all, i, explain_origin(source.file, source.kafka));
     if (plan.event_time && plan.judges_lateness) {
       text += line("lag", drops_late_rows(spec, source)
                               ? format_duration(lag_of(spec, source))
@@ -163,11 +240,11 @@ std::string Pipeline::explain() const {
   for (std::size_t i = 0; i < spec.tables.size(); ++i) {
     const TableSpec& table = spec.tables[i];
     text += explain_input(
-        plan, layouts[spec.sources.size() + i],
+        all, spec.sources.size() + i,
         table.lookup ? explain_lookup(*table.lookup, cache_in_effect(table)) : explain_origin(table.file, table.kafka));
   }
-  for (const JoinSpec& join : spec.joins) text += explain_join(join);
-  for (std::size_t i = 0; i < spec.outputs.size(); ++i) text += explain_output(spec.outputs[i], plan.outputs[i]);
+  for (std::size_t i = 0; i < spec.joins.size(); ++i) text += explain_join(all, i);
+  for (std::size_t i = 0; i < spec.outputs.size(); ++i) text += explain_output(all, i);
   if (spec.late.kafka) text += "late rows\n" + explain_topic("to", *spec.late.kafka, spec.late.format);
   return text;
 }

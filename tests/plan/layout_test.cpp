@@ -34,7 +34,7 @@ TEST_CASE("only fields in use are read, and only those read later are kept") {
   CHECK(inputs[1].key == Settings{"k"});
   CHECK(inputs[2].used == Settings{"k", "tv"});
   CHECK(pipeline.explain().find("a(k) = b(k)") != std::string::npos);
-  CHECK(pipeline.explain().find("k:string, d:decimal(2)\n  bytes a row  7 to 16, plus its text") != std::string::npos);
+  CHECK(pipeline.explain().find("k:string, d:decimal(2)\n  bytes a row  4 to 11, plus its text") != std::string::npos);
 
   CHECK(cells_of(planned("at"), 0) == Settings{"k"});
   CHECK(Pipeline(spec_of("a", {"output.select=[]", "output.aggregate=sum(x)"})).inputs()[0].kept.empty());
