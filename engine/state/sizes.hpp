@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -20,6 +21,15 @@ inline constexpr std::uint32_t growing_slabs = 16;
   if (slabs_so_far < 1) return 192;
   return slabs_so_far < 5 ? 1008 : 4064;
 }
+
+/// What the arrays of a step's row table hold for each row, beside the slots.
+inline constexpr std::size_t table_row_bytes = 28;
+/// They grow by fixed sizes, four to each doubling, so their size follows from the rows and not from how those came.
+[[nodiscard]] constexpr std::size_t table_room(std::size_t rows) noexcept {
+  const std::size_t step = std::bit_floor(rows | 4U) / 4;
+  return (rows + step - 1) / step * step;
+}
+[[nodiscard]] constexpr std::size_t table_slots(std::size_t rows) noexcept { return std::bit_ceil(4 * rows); }
 
 /// The headers of a join table's segments compete for the same few cache lines, so most inserts leave them alone.
 inline constexpr std::uint32_t inserts_for_one_tally = 64;

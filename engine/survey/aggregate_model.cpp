@@ -4,8 +4,6 @@
 #include <cmath>
 
 #include "operators/aggregate/folds.hpp"
-#include "operators/join/join_layout.hpp"
-#include "state/pane_store.hpp"
 #include "state/sizes.hpp"
 
 namespace weir {
@@ -27,19 +25,12 @@ double occupied(double places, double rows) { return places > 0 ? -places * std:
 AggregateModel::AggregateModel(const Plan& plan, const PhysicalPlan& physical, const ValueModel& values,
                                const Flow& flow)
     : plan_(plan), values_(values), flow_(flow) {
-  const Timeline timeline(plan);
-  const JoinPlan* last = physical.join_of(plan.streams.size() - 1);
-  const double pane_rows = last == nullptr ? 0
-                                           : flow.rows_in(static_cast<double>(pane_layout(*last, timeline, 0).width)) /
-                                                 static_cast<double>(flow.shards);
-  const unsigned bits = last == nullptr ? 0 : partition_bits(*last, timeline, static_cast<std::uint64_t>(pane_rows));
   for (std::size_t index = 0; index < plan.outputs.size() && plan.window && flow.window_rows > 0; ++index) {
-    if (plan.outputs[index].shape == Shape::grouped)
-      add_output(plan.outputs[index], physical.by_window[index], std::exp2(bits));
+    if (plan.outputs[index].shape == Shape::grouped) add_output(plan.outputs[index], physical.by_window[index]);
   }
 }
 
-void AggregateModel::add_output(const OutputPlan& output, bool by_window, double partitions) {
+void AggregateModel::add_output(const OutputPlan& output, bool by_window) {
   const GroupingPlan grouping = grouping_of(plan_, output, !by_window || flow_.windows_in_step > 1);
   const Folds folds(grouping, plan_.nodes);
   const bool keeps_only_top = output.top && !output.having && output.aggregates.empty();
@@ -54,15 +45,30 @@ void AggregateModel::add_output(const OutputPlan& output, bool by_window, double
   }
   if (output.dedup.empty()) return;
   const auto shards = static_cast<double>(flow_.shards);
-  const Spread keys = values_.of(output.dedup, std::nullopt, flow_.window_rows);
+  const Spread keys = values_.of(output.dedup, std::nullopt, step_rows());
   // Each key of one partition has a copy of its earliest row.
   double copy_bytes = candidate_bytes;
   for (std::size_t stream = 0; stream < plan_.streams.size(); ++stream) {
     copy_bytes += values_.of(plan_.streams[stream].cells, stream).bytes + time_cell_bytes;
   }
-  const double held = keys.distinct / shards / partitions;
+  const double held = keys.distinct / shards / flow_.partitions;
   dedup_bytes +=
       shards * (shard.add_key_maps(1, held, keys.bytes + sizeof(void*)) + shard.add_pieces(held, copy_bytes));
+}
+
+double AggregateModel::step_rows() const {
+  return flow_.rows_in(flow_.length + ((flow_.windows_in_step - 1) * flow_.slide));
+}
+
+/// A partial is for one group and one range of windows. A range begins with the step or ends with it, unless it is
+/// what an outer join has left over. Each but the whole step has the rows of about one slide.
+double AggregateModel::partials_of_step(const Kind& kind, double share) const {
+  const auto groups_in = [&](double rows) { return values_.of(kind.key, std::nullopt, rows * share).distinct; };
+  const double windows = flow_.windows_in_step;
+  const double ranges = plan_.has_outer_join() ? (windows * (windows + 1) / 2) - 1 : 2 * (windows - 1);
+  const double rows = step_rows();
+  const double in_parts = std::min(rows, 2 * (windows - 1) * flow_.window_rows * flow_.slide / flow_.length);
+  return groups_in(rows - in_parts) + (ranges > 0 ? ranges * groups_in(in_parts / ranges) : 0);
 }
 
 void AggregateModel::add_kind(const Kind& kind, bool by_window, bool slides) {
@@ -79,10 +85,7 @@ void AggregateModel::add_kind(const Kind& kind, bool by_window, bool slides) {
   // several slides apart. Only the join could tell how many: two times at random in a window are a third of it apart.
   const double ranges_a_slide = plan_.streams.size() > 1 && !plan_.within ? 1 + ((ratio - 1) / 3) : 1;
   const auto partials_in = [&](double ticks, double share) {
-    // A step's ranges begin with its first window or end with its last.
-    if (by_window)
-      return std::min(flow_.window_rows * share,
-                      ((2 * flow_.windows_in_step) - 1) * groups_in(flow_.window_rows * share));
+    if (by_window) return partials_of_step(kind, share);
     const double ranges = slides_in(ticks) * ranges_a_slide;
     const double rows = flow_.rows_in(std::min(ticks, flow_.extent)) * share;
     return ranges_a_slide > 1 ? occupied(ranges * groups, rows)
@@ -106,6 +109,15 @@ void AggregateModel::add_kind(const Kind& kind, bool by_window, bool slides) {
     return;
   }
   const double queued_bytes = partial_bytes + sizeof(void*);
+  if (by_window) {
+    // All of a step's partials come before the first of them enters the window, and none outlasts the step.
+    const double held = std::min(groups_in(step_rows()) * flow_.windows_in_step,
+                                 groups + ((flow_.windows_in_step - 1) * groups_in(slide_rows)));
+    aggregate_bytes += add_groups(1, groups, group_bytes) + add_groups(1, partials_of_step(kind, 1), queued_bytes) +
+                       add_groups(1, std::min(held, flow_.window_rows), queued_bytes - window_cell_bytes) +
+                       shards * shard.add_pieces(2 * flow_.windows_in_step, queue_node_bytes);
+    return;
+  }
   const double held_slides = std::min(ratio, slides_in(flow_.length));
   aggregate_bytes += add_groups(1, groups, group_bytes) +
                      add_groups(1, partials_in(flow_.lead + flow_.slide, 1), queued_bytes) +

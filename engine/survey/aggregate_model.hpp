@@ -22,6 +22,8 @@ struct Flow {
   double extent = 0;
   std::size_t shards = 1;
   double windows_in_step = 1;
+  /// Of the last join, in each shard.
+  double partitions = 1;
   /// The most rows in a stretch of this length.
   std::function<double(double)> rows_in{};
 };
@@ -44,8 +46,11 @@ class AggregateModel {
     double payload_bytes = 0;
   };
 
-  void add_output(const OutputPlan& output, bool by_window, double partitions);
+  void add_output(const OutputPlan& output, bool by_window);
   void add_kind(const Kind& kind, bool by_window, bool slides);
+  [[nodiscard]] double step_rows() const;
+  /// If `share` of the rows are folded.
+  [[nodiscard]] double partials_of_step(const Kind& kind, double share) const;
 
   const Plan& plan_;
   const ValueModel& values_;

@@ -1,11 +1,14 @@
 #include "survey/estimate.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "operators/join/join_layout.hpp"
+#include "operators/join/stream_state.hpp"
 #include "survey/aggregate_model.hpp"
 #include "survey/held_rows.hpp"
+#include "survey/match_model.hpp"
 #include "types/limits.hpp"
 #include "types/ticks.hpp"
 
@@ -36,6 +39,38 @@ Plan with_durations(Plan plan, std::span<const Observations> streams) {
   return plan;
 }
 
+/// The physical plan of `plan`, for the windows of `timed`. A slide of rows may be less than a tick.
+PhysicalPlan physical_plan_for(const Plan& plan, const Plan& timed, bool is_live) {
+  PhysicalPlan physical = make_physical_plan(plan, {.is_live = is_live});
+  const auto ratio_of = [](const WindowPlan& window) {
+    return static_cast<double>(window.length.size) / static_cast<double>(window.slide.size);
+  };
+  for (OperatorPlan& each : physical.operators) {
+    auto* join = std::get_if<JoinPlan>(&each.kind);
+    if (join == nullptr || join->windows_in_step <= 1) continue;
+    const double windows =
+        static_cast<double>(join->windows_in_step) * ratio_of(*timed.window) / ratio_of(*plan.window);
+    join->windows_in_step = std::max<std::int64_t>(std::llround(windows), 1);
+  }
+  return physical;
+}
+
+/// What one shard's join has grown to, and keeps when its rows are fewer again.
+struct JoinGrowth {
+  unsigned partition_bits = 0;
+  double index_keys = 0;
+  /// By stream.
+  std::array<double, limits::streams> table_rows{};
+};
+
+/// One shard's pool at one moment.
+struct ShardState {
+  Footprint pool;
+  double rows = 0;
+  double slab_bytes = 0;
+  double table_bytes = 0;
+};
+
 /// Adds up the pools: one for each shard, and the one for tables and the sources' dedup keys.
 class Estimator {
  public:
@@ -43,25 +78,30 @@ class Estimator {
       : seen_(seen),
         streams_(std::span(seen).first(plan.streams.size())),
         uses_counts_(plan.window && plan.window->uses_counts()),
+        is_live_(names_live_stream(plan) || std::ranges::any_of(streams_, &Observations::is_pipe)),
         plan_(with_durations(plan, streams_)),
         timeline_(plan_),
-        physical_(make_physical_plan(plan, {.is_live = names_live_stream(plan)})),
-        values_(plan_, seen),
+        true_timeline_(plan),
+        physical_(physical_plan_for(plan, plan_, is_live_)),
         shards_(seen.front().times_by_shard.size()),
-        watermarks_(likely_peaks(plan_, timeline_, windows_in_step(), streams_)) {
+        held_(hold_streams()),
+        matches_(plan_, timeline_, streams_, accepted_shares()),
+        values_(plan_, seen, stream_rows()) {
     for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
-      const std::size_t overhead =
-          held_.emplace_back(plan_, timeline_, physical_.join_of(stream), stream, seen[stream]).layout().row_overhead();
-      row_bytes_.push_back(static_cast<double>(overhead) + values_.of(plan_.streams[stream].cells, stream).bytes);
+      cell_bytes_.push_back(values_.of(plan_.streams[stream].cells, stream).bytes);
       longest_lag_ = std::max(longest_lag_, plan_.streams[stream].input.lag);
+      const JoinPlan* join = physical_.join_of(stream);
+      if (join != nullptr && std::ranges::count(joins_, join) == 0) joins_.push_back(join);
     }
+    const bool defer = !joins_.empty() && joins_.front()->windows_in_step > 0 && !is_live_;
+    moments_ = likely_peaks(plan_, timeline_, windows_in_step(), defer, streams_, held_);
   }
 
   StateEstimate run() && {
     const AggregateModel aggregates(plan_, physical_, values_, flow());
     estimate_.aggregate_bytes = whole(aggregates.aggregate_bytes);
     estimate_.dedup_bytes = whole(aggregates.dedup_bytes);
-    std::vector<double> rows(watermarks_.size());
+    std::vector<double> rows(moments_.size());
     for (std::size_t shard = 0; shard < shards_; ++shard) add_shard(shard, aggregates.shard, rows);
     add_rows(rows);
     add_tables_and_dedup();
@@ -85,7 +125,32 @@ class Estimator {
     return join != nullptr ? std::max<std::int64_t>(join->windows_in_step, 1) : 1;
   }
 
-  /// Each row of the busiest stream is taken to give one joined row.
+  [[nodiscard]] std::vector<HeldRows> hold_streams() const {
+    std::vector<HeldRows> held;
+    for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
+      held.emplace_back(plan_, timeline_, physical_.join_of(stream), stream, streams_[stream]);
+    }
+    return held;
+  }
+
+  [[nodiscard]] std::vector<double> accepted_shares() const {
+    std::vector<double> shares;
+    for (const HeldRows& held : held_) shares.push_back(held.accepted_share());
+    return shares;
+  }
+
+  /// By stream: its rows that are joined, as a share of those of the stream with the most.
+  [[nodiscard]] std::vector<double> stream_rows() const {
+    std::vector<double> rows = matches_.joined_share;
+    for (std::size_t stream = 0; stream < rows.size(); ++stream) {
+      rows[stream] *= static_cast<double>(streams_[stream].kept_rows);
+    }
+    const double most = std::max(1.0, std::ranges::max(rows));
+    for (double& each : rows) each /= most;
+    return rows;
+  }
+
+  /// The joined rows are taken to be as many as the stream that has the most rows in them.
   [[nodiscard]] Flow flow() const {
     const Grid& grid = timeline_.grid();
     Flow flow{.length = static_cast<double>(grid.length()),
@@ -98,11 +163,12 @@ class Estimator {
       const auto stretch = static_cast<std::int64_t>(std::clamp<double>(ticks, 1, limits::duration_ticks));
       double rows = 0;
       for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
-        rows = std::max(rows, streams_[stream].most_rows_in(stretch) * held_[stream].accepted_share());
+        rows = std::max(rows, streams_[stream].most_rows_in(stretch) * matches_.joined_share[stream]);
       }
       return rows;
     };
     flow.window_rows = flow.rows_in(flow.length);
+    flow.partitions = std::exp2(last_join_partition_bits());
     double read_ahead = 0;
     for (const HeldRows& held : held_) read_ahead = std::max(read_ahead, held.read_ahead_ticks());
     if (streams_.size() > 1 && !plan_.matches_at_once()) {
@@ -118,47 +184,99 @@ class Estimator {
     return flow;
   }
 
-  /// A pool keeps its blocks and an index its segments, so each shard counts with its own peak, whenever that is.
-  void add_shard(std::size_t shard, const Footprint& aggregates, std::vector<double>& rows) {
-    double most_keys = 0;
-    double most_pane_rows = 0;
-    double most_bytes = aggregates.held_bytes();
-    double slabs_then = 0;
-    double index_then = 0;
-    for (std::size_t moment = 0; holds_rows() && moment < watermarks_.size(); ++moment) {
-      Footprint pool = aggregates;
-      double slabs = 0;
-      double entries = 0;
-      double keys = 0;
-      std::int64_t reached = end_of_time;
-      for (const HeldRows& held : held_) reached = std::min(reached, held.overshoot(watermarks_[moment]));
-      std::vector<Holding> holdings;
-      for (const HeldRows& held : held_) holdings.push_back(held.at(watermarks_[moment], reached, shard));
-      most_pane_rows = std::max(most_pane_rows, std::ranges::max(holdings, {}, &Holding::pane_rows).pane_rows);
-      double index = 0;
-      for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
-        const Holding& holding = holdings[stream];
-        const JoinPlan* join = physical_.join_of(stream);
-        const double partitions =
-            join != nullptr ? std::exp2(partition_bits(*join, timeline_, whole(most_pane_rows))) : 1;
-        rows[moment] += holding.rows;
-        slabs += pool.add_panes(holding.panes, holding.rows, row_bytes_[stream], partitions);
-        if (stream > 0) index += pool.add_row_table(holding.step_rows / partitions);
-        entries += holding.indexed_rows;
-        keys += keys_in(stream, shard, holding.indexed_rows);
-      }
-      most_keys = std::max(most_keys, keys);
-      if (const JoinPlan* join = physical_.join_of(0); join != nullptr && join->has_index) {
-        index += pool.add_index_entries(entries) + pool.add_index_segments(most_keys);
-      }
-      if (pool.held_bytes() <= most_bytes) continue;
-      most_bytes = pool.held_bytes();
-      slabs_then = slabs;
-      index_then = index;
+  [[nodiscard]] unsigned last_join_partition_bits() const {
+    if (joins_.empty()) return 0;
+    const std::int64_t width = held_.back().layout().width;
+    double rows = 0;
+    for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
+      rows = std::max(rows, streams_[stream].most_rows_in(width) * held_[stream].accepted_share());
     }
-    estimate_.bytes += whole(most_bytes);
-    estimate_.slab_bytes += whole(slabs_then);
-    estimate_.join_table_bytes += whole(index_then);
+    return partition_bits(*joins_.back(), timeline_, whole(rows) / shards_);
+  }
+
+  /// A pool keeps its blocks and a table its arrays, so each shard counts with the peak of each, whenever that is.
+  void add_shard(std::size_t shard, const Footprint& aggregates, std::vector<double>& rows) {
+    std::vector<JoinGrowth> growth(joins_.size());
+    ShardState fullest{aggregates};
+    double block_bytes = aggregates.held_bytes() - aggregates.large_bytes();
+    double large_bytes = aggregates.large_bytes();
+    for (std::size_t moment = 0; holds_rows() && moment < moments_.size(); ++moment) {
+      ShardState state{aggregates};
+      std::vector<Holding> holdings;
+      for (const HeldRows& held : held_) holdings.push_back(held.at(moments_[moment], shard));
+      for (std::size_t join = 0; join < joins_.size(); ++join) {
+        add_join(*joins_[join], shard, holdings, growth[join], state);
+      }
+      if (joins_.empty()) add_slabs(holdings.front(), cell_bytes_.front(), held_.front().layout(), 0, state);
+      rows[moment] += state.rows;
+      block_bytes = std::max(block_bytes, state.pool.held_bytes() - state.pool.large_bytes());
+      large_bytes = std::max(large_bytes, state.pool.large_bytes());
+      if (state.pool.held_bytes() > fullest.pool.held_bytes()) fullest = state;
+    }
+    estimate_.bytes += whole(block_bytes + large_bytes);
+    estimate_.slab_bytes += whole(fullest.slab_bytes);
+    estimate_.join_table_bytes += whole(fullest.table_bytes);
+  }
+
+  static void add_slabs(const Holding& holding, double cell_bytes, const PaneLayout& layout, unsigned partition_bits,
+                        ShardState& state) {
+    const double row_bytes = cell_bytes + static_cast<double>(layout.row_overhead());
+    state.rows += holding.rows;
+    state.slab_bytes += state.pool.add_panes(holding.panes, holding.rows, row_bytes, std::exp2(partition_bits));
+  }
+
+  void add_join(const JoinPlan& join, std::size_t shard, std::span<const Holding> holdings, JoinGrowth& growth,
+                ShardState& state) const {
+    const auto own_inputs = std::span(join.inputs).subspan(join.is_later ? 1 : 0);
+    for (const JoinInput& input : own_inputs) {
+      const unsigned bits = partition_bits(join, timeline_, whole(holdings[input.stream].pane_rows));
+      growth.partition_bits = std::max(growth.partition_bits, bits);
+    }
+    double entries = 0;
+    double keys = 0;
+    for (const JoinInput& input : own_inputs) {
+      const std::size_t stream = input.stream;
+      const Holding& holding = holdings[stream];
+      add_slabs(holding, cell_bytes_[stream], pane_layout(join, true_timeline_, stream - join.inputs.front().stream),
+                growth.partition_bits, state);
+      entries += holding.indexed_rows;
+      keys += keys_in(stream, shard, holding.indexed_rows);
+      if (stream == 0) continue;
+      double& table_rows = growth.table_rows[stream];
+      const double fullest =
+          streams_[stream].partitions_by_shard[shard].fullest(holding.step_rows, growth.partition_bits);
+      state.pool.add_row_table_growth(table_rows, fullest);
+      table_rows = std::max(table_rows, fullest);
+      state.table_bytes += state.pool.add_row_table(table_rows);
+      if (keeps_right(input.kind) && table_rows > 0) {
+        state.table_bytes += state.pool.add_pieces(1, table_rows * sizeof(std::uint64_t));
+      }
+    }
+    if (!join.has_index) return;
+    if (join.is_later) {
+      const double results = add_earlier_results(join, holdings.front(), state);
+      entries += results;
+      keys += values_.of(earlier_key(join), std::nullopt, results * static_cast<double>(shards_)).distinct /
+              static_cast<double>(shards_);
+    }
+    growth.index_keys = std::max(growth.index_keys, keys);
+    state.table_bytes += state.pool.add_index_entries(entries) + state.pool.add_index_segments(growth.index_keys);
+  }
+
+  [[nodiscard]] std::span<const NodeId> earlier_key(const JoinPlan& join) const {
+    return plan_.streams[join.inputs.back().stream].earlier_key;
+  }
+
+  /// A later join with an index stores the joined rows so far, each as its key and a copy. Returns how many.
+  double add_earlier_results(const JoinPlan& join, Holding first_stream, ShardState& state) const {
+    double bytes = values_.of(earlier_key(join), std::nullopt).bytes;
+    for (std::size_t stream = 0; stream <= join.inputs.front().stream; ++stream) {
+      const auto time_bytes = static_cast<double>(number_bytes(streams_[stream].times.last));
+      bytes += 1 + cell_bytes_[stream] + 1 + time_bytes;
+    }
+    first_stream.rows *= matches_.results_a_row;
+    add_slabs(first_stream, bytes, pane_layout(join, true_timeline_, 0), 0, state);
+    return first_stream.rows;
   }
 
   /// A hot key gives its shard more rows, but no more keys.
@@ -171,11 +289,11 @@ class Estimator {
   }
 
   void add_rows(const std::vector<double>& rows) {
-    if (watermarks_.empty()) return;
+    if (moments_.empty()) return;
     estimate_.rows = whole(*std::ranges::max_element(rows));
     double most = -1;
     std::int64_t fullest = 0;
-    for (const std::int64_t watermark : watermarks_) {
+    for (const auto& [watermark, reached, expired] : moments_) {
       double in_windows = 0;
       for (const Observations& seen : streams_) {
         in_windows += seen.rows_between(timeline_.needed_from(0, watermark - 1), watermark + longest_lag_);
@@ -266,6 +384,11 @@ class Estimator {
       caveats.emplace_back(
           "A lookup table is not read, so the prediction guesses how large and how varied its rows are.");
     }
+    if (plan_.has_several_keys()) {
+      caveats.emplace_back(
+          "A join on another key than the first is taken to match each joined row once. The prediction of groups and "
+          "of stored results is off as far as that is untrue.");
+    }
     if (plan_.stores_rows() && std::ranges::any_of(streams_, &Observations::has_unknown_filter)) {
       caveats.emplace_back(
           "The prediction counts the rows that an inner table join, or a condition on a table's "
@@ -276,15 +399,21 @@ class Estimator {
   const AllObservations& seen_;
   std::span<const Observations> streams_;
   bool uses_counts_;
+  bool is_live_;
   Plan plan_;
   Timeline timeline_;
+  /// It counts rows where the windows do, which decides what a row keeps of its time.
+  Timeline true_timeline_;
   PhysicalPlan physical_;
-  ValueModel values_;
   std::size_t shards_;
-  std::vector<std::int64_t> watermarks_;
-  // By stream.
+  /// By stream.
   std::vector<HeldRows> held_;
-  std::vector<double> row_bytes_;
+  MatchModel matches_;
+  ValueModel values_;
+  std::vector<const JoinPlan*> joins_;
+  std::vector<Moment> moments_;
+  /// By stream.
+  std::vector<double> cell_bytes_;
   std::int64_t longest_lag_ = 0;
   StateEstimate estimate_;
 };

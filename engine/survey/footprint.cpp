@@ -17,6 +17,13 @@ constexpr double whole_block = Pool::whole_block;
 constexpr double slab_overhead = sizes::slab_overhead_bytes + wide_copy_bytes;
 constexpr double keys_in_a_byte = sizes::highest_load_eighths / 8.0 / sizes::key_slot_bytes;
 
+/// A row table has an array of hashes, and these of words.
+constexpr std::size_t word_arrays = sizes::table_row_bytes / sizeof(std::int64_t);
+
+double table_room(double rows) {
+  return static_cast<double>(sizes::table_room(static_cast<std::size_t>(rows) + 1 + batch_rows));
+}
+
 double piece_bytes(double size_bytes) {
   return static_cast<double>(Pool::piece_bytes(static_cast<std::size_t>(std::ceil(size_bytes))));
 }
@@ -72,10 +79,19 @@ double Footprint::add_panes(double panes, double rows, double row_bytes, double 
 
 double Footprint::add_row_table(double rows) {
   if (rows <= 0) return 0;
-  // Its arrays grow by half at a time.
-  const double room = (1.25 * rows) + batch_rows;
-  return add_pieces(3, room * sizeof(std::int64_t)) + add_pieces(1, room * sizeof(std::uint32_t)) +
-         add_pieces(1, std::exp2(std::ceil(std::log2(4 * (rows + 1)))) * sizeof(std::uint32_t));
+  const double room = table_room(rows);
+  return add_pieces(word_arrays, room * sizeof(std::int64_t)) + add_pieces(1, room * sizeof(std::uint32_t)) +
+         add_pieces(
+             1, static_cast<double>(sizes::table_slots(static_cast<std::size_t>(rows) + 1) * sizeof(std::uint32_t)));
+}
+
+void Footprint::add_row_table_growth(double rows_before, double rows) {
+  const double old_bytes = table_room(rows_before) * sizeof(std::int64_t);
+  const double new_bytes = table_room(rows) * sizeof(std::int64_t);
+  if (new_bytes <= old_bytes) return;
+  // On their way to a size of their own, all its arrays take a block, and so does the one that is being copied.
+  old_bytes <= whole_block&& new_bytes > whole_block ? add_pieces(word_arrays + 2, whole_block)
+                                                     : add_pieces(1, old_bytes);
 }
 
 double Footprint::add_index_entries(double entries) {

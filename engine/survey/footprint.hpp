@@ -14,8 +14,10 @@ class Footprint {
  public:
   /// A `PaneStore` with its rows spread evenly over its panes.
   double add_panes(double panes, double rows, double row_bytes, double partitions = 1);
-  /// A `RowTable`.
+  /// A `RowTable` that has had so many rows at most.
   double add_row_table(double rows);
+  /// What it takes beyond that while it grows.
+  void add_row_table_growth(double rows_before, double rows);
   /// The two parts of a `JoinIndex`.
   double add_index_entries(double entries);
   double add_index_segments(double keys);
@@ -25,6 +27,8 @@ class Footprint {
 
   /// In whole blocks, as the ledger counts.
   [[nodiscard]] double held_bytes() const noexcept;
+  /// The part of that which is too large for blocks.
+  [[nodiscard]] double large_bytes() const noexcept { return large_bytes_; }
 
  private:
   std::array<double, Pool::piece_sizes.size()> pieces_{};

@@ -56,10 +56,11 @@ std::int64_t HeldRows::after_chunk(std::int64_t newest) const {
   return std::max(newest, times.time_of_row(wanted) + median_delay_);
 }
 
-Holding HeldRows::at(std::int64_t watermark, std::int64_t reached, std::size_t shard) const {
+Holding HeldRows::at(const Moment& moment, std::size_t shard) const {
+  const auto [watermark, reached, expired] = moment;
   if (seen_.kept_rows == 0) return {};
   const TimeHistogram& times = seen_.times_by_shard[shard];
-  const std::int64_t oldest = pane_start(timeline_.needed_from(stream_, watermark - 1));
+  const std::int64_t oldest = pane_start(timeline_.needed_from(stream_, expired));
   const std::int64_t newest = after_chunk(watermark + lag_);
   const Range held = Range{oldest, newest}.within(seen_.times);
   if (held.empty()) return {};
@@ -68,8 +69,16 @@ Holding HeldRows::at(std::int64_t watermark, std::int64_t reached, std::size_t s
   holding.panes = std::ceil(ticks_in({pane_start(held.first), held.last}) / static_cast<double>(layout_.width));
   if (join_ == nullptr) return holding;
   if (join_->windows_in_step > 0) {
-    holding.step_rows = arrived(times, {oldest, watermark - 1}, newest);
-    holding.pane_rows = arrived(times, {oldest, oldest + layout_.width - 1}, newest);
+    const Grid& grid = timeline_.grid();
+    const std::int64_t step_start =
+        watermark - timeline_.delay() - grid.length() - ((join_->windows_in_step - 1) * grid.slide());
+    holding.step_rows = arrived(times, {step_start, watermark - 1}, newest);
+    // The partitions were chosen a turn ago.
+    const std::int64_t before = watermark + lag_;
+    for (const std::int64_t time : {oldest, watermark - 1, before - layout_.width, before}) {
+      const Range pane{pane_start(time), pane_start(time) + layout_.width - 1};
+      holding.pane_rows = std::max(holding.pane_rows, arrived(times, pane, before));
+    }
   }
   if (join_->is_eager) {
     holding.indexed_rows = holding.rows;
@@ -97,8 +106,9 @@ double HeldRows::copies_at(std::int64_t watermark) const {
   return copies * static_cast<double>(stride);
 }
 
-std::vector<std::int64_t> likely_peaks(const Plan& plan, const Timeline& timeline, std::int64_t windows_in_step,
-                                       std::span<const Observations> streams) {
+std::vector<Moment> likely_peaks(const Plan& plan, const Timeline& timeline, std::int64_t windows_in_step, bool defer,
+                                 std::span<const Observations> streams, std::span<const HeldRows> held) {
+  const std::int64_t wait = timeline.delay() + (defer ? 0 : plan.grace.value_or(0));
   constexpr std::size_t landmarks = 512;
   const Grid& grid = timeline.grid();
   std::vector<std::int64_t> watermarks;
@@ -111,14 +121,25 @@ std::vector<std::int64_t> likely_peaks(const Plan& plan, const Timeline& timelin
            {time - plan.streams[stream].input.lag, time, time + timeline.span() - grid.slide()}) {
         const std::int64_t last_of_step =
             ((floor_divide(grid.first(moment), windows_in_step) + 1) * windows_in_step) - 1;
-        watermarks.push_back(timeline.has_windows() ? grid.end(last_of_step) + timeline.delay() + plan.grace.value_or(0)
-                                                    : moment);
+        watermarks.push_back(timeline.has_windows() ? grid.end(last_of_step) + wait : moment);
       }
     }
   }
   std::ranges::sort(watermarks);
   watermarks.erase(std::unique(watermarks.begin(), watermarks.end()), watermarks.end());
-  return watermarks;
+
+  const auto overshoot = [&](std::int64_t watermark) {
+    std::int64_t lowest = end_of_time;
+    for (const HeldRows& stream : held) lowest = std::min(lowest, stream.overshoot(watermark));
+    return lowest;
+  };
+  std::vector<Moment> moments;
+  for (const std::int64_t watermark : watermarks) {
+    const std::int64_t last_step = watermark - (windows_in_step * grid.slide());
+    const std::int64_t expired = defer ? std::min(overshoot(last_step), last_step + grid.slide() - 1) : watermark - 1;
+    moments.push_back({watermark, overshoot(watermark), expired});
+  }
+  return moments;
 }
 
 }  // namespace weir

@@ -18,9 +18,19 @@ struct Holding {
   double panes = 0;
   /// Those of `rows` that the join index has reached.
   double indexed_rows = 0;
-  /// In the windows of one step, and in one pane.
+  /// In the windows of the step that is about to be joined.
   double step_rows = 0;
+  /// In the fullest of the panes that have lately grown.
   double pane_rows = 0;
+};
+
+/// Just before the watermark reaches a time.
+struct Moment {
+  std::int64_t watermark = 0;
+  /// How far that turn takes it.
+  std::int64_t reached = 0;
+  /// The watermark under which rows were last dropped.
+  std::int64_t expired = 0;
 };
 
 /// Which of a stream's rows the engine holds when the watermark is about to reach a given time.
@@ -34,8 +44,7 @@ class HeldRows {
 
   /// Where this stream's own watermark is once it has passed `watermark`, for it moves a chunk at a time.
   [[nodiscard]] std::int64_t overshoot(std::int64_t watermark) const { return after_chunk(watermark + lag_) - lag_; }
-  /// `reached` is the lowest `overshoot` of all streams.
-  [[nodiscard]] Holding at(std::int64_t watermark, std::int64_t reached, std::size_t shard) const;
+  [[nodiscard]] Holding at(const Moment& moment, std::size_t shard) const;
   /// Over all shards, if each open window had a copy of its rows.
   [[nodiscard]] double copies_at(std::int64_t watermark) const;
   /// The share of rows that are not late.
@@ -69,9 +78,10 @@ class HeldRows {
   double read_ahead_ticks_ = 0;
 };
 
-/// The watermarks at which state may peak: just as windows close, most of them where the rows are densest.
-[[nodiscard]] std::vector<std::int64_t> likely_peaks(const Plan& plan, const Timeline& timeline,
-                                                     std::int64_t windows_in_step,
-                                                     std::span<const Observations> streams);
+/// The moments at which state may peak, in order: just as windows close, most of them where the rows are densest.
+/// If the joins `defer`, they do nothing until a whole step has closed.
+[[nodiscard]] std::vector<Moment> likely_peaks(const Plan& plan, const Timeline& timeline, std::int64_t windows_in_step,
+                                               bool defer, std::span<const Observations> streams,
+                                               std::span<const HeldRows> held);
 
 }  // namespace weir

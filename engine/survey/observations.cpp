@@ -114,7 +114,8 @@ class Pass {
                   {.log = [this](LogLevel level, std::string_view message) { log(level, message); },
                    .connectors = options_.connectors,
                    .read_only = true});
-    const bool is_limited = options_.pipe_limit && (observer.input().origin == Origin::kafka || is_pipe(file.path));
+    seen.is_pipe = is_pipe(file.path);
+    const bool is_limited = options_.pipe_limit && (observer.input().origin == Origin::kafka || seen.is_pipe);
     const auto start = std::chrono::steady_clock::now();
     while (!engine.wait_for(std::chrono::milliseconds(20))) {
       seen.is_cut_short = is_limited && std::chrono::steady_clock::now() - start >= *options_.pipe_limit;
@@ -125,6 +126,7 @@ class Pass {
     seen.rejected = counts.rejected;
     seen.chunk_rows = chunk_rows(file, counts);
     for (TimeHistogram& times : seen.times_by_shard) times.finish();
+    if (seen.key_sample) seen.key_sample->finish();
   }
 
   void log(LogLevel level, std::string_view message) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 #include <weir/survey.hpp>
@@ -26,6 +27,7 @@ struct Observations {
   std::uint64_t duplicate = 0;
   std::uint64_t rejected = 0;
   bool is_cut_short = false;
+  bool is_pipe = false;
   /// How many rows the engine reads at a time.
   double chunk_rows = 0;
   Range times{end_of_time, start_of_time};
@@ -37,11 +39,14 @@ struct Observations {
   /// Part of the filter needs a table, and was taken to be true.
   bool has_unknown_filter = false;
   std::vector<TimeHistogram> times_by_shard;
+  std::vector<PartitionSketch> partitions_by_shard;
   /// By declared field.
   std::vector<FieldObservations> fields;
   std::vector<std::string> key_names;
   DistinctSketch keys;
   TopKeySketch top_key;
+  /// Only for a joined stream whose key needs no table.
+  std::optional<KeySample> key_sample;
 
   [[nodiscard]] double rows_between(std::int64_t from, std::int64_t before) const noexcept {
     double sum = 0;

@@ -27,6 +27,7 @@ Observer::Observer(const Plan& plan, std::size_t input, std::size_t shards, Obse
   }
   seen.fields.resize(input_.fields.size());
   seen.times_by_shard.assign(shards, TimeHistogram(std::max(time_buckets / shards, fewest_time_buckets)));
+  seen.partitions_by_shard.resize(shards);
   if (input < plan.streams.size()) {
     has_time_ = input_.time_field.has_value();
     if (plan.streams[input].filter) choose_filters(*plan.streams[input].filter);
@@ -57,7 +58,10 @@ void Observer::add_key_part(NodeId part, const std::string& name) {
 
 void Observer::choose_key(std::size_t stream) {
   const StreamPlan& plan = plan_.streams[stream];
-  for (std::size_t cell = 0; cell < plan_.key_cells; ++cell) add_key_part(plan.cells[cell], plan.cell_names[cell]);
+  const std::size_t key_cells = plan_.key_cells_of(stream);
+  for (std::size_t cell = 0; cell < key_cells; ++cell) add_key_part(plan.cells[cell], plan.cell_names[cell]);
+  goes_by_key_ = !key_.empty();
+  if (plan_.streams.size() > 1 && key_.size() == key_cells) seen_.key_sample.emplace();
   if (!key_.empty() || plan_.streams.size() > 1) return;
   if (!plan.lookups.empty()) {
     for (const NodeId part : plan_.nodes[plan.lookups.front().lookup].arguments) {
@@ -93,8 +97,10 @@ void Observer::add(std::span<const Value> values) {
   }
   const std::uint64_t hash = add_key();
   const std::size_t shards = seen_.times_by_shard.size();
-  const bool goes_by_key = plan_.key_cells > 0 && !key_.empty();
-  seen_.times_by_shard[goes_by_key ? shard_of(hash, shards) : seen_.kept_rows % shards].add(time);
+  const std::size_t shard = goes_by_key_ ? shard_of(hash, shards) : seen_.kept_rows % shards;
+  seen_.times_by_shard[shard].add(time);
+  if (goes_by_key_) seen_.partitions_by_shard[shard].add(partition_byte(hash));
+  if (seen_.key_sample) seen_.key_sample->add(hash, time);
 }
 
 std::int64_t Observer::add_time(std::size_t partition) {

@@ -35,6 +35,7 @@ class Observer {
   std::vector<std::size_t> fields_;
   std::vector<NodeId> filters_;
   std::vector<NodeId> key_;
+  bool goes_by_key_ = false;
   bool has_time_ = false;
   /// By partition or file, since each has a watermark of its own.
   std::vector<NewestTime> newest_;

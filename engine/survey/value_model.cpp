@@ -55,14 +55,15 @@ Spread ValueModel::of_field(std::size_t input, std::size_t field, double rows) c
 /// `row` is a packed row: a stream's, or one that a lookup has found, which a stream's row may hold in turn.
 Spread ValueModel::of_cell(NodeId row, std::size_t cell, Frame frame, double rows) const {
   const Node& node = plan_.nodes[row];
-  if (node.op == Op::column) return of(plan_.streams[node.index].cells[cell], node.index, rows);
+  const auto rows_of = [&](std::size_t stream) { return std::max(std::min(rows, 1.0), rows * stream_rows_[stream]); };
+  if (node.op == Op::column) return of(plan_.streams[node.index].cells[cell], node.index, rows_of(node.index));
   if (node.op == Op::lookup) {
     const Spread found = of(plan_.tables[node.index].cells[cell], plan_.streams.size() + node.index, rows);
     return {found.bytes, std::min(found.distinct, of(row, frame, rows).distinct)};
   }
   if (node.op != Op::cell || plan_.nodes[node.arguments[0]].op != Op::column) return of(row, frame, rows);
   const std::size_t stream = plan_.nodes[node.arguments[0]].index;
-  return of_cell(plan_.streams[stream].cells[node.index], cell, stream, rows);
+  return of_cell(plan_.streams[stream].cells[node.index], cell, stream, rows_of(stream));
 }
 
 }  // namespace weir

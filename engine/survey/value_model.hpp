@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <optional>
 #include <span>
+#include <utility>
+#include <vector>
 
 #include "survey/observations.hpp"
 
@@ -21,7 +23,11 @@ class ValueModel {
   /// The frame of an input, as `AllObservations` numbers them, or if empty the joined frame.
   using Frame = std::optional<std::size_t>;
 
-  ValueModel(const Plan& plan, const AllObservations& seen) : plan_(plan), seen_(seen) {}
+  /// `stream_rows` is by stream: how many of its rows there are for each joined row. Left out, it is 1.
+  ValueModel(const Plan& plan, const AllObservations& seen, std::vector<double> stream_rows = {})
+      : plan_(plan), seen_(seen), stream_rows_(std::move(stream_rows)) {
+    stream_rows_.resize(plan.streams.size(), 1);
+  }
 
   /// Over a run of `rows` rows.
   [[nodiscard]] Spread of(std::span<const NodeId> values, Frame frame, double rows = 1) const;
@@ -33,6 +39,7 @@ class ValueModel {
 
   const Plan& plan_;
   const AllObservations& seen_;
+  std::vector<double> stream_rows_;
 };
 
 }  // namespace weir

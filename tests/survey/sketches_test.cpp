@@ -3,6 +3,8 @@
 #include <random>
 #include <set>
 
+#include "operators/join/joined_rows.hpp"
+#include "operators/join/row_table.hpp"
 #include "state/join_index.hpp"
 #include "state/key_map.hpp"
 #include "support/catch.hpp"
@@ -66,6 +68,46 @@ TEST_CASE("The top key is found among unique ones") {
   TopKeySketch sketch;
   for (std::uint64_t row = 0; row < 100'000; ++row) sketch.add(hash_of(row % 100 == 50 ? 50 : row));
   CHECK(error_of(static_cast<double>(sketch.top_rows()), 1'000) < 0.01);
+}
+
+TEST_CASE("A key that is hot for a moment fills its partition in short runs only") {
+  PartitionSketch sketch;
+  for (std::uint64_t row = 0; row < 65'536; ++row) {
+    const bool is_hot = row / 4096 == 3 && row % 2 == 0;
+    sketch.add(is_hot ? 77 : static_cast<std::uint8_t>(row / 2));
+  }
+  CHECK(sketch.fullest(4096, 0) == 4096);
+  CHECK(sketch.fullest(4096, 3) == 2048 + 256);
+  CHECK(sketch.fullest(65'536, 3) == 2048 + ((65'536 - 2048) / 8));
+  CHECK(PartitionSketch().fullest(800, 3) == 100);
+}
+
+TEST_CASE("A sample has all the rows of its keys, whatever their number") {
+  KeySample sample;
+  for (std::int64_t row = 0; row < 90'000; ++row) sample.add(hash_of(static_cast<std::uint64_t>(row) % 30'000), row);
+  sample.finish();
+  std::size_t keys = 0;
+  for (std::uint64_t key = 0; key < 30'000; ++key) keys += sample.covers(hash_of(key)) ? 1 : 0;
+  CHECK((keys > 1000 && keys < 6000));
+  CHECK(sample.rows().size() == 3 * keys);
+  CHECK(std::ranges::is_sorted(sample.rows()));
+}
+
+TEST_CASE("A step's table takes what the model says, however its rows come") {
+  const std::size_t rows = GENERATE(100, 5'000, 70'000);
+  const std::size_t at_a_time = GENERATE(1, 100);
+  Ledger ledger;
+  Pool pool(ledger);
+  Account account(pool);
+  RowTable table(account);
+  const std::string null_key(wide_copy_bytes, static_cast<char>(null_cell));
+  for (RowArrays room = table.room(); table.end() <= rows; room = table.room()) {
+    std::fill_n(room.cells, at_a_time, word_of_row(null_key.data()));
+    table.commit(at_a_time);
+  }
+  Work budget = unlimited_work;
+  REQUIRE(table.build(1, budget));
+  CHECK(Footprint().add_row_table(static_cast<double>(rows)) == static_cast<double>(account.bytes()));
 }
 
 TEST_CASE("The footprint model agrees with the real containers") {

@@ -1,9 +1,9 @@
 #include "operators/join/row_table.hpp"
 
-#include <bit>
 #include <weir/error.hpp>
 
 #include "operators/join/joined_rows.hpp"
+#include "state/sizes.hpp"
 #include "types/multiversion.hpp"
 
 namespace weir {
@@ -45,7 +45,7 @@ RowArrays RowTable::room() {
     if (end_ > most_table_rows) {
       throw Error(ErrorKind::memory, "One shard holds too many rows to join. Use more shards, or a shorter window.");
     }
-    const auto grow = [size = end_ + (end_ / 2) + batch_rows](auto&... arrays) {
+    const auto grow = [size = sizes::table_room(end_ + batch_rows)](auto&... arrays) {
       ((arrays.reserve(size), arrays.resize(size)), ...);
     };
     grow(cells_, hashes_, masks_, times_);
@@ -55,7 +55,7 @@ RowArrays RowTable::room() {
 
 bool RowTable::build(std::size_t key_cells, Work& budget) {
   if (built_ == 0) {
-    const std::size_t size = std::bit_ceil(4 * end_);
+    const std::size_t size = sizes::table_slots(end_);
     slots_.assign(size, 0);
     slot_mask_ = static_cast<std::uint32_t>(size - 1);
     built_ = 1;

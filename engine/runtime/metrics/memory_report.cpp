@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
+#include "operators/join/join_layout.hpp"
 #include "runtime/scheduler/stages.hpp"
+#include "state/sizes.hpp"
 #include "types/ticks.hpp"
 
 namespace weir {
@@ -72,8 +75,101 @@ Progress progress_of(const Stages& stages) {
   return progress;
 }
 
+/// What rows and their tables would take under another lag and window, at the rate so far. The run may have stopped
+/// before it has built any table, so those are worked out and not measured. It errs on the high side.
+class RowCosts {
+ public:
+  RowCosts(const Stages& stages, const Stats& stats, const Progress& progress)
+      : stages_(stages), stats_(stats), read_ahead_rows_(progress.read_ahead_rows) {
+    const std::int64_t watermark = stages.intake.watermark();
+    const std::int64_t needed_from = watermark == start_of_time ? watermark : stages.timeline.needed_from(0, watermark);
+    const std::int64_t oldest = std::clamp(needed_from, progress.times.first, progress.times.last);
+    ticks_held_ = std::max(1.0, static_cast<double>(progress.times.last) - static_cast<double>(oldest));
+  }
+
+  /// With `share` of the window.
+  [[nodiscard]] double bytes(double lag, double share) const {
+    // An index has an entry for each row, and a slot for each key in a table that may just have doubled.
+    constexpr double index_row_bytes = 48;
+    // Each size of piece that a first window brings into use takes a block.
+    constexpr double shard_bytes = 4 * Ledger::block_bytes;
+    const auto rows_held = static_cast<double>(stats_.state.rows);
+    const auto rows_in = [&](double ticks) { return (rows_held * ticks / ticks_held_) + read_ahead_rows_; };
+    const JoinPlan* join = stages_.physical.join_of(0);
+    const double kept = share * ticks_kept(join);
+    double sum = rows_in(lag + kept) * static_cast<double>(stats_.state.slab_bytes) / rows_held;
+    if (join != nullptr && join->has_index) sum += rows_in(join->is_eager ? lag + kept : kept) * index_row_bytes;
+    return sum + (static_cast<double>(stats_.shards) * (step_bytes(share) + shard_bytes));
+  }
+
+ private:
+  [[nodiscard]] double ticks_in_step(const JoinPlan& join) const {
+    return static_cast<double>(stages_.timeline.span()) +
+           static_cast<double>(std::max<std::int64_t>(join.windows_in_step - 1, 0) * stages_.timeline.grid().slide());
+  }
+
+  /// Behind the watermark. Rows leave a pane at a time, and with grace only when a step has been joined.
+  [[nodiscard]] double ticks_kept(const JoinPlan* join) const {
+    const Timeline& timeline = stages_.timeline;
+    const auto grace = static_cast<double>(stages_.plan.grace.value_or(0));
+    if (join == nullptr) return static_cast<double>(timeline.span()) + grace;
+    const std::int64_t step = join->windows_in_step * timeline.grid().slide();
+    const std::int64_t pane = pane_layout(*join, timeline, 0).width;
+    return ticks_in_step(*join) + grace + static_cast<double>(timeline.delay()) +
+           static_cast<double>((pane != step ? pane : 0) + (grace > 0 ? step : 0));
+  }
+
+  /// What one shard builds to join a step: a table of each stream but the first, and the outputs' `dedup` keys.
+  [[nodiscard]] double step_bytes(double share) const {
+    // Room for a partition with a hot key.
+    constexpr double unevenness = 2;
+    // A key, and what is kept beside the copy of its row.
+    constexpr double dedup_key_bytes = 192;
+    const Plan& plan = stages_.plan;
+    double sum = 0;
+    double most_rows = 0;
+    double joined_row_bytes = 0;
+    for (std::size_t stream = 0; stream < plan.streams.size(); ++stream) {
+      const JoinPlan* join = stages_.physical.join_of(stream);
+      const auto held = static_cast<double>(stats_.sources[plan.streams[stream].source].held_rows);
+      if (join == nullptr || join->windows_in_step == 0) continue;
+      const double rate = held / ticks_held_ / static_cast<double>(stats_.shards);
+      const double pane_rows = share * rate * static_cast<double>(pane_layout(*join, stages_.timeline, 0).width);
+      const unsigned bits = partition_bits(*join, stages_.timeline, static_cast<std::uint64_t>(pane_rows));
+      const double rows = share * rate * ticks_in_step(*join) / std::exp2(bits);
+      most_rows = std::max(most_rows, rows);
+      joined_row_bytes += static_cast<double>(stats_.state.slab_bytes) / static_cast<double>(stats_.state.rows);
+      if (stream == 0) continue;
+      const auto fullest = static_cast<std::size_t>(rows * (bits > 0 ? unevenness : 1)) + batch_rows;
+      sum += static_cast<double>((sizes::table_room(fullest) * (sizes::table_row_bytes + sizeof(std::uint64_t))) +
+                                 (sizes::table_slots(fullest) * sizeof(std::uint32_t)));
+    }
+    for (const OutputPlan& output : plan.outputs) {
+      if (!output.dedup.empty()) sum += most_rows * (dedup_key_bytes + (2 * joined_row_bytes));
+    }
+    return sum;
+  }
+
+  const Stages& stages_;
+  const Stats& stats_;
+  double read_ahead_rows_;
+  /// The event time that the held rows cover.
+  double ticks_held_;
+};
+
+/// Until a window has closed, nothing shows how many groups it has.
+const char* doubt_on_groups(const Stages& stages, const Stats& stats) {
+  const auto has_groups = [](const OutputPlan& output) {
+    return !output.group_by.empty() ||
+           std::ranges::count(output.aggregates, Function::count_distinct, &AggregatePlan::function) > 0;
+  };
+  const bool has_written = std::ranges::any_of(stats.outputs, [](const OutputStats& each) { return each.rows > 0; });
+  return !has_written && std::ranges::any_of(stages.plan.outputs, has_groups) ? " if a window has few groups" : "";
+}
+
 /// Rows take the memory: works out from how much time they cover what would have fitted.
-std::string advice_on_rows(const Stages& stages, const StateStats& state) {
+std::string advice_on_rows(const Stages& stages, const Stats& stats) {
+  const StateStats& state = stats.state;
   const Plan& plan = stages.plan;
   const TimeUnit unit = plan.spec.time.resolution;
   const Progress progress = progress_of(stages);
@@ -98,32 +194,30 @@ std::string advice_on_rows(const Stages& stages, const StateStats& state) {
         progress.slowest->name);
   }
 
-  // Rows behind the watermark have their place in the join table, which the rows held so far may not have yet.
-  const JoinPlan* join = stages.physical.join_of(0);
-  const double index_row_bytes = join != nullptr && join->has_index ? 46 : 0;
-  const double slab_row_bytes = static_cast<double>(state.slab_bytes) / static_cast<double>(state.rows);
-  const double rows_a_tick = static_cast<double>(state.rows) / std::min(covered, length + lag);
-  const double window_rate = rows_a_tick * (slab_row_bytes + index_row_bytes);
-  const double lag_rate = plan.matches_at_once() ? window_rate : rows_a_tick * slab_row_bytes;
-  const double room = (0.8 * static_cast<double>(state.slab_bytes + state.join_table_bytes)) -
-                      (progress.read_ahead_rows * (slab_row_bytes + index_row_bytes));
+  const RowCosts costs(stages, stats, progress);
+  // The rate so far is a mean, and bursts need more.
+  const double room = 0.85 * static_cast<double>(state.slab_bytes + state.join_table_bytes);
   const char* window = plan.grace ? "window plus grace" : "window";
   const std::string kept = fmt::format("Rows are kept for the lag of {} and the {} of {}. ",
                                        format_duration(duration_of(progress.lag, unit)), window,
                                        format_duration(duration_of(static_cast<std::int64_t>(length), unit)));
-  if (room <= 0) return kept + "Each shard also reads rows ahead. Shorten time.lag or use fewer shards";
-  const double longest_lag = (room - (length * window_rate)) / lag_rate;
-  if (lag > 0 && longest_lag >= 1)
-    return kept + fmt::format("A lag of about {} would fit", rough_span(std::min(longest_lag, 0.8 * lag), unit));
-  const double share = std::min(0.8, room / ((length * window_rate) + (lag * lag_rate)));
-  return kept + fmt::format("A {} of about {} would fit{}", window, rough_span(share * length, unit),
-                            lag > 0 ? " with a lag of " + rough_span(share * lag, unit) : "");
+  const char* doubt = doubt_on_groups(stages, stats);
+  const double bytes_a_tick = costs.bytes(1, 1) - costs.bytes(0, 1);
+  const double longest_lag = std::min((room - costs.bytes(0, 1)) / bytes_a_tick, 0.8 * lag);
+  if (longest_lag >= 1)
+    return kept + fmt::format("A lag of about {} would fit{}", rough_span(longest_lag, unit), doubt);
+  double share = 0.8;
+  while (share * length >= 1 && costs.bytes(share * lag, share) > room) share *= 0.9;
+  if (share * length < 1) return kept + "Each shard also reads rows ahead. Shorten time.lag or use fewer shards";
+  return kept + fmt::format("A {} of about {} would fit{}{}", window, rough_span(share * length, unit),
+                            lag > 0 ? " with a lag of " + rough_span(share * lag, unit) : "", doubt);
 }
 
-std::string advice(const Stages& stages, const StateStats& state) {
+std::string advice(const Stages& stages, const Stats& stats) {
+  const StateStats& state = stats.state;
   const std::size_t row_bytes = state.slab_bytes + state.join_table_bytes;
   const std::size_t most = std::max({row_bytes, state.aggregate_bytes, state.dedup_bytes, state.table_bytes});
-  if (most == row_bytes) return advice_on_rows(stages, state);
+  if (most == row_bytes) return advice_on_rows(stages, stats);
   const auto is_looked_up = [](const TableSpec& table) { return table.lookup.has_value(); };
   if (most == state.table_bytes && std::ranges::any_of(stages.plan.spec.tables, is_looked_up)) {
     return "Lower the lookup table's cache.size";
@@ -137,7 +231,7 @@ std::string describe(const Stages& stages, std::string_view verb) {
   const Stats stats = stages.stats();
   return fmt::format(
       "State {} memory_limit ({}): {}. {}, or raise memory_limit. `weir advise` predicts what a lag needs.", verb,
-      format_size(stages.plan.spec.engine.memory_limit.value_or(0)), holders(stats), advice(stages, stats.state));
+      format_size(stages.plan.spec.engine.memory_limit.value_or(0)), holders(stats), advice(stages, stats));
 }
 
 }  // namespace
