@@ -81,8 +81,8 @@ class RowCosts {
  public:
   RowCosts(const Stages& stages, const Stats& stats, const Progress& progress)
       : stages_(stages), stats_(stats), read_ahead_rows_(progress.read_ahead_rows) {
-    const std::int64_t watermark = stages.intake.watermark();
-    const std::int64_t needed_from = watermark == start_of_time ? watermark : stages.timeline.needed_from(0, watermark);
+    const std::int64_t needed_from =
+        stats.watermark ? stages.timeline.needed_from(0, stats.watermark->ticks) : start_of_time;
     const std::int64_t oldest = std::clamp(needed_from, progress.times.first, progress.times.last);
     ticks_held_ = std::max(1.0, static_cast<double>(progress.times.last) - static_cast<double>(oldest));
   }
