@@ -12,9 +12,9 @@ void describe_feeds(const Stages& stages, const InputPlan& input, SourceStats& s
   for (const auto& feed : stages.intake.feeds().all()) {
     if (feed->input != &input) continue;
     if (feed->reader) stats.bytes_total = feed->reader->size_bytes();
-    const std::pair standing(feed->activity.get(), feed->watermark.get());
-    if (standing >= lowest || standing.first == Activity::absent) continue;
-    lowest = standing;
+    const std::pair rank(feed->activity.get(), feed->watermark.get());
+    if (rank >= lowest || rank.first == Activity::absent) continue;
+    lowest = rank;
     stats.slowest = feed->place;
   }
   stats.is_idle = lowest.first == Activity::idle;
