@@ -20,7 +20,12 @@ constexpr std::size_t fewest_keys_between_counts = 256;
 }  // namespace
 
 JoinIndex::JoinIndex(Account& account, std::uint32_t first_number)
-    : account_(account), live_{first_number, 0}, pages_(1, &account), directory_(account) {
+    : account_(account),
+      live_{first_number, 0},
+      pages_(1, &account),
+      directory_(account),
+      ordered_(&account),
+      ordered_parts_(&account) {
   assert(first_number % entries_in_page == 0);
   directory_.make_room(nullptr);
   directory_.start(new_segment());
@@ -255,9 +260,30 @@ void JoinIndex::move_out_of(Segment& segment) noexcept {
   for (std::size_t i = 0; i < count; ++i) place(hashes[i], numbers[i]);
 }
 
+bool JoinIndex::order(std::uint32_t number, Work& budget) {
+  const std::uint32_t hash = entry(number).hash;
+  OrderedPart& part = ordered_parts_.try_emplace(hash, OrderedPart{number, number, live_.dead_number()}).first->second;
+  for (auto hint = ordered_.end();; part = {number, number, part.top}) {
+    for (; part.next != part.gap_end && live_.holds(part.next); budget -= 2) {
+      if (budget <= 0) return false;
+      const Entry& next = entry(part.next);
+      hint = ordered_.insert(hint, {next.row.time, hash, part.next});
+      pages_[(part.next / entries_in_page) & page_mask_].newest_time = highest_int;
+      part.next = next.previous;
+    }
+    if (!live_.is_newer(number, part.top)) return true;
+  }
+}
+
 /// They lie in one page.
-void JoinIndex::drop_first(std::uint32_t count) noexcept {
+void JoinIndex::drop_first(std::uint32_t count, Work& budget) noexcept {
   Page& page = pages_[(live_.first / entries_in_page) & page_mask_];
+  for (std::uint32_t i = 0; page.newest_time == highest_int && i < count; ++i, --budget) {
+    const std::uint32_t number = live_.first + i;
+    const Entry& old = entry(number);
+    if (ordered_.erase({old.row.time, old.hash, number}) == 0) continue;
+    if (const auto part = ordered_parts_.find(old.hash); part->second.top == number) ordered_parts_.erase(part);
+  }
   live_ = {live_.first + count, live_.count - count};
   if (live_.first % entries_in_page != 0) return;
   account_.give(std::exchange(page, {}).entries, page_bytes);
@@ -274,7 +300,7 @@ bool JoinIndex::expire(std::span<const std::int64_t> times, std::uint64_t rows_h
     std::uint32_t expired = page_of(live_.first).newest_time < time ? in_page : 0;
     while (expired < in_page && has_expired(entry(live_.first + expired))) ++expired;
     if (expired > 0) {
-      drop_first(expired);
+      drop_first(expired, budget);
       continue;
     }
     if (size() <= (2 * rows_held) + (8 * entries_in_page)) {
@@ -282,7 +308,7 @@ bool JoinIndex::expire(std::span<const std::int64_t> times, std::uint64_t rows_h
       return merges_to_try_ == 0;
     }
     const Entry blocker = entry(live_.first);
-    drop_first(1);
+    drop_first(1, budget);
     insert(blocker.hash, blocker.row);
   }
   return false;

@@ -5,7 +5,9 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory_resource>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -24,6 +26,9 @@ namespace weir {
 /// Entries are numbered as they come and leave in the same order. A slot holds the number of the newest entry with its
 /// hash, and each entry that of the one before it, so a hot key costs the same to insert as any other. Expiry only
 /// moves the first live number: slots and links below it are dead without being touched.
+///
+/// A chain is in order of arrival, so a search for a range of time may find little in a long one. Such a search has the
+/// chain's entries put into a tree by time as well. Other keys never pay for that.
 ///
 /// An old row can wait behind a newer one and outlive its slab. Check an entry's time before reading its row.
 class JoinIndex {
@@ -56,6 +61,18 @@ class JoinIndex {
     std::array<const Entry*, most_rows> guesses{};
   };
 
+  struct OrderedEntry {
+    std::int64_t time;
+    std::uint32_t hash;
+    std::uint32_t number;
+
+    bool operator<(const OrderedEntry& other) const noexcept {
+      if (hash != other.hash) return hash < other.hash;
+      return time != other.time ? time < other.time : number < other.number;
+    }
+  };
+  using Ordered = std::pmr::set<OrderedEntry>;
+
   /// Tests choose `first_number` to meet the wrap-around.
   explicit JoinIndex(Account& account, std::uint32_t first_number = 0);
   JoinIndex(const JoinIndex&) = delete;
@@ -78,15 +95,25 @@ class JoinIndex {
     return live_.holds(group.passed_by) ? newest(hash) : nullptr;
   }
 
-  /// The newest entry with this hash, or null. Different keys may share a hash.
+  /// The number of the newest entry with this hash, or a dead one. Different keys may share a hash.
+  [[nodiscard]] std::uint32_t head(std::uint32_t hash) const noexcept {
+    const std::uint32_t* slot = find_slot(directory_.find(hash), hash);
+    return slot != nullptr ? *slot : live_.dead_number();
+  }
+  [[nodiscard]] const Entry& at(std::uint32_t number) const noexcept { return entry(number); }
+  /// The entry at the `head`, or null.
   [[nodiscard]] const Entry* newest(std::uint32_t hash) const noexcept {
-    Segment& segment = directory_.find(hash);
-    const std::uint32_t* slot = find_slot(segment, hash);
-    return slot != nullptr ? &entry(*slot) : nullptr;
+    const std::uint32_t number = head(hash);
+    return live_.holds(number) ? &entry(number) : nullptr;
   }
   [[nodiscard]] const Entry* older(const Entry& newer) const noexcept {
     return live_.holds(newer.previous) ? &entry(newer.previous) : nullptr;
   }
+
+  /// Puts this entry and the older ones of its chain into `ordered`, and returns whether it is done. Until it is,
+  /// nothing may expire. Searches of one chain share the work.
+  bool order(std::uint32_t number, Work& budget);
+  [[nodiscard]] const Ordered& ordered() const noexcept { return ordered_; }
 
   /// Entries stay in place.
   void insert(std::uint32_t hash, StoredRow row);
@@ -107,8 +134,15 @@ class JoinIndex {
  private:
   struct Page {
     Entry* entries = nullptr;
-    /// Lets the page expire unread.
+    /// Lets the page expire unread. It is `highest_int` if some of the entries are in the tree.
     std::int64_t newest_time = lowest_int;
+  };
+
+  /// The tree has a chain's entries from `top` down, but for those from `next` to before `gap_end`.
+  struct OrderedPart {
+    std::uint32_t top;
+    std::uint32_t next;
+    std::uint32_t gap_end;
   };
 
   struct Segment {
@@ -153,7 +187,7 @@ class JoinIndex {
   void tally(std::uint32_t number);
   Page& open_page();
   void add_page(std::uint32_t number);
-  void drop_first(std::uint32_t count) noexcept;
+  void drop_first(std::uint32_t count, Work& budget) noexcept;
   void place(std::uint32_t hash, std::uint32_t number) noexcept;
   Segment& new_segment();
   void wipe(Segment& segment) const noexcept;
@@ -171,6 +205,9 @@ class JoinIndex {
   std::size_t page_mask_ = 0;
   std::size_t page_count_ = 0;
   Directory<Segment, 16> directory_;
+  Ordered ordered_;
+  /// By hash.
+  std::pmr::map<std::uint32_t, OrderedPart> ordered_parts_;
   std::size_t scrub_turn_ = 0;
   std::size_t merge_turn_ = 0;
   std::size_t merges_to_try_ = 0;

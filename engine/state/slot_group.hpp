@@ -17,6 +17,10 @@ struct LiveRange {
   std::uint32_t count = 0;
 
   [[nodiscard]] bool holds(std::uint32_t number) const noexcept { return number - first < count; }
+  /// Both are live.
+  [[nodiscard]] bool is_newer(std::uint32_t number, std::uint32_t than) const noexcept {
+    return number - first > than - first;
+  }
   [[nodiscard]] std::uint32_t end() const noexcept { return first + count; }
   [[nodiscard]] std::uint32_t dead_number() const noexcept { return first - 1; }
 };

@@ -20,8 +20,8 @@ StreamStates Join::make_streams() {
   if (plan_.has_index) index_.emplace(table_account_);
   StreamStates streams(plan_.inputs.size());
   for (std::size_t input = 0; input < plan_.inputs.size(); ++input) {
-    streams.emplace_back(context_.pool, timeline_.span(), input, plan_.inputs.size(),
-                         pane_layout(plan_, timeline_, input), index_ ? &*index_ : nullptr, plan_.is_eager);
+    streams.emplace_back(context_.pool, input, plan_.inputs.size(), pane_layout(plan_, timeline_, input),
+                         index_ ? &*index_ : nullptr);
   }
   return streams;
 }
@@ -87,6 +87,13 @@ void Join::advance(const Watermark& watermark) {
 }
 
 bool Join::work(Work& budget) {
+  const Work before = budget;
+  const bool is_idle = take_steps(budget);
+  if (plan_.inputs.size() > 1) context_.join_counts[plan_.inputs.back().join].work.add(before - budget);
+  return is_idle;
+}
+
+bool Join::take_steps(Work& budget) {
   // Each goes on while the other waits, since the merger may need a window from both before it takes more from either.
   // Matches come first, so that they never wait for a window to be written.
   const bool has_matches = !joiner_ || find_matches(budget);

@@ -6,12 +6,19 @@
 #include "state/prefetch.hpp"
 
 namespace weir {
+namespace {
+
+/// What a probe may spend before it is set aside.
+constexpr Work first_try = 64;
+
+}  // namespace
 
 Joiner::Joiner(const JoinPlan& plan, const OperatorContext& context, StreamStates& streams)
     : plan_(plan),
       timeline_(context.timeline),
       streams_(streams),
       writer_(plan, context),
+      aside_(&streams[0].slab_account),
       walker_(plan, context, streams),
       joined_(plan.row_cells.size()),
       taken_back_(plan.row_cells.size()) {
@@ -51,13 +58,19 @@ void Joiner::follow_window(const Window& window) noexcept {
 bool Joiner::join(Work& budget) {
   // A later join tests its further terms on whole batches.
   const bool joins_pairs = plan_.inputs.size() == 2 && (plan_.is_later || !plan_.inputs[1].condition);
-  while (size_ > 0 || started_ < batch_.size || !candidates_.done() || !walker_.done() || take_rows(budget)) {
+  for (;; --budget) {
+    // Where rows wait for the cursor anyway, nothing is gained by letting probes pile up.
+    const bool starts_rows =
+        size_ == 0 && (plan_.is_eager || !has_set_aside()) && (started_ < batch_.size || take_rows(budget));
+    if (size_ == 0 && !starts_rows && !has_set_aside()) return true;
     if (!writer_.can_write(budget)) return false;
-    if (size_ == 0) joins_pairs ? match_pairs(budget) : match_by_walking(budget);
+    if (starts_rows) {
+      joins_pairs ? match_pairs(budget) : match_by_walking(budget);
+    } else if (size_ == 0) {
+      match_set_aside(budget);
+    }
     if (size_ > 0) write_matches();
-    --budget;
   }
-  return true;
 }
 
 /// The streams move forward together, so that a row's partners are still in the cache.
@@ -103,7 +116,7 @@ void Joiner::index_rows() {
   const std::size_t count = batch_.size;
   for (std::size_t i = 0; i < count; ++i) {
     const StoredRow& row = batch_.rows[i];
-    const std::uint32_t hash = own.index_hash(JoinKey::of(row.cells, key_cells).hash, own.epoch(row.time));
+    const std::uint32_t hash = own.index_hash(JoinKey::of(row.cells, key_cells).hash);
     prefetch(batch_.homes[i] = &index.home(hash));
     batch_.hashes[i] = hash;
   }
@@ -117,7 +130,7 @@ inline void Joiner::prefetch_partner(std::size_t row) const noexcept {
 
 std::optional<JoinKey> Joiner::key_to_search(std::size_t row) const noexcept {
   const auto [cells, time] = batch_.rows[row];
-  if (batch_.guesses[row] == nullptr && streams_[0].is_inside_epoch(time, timeline_.span())) return std::nullopt;
+  if (batch_.guesses[row] == nullptr) return std::nullopt;
   const JoinKey key = JoinKey::of(cells, plan_.key_cells);
   return time >= allowed_times_.first && !has_null_cell(key.cells) ? std::optional(key) : std::nullopt;
 }
@@ -126,22 +139,41 @@ std::optional<JoinKey> Joiner::key_to_search(std::size_t row) const noexcept {
 void Joiner::match_pairs(Work& budget) {
   const StreamState& other = streams_[1 - stream_];
   const std::size_t room = std::min<std::size_t>(batch_rows, budget);
-  while (size_ < room && (!candidates_.done() || started_ < batch_.size)) {
-    if (!candidates_.done()) {
-      const StoredRow* partner = candidates_.next(other, key_, budget);
-      if (partner == nullptr && !candidates_.done()) break;
-      if (partner == nullptr) continue;
-      joined_.set(size_, stream_, batch_.rows[started_ - 1].cells, batch_.rows[started_ - 1].time);
-      joined_.set(size_++, 1 - stream_, partner->cells, partner->time);
-      continue;
-    }
+  while (size_ < room && started_ < batch_.size && budget > 0) {
     match_guesses(room);
-    if (started_ == batch_.size || size_ == room) break;
-    const std::size_t row = started_++;
-    if (const std::optional<JoinKey> key = key_to_search(row)) {
-      key_ = key->cells;
-      candidates_.open(other, key->hash, timeline_.reach(stream_, batch_.rows[row].time).within(allowed_times_));
+    if (started_ == batch_.size || size_ >= room) break;
+    const std::optional<JoinKey> key = key_to_search(started_);
+    const StoredRow row = batch_.rows[started_++];
+    if (!key) continue;
+    Probe probe{stream_, row, key->cells};
+    probe.candidates.open(other, other.head(key->hash), timeline_.reach(stream_, row.time).within(allowed_times_));
+    if (!probe_pairs(probe, first_try, budget)) aside_.push_front(probe);
+  }
+  budget -= static_cast<Work>(size_ / 2);
+}
+
+bool Joiner::probe_pairs(Probe& probe, Work most, Work& budget) {
+  const StreamState& other = streams_[1 - probe.stream];
+  Work left = most = std::min(most, budget);
+  while (size_ < batch_rows) {
+    const StoredRow* partner = probe.candidates.next(other, probe.key, left);
+    if (partner == nullptr) break;
+    joined_.set(size_, probe.stream, probe.row.cells, probe.row.time);
+    joined_.set(size_++, 1 - probe.stream, partner->cells, partner->time);
+  }
+  budget -= most - left;
+  return probe.candidates.done();
+}
+
+void Joiner::match_set_aside(Work& budget) {
+  while (budget > 0 && size_ < batch_rows && has_set_aside()) {
+    if (aside_.empty()) {
+      walker_.take_up();
+      if (!walk(budget, budget)) walker_.set_aside();
+    } else if (probe_pairs(aside_.front(), budget, budget)) {
+      aside_.pop_front();
     }
+    --budget;
   }
   budget -= static_cast<Work>(size_ / 2);
 }
@@ -155,7 +187,6 @@ void Joiner::match_guesses(std::size_t room) noexcept {
   const std::int64_t first_allowed = allowed_times_.first;
   const std::uint32_t partner_bits = streams_[stream_].bits_towards(other);
   const LiveRange live = other.index->live();
-  const bool has_epochs = other.has_epochs();
   const Range near = timeline_.certain_reach(stream_);
   const unsigned short_key = plan_.key_cells == 1 ? 16 : 0;
   const std::size_t end = std::min(batch_.size, started_ + room - size_);
@@ -165,7 +196,6 @@ void Joiner::match_guesses(std::size_t room) noexcept {
     prefetch_partner(row + JoinIndex::Batch::look_ahead);
     const JoinIndex::Entry* guess = batch_.guesses[row];
     const StoredRow own = batch_.rows[row];
-    if (has_epochs && !other.is_inside_epoch(own.time, timeline_.span())) break;
     if (guess == nullptr) continue;
     if ((guess->hash ^ batch_.hashes[row]) != partner_bits || live.holds(guess->previous)) break;
     const StoredRow partner = guess->row;
@@ -187,21 +217,25 @@ void Joiner::match_guesses(std::size_t room) noexcept {
 }
 
 void Joiner::match_by_walking(Work& budget) {
-  while (budget > 0 && size_ < batch_rows) {
-    if (walker_.done()) {
-      if (started_ == batch_.size) break;
-      const std::size_t row = started_++;
-      prefetch_partner(row + JoinIndex::Batch::look_ahead);
-      const std::optional<JoinKey> key = key_to_search(row);
-      if (!key) continue;
-      walker_.start(stream_, batch_.rows[row], *key,
-                    timeline_.reach(stream_, batch_.rows[row].time).within(allowed_times_));
-    }
-    if (!walker_.next(budget)) continue;
+  while (budget > 0 && size_ < batch_rows && started_ < batch_.size) {
+    const std::size_t row = started_++;
+    prefetch_partner(row + JoinIndex::Batch::look_ahead);
+    const std::optional<JoinKey> key = key_to_search(row);
+    if (!key) continue;
+    walker_.start(stream_, batch_.rows[row], *key,
+                  timeline_.reach(stream_, batch_.rows[row].time).within(allowed_times_));
+    if (!walk(first_try, budget)) walker_.set_aside();
+  }
+}
+
+bool Joiner::walk(Work most, Work& budget) {
+  Work left = most = std::min(most, budget);
+  for (; size_ < batch_rows && walker_.next(left); ++size_) {
     for (std::size_t stream = 0; const StoredRow& row : walker_.joined())
       joined_.set(size_, stream++, row.cells, row.time);
-    ++size_;
   }
+  budget -= most - left;
+  return walker_.done();
 }
 
 void Joiner::set_alone(JoinedRows& rows, std::size_t row, std::size_t stream, StoredRow stored) noexcept {

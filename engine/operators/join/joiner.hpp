@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <forward_list>
 #include <memory_resource>
 #include <optional>
 #include <queue>
@@ -19,6 +20,9 @@ namespace weir {
 /// Indexes a shard's rows as its cursor reaches them, and finds each match once, when the last of its rows is indexed.
 /// Rows ahead of the cursor wait in their slabs. For `emit = "once"` and `within` it also finds the rows that never
 /// match.
+///
+/// A probe that takes long is set aside, and the rows behind it go first. It sees only the rows that were indexed when
+/// it began, so the order in which probes finish makes no difference.
 class Joiner {
  public:
   Joiner(const JoinPlan& plan, const OperatorContext& context, StreamStates& streams);
@@ -52,6 +56,15 @@ class Joiner {
   };
   using Unmatched = std::priority_queue<StoredRow, std::pmr::deque<StoredRow>, IsLater>;
 
+  /// The search for one row's partners in the other of two streams.
+  struct Probe {
+    std::size_t stream = 0;
+    StoredRow row{};
+    std::string_view key;
+    Candidates candidates{};
+  };
+
+  [[nodiscard]] bool has_set_aside() const noexcept { return !aside_.empty() || walker_.has_set_aside(); }
   bool take_rows(Work& budget);
   bool choose_stream() noexcept;
   void index_rows();
@@ -62,6 +75,10 @@ class Joiner {
   void match_pairs(Work& budget);
   void match_guesses(std::size_t room) noexcept;
   void match_by_walking(Work& budget);
+  void match_set_aside(Work& budget);
+  // These spend at most about `most`, and return whether the probe is done.
+  bool probe_pairs(Probe& probe, Work most, Work& budget);
+  bool walk(Work most, Work& budget);
   void write_matches();
   static void set_alone(JoinedRows& rows, std::size_t row, std::size_t stream, StoredRow stored) noexcept;
   bool pad_stream(std::size_t stream, std::int64_t before, Work& budget);
@@ -80,10 +97,8 @@ class Joiner {
   // The batch in hand.
   std::size_t stream_ = 0;
   JoinIndex::Batch batch_;
-  /// Of the row whose candidates are being tried.
-  std::string_view key_;
   std::size_t started_ = 0;
-  Candidates candidates_;
+  std::pmr::forward_list<Probe> aside_;
   Walker walker_;
   /// By input.
   JoinedRows joined_;

@@ -70,37 +70,24 @@ struct JoinKey {
 /// them lie side by side: one cache line serves both the search and the insert.
 class StreamState {
  public:
-  /// `shared_index` is null if nothing searches this stream. With `long_lived` rows, it holds far more than a window.
-  StreamState(Pool& pool, std::int64_t span, std::size_t stream, std::size_t streams, const PaneLayout& layout,
-              JoinIndex* shared_index, bool long_lived)
+  /// `shared_index` is null if nothing searches this stream.
+  StreamState(Pool& pool, std::size_t stream, std::size_t streams, const PaneLayout& layout, JoinIndex* shared_index)
       : slab_account(pool),
         rows(slab_account, layout),
         index(shared_index),
         stream_(stream),
-        key_bits_(~(std::bit_ceil(streams) - 1)),
-        epoch_shift_(long_lived
-                         ? std::min(62U, static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(span))) + 4)
-                         : 0) {
+        key_bits_(~(std::bit_ceil(streams) - 1)) {
     static_assert(limits::streams - 1 <= JoinIndex::sibling_bits);
   }
 
-  [[nodiscard]] bool has_epochs() const noexcept { return epoch_shift_ != 0; }
-  [[nodiscard]] std::int64_t epoch(std::int64_t time) const noexcept { return has_epochs() ? time >> epoch_shift_ : 0; }
-
-  /// One stream may be pushed hours ahead of another. Mixing the time into the hash keeps a search from walking
-  /// through all that a key has seen in those hours.
-  [[nodiscard]] std::uint32_t index_hash(std::uint64_t key_hash, std::int64_t epoch) const noexcept {
-    return static_cast<std::uint32_t>(((key_hash + (static_cast<std::uint64_t>(epoch) * 0x9E37'79B1U)) & key_bits_) |
-                                      stream_);
+  [[nodiscard]] std::uint32_t index_hash(std::uint64_t key_hash) const noexcept {
+    return static_cast<std::uint32_t>((key_hash & key_bits_) | stream_);
   }
+  /// Where a search for the rows that are indexed by now begins.
+  [[nodiscard]] std::uint32_t head(std::uint64_t key_hash) const noexcept { return index->head(index_hash(key_hash)); }
   /// What turns this stream's hashes into the other's.
   [[nodiscard]] std::uint32_t bits_towards(const StreamState& other) const noexcept {
     return static_cast<std::uint32_t>(stream_ ^ other.stream_);
-  }
-
-  /// Whether all rows within `span` of this time have its epoch.
-  [[nodiscard]] bool is_inside_epoch(std::int64_t time, std::int64_t span) const noexcept {
-    return epoch(time - span) == epoch(time + span);
   }
 
   Account slab_account;
@@ -115,49 +102,69 @@ class StreamState {
   // Wider than a hash, so that a loop that stores hashes need not read them again.
   std::size_t stream_;
   std::size_t key_bits_;
-  std::size_t epoch_shift_;
 };
 
 using StreamStates = FixedVector<StreamState>;
 
-/// A search for the indexed rows of one key in a range of time. It survives inserts, but not expiry.
+/// A search for the rows of one key in a range of time, from a `head` down. It survives inserts, but not expiry.
+///
+/// It follows the key's chain while that pays, and leaves the rest to the index's tree, so it costs about its matches.
 class Candidates {
  public:
-  void open(const StreamState& stream, std::uint64_t key_hash, Range times) noexcept {
+  void open(const StreamState& stream, std::uint32_t head, Range times) noexcept {
     times_ = {std::max(times.first, stream.expired_before), times.last};
-    epochs_ = {stream.epoch(times_.first), stream.epoch(times_.last)};
-    key_hash_ = key_hash;
-    entry_ = nullptr;
+    number_ = head;
+    patience_ = first_patience;
+    way_ = stream.index->live().holds(head) && !times_.empty() ? Way::chain : Way::done;
   }
-  void close() noexcept {
-    entry_ = nullptr;
-    epochs_ = {1, 0};
-  }
+  void close() noexcept { way_ = Way::done; }
 
-  [[nodiscard]] bool done() const noexcept { return entry_ == nullptr && epochs_.empty(); }
+  [[nodiscard]] bool done() const noexcept { return way_ == Way::done; }
 
   /// Null when it is done or the budget is spent.
-  [[nodiscard]] const StoredRow* next(const StreamState& stream, std::string_view key, Work& budget) noexcept {
-    const JoinIndex& index = *stream.index;
-    while (budget > 0) {
-      if (entry_ == nullptr) {
-        if (epochs_.empty()) break;
-        entry_ = index.newest(stream.index_hash(key_hash_, epochs_.first++));
-        continue;
-      }
+  [[nodiscard]] const StoredRow* next(const StreamState& stream, std::string_view key, Work& budget) {
+    JoinIndex& index = *stream.index;
+    while (budget > 0 && way_ == Way::chain && patience_ > 0) {
       --budget;
-      const StoredRow& row = entry_->row;
-      entry_ = index.older(*entry_);
-      if (times_.holds(row.time) && starts_with_key(row.cells, key)) return &row;
+      const JoinIndex::Entry& entry = index.at(number_);
+      number_ = entry.previous;
+      if (!index.live().holds(number_)) way_ = Way::done;
+      const bool is_in_range = times_.holds(entry.row.time);
+      patience_ += is_in_range ? 2 : -1;
+      if (is_in_range && starts_with_key(entry.row.cells, key)) return &entry.row;
     }
-    return nullptr;
+    return budget > 0 && !done() ? next_in_tree(index, key, budget) : nullptr;
   }
 
  private:
-  const JoinIndex::Entry* entry_ = nullptr;
-  Range epochs_{1, 0};
+  enum class Way : std::uint8_t { chain, tree, done };
+  static constexpr std::int64_t first_patience = 24;
+
+  const StoredRow* next_in_tree(JoinIndex& index, std::string_view key, Work& budget) {
+    const std::uint32_t hash = index.at(number_).hash;
+    if (way_ == Way::chain) {
+      if (!index.order(number_, budget)) return nullptr;
+      place_ = index.ordered().lower_bound({times_.first, hash, 0});
+      way_ = Way::tree;
+    }
+    while (place_ != index.ordered().end() && place_->hash == hash && place_->time <= times_.last) {
+      if (budget <= 0) return nullptr;
+      --budget;
+      const std::uint32_t number = (place_++)->number;
+      const StoredRow& row = index.at(number).row;
+      if (!index.live().is_newer(number, number_) && starts_with_key(row.cells, key)) return &row;
+    }
+    way_ = Way::done;
+    return nullptr;
+  }
+
   Range times_;
-  std::uint64_t key_hash_ = 0;
+  JoinIndex::Ordered::const_iterator place_;
+  /// How many more entries out of range it takes to leave the chain.
+  std::int64_t patience_ = 0;
+  /// The newest entry that the chain has yet to offer.
+  std::uint32_t number_ = 0;
+  Way way_ = Way::done;
 };
 
 }  // namespace weir
