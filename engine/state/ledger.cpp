@@ -116,6 +116,8 @@ void* Ledger::take_large(std::size_t size_bytes) {
 }
 
 void Ledger::give_large(void* bytes, std::size_t size_bytes) noexcept {
+  // Or the allocator would keep it for this thread, while another shard's state takes its place in the count.
+  release_pages(bytes, size_bytes);
   ::operator delete(bytes);
   bytes_.subtract(size_bytes);
 }

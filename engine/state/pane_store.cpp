@@ -61,7 +61,10 @@ void PaneStore::add_slab(Pane& pane, Run& run, std::size_t cell_bytes) {
   const auto slabs = static_cast<std::uint32_t>(pane.slabs / pane.runs.size());
   const std::size_t needed = sizeof(Slab) + cell_bytes + most_overhead + 1;
   // Wide rows get a slab that several of them fill.
-  const std::size_t wanted = std::min(needed * std::min(slabs + 1, sizes::growing_slabs), Pool::whole_block);
+  std::size_t wanted = std::min(needed * std::min(slabs + 1, sizes::growing_slabs), Pool::whole_block);
+  // Beyond a block, the allocator wastes a page or two on each slab.
+  if (needed > Pool::whole_block)
+    wanted = needed * std::min<std::size_t>(1 + (slabs / 4), 32 * Pool::whole_block / needed);
   const std::size_t size = Pool::piece_bytes(std::max({sizes::usual_slab_bytes(slabs), wanted, needed}));
   auto* slab = new (account_.take(size)) Slab{nullptr, static_cast<std::uint32_t>(size), 0};
   if (run.last == nullptr) {
