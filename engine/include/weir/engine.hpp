@@ -54,7 +54,7 @@ class Engine {
   bool wait_for(Duration timeout);
   /// Asks it to take no more input and to end after delivering the windows that have closed. Open windows are not
   /// written. Returns at once; `finish()` or `wait_for()` waits for the end. Over finite input with no
-  /// checkpoints, output files stay as they were.
+  /// checkpoints, output files stay as they were. It does not wait for a huge fan-out: see `Stats::is_cut_short`.
   void stop() noexcept;
 
   [[nodiscard]] Stats stats() const;

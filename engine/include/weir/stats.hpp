@@ -176,6 +176,8 @@ struct Stats {
   /// Since the engine started.
   Duration elapsed{};
   FileState files = FileState::growing;
+  /// A stop has not waited for a join's fan-out: results are missing, and no last checkpoint was taken.
+  bool is_cut_short = false;
 };
 
 }  // namespace weir

@@ -176,13 +176,20 @@ class InlineRuntime final : public Runtime {
     parker.cancel();
   }
 
-  /// The shard and the merger each get the budget, so that what the one finds, the other can deliver.
+  /// A large budget is spent in parts, so that a stop is noticed.
   void work(Work budget) {
+    for (; budget > large_budget && has_backlog() && !ended(); budget -= large_budget) work_on_part(large_budget);
+    if (!ended()) work_on_part(std::min(budget, large_budget));
+  }
+
+  /// The shard and the merger each get the budget, so that what the one finds, the other can deliver.
+  void work_on_part(Work budget) {
     Work merger_budget = budget;
     do {
       is_behind_ = is_behind_ && (budget <= 0 || !shard_.work(budget));
     } while (merge(merger_budget) && merger_budget > 0 && ((is_behind_ && budget > 0) || has_results()));
-    if (merger_.is_done() && !ended()) end();
+    watch_stop();
+    if (merger_.is_done() || has_given_up()) end();
   }
 
   /// Returns whether it got anywhere.

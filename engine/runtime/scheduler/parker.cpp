@@ -1,11 +1,14 @@
 #include "runtime/scheduler/parker.hpp"
 
+#include <linux/futex.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <limits>
 #include <system_error>
 #include <weir/error.hpp>
 
@@ -14,6 +17,11 @@ namespace {
 
 bool is_open_pipe(const std::unique_ptr<Feed>& feed) noexcept {
   return feed->reader && feed->is_live && !feed->end_claimed.get();
+}
+
+timespec timespec_of(Duration duration) noexcept {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(duration);
+  return {seconds.count(), (duration - seconds).count()};
 }
 
 }  // namespace
@@ -45,8 +53,7 @@ void Parker::park_on(std::optional<int> descriptor, Duration timeout) {
 }
 
 void Parker::sleep(Duration timeout) {
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(timeout);
-  const timespec limit{seconds.count(), (timeout - seconds).count()};
+  const timespec limit = timespec_of(timeout);
   ppoll(watched_.data(), watched_.size(), &limit, nullptr);
   cancel();
   eventfd_t signals = 0;
@@ -54,6 +61,14 @@ void Parker::sleep(Duration timeout) {
 }
 
 void Parker::signal() const noexcept { eventfd_write(event_, 1); }
+
+// `std::atomic::wait` has no timeout.
+void EventCount::wait(std::uint32_t ticket, Duration timeout) noexcept {
+  const timespec limit = timespec_of(timeout);
+  syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, ticket, &limit);
+}
+
+void EventCount::signal() noexcept { syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, std::numeric_limits<int>::max()); }
 
 bool has_pipes(const Feeds& feeds) noexcept { return std::ranges::any_of(feeds.all(), is_open_pipe); }
 

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <atomic>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -44,6 +45,31 @@ class alignas(cache_line) Parker {
   std::atomic<bool> sleeping_{false};
   int event_;
   std::vector<pollfd> watched_;
+};
+
+/// Lets any number of threads sleep until another has news, which takes that one no lock.
+/// A sleeper calls `prepare`, looks once more, and then calls `wait` unless it has found what it waits for.
+class alignas(cache_line) EventCount {
+ public:
+  [[nodiscard]] std::uint32_t prepare() noexcept {
+    const std::uint32_t ticket = state_.fetch_or(1) | 1U;
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    return ticket;
+  }
+  /// It may return early.
+  void wait(std::uint32_t ticket, Duration timeout) noexcept;
+
+  /// Any thread, after a sequentially consistent fence that follows its news.
+  void wake() noexcept {
+    std::uint32_t seen = state_.load(std::memory_order_relaxed);
+    if (seen % 2 != 0 && state_.compare_exchange_strong(seen, seen + 1)) signal();
+  }
+
+ private:
+  void signal() noexcept;
+
+  /// Odd while a thread may be asleep.
+  std::atomic<std::uint32_t> state_{0};
 };
 
 /// Whether a pipe or a partition has not ended.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
 #include <weir/error.hpp>
 
 #include "runtime/metrics/memory_report.hpp"
@@ -162,21 +163,46 @@ void Runtime::fail() noexcept {
   } catch (...) {
     error = std::current_exception();
   }
-  const std::scoped_lock lock(mutex_);
-  if (has_failed()) return;
-  error_ = error;
-  stages_.requests.give_up = true;
-  failed_.store(true, std::memory_order_release);
+  if (!has_error_.exchange(true)) {
+    error_ = error;
+    error_is_stored_ = true;
+    error_is_stored_.notify_all();
+  }
+  has_given_up_ = stages_.requests.give_up = true;
+}
+
+/// Time alone cannot tell a fan-out from a slow sink or a busy machine, for which a stop does wait. So the joins must
+/// also have done far more work than their rows explain.
+void Runtime::cut_fan_out_short() noexcept {
+  constexpr Duration patience = std::chrono::milliseconds(500);
+  constexpr std::uint64_t work_for_any_stop = 2'000'000;
+  constexpr std::uint64_t work_for_row = 16;
+  Progress now{steady_now()};
+  for (const Shard& shard : stages_.shards) {
+    now.rows += shard.rows_taken();
+    for (const JoinCounts& counts : shard.join_counts()) now.join_work += counts.work.get();
+  }
+  if (!at_stop_) at_stop_ = now;
+  if (now.time - at_stop_->time < patience || stages_.merger->is_done()) return;
+  const std::uint64_t rows = static_cast<std::uint64_t>(stages_.ledger.rows().peak()) + now.rows - at_stop_->rows;
+  if (now.join_work - at_stop_->join_work <= work_for_any_stop + (work_for_row * rows)) return;
+  has_given_up_ = is_cut_short_ = stages_.requests.give_up = true;
+}
+
+Stats Runtime::stats() const {
+  Stats stats = stages_.stats();
+  stats.is_cut_short = is_cut_short_;
+  return stats;
 }
 
 void Runtime::end() noexcept {
   try {
-    if (!has_failed() && stages_.intake.error()) std::rethrow_exception(stages_.intake.error());
+    if (!has_given_up() && stages_.intake.error()) std::rethrow_exception(stages_.intake.error());
   } catch (...) {
     fail();
   }
   try {
-    stages_.close(has_failed());
+    stages_.close(has_given_up());
   } catch (...) {
     fail();
   }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -42,12 +43,14 @@ class Runtime {
   [[nodiscard]] bool ended() const noexcept { return ended_.load(std::memory_order_acquire); }
   /// Throws what the engine has failed with, if it has.
   void rethrow() const {
-    if (failed_.load(std::memory_order_acquire)) std::rethrow_exception(error_);
+    if (!has_error_.load(std::memory_order_acquire)) return;
+    error_is_stored_.wait(false, std::memory_order_acquire);
+    std::rethrow_exception(error_);
   }
   /// The start of every call that a callback may not make.
   void enter() const;
 
-  [[nodiscard]] virtual Stats stats() const { return stages_.stats(); }
+  [[nodiscard]] virtual Stats stats() const;
   [[nodiscard]] const Stages& stages() const noexcept { return stages_; }
 
  protected:
@@ -61,8 +64,13 @@ class Runtime {
 
   /// Call it from a catch block. The first error is the one that callers get.
   void fail() noexcept;
-  [[nodiscard]] bool has_failed() const noexcept { return failed_.load(std::memory_order_acquire); }
-  /// On the merger's thread, when it is done or the engine has failed: closes the sinks.
+  /// On the merger's thread, between steps: gives up if a join is still fanning out a moment after a stop.
+  void watch_stop() noexcept {
+    if (stages_.requests.stop.load(std::memory_order_relaxed)) cut_fan_out_short();
+  }
+  /// It has failed or been cut short, and takes no more steps.
+  [[nodiscard]] bool has_given_up() const noexcept { return has_given_up_.load(std::memory_order_acquire); }
+  /// On the merger's thread, when it is done or the engine has given up: closes the sinks.
   void end() noexcept;
   void warn_if_memory_is_short();
 
@@ -74,6 +82,16 @@ class Runtime {
     std::size_t closed = 0;
   };
 
+  /// What all shards have done.
+  struct Progress {
+    Duration time{};
+    std::uint64_t rows = 0;
+    std::uint64_t join_work = 0;
+  };
+
+  void cut_fan_out_short() noexcept;
+
+  /// Only callers take it.
   std::mutex mutex_;
   /// By stream.
   std::vector<Producers> producers_;
@@ -81,7 +99,11 @@ class Runtime {
   std::exception_ptr error_;
   std::size_t warning_bytes_;
   std::atomic<bool> warned_{false};
-  std::atomic<bool> failed_{false};
+  std::optional<Progress> at_stop_;
+  std::atomic<bool> is_cut_short_{false};
+  std::atomic<bool> has_given_up_{false};
+  std::atomic<bool> has_error_{false};
+  std::atomic<bool> error_is_stored_{false};
   std::atomic<bool> ended_{false};
 };
 

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <condition_variable>
 #include <system_error>
 #include <thread>
 #include <weir/error.hpp>
@@ -54,6 +53,8 @@ class ShardedRuntime final : public Runtime {
         stages_.plan.tables, [](const TablePlan& table) { return table.input.origin == Origin::pushed; });
     shares_cores_ = workers() > cores.size();
     has_merger_thread_ = !has_callbacks(stages_.plan.spec);
+    const std::size_t other_threads = (has_merger_thread_ ? 1 : 0) + (has_pipes(stages_.intake.feeds()) ? 1 : 0);
+    yields_ = shares_cores_ || workers() + other_threads > usable_cores().size();
     if (has_merger_thread_) threads_.emplace_back([this] { run_merger(); });
     for (std::size_t index = 0; index < workers(); ++index) {
       threads_.emplace_back([this, index, core = cores[index % cores.size()]] { run(index, core); });
@@ -96,7 +97,7 @@ class ShardedRuntime final : public Runtime {
   }
 
   [[nodiscard]] Stats stats() const override {
-    Stats stats = stages_.stats();
+    Stats stats = Runtime::stats();
     for (std::size_t shard = 0; shard < workers(); ++shard) workers_[shard].describe(stats.by_shard[shard]);
     return stats;
   }
@@ -105,14 +106,15 @@ class ShardedRuntime final : public Runtime {
     if (ended()) return false;
     bool moved = true;
     try {
-      if (!has_failed()) moved = workers_[worker].step(budget);
-      if (runs_merger(worker) && !has_failed()) moved = links_.run_merger(*stages_.merger, budget) || moved;
+      if (!has_given_up()) moved = workers_[worker].step(budget);
+      if (runs_merger(worker) && !has_given_up()) moved = links_.run_merger(*stages_.merger, budget) || moved;
       if (worker == 0 && moved) warn_if_memory_is_short();
     } catch (...) {
       fail();
     }
-    if (has_merger_thread_ && (workers_[worker].has_sent_results() || has_failed())) wake_merger();
-    if (runs_merger(worker) && (has_failed() || stages_.merger->is_done())) end();
+    if (has_merger_thread_ && (workers_[worker].has_sent_results() || has_given_up())) wake_merger();
+    if (runs_merger(worker)) watch_stop();
+    if (runs_merger(worker) && (has_given_up() || stages_.merger->is_done())) end();
     return moved;
   }
 
@@ -131,7 +133,7 @@ class ShardedRuntime final : public Runtime {
     } catch (...) {
       fail();
     }
-    if (runs_merger(index) && has_failed() && !ended()) end();
+    if (runs_merger(index) && has_given_up() && !ended()) end();
     wake_merger();
     announce_end();
   }
@@ -144,22 +146,25 @@ class ShardedRuntime final : public Runtime {
     Merger& merger = *stages_.merger;
     try {
       auto last_flush = SteadyClock::now();
-      for (bool has_news = true; !merger.is_done() && !has_failed() && !abandoned_;) {
+      for (bool has_news = true; !merger.is_done() && !has_given_up() && !abandoned_;) {
         merger_parker_.prepare();
         const bool moved = links_.run_merger(merger, step_budget);
         if (moved) wake();
+        watch_stop();
+        // In a backlog more comes at once, and is better written in large pieces.
+        has_news = has_news && merger.expects_more();
         if ((!moved && !has_news) || SteadyClock::now() - last_flush >= flush_interval) {
           merger.flush();
           last_flush = SteadyClock::now();
         }
-        if (!moved && !has_failed() && !abandoned_)
+        if (!moved && !has_given_up() && !abandoned_)
           merger_parker_.park_on(std::nullopt, has_news ? spin_time : flush_interval);
         has_news = moved;
       }
     } catch (...) {
       fail();
     }
-    if (merger.is_done() || has_failed()) end();
+    if (merger.is_done() || has_given_up()) end();
     announce_end();
   }
 
@@ -170,22 +175,25 @@ class ShardedRuntime final : public Runtime {
 
   void announce_end() {
     wake();
-    const std::scoped_lock lock(callers_mutex_);
-    end_.notify_all();
+    end_.wake();
   }
 
   void work(std::size_t index) {
     auto last_flush = SteadyClock::now();
     std::optional<SteadyClock::time_point> idle_since;
-    for (unsigned round = 1; !ended() && !has_failed() && !abandoned_.load(std::memory_order_relaxed); ++round) {
+    bool has_moved = false;
+    for (unsigned round = 1; !ended() && !has_given_up() && !abandoned_.load(std::memory_order_relaxed); ++round) {
       if (step(index, step_budget)) {
         idle_since.reset();
+        has_moved = true;
         wake();
       } else {
-        shares_cores_ ? std::this_thread::yield() : relax();
+        if (std::exchange(has_moved, false) && runs_merger(index) && !ended() && !stages_.merger->expects_more())
+          stages_.merger->flush();
+        yields_ ? std::this_thread::yield() : relax();
       }
-      // The clock costs more than an idle step.
-      if (round % 64 != 0) continue;
+      // The clock costs more than an idle step, but one yield may last a whole time slice.
+      if (round % 64 != 0 && (has_moved || !yields_)) continue;
       const auto now = SteadyClock::now();
       const bool is_idle =
           idle_since &&
@@ -213,9 +221,7 @@ class ShardedRuntime final : public Runtime {
 
   void wake() noexcept override {
     stages_.wake_workers();
-    if (callers_waiting_.load(std::memory_order_relaxed) == 0) return;
-    const std::scoped_lock lock(callers_mutex_);
-    callers_.notify_all();
+    callers_.wake();
   }
 
   [[nodiscard]] bool is_inside_callback() const noexcept override {
@@ -228,12 +234,9 @@ class ShardedRuntime final : public Runtime {
   bool wait_until(IsReady is_ready) {
     // Most waits are over sooner than a thread could fall asleep.
     for (int round = 0; round < 64 && !is_ready() && !ended(); ++round) relax();
-    if (!is_ready() && !ended()) {
-      std::unique_lock lock(callers_mutex_);
-      callers_waiting_.fetch_add(1);
-      std::atomic_thread_fence(std::memory_order_seq_cst);
-      callers_.wait(lock, [&] { return is_ready() || ended(); });
-      callers_waiting_.fetch_sub(1);
+    while (!is_ready() && !ended()) {
+      const std::uint32_t ticket = callers_.prepare();
+      if (!is_ready() && !ended()) callers_.wait(ticket, 1h);
     }
     rethrow();
     return is_ready();
@@ -241,8 +244,11 @@ class ShardedRuntime final : public Runtime {
 
   /// Unlike `wait_until`, it is not woken for every step of a worker.
   void wait_for_end(Duration timeout) {
-    std::unique_lock lock(callers_mutex_);
-    end_.wait_for(lock, timeout, [this] { return ended(); });
+    const Duration start = steady_now();
+    for (Duration left = timeout; left > Duration() && !ended(); left = timeout - (steady_now() - start)) {
+      const std::uint32_t ticket = end_.prepare();
+      if (!ended()) end_.wait(ticket, left);
+    }
     rethrow();
   }
 
@@ -328,12 +334,11 @@ class ShardedRuntime final : public Runtime {
   Parker merger_parker_;
   bool has_merger_thread_ = false;
   bool shares_cores_ = false;
+  /// Some thread of the engine has no core of its own, so an idle worker offers it one.
+  bool yields_ = false;
   std::atomic<bool> abandoned_{false};
-  /// Workers take the mutex only while a caller sleeps in a call that waits.
-  alignas(cache_line) std::atomic<std::size_t> callers_waiting_{0};
-  std::mutex callers_mutex_;
-  std::condition_variable callers_;
-  std::condition_variable end_;
+  EventCount callers_;
+  EventCount end_;
 };
 
 }  // namespace

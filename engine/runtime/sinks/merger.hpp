@@ -55,6 +55,8 @@ class Merger {
   /// Returns whether it got anywhere.
   bool step(Work& budget);
   [[nodiscard]] bool has_work() const noexcept;
+  /// Whether another turn follows the last complete one at once.
+  [[nodiscard]] bool expects_more() const noexcept { return completed_.may_defer; }
 
   /// Has the sinks hand on what they have buffered.
   void flush() { outlets_.flush(); }

@@ -70,9 +70,13 @@ bool keeps_files(const PipelineSpec& spec, const Stats& stats) {
 
 std::string after_stop(const PipelineSpec& spec, const Stats& stats, const std::string& folder) {
   if (keeps_files(spec, stats)) return "";
-  if (folder.empty()) return spec.window ? " Closed windows were written; open windows were not written." : "";
+  const std::string cut = stats.is_cut_short ? " A join was still fanning out, so results are missing." : "";
+  if (folder.empty())
+    return cut.empty() && spec.window ? " Closed windows were written; open windows were not written." : cut;
   const bool has_checkpoint = stats.resumed_rows > 0 || (stats.checkpoints && stats.checkpoints->count > 0);
-  if (!has_checkpoint) return " No checkpoint had been taken, so the same command starts over.";
+  if (!has_checkpoint) return cut + " No checkpoint had been taken, so the same command starts over.";
+  if (stats.is_cut_short)
+    return fmt::format("{} The same command resumes from an earlier checkpoint in {}, and writes them.", cut, folder);
   return fmt::format(" The same command resumes from the checkpoint in {}{}.", folder,
                      spec.window ? ", which holds the open windows" : "");
 }
