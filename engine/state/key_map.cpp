@@ -18,24 +18,39 @@ std::size_t item_bytes(std::size_t content_bytes) noexcept {
 }  // namespace
 
 KeyMap::Item* KeyMap::insert(std::string_view key, std::uint64_t hash, std::string_view tail) {
-  const auto low = static_cast<std::uint32_t>(hash);
+  // First, so that no item is lost if it fails.
+  make_room(static_cast<std::uint32_t>(hash));
+  Item* item = make(key, hash, tail);
+  adopt(item);
+  return item;
+}
+
+KeyMap::Item* KeyMap::make(std::string_view key, std::uint64_t hash, std::string_view tail) {
+  auto* item = new (account_.take(item_bytes(payload_size_ + key.size() + tail.size())))
+      Item{nullptr,
+           nullptr,
+           static_cast<std::uint32_t>(hash),
+           static_cast<std::uint32_t>(key.size()),
+           payload_size_,
+           static_cast<std::uint32_t>(tail.size())};
+  char* content = std::fill_n(&item->payload<char>(), payload_size_, 0);
+  copy_bytes(copy_bytes(content, key.data(), key.size()), tail.data(), tail.size());
+  return item;
+}
+
+void KeyMap::adopt(Item* item) {
+  make_room(item->hash);
+  place({item, item->hash});
+  link(item);
+  ++size_;
+}
+
+[[gnu::always_inline]] inline void KeyMap::make_room(std::uint32_t hash) {
   if (directory_.segments() == 0) {
     directory_.make_room(nullptr);
     directory_.start(new_segment(sizes::first_segment_bytes));
   }
-  while (directory_.find(low).size * 8 >= directory_.find(low).capacity * sizes::highest_load_eighths)
-    grow(directory_.find(low));
-
-  auto* item = new (account_.take(item_bytes(payload_size_ + key.size() + tail.size())))
-      Item{nullptr,       nullptr,
-           low,           static_cast<std::uint32_t>(key.size()),
-           payload_size_, static_cast<std::uint32_t>(tail.size())};
-  char* content = std::fill_n(&item->payload<char>(), payload_size_, 0);
-  copy_bytes(copy_bytes(content, key.data(), key.size()), tail.data(), tail.size());
-  place({item, low});
-  link(item);
-  ++size_;
-  return item;
+  while (directory_.find(hash).size * 8 >= capacity_ * sizes::highest_load_eighths) grow(directory_.find(hash));
 }
 
 void KeyMap::erase(Item* item) noexcept {
@@ -65,19 +80,19 @@ void KeyMap::make_newest(Item* item) noexcept {
 }
 
 bool KeyMap::clear(Work& budget) noexcept {
-  if (static_cast<Work>(size_) <= budget * 4) {
-    budget -= static_cast<Work>(size_ / 4);
-    clear();
+  constexpr std::size_t items_for_work = 4;
+  directory_.clear([this](Segment* segment) { account_.give(segment, segment->bytes()); });
+  for (; size_ > 0 && budget > 0; --size_) {
+    free(std::exchange(oldest_, oldest_->newer));
+    budget -= size_ % items_for_work == 0 ? 1 : 0;
   }
-  for (; budget > 0 && !empty(); --budget) erase(oldest_);
+  if (empty()) newest_ = nullptr;
   return empty();
 }
 
 void KeyMap::clear() noexcept {
-  while (oldest_ != nullptr) free(std::exchange(oldest_, oldest_->newer));
-  newest_ = nullptr;
-  size_ = 0;
-  directory_.clear([this](Segment* segment) { account_.give(segment, segment->bytes()); });
+  Work budget = unlimited_work;
+  clear(budget);
 }
 
 KeyMap::Segment& KeyMap::new_segment(std::size_t size_bytes) {

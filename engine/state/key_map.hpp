@@ -76,7 +76,9 @@ class KeyMap {
     const Slot* slots = directory_.find(low).slots() + std::min(home(low), capacity_ - reach);
     unsigned alike = 1U << (reach - 1);
     for (unsigned at = 0; at + 1 < reach; ++at) alike |= (slots[at].hash == low ? 1U : 0U) << at;
-    return slots[std::countr_zero(alike)].item;
+    const Slot& slot = slots[std::countr_zero(alike)];
+    Item* item = slot.item;
+    return slot.hash == low ? item : nullptr;
   }
   [[nodiscard]] Item* find(std::string_view key, std::uint64_t hash, Item* guess) const noexcept {
     return guess != nullptr && guess->has_key(key) ? guess : find(key, hash);
@@ -90,9 +92,15 @@ class KeyMap {
   }
   Item* find_or_insert(std::string_view key) { return find_or_insert(key, hash_key(key)); }
 
+  /// An item that is in no map, to be given to `adopt` or `free`.
+  [[nodiscard]] Item* make(std::string_view key, std::uint64_t hash, std::string_view tail = {});
+  /// Its key is not in the map.
+  void adopt(Item* item);
+  void free(Item* item) noexcept;
+
   void erase(Item* item) noexcept;
   void make_newest(Item* item) noexcept;
-  /// Returns whether it is empty.
+  /// Returns whether it is empty. Until then, no key can be looked up, inserted or erased.
   bool clear(Work& budget) noexcept;
   void clear() noexcept;
 
@@ -104,10 +112,6 @@ class KeyMap {
     prefetch(item);
     prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(item) + cache_line - 1));
     return item;
-  }
-  /// Where the hash is not at hand. It does nothing for a small map.
-  void prefetch_slot(std::string_view key) const noexcept {
-    if (is_large()) prefetch_slot(hash_key(key));
   }
 
   /// Whether prefetching pays.
@@ -139,13 +143,13 @@ class KeyMap {
     return segment.slots() + home(static_cast<std::uint32_t>(hash));
   }
   Segment& new_segment(std::size_t size_bytes);
+  void make_room(std::uint32_t hash);
   void grow(Segment& segment);
   void merge_with_sibling(Segment& segment) noexcept;
   void move_out_of(Segment& segment) noexcept;
   void place(Slot slot) noexcept;
   void link(Item* item) noexcept;
   void unlink(Item* item) noexcept;
-  void free(Item* item) noexcept;
 
   Account& account_;
   std::uint32_t payload_size_;

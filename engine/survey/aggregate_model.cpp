@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "operators/aggregate/folds.hpp"
+#include "operators/aggregate/recent_totals.hpp"
 #include "state/sizes.hpp"
 
 namespace weir {
@@ -11,14 +12,30 @@ namespace {
 
 /// A window's number as a cell.
 constexpr double window_cell_bytes = 6;
-/// A node of the ordered maps that queue partials and windows.
-constexpr double queue_node_bytes = 48;
+/// The rings that queue partials by window are made of such blocks.
+constexpr double ring_block_bytes = 512;
+constexpr double windows_in_ring_block = 21;
+/// A node of the ordered map of windows.
 constexpr double window_node_bytes = 384;
 constexpr double candidate_bytes = 40;
 constexpr double time_cell_bytes = 8;
 
 /// How many of `places` are taken when `rows` fall on them at random.
 double occupied(double places, double rows) { return places > 0 ? -places * std::expm1(-rows / places) : 0; }
+
+/// A shard's `RecentTotals`, when it has so many partials.
+double add_recent_totals(Footprint& shard, double partials, std::size_t key_parts) {
+  const double lines =
+      std::clamp<double>(std::exp2(std::ceil(std::log2(1 + (partials * RecentTotals::lines_for_a_key)))),
+                         RecentTotals::fewest_lines, RecentTotals::most_lines);
+  return shard.add_pieces(
+      1, lines * static_cast<double>((std::max<std::size_t>(key_parts, 1) * sizeof(WordPair)) + sizeof(void*)));
+}
+
+/// A sliding aggregate has four rings, each of at least one block.
+double add_rings(Footprint& shard, double windows) {
+  return shard.add_pieces(4 + (windows / windows_in_ring_block), ring_block_bytes);
+}
 
 }  // namespace
 
@@ -93,6 +110,10 @@ void AggregateModel::add_kind(const Kind& kind, bool by_window, bool slides) {
   };
   const double in_shard = std::min<double>(partials_in(flow_.turn, 1 / shards), sizes::many_partials);
   aggregate_bytes += shards * shard.add_key_maps(1, in_shard, partial_bytes);
+  if (kind.payload_bytes > sizeof(Total) && kind.key.size() <= RecentTotals::most_groups) {
+    const bool has_windows = !by_window || flow_.windows_in_step > 1;
+    aggregate_bytes += shards * add_recent_totals(shard, in_shard, kind.key.size() + (has_windows ? 1 : 0));
+  }
 
   // The groups are spread over the shards.
   const auto add_groups = [&](double maps, double items, double bytes) {
@@ -115,14 +136,14 @@ void AggregateModel::add_kind(const Kind& kind, bool by_window, bool slides) {
                                  groups + ((flow_.windows_in_step - 1) * groups_in(slide_rows)));
     aggregate_bytes += add_groups(1, groups, group_bytes) + add_groups(1, partials_of_step(kind, 1), queued_bytes) +
                        add_groups(1, std::min(held, flow_.window_rows), queued_bytes - window_cell_bytes) +
-                       shards * shard.add_pieces(2 * flow_.windows_in_step, queue_node_bytes);
+                       shards * add_rings(shard, 2 * flow_.windows_in_step);
     return;
   }
   const double held_slides = std::min(ratio, slides_in(flow_.length));
   aggregate_bytes += add_groups(1, groups, group_bytes) +
                      add_groups(1, partials_in(flow_.lead + flow_.slide, 1), queued_bytes) +
                      add_groups(1, held_slides * groups_in(slide_rows), queued_bytes - window_cell_bytes) +
-                     shards * shard.add_pieces(held_slides + slides_in(flow_.lead), queue_node_bytes);
+                     shards * add_rings(shard, held_slides + slides_in(flow_.lead));
 }
 
 }  // namespace weir

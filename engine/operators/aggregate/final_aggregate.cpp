@@ -1,8 +1,6 @@
 #include "operators/aggregate/final_aggregate.hpp"
 
-#include <cstring>
-
-#include "state/prefetch.hpp"
+#include <array>
 
 namespace weir {
 
@@ -15,8 +13,7 @@ FinalAggregate::FinalAggregate(const GroupingPlan& plan, const OperatorContext& 
       timeline_(context.timeline),
       account_(context.pool),
       folds_(plan, context.expressions.nodes),
-      writer_(plan, context),
-      aligned_(1 + folds_.each.size()) {}
+      writer_(plan, context) {}
 
 void FinalAggregate::add_output(Operator& output) {
   Operator::add_output(output);
@@ -30,27 +27,33 @@ void FinalAggregate::advance(const Watermark& watermark) {
 
 bool FinalAggregate::work(Work& budget) {
   if (!watermark_) return work_outputs(budget);
-  for (; !closing_.done(); closing_.next(timeline_), --budget) {
-    if (!write(closing_.window(), budget)) return false;
-  }
+  const bool are_written = write_windows(budget);
+  writer_.flush();
+  if (!are_written) return false;
   if ((watermark_->ends_turn && !settle(watermark_->frontier, budget)) || !work_outputs(budget)) return false;
   forward(*watermark_);
   watermark_.reset();
   return work_outputs(budget);
 }
 
+bool FinalAggregate::write_windows(Work& budget) {
+  for (; !closing_.done(); closing_.next(timeline_), --budget) {
+    if (budget <= 0 || !write(closing_.window(), budget)) return false;
+  }
+  return true;
+}
+
 void FinalAggregate::push(const Batch& batch) {
-  const RecordKind kind = batch.record.kind;
-  const std::string_view partials(batch.content, batch.record.size);
-  const std::size_t payload_bytes = kind == RecordKind::totals ? folds_.totals_bytes() : sizeof(Total);
-  const char* const end = partials.data() + partials.size();
-  const char* ahead = partials.data();
-  std::size_t lead = 0;
-  for (const char* at = partials.data(); at != end; at = skip_cell(at) + payload_bytes, --lead) {
-    for (; ahead != end && lead < prefetch_distance; ahead = skip_cell(ahead) + payload_bytes, ++lead)
-      foresee(kind, cell_text(ahead));
-    std::memcpy(aligned_.data(), skip_cell(at), payload_bytes);
-    add_partial(kind, cell_text(at), aligned_.data());
+  const std::size_t payload_bytes = folds_.payload_bytes(batch.record.kind);
+  const char* const end = batch.content + batch.record.size;
+  std::array<const Partial*, partials_at_once> some;
+  for (const char* at = batch.content; at != end;) {
+    std::size_t count = 0;
+    for (; at != end && count < some.size(); ++count) {
+      some[count] = reinterpret_cast<const Partial*>(at);
+      at += Partial::payload_offset(some[count]->key_size) + payload_bytes;
+    }
+    add_partials(batch.record.kind, {some.data(), count});
   }
 }
 

@@ -3,8 +3,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string_view>
-#include <vector>
 
 #include "operators/aggregate/folds.hpp"
 #include "operators/aggregate/group_writer.hpp"
@@ -28,11 +26,12 @@ class FinalAggregate : public Operator {
   void report(HeldState& state) const final { state.aggregate_bytes += account_.bytes(); }
 
  protected:
+  static constexpr std::size_t partials_at_once = 48;
+
   FinalAggregate(const GroupingPlan& plan, const OperatorContext& context);
 
-  /// Asks for the memory that `add_partial` will need for this key.
-  virtual void foresee(RecordKind kind, std::string_view key) = 0;
-  virtual void add_partial(RecordKind kind, std::string_view key, const Total* totals) = 0;
+  /// They are few enough that what is prefetched for all of them stays in the cache.
+  virtual void add_partials(RecordKind kind, std::span<const Partial* const> partials) = 0;
   /// All its partials have been added.
   virtual bool write(const Window& window, Work& budget) = 0;
   /// At the end of a turn whose windows are written: writes corrections and frees what is over.
@@ -45,7 +44,8 @@ class FinalAggregate : public Operator {
   GroupWriter writer_;
 
  private:
-  std::vector<Total> aligned_;
+  bool write_windows(Work& budget);
+
   std::optional<Watermark> watermark_;
   /// Its windows that are still to be written.
   WindowCursor closing_;

@@ -17,9 +17,10 @@
 //
 // Shards fold rows into partial aggregates, each for one group and one range of windows, and the group's shard folds
 // those into windows. A row therefore costs the same however many windows hold it. There are two kinds of partial:
-//   totals  key: span, last window, group                    payload: a `Total` for the rows and for each aggregate
-//   values  key: span, last window, aggregate, value, group  payload: a `Total` whose count says how often
-// The span is the last window less the first, which keeps most keys short enough for the quick hash.
+//   totals  key: group                    payload: a `Total` for the rows and for each aggregate
+//   values  key: aggregate, value, group  payload: a `Total` whose count says how often
+// In a map, the key follows two cells for the windows: the span and the last one. The span is the last window less the
+// first, which keeps most keys short enough for the quick hash.
 //
 // A `Total` holds any sum of 64-bit numbers, but not of wide decimals. So a shard moves the upper word of such a sum
 // into `values`, as four digits of 16 bits: the value is a digit's place, and the count is the digit. Those add up
@@ -96,12 +97,18 @@ struct Fold {
   bool by_value;
   /// In a window's group it needs more than a `Total`.
   bool boxed;
+
+  /// A shard takes the nulls off its count, and adds the number of rows when it sends the partial.
+  [[nodiscard]] bool counts_nulls() const noexcept { return !by_value && kind != Kind::extreme; }
 };
 
 struct Folds {
   Folds(const GroupingPlan& plan, std::span<const Node> nodes);
 
   [[nodiscard]] std::size_t totals_bytes() const noexcept { return (1 + each.size()) * sizeof(Total); }
+  [[nodiscard]] std::size_t payload_bytes(RecordKind kind) const noexcept {
+    return kind == RecordKind::totals ? totals_bytes() : sizeof(Total);
+  }
   /// Adds one partial's totals to another's.
   void merge(Total* into, const Total* from) const noexcept;
 
@@ -121,7 +128,23 @@ struct Folds {
   return shard_of(hash_key(group), shards);
 }
 
-/// A partial's key, taken apart.
+/// A partial in a record, where it is aligned and read in place. Its key and its payload follow it.
+struct Partial {
+  Range windows;
+  /// The low half of the key's.
+  std::uint32_t hash;
+  std::uint32_t key_size;
+
+  [[nodiscard]] static std::size_t payload_offset(std::size_t key_bytes) noexcept {
+    return sizeof(Partial) + ((key_bytes + alignof(Total) - 1) & ~(alignof(Total) - 1));
+  }
+  [[nodiscard]] std::string_view key() const noexcept { return {reinterpret_cast<const char*>(this + 1), key_size}; }
+  [[nodiscard]] const Total* totals() const noexcept {
+    return reinterpret_cast<const Total*>(reinterpret_cast<const char*>(this) + payload_offset(key_size));
+  }
+};
+
+/// A partial's key in a map, taken apart.
 struct PartialKey {
   explicit PartialKey(std::string_view key) noexcept
       : windows{cell_number(skip_cell(key.data())) - cell_number(key.data()), cell_number(skip_cell(key.data()))},

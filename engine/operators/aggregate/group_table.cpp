@@ -45,29 +45,26 @@ GroupTable::~GroupTable() {
   clear(budget);
 }
 
-GroupTable::Group& GroupTable::add_totals(std::string_view group, const Total* totals, std::int64_t last, int sign) {
-  Group& item = *groups_.find_or_insert(group);
-  Total* into = &item.payload<Total>();
+void GroupTable::add_totals(Group& group, const Total* totals, std::int64_t last, int sign) {
+  Total* into = &group.payload<Total>();
   into->count += totals->count * sign;
   for (const Fold& fold : folds_.each) {
     Total& total = *++into;
     const Total& from = *++totals;
     if (fold.by_value) continue;
     if (fold.kind == Fold::Kind::exact_sum) {
-      total.add_exact(from.exact() * sign);
+      total.add_exact(sign > 0 ? from.exact() : -from.exact());
     } else if (fold.kind == Fold::Kind::float_sum) {
       fold.boxed ? add_term(total, from.real() * sign) : total.add_real(from.real());
-    } else if (fold.kind == Fold::Kind::extreme && from.count != 0) {
-      Int128 storage = 0;
-      fold.boxed ? add_extreme(fold, total, rank_bytes(from.exact(), storage), sign, last)
-                 : total.add_rank(from.exact());
+    } else if (fold.kind == Fold::Kind::extreme && from.count != 0 && sign > 0) {
+      // It goes by itself, once `extreme` is past its last window.
+      fold.boxed ? add_rank(fold, total, from.exact(), last) : total.add_rank(from.exact());
     }
     total.count += from.count * sign;
   }
-  return item;
 }
 
-void GroupTable::add_value(std::string_view key, std::int64_t count, std::int64_t last) {
+void GroupTable::add_value(std::string_view key, std::uint32_t hash, std::int64_t count, std::int64_t last) {
   const auto aggregate = static_cast<std::size_t>(cell_number(key.data()));
   const Fold& fold = folds_.each[aggregate];
   const Value value = read_cell(skip_cell(key.data()), fold.argument);
@@ -75,7 +72,7 @@ void GroupTable::add_value(std::string_view key, std::int64_t count, std::int64_
   Total& total = (&group.payload<Total>())[1 + aggregate];
 
   if (fold.kind == Fold::Kind::distinct || fold.kind == Fold::Kind::exact_sum) {
-    KeyMap::Item* item = distinct_.find_or_insert(key);
+    KeyMap::Item* item = distinct_.find_or_insert(key, hash);
     auto& occurrences = item->payload<std::int64_t>();
     if (fold.kind == Fold::Kind::distinct)
       total.count += (occurrences + count != 0 ? 1 : 0) - (occurrences != 0 ? 1 : 0);
@@ -102,7 +99,7 @@ GroupTable::Terms& GroupTable::terms_of(Total& total) {
 GroupTable::Extremes& GroupTable::extremes_of(const Fold& fold, Total& total) {
   if (total.low == 0) {
     const BestFirst order(fold.argument.type, fold.plan->function == Function::max);
-    total.low = std::bit_cast<std::uint64_t>(allocator_.new_object<Extremes>(order));
+    total.low = std::bit_cast<std::uint64_t>(allocator_.new_object<Extremes>(order, allocator_));
   }
   return *box_of<Extremes>(total);
 }
@@ -122,9 +119,25 @@ void GroupTable::add_term(Total& total, double term) {
   terms.push_back(term);
 }
 
+void GroupTable::add_rank(const Fold& fold, Total& total, Int128 rank, std::int64_t last) {
+  Extremes& extremes = extremes_of(fold, total);
+  auto& queue = extremes.queue;
+  if (rank >> 64U != 0 || (!queue.empty() && last < queue.back().last)) {
+    Int128 storage = 0;
+    return add_extreme(fold, total, rank_bytes(rank, storage), 1, last);
+  }
+  const auto word = static_cast<std::uint64_t>(rank);
+  while (queue.size() > extremes.front && queue.back().rank >= word) queue.pop_back();
+  if (queue.size() > extremes.front && queue.back().last == last) return;
+  if (extremes.front * 2 > queue.size()) {
+    queue.erase(queue.begin(), queue.begin() + static_cast<std::ptrdiff_t>(std::exchange(extremes.front, 0)));
+  }
+  queue.push_back({word, last});
+}
+
 void GroupTable::add_extreme(const Fold& fold, Total& total, std::string_view value, std::int64_t count,
                              std::int64_t last) {
-  Extremes& extremes = extremes_of(fold, total);
+  auto& extremes = extremes_of(fold, total).sorted;
   if (folds_.retracts) {
     const auto entry = extremes.emplace(value, 0).first;
     if ((entry->second += count) == 0) extremes.erase(entry);
@@ -143,11 +156,13 @@ void GroupTable::add_extreme(const Fold& fold, Total& total, std::string_view va
 
 Value GroupTable::extreme(const Fold& fold, Total& total, std::int64_t first_kept) {
   if (!fold.boxed) return exact_value(fold.argument, result_units_ = fold.ranker.units(total.exact()));
-  Extremes& extremes = *box_of<Extremes>(total);
-  while (extremes.begin()->second < first_kept) extremes.erase(extremes.begin());
-  const std::string_view best = extremes.begin()->first;
-  if (fold.argument.type == Type::string) return best;
-  return exact_value(fold.argument, result_units_ = fold.ranker.units(BestFirst::rank_in(best)));
+  auto& [sorted, queue, front] = *box_of<Extremes>(total);
+  while (!sorted.empty() && sorted.begin()->second < first_kept) sorted.erase(sorted.begin());
+  if (fold.argument.type == Type::string) return std::string_view(sorted.begin()->first);
+  while (front < queue.size() && queue[front].last < first_kept) ++front;
+  Int128 best = sorted.empty() ? queue[front].rank : BestFirst::rank_in(sorted.begin()->first);
+  if (front < queue.size()) best = std::min<Int128>(best, queue[front].rank);
+  return exact_value(fold.argument, result_units_ = fold.ranker.units(best));
 }
 
 /// What shards have moved out of a sum, in units of 2^64.
@@ -190,6 +205,26 @@ Value GroupTable::result(Group& group, std::size_t aggregate, std::int64_t first
   const Terms* terms = fold.boxed ? box_of<Terms>(total) : nullptr;
   const double sum = terms != nullptr ? std::accumulate(terms->begin(), terms->end(), 0.0) : total.real();
   return checked_float(fold, fold.plan->function == Function::avg ? sum / static_cast<double>(total.count) : sum);
+}
+
+void GroupTable::read_results(std::span<Group* const> groups, std::size_t aggregate, std::int64_t first_kept,
+                              ColumnBuffer& to, std::size_t first_row) {
+  const Fold& fold = folds_.each[aggregate];
+  const bool is_count = fold.kind == Fold::Kind::count || fold.kind == Fold::Kind::distinct;
+  const bool is_plain_sum =
+      fold.kind == Fold::Kind::exact_sum && fold.plan->function == Function::sum && distinct_.empty();
+  std::int64_t* words = to.words();
+  for (std::size_t row = first_row; Group * group : groups) {
+    const Total& total = (&group->payload<Total>())[1 + aggregate];
+    if (is_count) {
+      words[row] = total.count;
+    } else if (is_plain_sum && total.count != 0 && fits_64_bits(total.exact())) {
+      words[row] = static_cast<std::int64_t>(total.low);
+    } else {
+      to.set(row, result(*group, aggregate, first_kept));
+    }
+    ++row;
+  }
 }
 
 void GroupTable::erase(Group& group) noexcept {
@@ -252,10 +287,16 @@ void GroupTable::save_box(Bytes& to, const Fold& fold, const Total& total) {
     for (const double term : *box_of<Terms>(total)) save_numbers(to, std::bit_cast<std::int64_t>(term));
     return;
   }
-  save_numbers(to, box_of<Extremes>(total)->size());
-  for (const auto& [value, number] : *box_of<Extremes>(total)) {
+  const auto& [sorted, queue, front] = *box_of<Extremes>(total);
+  save_numbers(to, sorted.size() + queue.size() - front);
+  for (const auto& [value, number] : sorted) {
     save_text(to, value);
     save_numbers(to, number);
+  }
+  for (const auto& [rank, last] : std::span(queue).subspan(front)) {
+    Int128 storage = 0;
+    save_text(to, rank_bytes(rank, storage));
+    save_numbers(to, last);
   }
 }
 
@@ -265,7 +306,8 @@ void GroupTable::restore_box(Saved& saved, const Fold& fold, Total& total) {
       terms_of(total).push_back(std::bit_cast<double>(saved.number()));
     } else {
       const std::string_view value = saved.text();
-      extremes_of(fold, total).emplace(value, saved.number());
+      const std::int64_t number = saved.number();
+      add_extreme(fold, total, value, folds_.retracts ? number : 1, number);
     }
   }
 }

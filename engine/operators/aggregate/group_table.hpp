@@ -12,6 +12,7 @@
 #include "state/key_map.hpp"
 #include "state/saved.hpp"
 #include "types/bytes.hpp"
+#include "vector/column.hpp"
 
 namespace weir {
 
@@ -53,14 +54,24 @@ class GroupTable {
   [[nodiscard]] KeyMap& groups() noexcept { return groups_; }
   [[nodiscard]] static std::int64_t rows_of(Group& group) noexcept { return group.payload<Total>().count; }
 
+  /// Where partials of this kind are looked up.
+  [[nodiscard]] const KeyMap& map_for(RecordKind kind) const noexcept {
+    return kind == RecordKind::totals ? groups_ : distinct_;
+  }
+  /// Makes it if it is new.
+  [[nodiscard]] Group& group(std::string_view key, std::uint32_t hash) { return *groups_.find_or_insert(key, hash); }
+
   /// Adds a `totals` partial that lasts through window `last`, or takes it out if `sign` is -1.
-  Group& add_totals(std::string_view group, const Total* totals, std::int64_t last, int sign);
-  /// The same for a `values` partial, with its key from the aggregate on.
-  void add_value(std::string_view key, std::int64_t count, std::int64_t last);
+  void add_totals(Group& group, const Total* totals, std::int64_t last, int sign);
+  /// The same for a `values` partial.
+  void add_value(std::string_view key, std::uint32_t hash, std::int64_t count, std::int64_t last);
 
   /// One aggregate's result, over the partials that last through window `first_kept`. Throws if it does not fit.
   /// A wide decimal is good until the next call.
   [[nodiscard]] Value result(Group& group, std::size_t aggregate, std::int64_t first_kept);
+  /// The same for some groups, into a column from `first_row` on.
+  void read_results(std::span<Group* const> groups, std::size_t aggregate, std::int64_t first_kept, ColumnBuffer& to,
+                    std::size_t first_row);
 
   void erase(Group& group) noexcept;
   /// Returns whether it is empty.
@@ -73,9 +84,22 @@ class GroupTable {
  private:
   /// Floats that do not overlap and whose sum is exact, smallest first, so that a term taken out leaves no trace.
   using Terms = std::pmr::vector<double>;
-  /// Where rows can be taken back: how often each value occurs. Otherwise: the last window of each value that no
-  /// better one outlasts.
-  using Extremes = std::pmr::map<std::pmr::string, std::int64_t, BestFirst>;
+  struct Extremes {
+    struct Candidate {
+      std::uint64_t rank;
+      std::int64_t last;
+    };
+
+    Extremes(BestFirst order, std::pmr::polymorphic_allocator<> allocator)
+        : sorted(order, allocator), queue(allocator) {}
+
+    /// Where rows can be taken back: how often each value occurs. Otherwise: the last window of each value that no
+    /// better one outlasts.
+    std::pmr::map<std::pmr::string, std::int64_t, BestFirst> sorted;
+    /// The same for words that come in the order in which they leave, as most do. Those before `front` have left.
+    std::pmr::vector<Candidate> queue;
+    std::size_t front = 0;
+  };
 
   Terms& terms_of(Total& total);
   Extremes& extremes_of(const Fold& fold, Total& total);
@@ -83,6 +107,7 @@ class GroupTable {
   void restore_box(Saved& saved, const Fold& fold, Total& total);
 
   void add_term(Total& total, double term);
+  void add_rank(const Fold& fold, Total& total, Int128 rank, std::int64_t last);
   void add_extreme(const Fold& fold, Total& total, std::string_view value, std::int64_t count, std::int64_t last);
   [[nodiscard]] Value extreme(const Fold& fold, Total& total, std::int64_t first_kept);
   [[nodiscard]] Int128 upper_sum(const Group& group, std::size_t aggregate);

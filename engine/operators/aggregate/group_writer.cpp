@@ -19,41 +19,82 @@ GroupWriter::GroupWriter(const GroupingPlan& plan, const OperatorContext& contex
   for (const NodeId node : plan.group_by) frame_.add(context.expressions.nodes[node].type);
   for (const AggregatePlan& aggregate : plan.aggregates) frame_.add(aggregate.result);
   frame_.add({Type::integer});
+  for (std::size_t column = 0; column < frame_.size(); ++column) {
+    if (frame_[column].type().type == Type::string) text_columns_.push_back(column);
+  }
 }
 
 bool GroupWriter::write(GroupTable& table, const Window& window, Work& budget) {
-  if (!std::exchange(is_writing_, true)) {
+  if (!is_writing_) {
     if (writes_empty_windows_) table.groups().find_or_insert({});
     next_ = table.groups().oldest();
+    if (next_ == nullptr) return true;
+    is_writing_ = true;
   }
-  while (can_push(*output, budget)) {
+  // The output was ready when the first of the waiting rows was added.
+  while (rows_ > 0 || can_push(*output, budget)) {
     if (next_ == nullptr) return !(is_writing_ = false);
-    write_groups(table, window, budget);
+    if (budget <= 0) break;
+    add_groups(table, window, budget);
   }
   return false;
 }
 
-void GroupWriter::write_groups(GroupTable& table, const Window& window, Work& budget) {
-  const std::size_t first_result = bound_columns + plan_.group_by.size();
-  const std::int64_t first_kept = timeline_.marks(window).last;
-  std::size_t rows = 0;
-  frame_.clear();
-  for (; next_ != nullptr && rows < batch_rows && budget > 0; next_ = next_->newer, budget -= 2) {
-    if (!makes_row(*next_)) continue;
-    frame_.unpack(rows, next_->key().data(), bound_columns, plan_.group_by.size());
-    for (std::size_t i = 0; i < plan_.aggregates.size(); ++i) {
-      frame_[first_result + i].set(rows, table.result(*next_, i, first_kept));
-    }
-    frame_[frame_.size() - 1].words()[rows++] = GroupTable::rows_of(*next_);
+void GroupWriter::add_groups(GroupTable& table, const Window& window, Work& budget) {
+  const std::size_t first_row = rows_;
+  if (first_row == 0) frame_.clear();
+  std::array<GroupTable::Group*, batch_rows> groups;
+  std::array<const char*, batch_rows> cells;
+  std::int64_t* const row_counts = frame_[frame_.size() - 1].words() + first_row;
+  const std::size_t room = std::min(batch_rows - first_row, static_cast<std::size_t>(budget / 2) + 1);
+  std::size_t count = 0;
+  GroupTable::Group* group = next_;
+  for (std::size_t seen = 0; group != nullptr && seen < room; group = group->newer, ++seen, budget -= 2) {
+    groups[count] = group;
+    cells[count] = group->key().data();
+    row_counts[count] = GroupTable::rows_of(*group);
+    count += makes_row(*group) ? 1 : 0;
   }
-  if (rows > 0) write_frame(window, rows, 1);
+  next_ = group;
+
+  std::size_t column = bound_columns;
+  for (; column < bound_columns + plan_.group_by.size(); ++column) {
+    ColumnBuffer& to = frame_[column];
+    const FieldType type = to.type();
+    for (std::size_t i = 0; i < count; cells[i] = skip_cell(cells[i]), ++i) {
+      if (type.type == Type::string && !is_null_cell(cells[i])) {
+        to.texts()[first_row + i] = Text::of(cell_text(cells[i]));
+      } else {
+        to.set(first_row + i, read_cell(cells[i], type));
+      }
+    }
+  }
+  for (std::size_t i = 0; i < plan_.aggregates.size(); ++i) {
+    table.read_results({groups.data(), count}, i, timeline_.marks(window).last, frame_[column + i], first_row);
+  }
+  add_rows(window, count);
+  // Long text lies in the table, which the next window changes.
+  if (rows_ == batch_rows || has_long_text(first_row)) flush();
 }
 
-void GroupWriter::write_frame(const Window& window, std::size_t rows, int sign) {
+bool GroupWriter::has_long_text(std::size_t first_row) {
+  return std::ranges::any_of(text_columns_, [&](std::size_t column) {
+    return std::ranges::any_of(frame_[column].texts() + first_row, frame_[column].texts() + rows_, &Text::is_long);
+  });
+}
+
+void GroupWriter::add_rows(const Window& window, std::size_t count) {
   const WindowBounds bounds = timeline_.bounds(window);
-  std::fill_n(frame_[0].words(), rows, bounds.start);
-  std::fill_n(frame_[1].words(), rows, bounds.end);
-  output->push({frame_.view(), first_rows(rows), sign, {window.number, window.number}});
+  std::fill_n(frame_[0].words() + rows_, count, bounds.start);
+  std::fill_n(frame_[1].words() + rows_, count, bounds.end);
+  std::fill_n(windows_.data() + rows_, count, Range{window.number, window.number});
+  rows_ += count;
+}
+
+void GroupWriter::flush(int sign) {
+  if (rows_ == 0) return;
+  const Range* windows = windows_[0].first == windows_[rows_ - 1].first ? nullptr : windows_.data();
+  output->push({frame_.view(), first_rows(std::exchange(rows_, 0)), sign, windows_[0], windows});
 }
 
 bool GroupWriter::pack_results(GroupTable& table, GroupTable::Group* group, Bytes& results) const {
@@ -66,7 +107,8 @@ void GroupWriter::write_packed(const Window& window, std::string_view group, std
   frame_.clear();
   frame_.unpack(0, group.data(), bound_columns, plan_.group_by.size());
   frame_.unpack(0, results.data(), bound_columns + plan_.group_by.size(), plan_.aggregates.size());
-  write_frame(window, 1, sign);
+  add_rows(window, 1);
+  flush(sign);
 }
 
 }  // namespace weir

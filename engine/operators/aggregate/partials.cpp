@@ -1,9 +1,37 @@
 #include "operators/aggregate/partials.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <iterator>
 
 namespace weir {
+namespace {
+
+/// Folding pays if it makes one partial of at least this many rows.
+constexpr std::size_t least_reduction = 2;
+/// If it does not, this many rows go by before the next try.
+constexpr std::size_t rows_between_tries = 64 * sizes::many_partials;
+
+/// Calls `fold` with each row's totals and word. Some processors let no load pass a store whose address is not known
+/// yet, so a few rows are loaded before the first of them is stored.
+template <typename FoldIn>
+[[gnu::always_inline]] inline void fold_rows(RowNumbers rows, Total* const* totals, const std::int64_t* words,
+                                             FoldIn fold) noexcept {
+  const auto fold_all = [&](auto row_at) __attribute__((always_inline)) {
+    std::size_t i = 0;
+    for (; i + 4 <= rows.size(); i += 4) {
+      const std::array<std::size_t, 4> at{row_at(i), row_at(i + 1), row_at(i + 2), row_at(i + 3)};
+      const std::array into{totals[at[0]], totals[at[1]], totals[at[2]], totals[at[3]]};
+#pragma GCC unroll 4
+      for (std::size_t k = 0; k < 4; ++k) fold(into[k], words[at[k]]);
+    }
+    for (; i < rows.size(); ++i) fold(totals[row_at(i)], words[row_at(i)]);
+  };
+  if (!rows.empty() && rows.back() == rows.size() - 1) return fold_all([](std::size_t i) { return i; });
+  fold_all([rows](std::size_t i) { return std::size_t{rows[i]}; });
+}
+
+}  // namespace
 
 PartialAggregate::PartialAggregate(const GroupingPlan& plan, const OperatorContext& context)
     : plan_(plan),
@@ -14,13 +42,10 @@ PartialAggregate::PartialAggregate(const GroupingPlan& plan, const OperatorConte
       totals_(account_, folds_.totals_bytes()),
       values_(account_, sizeof(Total)),
       best_(&account_),
-      key_columns_(2 + plan.group_by.size()),
-      next_record_(context.shards) {
+      recent_(account_),
+      lone_totals_(1 + folds_.each.size()) {
   while (records_.size() < context.shards) records_.emplace_back(Parcel::full_bytes / context.shards);
-  key_columns_[0] = spans_.view();
-  key_columns_[1] = lasts_.view();
-  if (plan_.group_by.size() <= 1 && std::ranges::none_of(folds_.each, &Fold::by_value))
-    recent_ = std::make_unique<RecentTotals>();
+  key_columns_.reserve(4 + plan.group_by.size());
   if (plan.ranked) ranker_.emplace(context.expressions.nodes[*plan.ranked].type.type, !plan.top.ascending);
 }
 
@@ -31,15 +56,20 @@ void PartialAggregate::push(const Batch& batch) {
   windows_ = batch.windows;
   evaluator_.begin(batch.columns, batch.rows);
   if (plan_.ranked) drop_outranked();
-  find_totals(sign);
+  const Columns groups = evaluator_.evaluate(plan_.group_by);
+  if (passes_rows_on()) {
+    queue_rows(groups, sign);
+  } else {
+    find_totals(batch, groups);
+    fold_rows(evaluator_.selection(), row_totals_.data(), spans_.words(),
+              [sign](Total* totals, std::int64_t) { totals->count += sign; });
+  }
   for (std::size_t index = 0; index < folds_.each.size(); ++index) {
     const Column arguments = evaluator_.evaluate(folds_.each[index].plan->argument);
     if (folds_.each[index].by_value) {
-      fold_values(index, arguments, evaluator_.selection(), sign);
-    } else if (arguments.wides != nullptr) {
-      fold_wide(index, arguments, evaluator_.selection(), sign);
+      fold_values(index, arguments, groups, sign);
     } else {
-      fold_totals(index, arguments, evaluator_.selection(), sign);
+      fold_totals(index, arguments, sign);
     }
   }
 }
@@ -68,104 +98,136 @@ void PartialAggregate::drop_outranked() {
   });
 }
 
-void PartialAggregate::find_totals(int sign) {
-  const Selection& selection = evaluator_.selection();
-  const Columns groups = evaluator_.evaluate(plan_.group_by);
-  if (recent_ && recent_rests_ == 0 && (groups.empty() || groups.front().wides == nullptr)) {
-    const auto group_of = [&](std::size_t row) { return groups.empty() ? Value() : groups.front()[row]; };
-    RecentTotals& recent = *recent_;
-    Selection missed;
-    for (const std::uint16_t row : selection) {
-      const std::optional<RecentTotals::Key> key = recent.key_of(windows_of(row), group_of(row));
-      row_totals_[row] = key ? recent.find(*key) : nullptr;
-      if (row_totals_[row] == nullptr) missed.rows[missed.size++] = row;
-    }
-    look_totals_up(groups, missed);
-    for (const std::size_t row : missed) {
-      if (const auto key = recent.key_of(windows_of(row), group_of(row))) recent.remember(*key, row_totals_[row]);
-    }
-    if (missed.size > batch_rows / 2 && totals_.size() > batch_rows) recent_rests_ = 16;
-  } else {
-    look_totals_up(groups, selection);
-    recent_rests_ -= recent_rests_ > 0 ? 1 : 0;
+bool PartialAggregate::passes_rows_on() {
+  if (partials_made_ >= sizes::many_partials) {
+    if (rows_folded_ < least_reduction * partials_made_ && !plan_.ranked) rows_to_pass_ = rows_between_tries;
+    rows_folded_ = partials_made_ = 0;
   }
-  // Apart, so that no lookup waits for the address of the store before it.
-  for (const std::size_t row : selection) row_totals_[row]->count += sign;
+  if (rows_to_pass_ == 0 || (queued_bytes_ > 0 && kind_ != RecordKind::totals)) return false;
+  // A wide sum needs its key at hand.
+  return std::ranges::none_of(
+      folds_.each, [this](const Fold& fold) { return evaluator_.evaluate(fold.plan->argument).wides != nullptr; });
 }
 
-void PartialAggregate::look_totals_up(Columns groups, const Selection& selection) {
-  for (const std::size_t row : selection) {
+/// Gives each row totals of its own, in the record that will carry them.
+void PartialAggregate::queue_rows(Columns groups, int sign) {
+  const RowNumbers rows = evaluator_.selection();
+  rows_to_pass_ -= std::min(rows_to_pass_, rows.size());
+  kind_ = RecordKind::totals;
+  lone_totals_[0].count = sign;
+  for (std::size_t index = 0; index < folds_.each.size(); ++index) {
+    lone_totals_[1 + index].count = folds_.each[index].counts_nulls() ? sign : 0;
+  }
+  keys_.pack(groups, rows);
+  const auto shard_at = [this](std::size_t i) { return shard_of(keys_.hash(i), records_.size()); };
+  // A record may move while it grows.
+  std::array<std::ptrdiff_t, batch_rows> offsets;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const char* payload = queue(shard_at(i), windows_of(rows[i]), keys_.key(i), keys_.hash(i), lone_totals_.data());
+    offsets[i] = payload - records_[shard_at(i)].data();
+  }
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    row_totals_[rows[i]] = reinterpret_cast<Total*>(records_[shard_at(i)].data() + offsets[i]);
+  }
+}
+
+void PartialAggregate::find_totals(const Batch& batch, Columns groups) {
+  rows_folded_ += evaluator_.selection().size;
+  Selection missed;
+  recent_.find(batch, groups, evaluator_.selection(), row_totals_.data(), missed);
+  if (missed.size == 0) return;
+  pack_keys({}, groups, missed);
+  const std::size_t before = totals_.size();
+  for (std::size_t i = 0; i < missed.size; ++i) {
+    keys_.prefetch_ahead(totals_, i);
+    row_totals_[missed.rows[i]] = &totals_.find_or_insert(keys_.key(i), keys_.hash(i))->payload<Total>();
+  }
+  partials_made_ += totals_.size() - before;
+  recent_.remember(groups, missed, row_totals_.data());
+}
+
+void PartialAggregate::pack_keys(Columns first, Columns groups, RowNumbers rows) {
+  for (const std::size_t row : rows) {
     spans_.words()[row] = windows_of(row).last - windows_of(row).first;
     lasts_.words()[row] = windows_of(row).last;
   }
-  std::ranges::copy(groups, key_columns_.begin() + 2);
-  keys_.pack(key_columns_, selection);
-  for (std::size_t i = 0; i < selection.size; ++i) {
-    keys_.prefetch_ahead(totals_, i);
-    row_totals_[selection.rows[i]] = &totals_.find_or_insert(keys_.key(i), keys_.hash(i))->payload<Total>();
-  }
+  key_columns_.assign({spans_.view(), lasts_.view()});
+  for (const Columns columns : {first, groups}) key_columns_.insert(key_columns_.end(), columns.begin(), columns.end());
+  keys_.pack(key_columns_, rows);
 }
 
-void PartialAggregate::fold_totals(std::size_t index, const Column& arguments, const Selection& selection, int sign) {
-  const auto each = [&](auto fold_in) {
-    for (const std::size_t row : selection) {
-      if (arguments.is_null(row)) continue;
-      Total& total = row_totals_[row][1 + index];
-      fold_in(total, arguments.words()[row]);
-      total.count += sign;
-    }
-  };
+void PartialAggregate::fold_totals(std::size_t index, const Column& arguments, int sign) {
   const Fold& fold = folds_.each[index];
-  if (fold.kind == Fold::Kind::exact_sum) {
-    each([sign](Total& total, std::int64_t bits) { total.add_exact(Int128{bits} * sign); });
+  const std::size_t at = 1 + index;
+  RowNumbers rows = evaluator_.selection();
+  Selection with_values;
+  if (arguments.nulls != nullptr) {
+    Selection nulls;
+    for (const std::uint16_t row : rows) {
+      nulls.rows[nulls.size] = with_values.rows[with_values.size] = row;
+      nulls.size += arguments.nulls[row];
+      with_values.size += 1U - arguments.nulls[row];
+    }
+    for (std::size_t i = 0; fold.counts_nulls() && i < nulls.size; ++i) row_totals_[nulls.rows[i]][at].count -= sign;
+    rows = with_values;
+  }
+  if (fold.kind == Fold::Kind::count) return;
+  if (arguments.wides != nullptr) return fold_wide(index, arguments, rows, sign);
+
+  const auto each = [&](auto fold_in) { fold_rows(rows, row_totals_.data(), arguments.words(), fold_in); };
+  if (fold.kind == Fold::Kind::extreme) {
+    each([at, sign, ranker = fold.ranker](Total* totals, std::int64_t bits) {
+      totals[at].add_rank(ranker.rank(bits));
+      totals[at].count += sign;
+    });
   } else if (fold.kind == Fold::Kind::float_sum) {
-    each([](Total& total, std::int64_t bits) { total.add_real(std::bit_cast<double>(bits)); });
-  } else if (fold.kind == Fold::Kind::extreme) {
-    each([&fold](Total& total, std::int64_t bits) { total.add_rank(fold.ranker.rank(bits)); });
+    each([at](Total* totals, std::int64_t bits) { totals[at].add_real(std::bit_cast<double>(bits)); });
+  } else if (sign > 0) {
+    each([at](Total* totals, std::int64_t bits) { totals[at].add_exact(bits); });
   } else {
-    each([](Total&, std::int64_t) {});
+    each([at](Total* totals, std::int64_t bits) { totals[at].add_exact(-Int128{bits}); });
   }
 }
 
-void PartialAggregate::fold_values(std::size_t index, const Column& arguments, const Selection& selection, int sign) {
-  for (std::size_t i = 0; i < selection.size; ++i) {
-    const Value argument = arguments[selection.rows[i]];
-    if (argument.is_null()) continue;
-    count_value(keys_.key(i), index, argument, sign);
+void PartialAggregate::fold_values(std::size_t index, const Column& arguments, Columns groups, int sign) {
+  Selection rows = evaluator_.selection();
+  rows.keep_if([&](std::size_t row) { return !arguments.is_null(row); });
+  for (const std::size_t row : rows) indexes_.words()[row] = static_cast<std::int64_t>(index);
+  pack_keys(std::array{indexes_.view(), arguments}, groups, rows);
+  for (std::size_t i = 0; i < rows.size; ++i) {
+    keys_.prefetch_ahead(values_, i);
+    values_.find_or_insert(keys_.key(i), keys_.hash(i))->payload<Total>().count += sign;
   }
 }
 
-void PartialAggregate::count_value(std::string_view totals_key, std::size_t index, const Value& value,
-                                   std::int64_t count) {
-  value_key_.clear();
-  value_key_.append(leading_cells(totals_key.data(), 2));
-  append_cell(value_key_, index);
-  append_cell(value_key_, value);
-  value_key_.append(PartialKey(totals_key).rest);
-  values_.find_or_insert(value_key_.view())->payload<Total>().count += count;
-}
-
-void PartialAggregate::fold_wide(std::size_t index, const Column& arguments, const Selection& selection, int sign) {
+void PartialAggregate::fold_wide(std::size_t index, const Column& arguments, RowNumbers rows, int sign) {
   const Fold& fold = folds_.each[index];
-  const auto move_upper_word = [&](std::size_t row) {
-    auto upper = static_cast<std::int64_t>(std::exchange(row_totals_[row][1 + index].high, 0));
-    const std::string_view key = KeyMap::Item::of_payload(row_totals_[row]).key();
-    constexpr std::int64_t base = std::int64_t{1} << upper_digit_bits;
-    for (unsigned place = 0; upper != 0; ++place, upper /= base) count_value(key, index, place, upper % base);
-  };
-  for (const std::size_t row : selection) {
-    if (arguments.is_null(row)) continue;
+  for (const std::size_t row : rows) {
     Total& total = row_totals_[row][1 + index];
-    if (fold.kind == Fold::Kind::extreme) total.add_rank(fold.ranker.wide_rank(arguments.units(row)));
-    if (fold.kind == Fold::Kind::exact_sum) {
-      // Below 2^125, it has room for any decimal.
-      if (magnitude_of(total.exact()) >> 125U != 0) move_upper_word(row);
-      total.add_exact(arguments.units(row) * sign);
+    if (fold.kind == Fold::Kind::extreme) {
+      total.add_rank(fold.ranker.wide_rank(arguments.units(row)));
+      total.count += sign;
+      continue;
     }
-    total.count += sign;
+    // Below 2^125, it has room for any decimal.
+    if (magnitude_of(total.exact()) >> 125U != 0) move_upper_word(index, row_totals_[row]);
+    total.add_exact(arguments.units(row) * sign);
   }
   if (fold.kind != Fold::Kind::exact_sum) return;
-  for (const std::size_t row : selection) move_upper_word(row);
+  for (const std::size_t row : rows) move_upper_word(index, row_totals_[row]);
+}
+
+void PartialAggregate::move_upper_word(std::size_t index, Total* totals) {
+  constexpr std::int64_t base = std::int64_t{1} << upper_digit_bits;
+  const std::string_view key = KeyMap::Item::of_payload(totals).key();
+  auto upper = static_cast<std::int64_t>(std::exchange(totals[1 + index].high, 0));
+  for (unsigned place = 0; upper != 0; ++place, upper /= base) {
+    value_key_.clear();
+    value_key_.append(leading_cells(key.data(), 2));
+    save_numbers(value_key_, index, place);
+    value_key_.append(PartialKey(key).rest);
+    values_.find_or_insert(value_key_.view())->payload<Total>().count += upper % base;
+  }
 }
 
 void PartialAggregate::advance(const Watermark& watermark) {
@@ -177,47 +239,59 @@ void PartialAggregate::advance(const Watermark& watermark) {
 }
 
 bool PartialAggregate::work(Work& budget) {
-  for (is_sending_ = is_sending_ || !is_ready(); is_sending_;) {
-    while (next_record_ < records_.size() && records_[next_record_].empty()) ++next_record_;
-    if (next_record_ == records_.size() && size() == 0) {
-      is_sending_ = false;
-    } else if (!can_emit(budget)) {
-      return false;
-    } else if (next_record_ == records_.size()) {
-      take_some(budget);
-    } else {
-      Bytes& partials = records_[next_record_];
-      emit({.record = {.kind = kind_, .size = static_cast<std::uint32_t>(partials.size())},
-            .content = partials.data(),
-            .shard = next_record_++});
-      partials.clear();
-      --budget;
-    }
+  is_sending_ = is_sending_ || !is_ready();
+  while (is_sending_ && (queued_bytes_ > 0 || size() > 0)) {
+    if (!can_emit(budget)) return false;
+    queued_bytes_ > 0 ? send_record(budget) : take_some(budget);
   }
+  is_sending_ = false;
   if (!work_outputs(budget)) return false;
   if (!watermark_) return true;
   forward(*std::exchange(watermark_, std::nullopt));
   return work_outputs(budget);
 }
 
+inline char* PartialAggregate::queue(std::size_t shard, Range windows, std::string_view key, std::uint64_t hash,
+                                     const Total* payload) {
+  const std::size_t offset = Partial::payload_offset(key.size());
+  const std::size_t payload_bytes = folds_.payload_bytes(kind_);
+  char* const at = records_[shard].room(offset + payload_bytes);
+  new (at) Partial{windows, static_cast<std::uint32_t>(hash), static_cast<std::uint32_t>(key.size())};
+  copy_bytes(at + sizeof(Partial), key.data(), key.size());
+  std::memcpy(at + offset, payload, payload_bytes);
+  records_[shard].commit(at + offset + payload_bytes);
+  queued_bytes_ += offset + payload_bytes;
+  return at + offset;
+}
+
 void PartialAggregate::take_some(Work& budget) {
-  if (recent_) recent_->forget_all();
-  kind_ = totals_.empty() ? RecordKind::values : RecordKind::totals;
-  KeyMap& partials = totals_.empty() ? values_ : totals_;
-  std::size_t bytes = 0;
-  for (Work count = std::min<Work>(batch_rows, (budget / 4) + 1); count > 0 && !partials.empty(); --count) {
+  recent_.forget_all();
+  const bool are_totals = !totals_.empty();
+  kind_ = are_totals ? RecordKind::totals : RecordKind::values;
+  KeyMap& partials = are_totals ? totals_ : values_;
+  for (; budget > 0 && queued_bytes_ < full_queue_bytes && !partials.empty(); budget -= 2) {
     KeyMap::Item* item = partials.oldest();
-    Bytes& out =
-        records_[records_.size() > 1 ? shard_of_group(PartialKey(item->key()).group(kind_), records_.size()) : 0];
-    append_cell(out, item->key());
-    out.append({&item->payload<char>(), item->payload_size});
-    bytes += item->key_size;
+    Total* totals = &item->payload<Total>();
+    for (std::size_t index = 0; are_totals && index < folds_.each.size(); ++index) {
+      totals[1 + index].count += folds_.each[index].counts_nulls() ? totals->count : 0;
+    }
+    const auto [windows, key] = PartialKey(item->key());
+    const std::uint64_t hash = hash_key(key);
+    queue(shard_of(are_totals ? hash : hash_key(group_in(key, kind_)), records_.size()), windows, key, hash, totals);
     partials.erase(item);
-    budget -= 4;
-    if (bytes > Parcel::full_bytes) break;
   }
-  next_record_ = 0;
   if (size() == 0) best_.clear();
+}
+
+void PartialAggregate::send_record(Work& budget) {
+  while (records_[next_record_].empty()) next_record_ = (next_record_ + 1) % records_.size();
+  Bytes& partials = records_[next_record_];
+  emit({.record = {.kind = kind_, .size = static_cast<std::uint32_t>(partials.size())},
+        .content = partials.data(),
+        .shard = next_record_});
+  queued_bytes_ -= partials.size();
+  budget -= 1 + static_cast<Work>(partials.size() / 64);
+  partials.clear();
 }
 
 }  // namespace weir

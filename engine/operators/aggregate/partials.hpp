@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <memory_resource>
 #include <optional>
 #include <set>
@@ -21,33 +20,43 @@
 namespace weir {
 
 /// Folds one shard's rows into partial aggregates, and sends each to the shard of its group when a window closes or
-/// they have become many.
+/// they have become many. While that does not make them fewer than the rows, each row is sent as a partial of its own.
 class PartialAggregate final : public Operator {
  public:
   PartialAggregate(const GroupingPlan& plan, const OperatorContext& context);
 
-  [[nodiscard]] bool is_ready() const override { return size() <= sizes::many_partials; }
+  [[nodiscard]] bool is_ready() const override {
+    return size() <= sizes::many_partials && queued_bytes_ < full_queue_bytes;
+  }
   void push(const Batch& batch) override;
   void advance(const Watermark& watermark) override;
   bool work(Work& budget) override;
   void report(HeldState& state) const override { state.aggregate_bytes += account_.bytes(); }
 
  private:
+  static constexpr std::size_t full_queue_bytes = std::size_t{32} * 1024;
+
   [[nodiscard]] std::size_t size() const noexcept { return totals_.size() + values_.size(); }
   [[nodiscard]] Range windows_of(std::size_t row) const noexcept {
     return windows_ != nullptr ? windows_[row] : window_;
   }
   void drop_outranked();
-  void find_totals(int sign);
-  void look_totals_up(Columns groups, const Selection& selection);
-  void fold_totals(std::size_t index, const Column& arguments, const Selection& selection, int sign);
-  void fold_values(std::size_t index, const Column& arguments, const Selection& selection, int sign);
-  void count_value(std::string_view totals_key, std::size_t index, const Value& value, std::int64_t count);
+  [[nodiscard]] bool passes_rows_on();
+  void queue_rows(Columns groups, int sign);
+  void find_totals(const Batch& batch, Columns groups);
+  /// Into `keys_`: the rows' windows, and then these columns.
+  void pack_keys(Columns first, Columns groups, RowNumbers rows);
+  void fold_totals(std::size_t index, const Column& arguments, int sign);
+  void fold_values(std::size_t index, const Column& arguments, Columns groups, int sign);
   /// `fold_totals` for a column with wide decimals.
-  void fold_wide(std::size_t index, const Column& arguments, const Selection& selection, int sign);
+  void fold_wide(std::size_t index, const Column& arguments, RowNumbers rows, int sign);
+  void move_upper_word(std::size_t index, Total* totals);
 
+  /// Appends a partial to a shard's record, and returns its copy of the payload.
+  char* queue(std::size_t shard, Range windows, std::string_view key, std::uint64_t hash, const Total* payload);
   /// Moves some partials into `records_`.
   void take_some(Work& budget);
+  void send_record(Work& budget);
 
   const GroupingPlan& plan_;
   const Timeline& timeline_;
@@ -65,10 +74,15 @@ class PartialAggregate final : public Operator {
   ColumnBuffer lasts_{{Type::integer}};
   std::vector<Column> key_columns_;
   KeyBatch keys_;
-  /// Null where `fold_values` needs every row's key, or a group is several values.
-  std::unique_ptr<RecentTotals> recent_;
-  /// Batches to go without it, after one in which it mostly missed.
-  unsigned recent_rests_ = 0;
+  ColumnBuffer indexes_{{Type::integer}};
+  RecentTotals recent_;
+  // Since it was last judged whether folding pays.
+  std::size_t rows_folded_ = 0;
+  std::size_t partials_made_ = 0;
+  /// Before folding is tried again.
+  std::size_t rows_to_pass_ = 0;
+  /// What the partial of one row starts from.
+  std::vector<Total> lone_totals_;
   /// By row of the frame.
   std::array<Total*, batch_rows> row_totals_{};
   Bytes value_key_;
@@ -79,10 +93,11 @@ class PartialAggregate final : public Operator {
   /// It follows the partials.
   std::optional<Watermark> watermark_;
   bool is_sending_ = false;
-  /// By shard: partials of one kind. Those from `next_record_` on are still to be sent.
+  /// By shard: partials of one kind.
   std::vector<Bytes> records_;
   RecordKind kind_ = RecordKind::totals;
-  std::size_t next_record_;
+  std::size_t queued_bytes_ = 0;
+  std::size_t next_record_ = 0;
 };
 
 }  // namespace weir

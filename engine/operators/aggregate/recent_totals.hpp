@@ -1,75 +1,56 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <memory_resource>
+#include <vector>
 
 #include "operators/aggregate/folds.hpp"
-#include "state/key.hpp"
+#include "operators/batch.hpp"
+#include "state/pool.hpp"
 #include "vector/column.hpp"
 
 namespace weir {
 
-/// A cache in front of the partial aggregates, for groups of one small value or none. Most dashboards have a handful of
-/// such groups, and a hit spares the packing and hashing of a key.
+/// A cache in front of the partial aggregates, for groups of a few short values. Each value is a part of its key, of
+/// sixteen bytes, and so are a row's windows. A hit spares the packing and hashing of a key of cells.
 class RecentTotals {
  public:
-  /// The longest string that is cached. Its bytes are read a word at a time, as a cell's may be.
-  static constexpr std::size_t most_text_bytes = 8;
+  static constexpr std::size_t most_groups = 3;
+  // The table doubles between these sizes.
+  static constexpr std::size_t fewest_lines = 64;
+  static constexpr std::size_t most_lines = 8192;
+  static constexpr std::size_t lines_for_a_key = 4;
 
-  struct Key {
-    Range windows;
-    std::uint64_t head;
-    std::uint64_t tail;
-    /// The type, the size of the text, and the cache's generation.
-    std::uint64_t shape;
+  explicit RecentTotals(Account& account) : lines_(&account), taken_(&account) {}
 
-    [[nodiscard]] bool operator==(const Key& other) const noexcept {
-      return shape == other.shape && head == other.head && tail == other.tail && windows.first == other.windows.first &&
-             windows.last == other.windows.last;
-    }
-  };
+  /// Sets `totals` for the rows that it knows, by row, and leaves the others in `missed`.
+  void find(const Batch& batch, Columns groups, RowNumbers rows, Total** totals, Selection& missed);
+  /// For the rows that the last `find` has missed.
+  void remember(Columns groups, RowNumbers rows, Total* const* totals);
+  void forget_all() noexcept;
 
-  /// Empty if the group is not one that is cached.
-  [[nodiscard, gnu::always_inline]] std::optional<Key> key_of(Range windows, const Value& group) const noexcept {
-    const std::uint64_t shape = generation_ | static_cast<std::uint64_t>(group.type());
-    if (group.type() != Type::string) return Key{windows, static_cast<std::uint64_t>(group.raw_bits()), 0, shape};
-    const std::string_view text = group.raw_text();
-    if (text.empty() || text.size() > most_text_bytes) return std::nullopt;
-    // Without a branch on the size, which differs from row to row.
-    const std::size_t word_bytes = std::min<std::size_t>(text.size(), 8);
-    const std::size_t spare_bits = 64 - (8 * word_bytes);
-    return Key{windows, load<std::uint64_t>(text.data()) << spare_bits,
-               load<std::uint64_t>(text.data() + text.size() - word_bytes) << spare_bits, shape | (text.size() << 8U)};
-  }
-
-  /// Null on a miss.
-  [[nodiscard]] Total* find(const Key& key) const noexcept {
-    const Line& line = lines_[place_of(key)];
-    return line.key == key ? line.totals : nullptr;
-  }
-  void remember(const Key& key, Total* totals) noexcept { lines_[place_of(key)] = {key, totals}; }
-  void forget_all() noexcept { generation_ += one_generation; }
+  /// Each part is a column of two words a row.
+  using Parts = std::array<const char*, most_groups + 1>;
 
  private:
-  struct Line {
-    Key key;
-    Total* totals;
-  };
+  void choose_parts(const Batch& batch, Columns groups, RowNumbers rows);
+  void vacate(std::size_t place) noexcept;
+  void resize(std::size_t lines);
+  [[nodiscard]] std::size_t line_words() const noexcept { return (2 * part_count_) + 1; }
 
-  static constexpr unsigned place_bits = 9;
-  static constexpr std::uint64_t one_generation = 1U << 16U;
-
-  [[nodiscard]] static std::size_t place_of(const Key& key) noexcept {
-    const std::uint64_t windows =
-        (static_cast<std::uint64_t>(key.windows.first) * 9) + static_cast<std::uint64_t>(key.windows.last);
-    return mix(key.head + (key.tail >> 1U) + (windows << 20U), 0x9E37'79B9'7F4A'7C15U) % (std::size_t{1} << place_bits);
-  }
-
-  std::array<Line, std::size_t{1} << place_bits> lines_{};
-  std::uint64_t generation_ = one_generation;
+  Parts parts_{};
+  /// 0 if the batch in hand cannot be cached.
+  std::size_t part_count_ = 0;
+  /// Of all rows, where windows are no part of the key. Otherwise it is empty.
+  Range window_;
+  /// The parts that are made of words: the word, and whether it is null.
+  std::array<std::array<WordPair, batch_rows>, most_groups> widened_{};
+  /// An open-addressing table. A line is the words of a key, and the address of its totals.
+  std::pmr::vector<std::uint64_t> lines_;
+  std::size_t line_count_ = 0;
+  std::pmr::vector<std::uint16_t> taken_;
 };
 
 }  // namespace weir

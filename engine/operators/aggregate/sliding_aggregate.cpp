@@ -1,94 +1,28 @@
-#include <algorithm>
-#include <map>
-#include <memory_resource>
+#include <cstring>
 #include <utility>
+#include <vector>
 
 #include "operators/aggregate/final_aggregate.hpp"
-#include "state/prefetch.hpp"
+#include "operators/aggregate/partial_queue.hpp"
 
 namespace weir {
 namespace {
 
-/// Partials of one kind, merged by key and queued by a window.
-class PartialQueue {
- public:
-  PartialQueue(Account& account, std::size_t totals_bytes)
-      : totals_bytes_(totals_bytes), partials_(account, sizeof(KeyMap::Item*) + totals_bytes), lists_(&account) {}
+// A held partial's hash is its key's plus that of its last window. A coming one's adds that of its span. So the one
+// follows from the other, and a key is hashed only once.
 
-  [[nodiscard]] static Total* totals_of(KeyMap::Item& item) noexcept {
-    return reinterpret_cast<Total*>(&next_of(item) + 1);
-  }
+std::uint32_t window_hash(std::int64_t window) noexcept {
+  return static_cast<std::uint32_t>((static_cast<std::uint64_t>(window) * 0x9E37'79B9'7F4A'7C15U) >> 32U);
+}
 
-  /// New ones are zero.
-  [[nodiscard]] Total* find_or_insert(std::string_view key, std::int64_t window) {
-    const std::uint64_t hash = hash_key(key);
-    KeyMap::Item* item = partials_.find(key, hash);
-    if (item == nullptr) {
-      KeyMap::Item*& list = lists_.try_emplace(lists_.end(), window)->second;
-      item = partials_.insert(key, hash);
-      next_of(*item) = std::exchange(list, item);
-    }
-    return totals_of(*item);
-  }
+std::uint32_t span_hash(Range windows) noexcept {
+  return static_cast<std::uint32_t>(
+      mix(static_cast<std::uint64_t>(windows.last - windows.first), 0xD6E8'FEB8'6659'FD93U));
+}
 
-  [[nodiscard]] const KeyMap& partials() const noexcept { return partials_; }
-
-  /// Hands each partial that is queued for a window before `window` to `take`, and drops it. A few at a time go to
-  /// `foresee` first, so that their cache misses overlap.
-  template <typename Foresee, typename Take>
-  bool drain(std::int64_t window, Work& budget, Foresee foresee, Take take) {
-    for (; !lists_.empty() && lists_.begin()->first < window; lists_.erase(lists_.begin())) {
-      for (KeyMap::Item*& list = lists_.begin()->second; list != nullptr;) {
-        if (budget <= 0) return false;
-        std::size_t count = 0;
-        for (KeyMap::Item* item = list; partials_.is_large() && item != nullptr && count < prefetch_distance;
-             item = next_of(*item), ++count) {
-          partials_.prefetch_slot(item->hash);
-          foresee(item->key());
-        }
-        for (count = std::max<std::size_t>(count, 1); count > 0; --count, budget -= 4) {
-          take(list->key(), totals_of(*list));
-          partials_.erase(std::exchange(list, next_of(*list)));
-        }
-      }
-    }
-    return true;
-  }
-
-  void save(Bytes& to) const {
-    save_numbers(to, partials_.size());
-    for (const auto& [window, list] : lists_) {
-      for (KeyMap::Item* item = list; item != nullptr; item = next_of(*item)) {
-        save_numbers(to, window);
-        save_text(to, item->key());
-        save_text(to, {reinterpret_cast<const char*>(totals_of(*item)), totals_bytes_});
-      }
-    }
-  }
-
-  /// `queue_of` gives the queue for a key.
-  template <typename QueueOf>
-  static void restore(Saved& saved, QueueOf queue_of) {
-    for (auto count = saved.number(); count > 0; --count) {
-      const std::int64_t window = saved.number();
-      const std::string_view key = saved.text();
-      PartialQueue& queue = queue_of(key);
-      saved.read_bytes(queue.find_or_insert(key, window), queue.totals_bytes_);
-    }
-  }
-
-  void clear() noexcept {
-    lists_.clear();
-    partials_.clear();
-  }
-
- private:
-  static KeyMap::Item*& next_of(KeyMap::Item& item) noexcept { return item.payload<KeyMap::Item*>(); }
-
-  std::size_t totals_bytes_;
-  KeyMap partials_;
-  std::pmr::map<std::int64_t, KeyMap::Item*> lists_;
-};
+std::uint32_t coming_hash(const Partial& partial) noexcept {
+  return partial.hash + span_hash(partial.windows) + window_hash(partial.windows.last);
+}
 
 std::string_view after_first_cell(std::string_view key) noexcept {
   return {skip_cell(key.data()), key.data() + key.size()};
@@ -125,9 +59,13 @@ class SlidingAggregate final : public FinalAggregate {
     for (Operator* instance : instances) tables.push_back(&static_cast<SlidingAggregate*>(instance)->table_);
     GroupTable::restore(saved, tables);
     const auto restore_queue = [&](PartialQueue SlidingAggregate::* queue, std::size_t window_cells, RecordKind kind) {
-      PartialQueue::restore(saved, [&](std::string_view key) -> PartialQueue& {
-        const std::string_view group = group_in(key.substr(leading_cells(key.data(), window_cells).size()), kind);
-        return static_cast<SlidingAggregate*>(instances[shard_of_group(group, instances.size())])->*queue;
+      PartialQueue::restore(saved, [&](std::string_view key) {
+        const std::string_view rest = key.substr(leading_cells(key.data(), window_cells).size());
+        auto* owner = static_cast<SlidingAggregate*>(instances[shard_of_group(group_in(rest, kind), instances.size())]);
+        const std::uint32_t hash = static_cast<std::uint32_t>(hash_key(rest)) +
+                                   window_hash(cell_number(skip_cells(key.data(), window_cells - 1))) +
+                                   (window_cells == 2 ? span_hash(PartialKey(key).windows) : 0);
+        return std::pair(&(owner->*queue), hash);
       });
     };
     restore_queue(&SlidingAggregate::coming_totals_, 2, RecordKind::totals);
@@ -143,59 +81,88 @@ class SlidingAggregate final : public FinalAggregate {
   }
 
  private:
-  void foresee(RecordKind kind, std::string_view key) override {
-    (kind == RecordKind::totals ? coming_totals_ : coming_values_).partials().prefetch_slot(key);
+  using Item = KeyMap::Item;
+
+  void add_partials(RecordKind kind, std::span<const Partial* const> partials) override {
+    PartialQueue& queue = kind == RecordKind::totals ? coming_totals_ : coming_values_;
+    if (queue.partials().is_large()) {
+      for (const Partial* partial : partials) queue.partials().prefetch_slot(coming_hash(*partial));
+      for (const Partial* partial : partials) queue.partials().prefetch_item(coming_hash(*partial));
+    }
+    for (const Partial* partial : partials) {
+      const auto [first, last] = partial->windows;
+      char* const key = key_.room((2 * cell_overhead) + partial->key_size);
+      const char* end = copy_bytes(write_number_cell(write_number_cell(key, last - first), last), partial->key().data(),
+                                   partial->key_size);
+      Total* totals = queue.find_or_insert({key, end}, coming_hash(*partial), first);
+      if (kind == RecordKind::totals) {
+        folds_.merge(totals, partial->totals());
+      } else {
+        totals->count += partial->totals()->count;
+      }
+    }
   }
 
-  void add_partial(RecordKind kind, std::string_view key, const Total* totals) override {
-    const std::int64_t first = PartialKey(key).windows.first;
-    if (kind == RecordKind::totals) return folds_.merge(coming_totals_.find_or_insert(key, first), totals);
-    coming_values_.find_or_insert(key, first)->count += totals->count;
+  static void prefetch_slot(const KeyMap& map, std::uint32_t hash) noexcept {
+    if (map.is_large()) map.prefetch_slot(hash);
   }
 
   /// Values go first: a group is erased with its last rows.
   bool leave(std::int64_t first_kept, Work& budget) {
-    const auto take_value = [this](std::string_view key, const Total* total) {
-      table_.add_value(after_first_cell(key), -total->count, 0);
+    const auto hash_of = [](const Item& item) { return item.hash - window_hash(cell_number(item.key().data())); };
+    const auto take_value = [&](Item& item) {
+      table_.add_value(after_first_cell(item.key()), hash_of(item), -PartialQueue::totals_of(item)->count, 0);
     };
-    const auto take_totals = [this](std::string_view key, const Total* totals) {
-      GroupTable::Group& group = table_.add_totals(after_first_cell(key), totals, 0, -1);
+    const auto take_totals = [&](Item& item) {
+      GroupTable::Group& group = table_.group(after_first_cell(item.key()), hash_of(item));
+      table_.add_totals(group, PartialQueue::totals_of(item), 0, -1);
       if (GroupTable::rows_of(group) == 0) table_.erase(group);
     };
-    const auto foresee_group = [this](std::string_view key) { table_.groups().prefetch_slot(after_first_cell(key)); };
-    return held_values_.drain(
-               first_kept, budget, [](std::string_view) {}, take_value) &&
-           held_totals_.drain(first_kept, budget, foresee_group, take_totals);
+    const auto foresee = [&](RecordKind kind) {
+      return [&, kind](const Item& item) { prefetch_slot(table_.map_for(kind), hash_of(item)); };
+    };
+    return held_values_.drain(first_kept, budget, foresee(RecordKind::values), take_value) &&
+           held_totals_.drain(first_kept, budget, foresee(RecordKind::totals), take_totals);
   }
 
   /// Once in the table, partials that leave together are one, whenever they entered.
   bool enter(Range marks, Work& budget) {
-    const auto add_totals = [&](std::string_view key, const Total* totals) {
-      const auto [windows, group] = PartialKey(key);
+    const auto add_totals = [&](Item& item) {
+      const auto [windows, key] = PartialKey(item.key());
       if (windows.last < marks.last) return;
-      Total* held = held_totals_.find_or_insert(after_first_cell(key), windows.last);
-      // Out and in again, so that the table has added the very floats that it will subtract.
-      if (held->count != 0) table_.add_totals(group, held, windows.last, -1);
-      folds_.merge(held, totals);
+      const std::uint32_t hash = item.hash - span_hash(windows);
+      Total* held = held_totals_.find_or_insert(after_first_cell(item.key()), hash, windows.last);
+      GroupTable::Group& group = table_.group(key, hash - window_hash(windows.last));
+      if (held->count == 0) {
+        std::memcpy(held, PartialQueue::totals_of(item), folds_.totals_bytes());
+      } else {
+        // Out and in again, so that the table has added the very floats that it will subtract.
+        table_.add_totals(group, held, windows.last, -1);
+        folds_.merge(held, PartialQueue::totals_of(item));
+      }
       table_.add_totals(group, held, windows.last, 1);
     };
-    const auto add_value = [&](std::string_view key, const Total* total) {
-      const auto [windows, rest] = PartialKey(key);
+    const auto add_value = [&](Item& item) {
+      const auto [windows, key] = PartialKey(item.key());
       if (windows.last < marks.last) return;
-      held_values_.find_or_insert(after_first_cell(key), windows.last)->count += total->count;
-      table_.add_value(rest, total->count, windows.last);
+      const std::uint32_t hash = item.hash - span_hash(windows);
+      const std::int64_t count = PartialQueue::totals_of(item)->count;
+      held_values_.find_or_insert(after_first_cell(item.key()), hash, windows.last)->count += count;
+      table_.add_value(key, hash - window_hash(windows.last), count, windows.last);
     };
-    const auto foresee_totals = [this](std::string_view key) {
-      held_totals_.partials().prefetch_slot(after_first_cell(key));
-      table_.groups().prefetch_slot(PartialKey(key).rest);
+    const auto foresee = [this](const PartialQueue& held, RecordKind kind) {
+      return [this, &held, kind](const Item& item) {
+        const Range windows = PartialKey(item.key()).windows;
+        prefetch_slot(held.partials(), item.hash - span_hash(windows));
+        prefetch_slot(table_.map_for(kind), item.hash - span_hash(windows) - window_hash(windows.last));
+      };
     };
-    const auto foresee_value = [this](std::string_view key) {
-      held_values_.partials().prefetch_slot(after_first_cell(key));
-    };
-    return coming_totals_.drain(marks.first + 1, budget, foresee_totals, add_totals) &&
-           coming_values_.drain(marks.first + 1, budget, foresee_value, add_value);
+    return coming_totals_.drain(marks.first + 1, budget, foresee(held_totals_, RecordKind::totals), add_totals) &&
+           coming_values_.drain(marks.first + 1, budget, foresee(held_values_, RecordKind::values), add_value);
   }
 
+  /// It stays empty, and only lends its room.
+  Bytes key_{256};
   GroupTable table_;
   // By first window.
   PartialQueue coming_totals_;

@@ -48,7 +48,10 @@ class WindowAggregate final : public FinalAggregate {
     }
   }
 
-  void reset() override { windows_.clear(); }
+  void reset() override {
+    latest_ = nullptr;
+    windows_.clear();
+  }
 
  private:
   struct Groups {
@@ -64,25 +67,30 @@ class WindowAggregate final : public FinalAggregate {
     bool has_written;
   };
 
-  Groups& groups_of(std::int64_t window) { return windows_.try_emplace(window, folds_, account_).first->second; }
-
-  void foresee(RecordKind kind, std::string_view key) override {
-    if (kind != RecordKind::totals) return;
-    const auto [windows, group] = PartialKey(key);
-    const auto found = windows_.find(windows.last);
-    if (found != windows_.end()) found->second.table.groups().prefetch_slot(group);
+  Groups& groups_of(std::int64_t window) {
+    if (latest_ == nullptr || latest_->first != window)
+      latest_ = &*windows_.try_emplace(window, folds_, account_).first;
+    return latest_->second;
   }
 
-  void add_partial(RecordKind kind, std::string_view key, const Total* totals) override {
-    const auto [windows, rest] = PartialKey(key);
-    const std::string_view group = group_in(rest, kind);
-    for (std::int64_t window = windows.first; window <= windows.last; ++window) {
-      Groups& groups = groups_of(window);
-      if (groups.written) note_change(window, groups.table, group);
-      if (kind == RecordKind::totals) {
-        groups.table.add_totals(group, totals, window, 1);
-      } else {
-        groups.table.add_value(rest, totals->count, window);
+  void add_partials(RecordKind kind, std::span<const Partial* const> partials) override {
+    for (const bool has_slots : {false, true}) {
+      for (const Partial* partial : partials) {
+        if (partial->windows.empty()) continue;
+        const KeyMap& map = groups_of(partial->windows.last).table.map_for(kind);
+        if (!map.is_large()) break;
+        has_slots ? static_cast<void>(map.prefetch_item(partial->hash)) : map.prefetch_slot(partial->hash);
+      }
+    }
+    for (const Partial* partial : partials) {
+      for (std::int64_t window = partial->windows.first; window <= partial->windows.last; ++window) {
+        Groups& groups = groups_of(window);
+        if (groups.written) note_change(window, groups.table, group_in(partial->key(), kind));
+        if (kind == RecordKind::totals) {
+          groups.table.add_totals(groups.table.group(partial->key(), partial->hash), partial->totals(), window, 1);
+        } else {
+          groups.table.add_value(partial->key(), partial->hash, partial->totals()->count, window);
+        }
       }
     }
   }
@@ -115,6 +123,7 @@ class WindowAggregate final : public FinalAggregate {
   }
 
   bool drop_before(std::int64_t window, Work& budget) {
+    latest_ = nullptr;
     for (; !windows_.empty() && windows_.begin()->first < window; windows_.erase(windows_.begin())) {
       if (!windows_.begin()->second.table.clear(budget)) return false;
     }
@@ -122,6 +131,8 @@ class WindowAggregate final : public FinalAggregate {
   }
 
   std::pmr::map<std::int64_t, Groups> windows_;
+  /// The one that was last asked for, or null.
+  std::pair<const std::int64_t, Groups>* latest_ = nullptr;
   /// By window and group, with the results that it had.
   KeyMap changed_;
   Bytes key_{256};

@@ -1,6 +1,6 @@
 #include "operators/output/encode.hpp"
 
-#include <algorithm>
+#include "operators/output/window_rows.hpp"
 
 namespace weir {
 
@@ -38,12 +38,10 @@ void Encode::push(const Batch& batch) {
 }
 
 std::size_t Encode::write_some() {
-  RowNumbers some = rows_within(columns_, rows_, Outbox::full_bytes);
-  const Range* windows = plan_.by_window ? batch_.windows : nullptr;
-  const std::int64_t window = windows != nullptr ? windows[some.front()].first : batch_.window.first;
-  if (windows != nullptr) {
-    some = {some.begin(), std::ranges::find_if(some, [&](std::size_t row) { return windows[row].first != window; })};
-  }
+  const WindowRows first = first_window_of(batch_, rows_);
+  const std::int64_t window = first.window;
+  const RowNumbers some =
+      rows_within(columns_, plan_.by_window && !plan_.mixes_windows ? first.rows : rows_, Outbox::full_bytes);
   add_record(outbox_.records,
              {plan_.by_window ? RecordKind::window_rows : RecordKind::rows, static_cast<std::uint32_t>(plan_.output),
               window, static_cast<std::uint32_t>(some.size())},

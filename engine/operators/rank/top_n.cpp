@@ -2,6 +2,8 @@
 
 #include <iterator>
 
+#include "operators/output/window_rows.hpp"
+
 namespace weir {
 
 TopN::TopN(const TopNPlan& plan, const OperatorContext& context)
@@ -14,7 +16,14 @@ TopN::TopN(const TopNPlan& plan, const OperatorContext& context)
       frame_(plan.frame) {}
 
 void TopN::push(const Batch& batch) {
-  if (batch.content == nullptr) return rank(batch.columns, batch.rows, batch.window.first);
+  if (batch.content == nullptr) {
+    for (RowNumbers rows = batch.rows; !rows.empty();) {
+      const auto [window, some] = first_window_of(batch, rows);
+      rank(batch.columns, some, window);
+      rows = rows.subspan(some.size());
+    }
+    return;
+  }
   const PackedBatch packed = batch.packed();
   frame_.clear();
   for (std::size_t row = 0; row < packed.size(); ++row) frame_.unpack(row, packed.cells(row).data(), 0, frame_.size());

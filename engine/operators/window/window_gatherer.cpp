@@ -1,7 +1,5 @@
 #include "operators/window/window_gatherer.hpp"
 
-#include <algorithm>
-
 namespace weir {
 
 WindowGatherer::WindowGatherer(std::span<const Field> columns, Account& account)
@@ -16,31 +14,53 @@ void WindowGatherer::add(std::string_view rows) {
   }
 }
 
-void WindowGatherer::view(const KeyMap::Item& row) {
-  Value* values = values_.data() + (rows_.size() * columns_.size());
-  read_row(row.tail().data(), columns_, values);
-  rows_.emplace_back(columns_, std::span(values, columns_.size()));
-}
-
-void WindowGatherer::close(WindowBounds bounds, const WindowCallback& callback) {
+bool WindowGatherer::close(WindowBounds bounds, const WindowCallback& callback, Work& budget) {
   const KeyMap& now = windows_[current_];
   KeyMap& before = windows_[1 - current_];
-  if (now.empty()) return;
-  values_.resize(std::max(values_.size(), (now.size() + before.size()) * columns_.size()));
-  rows_.clear();
-  const auto view_rows = [this](const KeyMap& window, const KeyMap& other, bool shared) {
-    for (const KeyMap::Item* row = window.oldest(); row != nullptr; row = row->newer) {
-      if ((other.find(row->key(), row->hash) != nullptr) == shared) view(*row);
-    }
-    return rows_.size();
-  };
-  const std::size_t kept = view_rows(now, before, true);
-  const std::size_t held = view_rows(now, before, false);
-  view_rows(before, now, false);
-  const std::span<const RowView> rows = rows_;
-  callback({bounds, rows.first(held), rows.subspan(kept, held - kept), rows.subspan(held)});
-  before.clear();
+  if (now.empty()) return true;
+  if (phase_ == Phase::gathering) begin_listing();
+  if (phase_ == Phase::listing_kept && list(before, true, budget)) {
+    kept_ = rows_.size();
+    next_ = now.oldest();
+    phase_ = Phase::listing_new;
+  }
+  if (phase_ == Phase::listing_new && list(before, false, budget)) {
+    next_ = before.oldest();
+    phase_ = Phase::listing_expired;
+  }
+  if (phase_ == Phase::listing_expired && list(now, false, budget)) {
+    const std::span<const RowView> rows = rows_;
+    callback({bounds, rows.first(now.size()), rows.subspan(kept_, now.size() - kept_), rows.subspan(now.size())});
+    phase_ = Phase::clearing;
+  }
+  if (phase_ != Phase::clearing || !before.clear(budget)) return false;
   current_ = 1 - current_;
+  phase_ = Phase::gathering;
+  return true;
+}
+
+/// Makes room without touching it. The views point into `values_`, which therefore must not move later.
+void WindowGatherer::begin_listing() {
+  const std::size_t rows = windows_[0].size() + windows_[1].size();
+  values_.clear();
+  rows_.clear();
+  if (rows > rows_.capacity()) {
+    values_.reserve((rows + (rows / 4)) * columns_.size());
+    rows_.reserve(rows + (rows / 4));
+  }
+  next_ = windows_[current_].oldest();
+  phase_ = Phase::listing_kept;
+}
+
+bool WindowGatherer::list(const KeyMap& other, bool shared, Work& budget) {
+  for (; next_ != nullptr && budget > 0; next_ = next_->newer, --budget) {
+    if ((other.find(next_->key(), next_->hash) != nullptr) != shared) continue;
+    values_.resize(values_.size() + columns_.size());
+    const std::span<Value> values = std::span(values_).last(columns_.size());
+    read_row(next_->tail().data(), columns_, values.data());
+    rows_.emplace_back(columns_, values);
+  }
+  return next_ == nullptr;
 }
 
 }  // namespace weir

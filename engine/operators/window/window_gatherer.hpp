@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory_resource>
 #include <span>
 #include <string_view>
@@ -19,15 +20,23 @@ class WindowGatherer {
 
   /// Packed rows, each behind a cell that tells it from all others.
   void add(std::string_view rows);
-  /// Calls back if the window has rows.
-  void close(WindowBounds bounds, const WindowCallback& callback);
+  /// Calls back if the window has rows. Returns whether it is done. Until then, call it again and add nothing.
+  bool close(WindowBounds bounds, const WindowCallback& callback, Work& budget);
 
  private:
-  void view(const KeyMap::Item& row);
+  /// Each of the three passes lists one kind of row.
+  enum class Phase : std::uint8_t { gathering, listing_kept, listing_new, listing_expired, clearing };
+
+  void begin_listing();
+  /// Goes on through a window, and lists the rows that `other` has too, or those that it lacks.
+  bool list(const KeyMap& other, bool shared, Work& budget);
 
   std::span<const Field> columns_;
   std::array<KeyMap, 2> windows_;
   std::size_t current_ = 0;
+  Phase phase_ = Phase::gathering;
+  const KeyMap::Item* next_ = nullptr;
+  std::size_t kept_ = 0;
   std::pmr::vector<Value> values_;
   std::pmr::vector<RowView> rows_;
 };

@@ -161,7 +161,15 @@ class PhysicalPlanner {
     if (output.shape == Shape::grouped) last = add_aggregate(index, id, last);
     then(last, id,
          EncodePlan{index, output.values, output.identity, plan_.grace.has_value(), output.shape != Shape::at_once,
-                    output.repeats_groups});
+                    output.repeats_groups, mixes_windows(index)});
+  }
+
+  [[nodiscard]] bool mixes_windows(std::size_t index) const noexcept {
+    if (plan_.outputs[index].shape != Shape::grouped) return false;
+    const bool has_one_writer = conditions_.shards == 1 || plan_.outputs[index].group_by.empty();
+    // Callbacks see the windows of all outputs in one order.
+    const bool keeps_step = plan_.outputs.size() > 1 && plan_.spec.outputs[index].on_row;
+    return has_one_writer && !keeps_step && !watches_windows(plan_) && !conditions_.logs_windows;
   }
 
   std::size_t add_aggregate(std::size_t index, const std::string& id, std::size_t last) {
@@ -214,6 +222,11 @@ bool names_live_stream(const Plan& plan) noexcept {
   return std::ranges::any_of(plan.streams, [](const StreamPlan& stream) {
     return stream.input.origin != Origin::file || stream.input.file.path == "-" || stream.input.file.follow;
   });
+}
+
+bool watches_windows(const Plan& plan) noexcept {
+  const auto calls_back = [](const OutputSpec& output) { return static_cast<bool>(output.on_window); };
+  return plan.spec.on_window_close || std::ranges::any_of(plan.spec.outputs, calls_back);
 }
 
 GroupingPlan grouping_of(const Plan& plan, const OutputPlan& output, bool spans_windows) {

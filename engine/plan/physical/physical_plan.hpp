@@ -144,6 +144,8 @@ struct EncodePlan {
   /// The rows are written in the order of their windows.
   bool by_window = false;
   bool repeats = false;
+  /// One shard writes them all, and nobody can tell where a window ends. So a record may hold several windows.
+  bool mixes_windows = false;
 };
 
 struct Edge {
@@ -166,6 +168,7 @@ struct RunConditions {
   /// Some stream's rows come when a writer sends them.
   bool is_live = false;
   bool traces = false;
+  bool logs_windows = false;
 };
 
 struct PhysicalPlan {
@@ -182,6 +185,9 @@ struct PhysicalPlan {
 
 /// As far as the pipeline itself says: a path may still turn out to be a pipe.
 [[nodiscard]] bool names_live_stream(const Plan& plan) noexcept;
+
+/// Some callback is told when a window's results are complete.
+[[nodiscard]] bool watches_windows(const Plan& plan) noexcept;
 
 /// Of an output that is grouped. `spans_windows` says that a row comes once for several windows.
 [[nodiscard]] GroupingPlan grouping_of(const Plan& plan, const OutputPlan& output, bool spans_windows);

@@ -110,7 +110,8 @@ void Stages::open_outputs(Saved* saved, bool is_finished, const Openers& openers
 void Stages::make_shards(Saved* saved) {
   const auto is_live_stream = [](const std::unique_ptr<Feed>& feed) { return !feed->is_table && feed->is_live; };
   const bool is_live = names_live_stream(plan) || std::ranges::any_of(intake.feeds().all(), is_live_stream);
-  physical = make_physical_plan(plan, {chunks.size(), is_live, options.trace_key.has_value()});
+  physical =
+      make_physical_plan(plan, {chunks.size(), is_live, options.trace_key.has_value(), log.is_on(LogLevel::debug)});
   for (const OperatorPlan& each : physical.operators) {
     if (std::holds_alternative<ExchangePlan>(each.kind)) exchanges.emplace_back(chunks.size(), options.ring_batches);
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "plan/physical/physical_plan.hpp"
 #include "runtime/metrics/describe.hpp"
 #include "runtime/sinks/asides.hpp"
 
@@ -20,7 +21,8 @@ Merger::Merger(Parts parts, Sinks sinks, std::size_t outboxes)
       outputs_(plan_.outputs.size()),
       inboxes_(outboxes),
       closing_(&account_),
-      completions_(&account_) {
+      completions_(&account_),
+      is_watched_(watches_windows(plan_) || parts_.log.is_on(LogLevel::debug)) {
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
     encoders_.push_back(outlets_.sink(index) != nullptr ? &outlets_.sink(index)->encoder() : &packing_);
     values_.resize(std::max(values_.size(), plan_.outputs[index].columns.size()));
@@ -150,14 +152,19 @@ bool Merger::close_windows(Work& budget) {
   for (; can_close(); --budget) {
     if (budget <= 0) return false;
     WindowRun& run = closing_.front();
+    // Where nobody is told of each window, they are only counted.
+    const std::int64_t count =
+        is_watched_ ? 1 : std::min(next_window(), run.first.number + run.count) - run.first.number;
     const WindowBounds bounds = timeline_.bounds(run.first);
-    for (std::size_t index = 0; index < outputs_.size(); ++index) {
-      if (outputs_[index].gatherer) outputs_[index].gatherer->close(bounds, plan_.spec.outputs[index].on_window);
+    for (; outputs_closed_ < outputs_.size(); ++outputs_closed_) {
+      std::optional<WindowGatherer>& gatherer = outputs_[outputs_closed_].gatherer;
+      if (gatherer && !gatherer->close(bounds, plan_.spec.outputs[outputs_closed_].on_window, budget)) return false;
     }
+    outputs_closed_ = 0;
     if (parts_.log.is_on(LogLevel::debug)) log_window(run.first);
-    if (!is_muted_) windows_closed_.add(1);
+    if (!is_muted_) windows_closed_.add(static_cast<std::uint64_t>(count));
     if (plan_.spec.on_window_close && !is_muted_) plan_.spec.on_window_close(bounds);
-    timeline_.advance(run);
+    timeline_.advance(run, count);
     if (run.count == 0) closing_.pop_front();
   }
   return true;

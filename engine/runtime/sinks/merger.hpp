@@ -146,6 +146,10 @@ class Merger {
 
   std::pmr::deque<WindowRun> closing_;
   std::pmr::deque<Completion> completions_;
+  /// A callback or the log is told of each window.
+  bool is_watched_;
+  /// Those that are done with the window that is closing.
+  std::size_t outputs_closed_ = 0;
   std::deque<Commits> commits_;
   /// The latest, while the results that they stand for are held back.
   std::vector<Commit> held_commits_;
