@@ -30,7 +30,9 @@ bool FinalAggregate::work(Work& budget) {
   const bool are_written = write_windows(budget);
   writer_.flush();
   if (!are_written) return false;
-  if ((watermark_->ends_turn && !settle(watermark_->frontier, budget)) || !work_outputs(budget)) return false;
+  // A turn may have many steps, and the groups of one need not be held while those of the next come.
+  const bool settles = watermark_->ends_turn || (plan_.slides && timeline_.is_regular());
+  if ((settles && !settle(watermark_->frontier, budget)) || !work_outputs(budget)) return false;
   forward(*watermark_);
   watermark_.reset();
   return work_outputs(budget);
