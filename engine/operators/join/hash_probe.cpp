@@ -229,9 +229,13 @@ void HashProbe::finish_matches() {
 void HashProbe::pad_earlier() {
   const auto mask_of = [this](std::size_t row) { return has_masks_ ? earlier_->masks[row] : 1; };
   // Its earlier rows are made anew for each step, so a later join counts them once for each window.
-  if (plan_.is_later && !plan_.has_index && !corrects_) {
+  if (plan_.is_later && !plan_.has_index) {
+    // A correction counts its change, which may be negative.
+    const auto windows_in = [this](std::uint64_t mask) {
+      return corrects_ ? (2 * std::popcount(mask >> Step::half)) - std::popcount(mask) : std::popcount(mask);
+    };
     for (const std::size_t row : earlier_->rows) {
-      counts_[input_.join].add(std::popcount(mask_of(row)), std::popcount(earlier_matched_[row]));
+      counts_[input_.join].add(windows_in(mask_of(row)), windows_in(earlier_matched_[row]));
     }
   }
   std::size_t count = 0;
