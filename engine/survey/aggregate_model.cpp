@@ -5,6 +5,7 @@
 
 #include "operators/aggregate/folds.hpp"
 #include "operators/aggregate/recent_totals.hpp"
+#include "operators/join/stream_state.hpp"
 #include "state/sizes.hpp"
 
 namespace weir {
@@ -60,32 +61,47 @@ void AggregateModel::add_output(const OutputPlan& output, bool by_window) {
     kind.key.push_back(fold.plan->argument);
     add_kind(kind, by_window, folds.slides);
   }
-  if (output.dedup.empty()) return;
+}
+
+double AggregateModel::add_dedup_keys(Footprint& pool, double rows, double partitions) const {
   const auto shards = static_cast<double>(flow_.shards);
-  const Spread keys = values_.of(output.dedup, std::nullopt, step_rows());
-  // Each key of one partition has a copy of its earliest row.
-  double copy_bytes = candidate_bytes;
-  for (std::size_t stream = 0; stream < plan_.streams.size(); ++stream) {
-    copy_bytes += values_.of(plan_.streams[stream].cells, stream).bytes + time_cell_bytes;
+  double bytes = 0;
+  for (const OutputPlan& output : plan_.outputs) {
+    if (output.dedup.empty() || rows <= 0) continue;
+    const Spread keys = values_.of(output.dedup, std::nullopt, rows * shards);
+    // Each key of one partition has a copy of its earliest row.
+    double copy_bytes = candidate_bytes;
+    for (std::size_t stream = 0; stream < plan_.streams.size(); ++stream) {
+      copy_bytes += values_.of(plan_.streams[stream].cells, stream).bytes + time_cell_bytes;
+    }
+    const double held = keys.distinct / shards / partitions;
+    bytes += pool.add_key_maps(1, held, keys.bytes + sizeof(void*)) + pool.add_pieces(held, copy_bytes);
   }
-  const double held = keys.distinct / shards / flow_.partitions;
-  dedup_bytes +=
-      shards * (shard.add_key_maps(1, held, keys.bytes + sizeof(void*)) + shard.add_pieces(held, copy_bytes));
+  return bytes;
 }
 
 double AggregateModel::step_rows() const {
   return flow_.rows_in(flow_.length + ((flow_.windows_in_step - 1) * flow_.slide));
 }
 
-/// A partial is for one group and one range of windows. A range begins with the step or ends with it, unless it is
-/// what an outer join has left over. Each but the whole step has the rows of about one slide.
+/// A partial is for one group and one range of windows. A match's range begins with the step or ends with it, and each
+/// but the whole step has the rows of about one slide.
 double AggregateModel::partials_of_step(const Kind& kind, double share) const {
-  const auto groups_in = [&](double rows) { return values_.of(kind.key, std::nullopt, rows * share).distinct; };
-  const double windows = flow_.windows_in_step;
-  const double ranges = plan_.has_outer_join() ? (windows * (windows + 1) / 2) - 1 : 2 * (windows - 1);
+  const auto spread_over = [&](double ranges, std::span<const NodeId> key, double rows) {
+    return ranges > 0 ? ranges * values_.of(key, std::nullopt, rows * share / ranges).distinct : 0;
+  };
+  const double later_windows = flow_.windows_in_step - 1;
   const double rows = step_rows();
-  const double in_parts = std::min(rows, 2 * (windows - 1) * flow_.window_rows * flow_.slide / flow_.length);
-  return groups_in(rows - in_parts) + (ranges > 0 ? ranges * groups_in(in_parts / ranges) : 0);
+  const double in_parts = std::min(rows, 2 * later_windows * flow_.window_rows * flow_.slide / flow_.length);
+  const double partials =
+      spread_over(1, kind.key, rows - in_parts) + spread_over(2 * later_windows, kind.key, in_parts);
+  if (!plan_.has_outer_join()) return partials;
+  // A row is padded in the windows that its matches leave over, which can be any range.
+  std::vector<NodeId> key = kind.key;
+  if (std::ranges::none_of(plan_.streams, keeps_right, &StreamPlan::kind)) {
+    std::erase_if(key, [this](NodeId value) { return !values_.reads_only_first_stream(value); });
+  }
+  return partials + spread_over(later_windows * (later_windows - 1) / 2, key, in_parts / 2);
 }
 
 void AggregateModel::add_kind(const Kind& kind, bool by_window, bool slides) {
@@ -109,7 +125,11 @@ void AggregateModel::add_kind(const Kind& kind, bool by_window, bool slides) {
                               : ranges * groups_in(std::min(slide_rows * share, rows / std::max(1.0, ranges - 1)));
   };
   const double in_shard = std::min<double>(partials_in(flow_.turn, 1 / shards), sizes::many_partials);
-  aggregate_bytes += shards * shard.add_key_maps(1, in_shard, partial_bytes);
+  // When a step's last partials have been sent, the groups that only they have take their place.
+  const double unsent = std::min(in_shard * shards, flow_.window_rows);
+  const double replaced = by_window ? (groups - groups_in(flow_.window_rows - unsent)) / shards : 0;
+  aggregate_bytes +=
+      shards * shard.add_key_maps(1, std::max(in_shard - replaced, std::min(in_shard, 1.0)), partial_bytes);
   if (kind.payload_bytes > sizeof(Total) && kind.key.size() <= RecentTotals::most_groups) {
     const bool has_windows = !by_window || flow_.windows_in_step > 1;
     aggregate_bytes += shards * add_recent_totals(shard, in_shard, kind.key.size() + (has_windows ? 1 : 0));
@@ -131,12 +151,11 @@ void AggregateModel::add_kind(const Kind& kind, bool by_window, bool slides) {
   }
   const double queued_bytes = partial_bytes + sizeof(void*);
   if (by_window) {
-    // All of a step's partials come before the first of them enters the window, and none outlasts the step.
-    const double held = std::min(groups_in(step_rows()) * flow_.windows_in_step,
-                                 groups + ((flow_.windows_in_step - 1) * groups_in(slide_rows)));
-    aggregate_bytes += add_groups(1, groups, group_bytes) + add_groups(1, partials_of_step(kind, 1), queued_bytes) +
-                       add_groups(1, std::min(held, flow_.window_rows), queued_bytes - window_cell_bytes) +
-                       shards * add_rings(shard, 2 * flow_.windows_in_step);
+    // All of a step's partials come first. Each then moves from one queue to the other, and none outlasts the step.
+    const double coming = partials_of_step(kind, 1);
+    const double held = std::min(coming, groups + ((flow_.windows_in_step - 1) * groups_in(slide_rows)));
+    aggregate_bytes += add_groups(1, groups, group_bytes) + add_groups(1, coming, queued_bytes) +
+                       shards * (shard.add_key_slots(1, held / shards) + add_rings(shard, 2 * flow_.windows_in_step));
     return;
   }
   const double held_slides = std::min(ratio, slides_in(flow_.length));

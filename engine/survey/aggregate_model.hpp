@@ -22,8 +22,6 @@ struct Flow {
   double extent = 0;
   std::size_t shards = 1;
   double windows_in_step = 1;
-  /// Of the last join, in each shard.
-  double partitions = 1;
   /// The most rows in a stretch of this length.
   std::function<double(double)> rows_in{};
 };
@@ -33,11 +31,13 @@ class AggregateModel {
  public:
   AggregateModel(const Plan& plan, const PhysicalPlan& physical, const ValueModel& values, const Flow& flow);
 
-  /// What each shard's pool holds of them.
+  /// Adds the `dedup` keys that a shard holds at once, if it has so many joined rows in a step. Returns their bytes.
+  double add_dedup_keys(Footprint& pool, double rows, double partitions) const;
+
+  /// What each shard's pool holds of the aggregates.
   Footprint shard;
-  // Over all pools.
+  /// Over all pools.
   double aggregate_bytes = 0;
-  double dedup_bytes = 0;
 
  private:
   /// One kind of partial: an output's totals, or the values of one of its aggregates.

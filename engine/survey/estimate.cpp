@@ -69,6 +69,7 @@ struct ShardState {
   double rows = 0;
   double slab_bytes = 0;
   double table_bytes = 0;
+  double dedup_bytes = 0;
 };
 
 /// Adds up the pools: one for each shard, and the one for tables and the sources' dedup keys.
@@ -86,7 +87,7 @@ class Estimator {
         shards_(seen.front().times_by_shard.size()),
         held_(hold_streams()),
         matches_(plan_, timeline_, streams_, accepted_shares()),
-        values_(plan_, seen, stream_rows()) {
+        values_(plan_, seen, stream_rows(), matches_.partner_counts) {
     for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
       cell_bytes_.push_back(values_.of(plan_.streams[stream].cells, stream).bytes);
       longest_lag_ = std::max(longest_lag_, plan_.streams[stream].input.lag);
@@ -100,9 +101,8 @@ class Estimator {
   StateEstimate run() && {
     const AggregateModel aggregates(plan_, physical_, values_, flow());
     estimate_.aggregate_bytes = whole(aggregates.aggregate_bytes);
-    estimate_.dedup_bytes = whole(aggregates.dedup_bytes);
     std::vector<double> rows(moments_.size());
-    for (std::size_t shard = 0; shard < shards_; ++shard) add_shard(shard, aggregates.shard, rows);
+    for (std::size_t shard = 0; shard < shards_; ++shard) add_shard(shard, aggregates, rows);
     add_rows(rows);
     add_tables_and_dedup();
     const std::size_t used = estimate_.slab_bytes + estimate_.join_table_bytes + estimate_.aggregate_bytes +
@@ -168,7 +168,6 @@ class Estimator {
       return rows;
     };
     flow.window_rows = flow.rows_in(flow.length);
-    flow.partitions = std::exp2(last_join_partition_bits());
     double read_ahead = 0;
     for (const HeldRows& held : held_) read_ahead = std::max(read_ahead, held.read_ahead_ticks());
     if (streams_.size() > 1 && !plan_.matches_at_once()) {
@@ -184,18 +183,19 @@ class Estimator {
     return flow;
   }
 
-  [[nodiscard]] unsigned last_join_partition_bits() const {
-    if (joins_.empty()) return 0;
-    const std::int64_t width = held_.back().layout().width;
+  [[nodiscard]] double joined_rows_in_step(std::span<const Holding> holdings) const {
     double rows = 0;
-    for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
-      rows = std::max(rows, streams_[stream].most_rows_in(width) * held_[stream].accepted_share());
+    for (std::size_t stream = 0; stream < holdings.size(); ++stream) {
+      if (holdings[stream].step_rows <= 0) continue;
+      rows =
+          std::max(rows, holdings[stream].step_rows * matches_.joined_share[stream] / held_[stream].accepted_share());
     }
-    return partition_bits(*joins_.back(), timeline_, whole(rows) / shards_);
+    return rows;
   }
 
   /// A pool keeps its blocks and a table its arrays, so each shard counts with the peak of each, whenever that is.
-  void add_shard(std::size_t shard, const Footprint& aggregates, std::vector<double>& rows) {
+  void add_shard(std::size_t shard, const AggregateModel& outputs, std::vector<double>& rows) {
+    const Footprint& aggregates = outputs.shard;
     std::vector<JoinGrowth> growth(joins_.size());
     ShardState fullest{aggregates};
     double block_bytes = aggregates.held_bytes() - aggregates.large_bytes();
@@ -207,7 +207,9 @@ class Estimator {
       for (std::size_t join = 0; join < joins_.size(); ++join) {
         add_join(*joins_[join], shard, holdings, growth[join], state);
       }
-      if (joins_.empty()) add_slabs(holdings.front(), cell_bytes_.front(), held_.front().layout(), 0, state);
+      if (joins_.empty()) add_slabs({holdings[0].panes, holdings[0].rows}, cell_bytes_[0], held_[0].layout(), 0, state);
+      const double partitions = growth.empty() ? 1 : std::exp2(growth.back().partition_bits);
+      state.dedup_bytes = outputs.add_dedup_keys(state.pool, joined_rows_in_step(holdings), partitions);
       rows[moment] += state.rows;
       block_bytes = std::max(block_bytes, state.pool.held_bytes() - state.pool.large_bytes());
       large_bytes = std::max(large_bytes, state.pool.large_bytes());
@@ -216,13 +218,14 @@ class Estimator {
     estimate_.bytes += whole(block_bytes + large_bytes);
     estimate_.slab_bytes += whole(fullest.slab_bytes);
     estimate_.join_table_bytes += whole(fullest.table_bytes);
+    estimate_.dedup_bytes += whole(fullest.dedup_bytes);
   }
 
-  static void add_slabs(const Holding& holding, double cell_bytes, const PaneLayout& layout, unsigned partition_bits,
+  static void add_slabs(const PaneRows& held, double cell_bytes, const PaneLayout& layout, unsigned partition_bits,
                         ShardState& state) {
     const double row_bytes = cell_bytes + static_cast<double>(layout.row_overhead());
-    state.rows += holding.rows;
-    state.slab_bytes += state.pool.add_panes(holding.panes, holding.rows, row_bytes, std::exp2(partition_bits));
+    state.rows += held.rows;
+    state.slab_bytes += state.pool.add_panes(held.panes, held.rows, row_bytes, std::exp2(partition_bits));
   }
 
   void add_join(const JoinPlan& join, std::size_t shard, std::span<const Holding> holdings, JoinGrowth& growth,
@@ -237,8 +240,12 @@ class Estimator {
     for (const JoinInput& input : own_inputs) {
       const std::size_t stream = input.stream;
       const Holding& holding = holdings[stream];
-      add_slabs(holding, cell_bytes_[stream], pane_layout(join, true_timeline_, stream - join.inputs.front().stream),
-                growth.partition_bits, state);
+      const PaneLayout layout = pane_layout(join, true_timeline_, stream - join.inputs.front().stream);
+      // Each run ends in a slab that is partly empty, so with many runs it matters how full each pane is.
+      const std::vector<PaneRows> parts = growth.partition_bits > 0
+                                              ? held_[stream].by_pane(holding, shard)
+                                              : std::vector{PaneRows{holding.panes, holding.rows}};
+      for (const PaneRows& part : parts) add_slabs(part, cell_bytes_[stream], layout, growth.partition_bits, state);
       entries += holding.indexed_rows;
       keys += keys_in(stream, shard, holding.indexed_rows);
       if (stream == 0) continue;
@@ -268,15 +275,15 @@ class Estimator {
   }
 
   /// A later join with an index stores the joined rows so far, each as its key and a copy. Returns how many.
-  double add_earlier_results(const JoinPlan& join, Holding first_stream, ShardState& state) const {
+  double add_earlier_results(const JoinPlan& join, const Holding& first_stream, ShardState& state) const {
     double bytes = values_.of(earlier_key(join), std::nullopt).bytes;
     for (std::size_t stream = 0; stream <= join.inputs.front().stream; ++stream) {
       const auto time_bytes = static_cast<double>(number_bytes(streams_[stream].times.last));
       bytes += 1 + cell_bytes_[stream] + 1 + time_bytes;
     }
-    first_stream.rows *= matches_.results_a_row;
-    add_slabs(first_stream, bytes, pane_layout(join, true_timeline_, 0), 0, state);
-    return first_stream.rows;
+    const double results = first_stream.rows * matches_.results_a_row;
+    add_slabs({first_stream.panes, results}, bytes, pane_layout(join, true_timeline_, 0), 0, state);
+    return results;
   }
 
   /// A hot key gives its shard more rows, but no more keys.

@@ -66,12 +66,14 @@ double Footprint::add_panes(double panes, double rows, double row_bytes, double 
   double bytes = add_pieces(panes, sizes::pane_bytes) + add_pieces(panes, partitions * sizes::run_bytes);
   panes = std::min(panes * partitions, rows);
   double left = rows / panes;
-  for (std::uint32_t slab = 0; left > 0; ++slab) {
+  // Keys fall on partitions at random, so some runs need a slab more than others.
+  const double scatter = partitions > 1 ? std::sqrt(left) : 0;
+  for (std::uint32_t slab = 0; left > -3 * scatter; ++slab) {
     const double size = slab_bytes(std::min(slab, sizes::growing_slabs - 1), row_bytes);
     const double fit = std::max(1.0, std::floor((size - slab_overhead) / row_bytes));
     // The last slab of a pane is half full on average.
-    if (slab == sizes::growing_slabs) return bytes + add_pieces(panes * ((left / fit) + 0.5), size);
-    bytes += add_pieces(panes, size);
+    if (slab == sizes::growing_slabs) return bytes + add_pieces(panes * std::max(0.0, (left / fit) + 0.5), size);
+    bytes += add_pieces(panes * (scatter > 0 ? std::erfc(-left / scatter / std::numbers::sqrt2) / 2 : 1), size);
     left -= fit;
   }
   return bytes;
@@ -107,8 +109,12 @@ double Footprint::add_index_segments(double keys) {
 
 double Footprint::add_key_maps(double maps, double items, double content_bytes) {
   if (items <= 0 || maps <= 0) return 0;
-  const double bytes = add_pieces(maps * items, sizeof(KeyMap::Item) + std::round(content_bytes) + cell_padding) +
-                       add_pieces(maps, sizeof(void*));
+  return add_pieces(maps * items, sizeof(KeyMap::Item) + std::round(content_bytes) + cell_padding) +
+         add_key_slots(maps, items);
+}
+
+double Footprint::add_key_slots(double maps, double items) {
+  const double bytes = add_pieces(maps, sizeof(void*));
   for (std::size_t size = sizes::first_segment_bytes; size < Pool::whole_block;
        size = Pool::piece_bytes(size * sizes::segment_growth)) {
     const auto segment_bytes = static_cast<double>(size);

@@ -23,6 +23,8 @@ class Footprint {
   double add_index_segments(double keys);
   /// `maps` times a `KeyMap` of `items`, whose payload, key and tail come to `content_bytes`.
   double add_key_maps(double maps, double items, double content_bytes);
+  /// Only their tables, which stay when the items have gone.
+  double add_key_slots(double maps, double items);
   double add_pieces(double count, double size_bytes);
 
   /// In whole blocks, as the ledger counts.

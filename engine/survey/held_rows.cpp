@@ -65,7 +65,7 @@ Holding HeldRows::at(const Moment& moment, std::size_t shard) const {
   const Range held = Range{oldest, newest}.within(seen_.times);
   if (held.empty()) return {};
 
-  Holding holding{.rows = arrived(times, held, newest)};
+  Holding holding{.rows = arrived(times, held, newest), .times = {pane_start(held.first), newest}};
   holding.panes = std::ceil(ticks_in({pane_start(held.first), held.last}) / static_cast<double>(layout_.width));
   if (join_ == nullptr) return holding;
   if (join_->windows_in_step > 0) {
@@ -88,6 +88,21 @@ Holding HeldRows::at(const Moment& moment, std::size_t shard) const {
     holding.indexed_rows = arrived(times, {oldest, pane_start(cursor) + layout_.width - 1}, newest);
   }
   return holding;
+}
+
+std::vector<PaneRows> HeldRows::by_pane(const Holding& holding, std::size_t shard) const {
+  constexpr double most_parts = 32;
+  const double at_a_time = std::ceil(holding.panes / most_parts);
+  std::vector<PaneRows> parts;
+  std::int64_t first = holding.times.first;
+  for (double left = holding.panes; left > 0;) {
+    const double panes = std::min(left, at_a_time);
+    const std::int64_t end = first + (static_cast<std::int64_t>(panes) * layout_.width);
+    parts.push_back({panes, arrived(seen_.times_by_shard[shard], {first, end - 1}, holding.times.last)});
+    first = end;
+    left -= panes;
+  }
+  return parts;
 }
 
 double HeldRows::copies_at(std::int64_t watermark) const {

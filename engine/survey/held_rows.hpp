@@ -12,10 +12,18 @@
 
 namespace weir {
 
+/// Some panes, and the rows in all of them.
+struct PaneRows {
+  double panes = 0;
+  double rows = 0;
+};
+
 /// What one shard holds of one stream at one moment.
 struct Holding {
   double rows = 0;
   double panes = 0;
+  /// From the start of the oldest pane to the source's newest time.
+  Range times{0, -1};
   /// Those of `rows` that the join index has reached.
   double indexed_rows = 0;
   /// In the windows of the step that is about to be joined.
@@ -45,6 +53,8 @@ class HeldRows {
   /// Where this stream's own watermark is once it has passed `watermark`, for it moves a chunk at a time.
   [[nodiscard]] std::int64_t overshoot(std::int64_t watermark) const { return after_chunk(watermark + lag_) - lag_; }
   [[nodiscard]] Holding at(const Moment& moment, std::size_t shard) const;
+  /// Pane by pane, or where those are many, a few at a time.
+  [[nodiscard]] std::vector<PaneRows> by_pane(const Holding& holding, std::size_t shard) const;
   /// Over all shards, if each open window had a copy of its rows.
   [[nodiscard]] double copies_at(std::int64_t watermark) const;
   /// The share of rows that are not late.

@@ -12,6 +12,8 @@ struct Partners {
   /// The share of a row's windows that hold a partner.
   double in_window = 1;
   double count = 1;
+  /// How many rows have each number of partners.
+  std::map<std::size_t, double> rows_by_count{};
 };
 
 Partners partners_of(const KeySample& own, const KeySample& other, std::size_t stream, const Plan& plan,
@@ -28,6 +30,7 @@ Partners partners_of(const KeySample& own, const KeySample& other, std::size_t s
     const auto first = std::ranges::lower_bound(others, KeySample::Row{row.hash, reach.first});
     const auto end = std::ranges::upper_bound(first, others.end(), KeySample::Row{row.hash, reach.last});
     sum.count += static_cast<double>(end - first);
+    ++sum.rows_by_count[static_cast<std::size_t>(end - first)];
     // The nearest partner on each side is in all of the row's windows that any partner on that side is in.
     const auto after = std::ranges::lower_bound(first, end, row);
     double ticks = 0;
@@ -36,7 +39,7 @@ Partners partners_of(const KeySample& own, const KeySample& other, std::size_t s
     const bool has_one_chance = plan.within || timeline.grid().length() <= timeline.grid().slide();
     sum.in_window += has_one_chance ? (first != end ? 1 : 0) : std::clamp(ticks / length, 0.0, 1.0);
   }
-  return rows < fewest_rows ? Partners() : Partners{sum.in_window / rows, sum.count / rows};
+  return rows < fewest_rows ? Partners() : Partners{sum.in_window / rows, sum.count / rows, sum.rows_by_count};
 }
 
 }  // namespace
@@ -53,6 +56,14 @@ MatchModel::MatchModel(const Plan& plan, const Timeline& timeline, std::span<con
     results_a_row *= std::max(of_first.count * accepted[stream], keeps_left(kind) ? 1.0 : 0.0);
     if (!keeps_left(kind)) joined_share[0] *= of_first.in_window * accepted[stream];
     if (!keeps_right(kind)) joined_share[stream] *= partners_of(own, first, 1, plan, timeline).in_window * accepted[0];
+    if (streams.size() > 2 || keeps_right(kind)) continue;
+    double joined_rows = 0;
+    for (const auto& [count, rows] : of_first.rows_by_count) {
+      if (count == 0 && !keeps_left(kind)) continue;
+      partner_counts[std::max<std::size_t>(count, 1)] += rows;
+      joined_rows += rows;
+    }
+    for (auto& [count, share] : partner_counts) share /= joined_rows;
   }
 }
 

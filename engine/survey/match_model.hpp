@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -17,6 +19,8 @@ struct MatchModel {
   std::vector<double> joined_share;
   /// How many joined rows each accepted row of the first stream is part of, over all windows.
   double results_a_row = 1;
+  /// Of the first stream's joined rows, the share that has each number of partners. Empty if that is not known.
+  std::map<std::size_t, double> partner_counts;
 };
 
 }  // namespace weir

@@ -1,6 +1,7 @@
 #include "survey/value_model.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "types/cell.hpp"
 
@@ -12,12 +13,28 @@ constexpr Spread guessed_field{8, 16};
 
 }  // namespace
 
+bool ValueModel::reads_only_first_stream(NodeId value) const {
+  const Node& node = plan_.nodes[value];
+  if (node.op == Op::column) return node.index == 0;
+  return std::ranges::all_of(node.arguments, [this](NodeId argument) { return reads_only_first_stream(argument); });
+}
+
 Spread ValueModel::of(std::span<const NodeId> values, Frame frame, double rows) const {
   Spread all;
+  double of_partners = 1;
   for (const NodeId value : values) {
     const Spread one = of(value, frame, rows);
     all = {all.bytes + one.bytes, std::min(rows, all.distinct * one.distinct)};
+    if (!frame && !reads_only_first_stream(value)) of_partners = std::min(rows, of_partners * one.distinct);
   }
+  if (frame || partner_counts_.empty() || rows <= 1) return all;
+  // The joined rows of one row of the first stream differ only in what its partners bring.
+  double for_each_row = 0;
+  for (const auto& [count, share] : partner_counts_) {
+    const double kinds = std::max(of_partners, 1.0);
+    for_each_row += share * kinds * (1 - std::pow(1 - (1 / kinds), static_cast<double>(count)));
+  }
+  all.distinct = std::min(all.distinct, std::max(1.0, rows * stream_rows_.front() * for_each_row));
   return all;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <span>
 #include <utility>
@@ -24,8 +25,10 @@ class ValueModel {
   using Frame = std::optional<std::size_t>;
 
   /// `stream_rows` is by stream: how many of its rows there are for each joined row. Left out, it is 1.
-  ValueModel(const Plan& plan, const AllObservations& seen, std::vector<double> stream_rows = {})
-      : plan_(plan), seen_(seen), stream_rows_(std::move(stream_rows)) {
+  /// `partner_counts` is as in `MatchModel`.
+  ValueModel(const Plan& plan, const AllObservations& seen, std::vector<double> stream_rows = {},
+             std::map<std::size_t, double> partner_counts = {})
+      : plan_(plan), seen_(seen), stream_rows_(std::move(stream_rows)), partner_counts_(std::move(partner_counts)) {
     stream_rows_.resize(plan.streams.size(), 1);
   }
 
@@ -34,12 +37,16 @@ class ValueModel {
   [[nodiscard]] Spread of(NodeId value, Frame frame, double rows = 1) const;
   [[nodiscard]] Spread of_field(std::size_t input, std::size_t field, double rows) const;
 
+  /// Of a value over the joined frame.
+  [[nodiscard]] bool reads_only_first_stream(NodeId value) const;
+
  private:
   [[nodiscard]] Spread of_cell(NodeId row, std::size_t cell, Frame frame, double rows) const;
 
   const Plan& plan_;
   const AllObservations& seen_;
   std::vector<double> stream_rows_;
+  std::map<std::size_t, double> partner_counts_;
 };
 
 }  // namespace weir

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "operators/join/join_layout.hpp"
+#include "operators/join/stream_state.hpp"
 #include "runtime/scheduler/stages.hpp"
 #include "state/sizes.hpp"
 #include "types/ticks.hpp"
@@ -122,7 +123,7 @@ class RowCosts {
   /// What one shard builds to join a step: a table of each stream but the first, and the outputs' `dedup` keys.
   [[nodiscard]] double step_bytes(double share) const {
     // Room for a partition with a hot key.
-    constexpr double unevenness = 2;
+    constexpr double unevenness = 1.5;
     // A key, and what is kept beside the copy of its row.
     constexpr double dedup_key_bytes = 192;
     const Plan& plan = stages_.plan;
@@ -141,7 +142,9 @@ class RowCosts {
       joined_row_bytes += static_cast<double>(stats_.state.slab_bytes) / static_cast<double>(stats_.state.rows);
       if (stream == 0) continue;
       const auto fullest = static_cast<std::size_t>(rows * (bits > 0 ? unevenness : 1)) + batch_rows;
-      sum += static_cast<double>((sizes::table_room(fullest) * (sizes::table_row_bytes + sizeof(std::uint64_t))) +
+      const std::size_t row_bytes =
+          sizes::table_row_bytes + (keeps_right(plan.streams[stream].kind) ? sizeof(std::uint64_t) : 0);
+      sum += static_cast<double>((sizes::table_room(fullest) * row_bytes) +
                                  (sizes::table_slots(fullest) * sizeof(std::uint32_t)));
     }
     for (const OutputPlan& output : plan.outputs) {
@@ -196,7 +199,7 @@ std::string advice_on_rows(const Stages& stages, const Stats& stats) {
 
   const RowCosts costs(stages, stats, progress);
   // The rate so far is a mean, and bursts need more.
-  const double room = 0.85 * static_cast<double>(state.slab_bytes + state.join_table_bytes);
+  const double room = 0.9 * static_cast<double>(state.slab_bytes + state.join_table_bytes);
   const char* window = plan.grace ? "window plus grace" : "window";
   const std::string kept = fmt::format("Rows are kept for the lag of {} and the {} of {}. ",
                                        format_duration(duration_of(progress.lag, unit)), window,
