@@ -83,6 +83,7 @@ bool KeyMap::clear(Work& budget) noexcept {
   constexpr std::size_t items_for_work = 4;
   directory_.clear([this](Segment* segment) { account_.give(segment, segment->bytes()); });
   for (; size_ > 0 && budget > 0; --size_) {
+    prefetch_newer(oldest_);
     free(std::exchange(oldest_, oldest_->newer));
     budget -= size_ % items_for_work == 0 ? 1 : 0;
   }

@@ -109,9 +109,21 @@ class KeyMap {
   /// Returns its `guess`.
   Item* prefetch_item(std::uint64_t hash) const noexcept {
     Item* item = guess(hash);
-    prefetch(item);
-    prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(item) + cache_line - 1));
+    prefetch_content(item);
     return item;
+  }
+  /// Up to the first bytes of the key, which lies behind the payload. It may be null.
+  void prefetch_content(const Item* item) const noexcept {
+    const auto start = reinterpret_cast<std::uintptr_t>(item);
+    const std::uintptr_t last = start + sizeof(Item) + payload_size_ + sizeof(WordPair) - 1;
+    for (std::uintptr_t at = start; at < last; at += cache_line) prefetch(reinterpret_cast<const void*>(at));
+    prefetch(reinterpret_cast<const void*>(last));
+  }
+  /// For a pass from old to new: items that came one after another mostly lie so too.
+  static void prefetch_newer(const Item* item) noexcept {
+    constexpr std::size_t ahead_bytes = 32 * cache_line;
+    prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(item) + ahead_bytes));
+    prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(item) + ahead_bytes + cache_line));
   }
 
   /// Whether prefetching pays.

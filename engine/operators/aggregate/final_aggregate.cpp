@@ -1,6 +1,9 @@
 #include "operators/aggregate/final_aggregate.hpp"
 
+#include <algorithm>
 #include <array>
+
+#include "state/prefetch.hpp"
 
 namespace weir {
 
@@ -48,10 +51,17 @@ bool FinalAggregate::write_windows(Work& budget) {
 void FinalAggregate::push(const Batch& batch) {
   const std::size_t payload_bytes = folds_.payload_bytes(batch.record.kind);
   const char* const end = batch.content + batch.record.size;
+  constexpr std::ptrdiff_t ahead_bytes = 24 * cache_line;
+  const char* fetched = batch.content;
   std::array<const Partial*, partials_at_once> some;
   for (const char* at = batch.content; at != end;) {
     std::size_t count = 0;
     for (; at != end && count < some.size(); ++count) {
+      // Another core may have written them, and each says where the next one is.
+      for (const char* wanted = at + std::min<std::ptrdiff_t>(end - at, ahead_bytes); fetched < wanted;) {
+        prefetch(fetched);
+        fetched += std::min<std::ptrdiff_t>(end - fetched, cache_line);
+      }
       some[count] = reinterpret_cast<const Partial*>(at);
       at += Partial::payload_offset(some[count]->key_size) + payload_bytes;
     }

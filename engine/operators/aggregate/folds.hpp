@@ -40,8 +40,8 @@ struct Total {
 
   [[nodiscard]] Int128 exact() const noexcept { return (Int128{static_cast<std::int64_t>(high)} << 64U) | low; }
   void add_exact(Int128 amount) noexcept {
-    const bool carries = __builtin_add_overflow(low, static_cast<std::uint64_t>(amount), &low);
-    high += static_cast<std::uint64_t>(amount >> 64U) + (carries ? 1 : 0);
+    char* const words = reinterpret_cast<char*>(this) + offsetof(Total, low);
+    store(words, load<Uint128>(words) + static_cast<Uint128>(amount));
   }
   [[nodiscard]] double real() const noexcept { return std::bit_cast<double>(low); }
   void add_real(double amount) noexcept { low = std::bit_cast<std::uint64_t>(real() + amount); }

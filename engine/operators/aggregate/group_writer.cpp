@@ -50,6 +50,7 @@ void GroupWriter::add_groups(GroupTable& table, const Window& window, Work& budg
   std::size_t count = 0;
   GroupTable::Group* group = next_;
   for (std::size_t seen = 0; group != nullptr && seen < room; group = group->newer, ++seen, budget -= 2) {
+    KeyMap::prefetch_newer(group);
     groups[count] = group;
     cells[count] = group->key().data();
     row_counts[count] = GroupTable::rows_of(*group);

@@ -63,6 +63,7 @@ class PartialQueue {
     while (!in_order_.empty()) {
       const bool straggles = !stragglers_.empty() && stragglers_.begin()->first < in_order_.front().window;
       if ((straggles ? stragglers_.begin()->first : in_order_.front().window) >= window) break;
+      if (in_order_.size() > prefetch_distance) partials_.prefetch_content(in_order_[prefetch_distance].list.first);
       for (List& list = straggles ? stragglers_.begin()->second : in_order_.front().list; list.first != nullptr;) {
         if (budget <= 0) return false;
         std::size_t count = 0;

@@ -57,13 +57,8 @@ void PartialAggregate::push(const Batch& batch) {
   evaluator_.begin(batch.columns, batch.rows);
   if (plan_.ranked) drop_outranked();
   const Columns groups = evaluator_.evaluate(plan_.group_by);
-  if (passes_rows_on()) {
-    queue_rows(groups, sign);
-  } else {
-    find_totals(batch, groups);
-    fold_rows(evaluator_.selection(), row_totals_.data(), spans_.words(),
-              [sign](Total* totals, std::int64_t) { totals->count += sign; });
-  }
+  are_rows_counted_ = passes_rows_on();
+  are_rows_counted_ ? queue_rows(groups, sign) : find_totals(batch, groups);
   for (std::size_t index = 0; index < folds_.each.size(); ++index) {
     const Column arguments = evaluator_.evaluate(folds_.each[index].plan->argument);
     if (folds_.each[index].by_value) {
@@ -72,6 +67,9 @@ void PartialAggregate::push(const Batch& batch) {
       fold_totals(index, arguments, sign);
     }
   }
+  if (are_rows_counted_) return;
+  fold_rows(evaluator_.selection(), row_totals_.data(), spans_.words(),
+            [sign](Total* totals, std::int64_t) { totals->count += sign; });
 }
 
 /// A row that n better values share all their windows with is in the top of none.
@@ -182,6 +180,11 @@ void PartialAggregate::fold_totals(std::size_t index, const Column& arguments, i
     });
   } else if (fold.kind == Fold::Kind::float_sum) {
     each([at](Total* totals, std::int64_t bits) { totals[at].add_real(std::bit_cast<double>(bits)); });
+  } else if (sign > 0 && arguments.nulls == nullptr && !std::exchange(are_rows_counted_, true)) {
+    each([at](Total* totals, std::int64_t bits) {
+      ++totals->count;
+      totals[at].add_exact(bits);
+    });
   } else if (sign > 0) {
     each([at](Total* totals, std::int64_t bits) { totals[at].add_exact(bits); });
   } else {

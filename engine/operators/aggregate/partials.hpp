@@ -89,6 +89,8 @@ class PartialAggregate final : public Operator {
   // Of the batch in hand.
   Range window_;
   const Range* windows_ = nullptr;
+  /// The first sum that sees every row counts them on its way.
+  bool are_rows_counted_ = false;
 
   /// It follows the partials.
   std::optional<Watermark> watermark_;
