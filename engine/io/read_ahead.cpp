@@ -63,6 +63,14 @@ class ReadAhead final : public Reader {
   bool can_seek() const override { return reader_->can_seek(); }
   std::string place() const override { return reader_->place(); }
   std::optional<std::uint64_t> size_bytes() const override { return reader_->size_bytes(); }
+  /// Only a set's mark depends on its claims, which open and close its files.
+  bool try_pause() noexcept override {
+    is_paused_ = is_set_;
+    return !is_set_ || !is_claiming_;
+  }
+  void unpause() noexcept override {
+    if (is_paused_.exchange(false)) tell_progress();
+  }
   std::string mark() const override { return reader_->mark(); }
   void resume(std::string_view mark) override { reader_->resume(mark); }
 
@@ -125,6 +133,7 @@ class ReadAhead final : public Reader {
     } catch (...) {
       error_ = std::current_exception();
     }
+    is_claiming_ = false;
     is_over_ = true;
     is_reading_ = false;
     wake_();
@@ -134,11 +143,11 @@ class ReadAhead final : public Reader {
   bool read_or_wait() {
     const std::uint64_t progress = progress_;
     if (progress != std::exchange(progress_seen_, progress)) nap_ = shortest_nap;
-    if (unclaimed_ == most_ahead_) return wait_for_workers(-1, until_woken), true;
+    if (unclaimed_ == most_ahead_ || is_paused_) return wait_for_workers(-1, until_woken), true;
 
     is_reading_ = true;
     Slot& slot = free_slot();
-    const Claim claim = slot.decoder->claim();
+    const Claim claim = claim_unless_paused(*slot.decoder);
     if (claim == Claim::chunk) {
       slot.is_lent.store(true, std::memory_order_relaxed);
       ++unclaimed_;
@@ -155,6 +164,15 @@ class ReadAhead final : public Reader {
       sleep(reader_->descriptor().value_or(-1), until_woken);
     }
     return claim != Claim::ended;
+  }
+
+  /// As in `try_pause`, each side writes its own flag before it reads the other's.
+  Claim claim_unless_paused(Decoder& decoder) {
+    is_claiming_ = true;
+    const Claim claim = is_paused_ ? Claim::nothing_yet : decoder.claim();
+    is_claiming_ = false;
+    if (is_paused_) wake_();
+    return claim;
   }
 
   /// Goes round, since a decoder lets go of a set's closed file only in its next claim.
@@ -203,6 +221,8 @@ class ReadAhead final : public Reader {
   /// Never fewer than the ring holds.
   std::atomic<std::size_t> unclaimed_{0};
   std::atomic<bool> is_reading_{false};
+  std::atomic<bool> is_claiming_{false};
+  std::atomic<bool> is_paused_{false};
   /// What has ended the input, if anything. Set before `is_over_`.
   std::exception_ptr error_;
   std::atomic<bool> is_over_{false};

@@ -148,6 +148,10 @@ class Reader {
   /// then, and a table has not been read to its end.
   [[nodiscard]] virtual bool is_caught_up() const { return true; }
 
+  /// In turn, before `mark`: keeps a thread that reads ahead from changing what the mark is made of, until `unpause`.
+  /// Never waits. False if that thread is still in a claim: it then calls `ReaderOptions::wake` once it has paused.
+  [[nodiscard]] virtual bool try_pause() noexcept { return true; }
+  virtual void unpause() noexcept {}
   /// In turn, for a checkpoint: where the next chunk to be settled begins, in a form that every later release reads.
   [[nodiscard]] virtual std::string mark() const { return {}; }
   /// Before any decoder is made: goes on from a mark.

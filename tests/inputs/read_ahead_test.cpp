@@ -21,8 +21,12 @@ class NumberedChunks final : public Reader {
 
   std::unique_ptr<Decoder> make_decoder() override { return ++decoders, std::make_unique<Numbered>(*this); }
   [[nodiscard]] bool is_live() const override { return false; }
+  [[nodiscard]] bool is_file_set() const override { return is_set; }
   [[nodiscard]] std::string place() const override { return "numbers"; }
 
+  bool is_set = false;
+  /// A claim does not return while this is set.
+  std::atomic<bool> is_stuck{false};
   std::atomic<std::uint64_t> claimed{0};
   std::atomic<std::size_t> decoders{0};
   std::atomic<std::thread::id> claimer;
@@ -36,6 +40,8 @@ class NumberedChunks final : public Reader {
       reader_.claimer = std::this_thread::get_id();
       if (reader_.claimed == reader_.count_) throw Error(ErrorKind::data, "damaged");
       number_ = ++reader_.claimed;
+      reader_.claimed.notify_all();
+      reader_.is_stuck.wait(true);
       return Claim::chunk;
     }
     void decode(RowBatch& /*batch*/) override {}
@@ -90,6 +96,35 @@ TEST_CASE("a thread reads only a few chunks ahead, reuses its decoders, and give
   CHECK(message_of([&] { sleeper.claim(*decoders[0]); }) == "damaged");
   CHECK(numbers.claimer != std::this_thread::get_id());
   CHECK(numbers.decoders <= decoders.size() + 4);
+}
+
+TEST_CASE("a checkpoint does not wait for the thread of a set, which pauses after its claim", "[threads]") {
+  constexpr std::uint64_t count = 2000;
+  Sleeper sleeper;
+  auto own = std::make_unique<NumberedChunks>(count);
+  NumberedChunks& numbers = *own;
+  numbers.is_set = true;
+  numbers.is_stuck = true;
+  const auto reader = read_ahead(std::move(own), sleeper.waker());
+  const auto decoder = reader->make_decoder();
+  numbers.claimed.wait(0);
+  CHECK(!reader->try_pause());
+  numbers.is_stuck = false;
+  numbers.is_stuck.notify_all();
+
+  RowBatch batch;
+  for (std::uint64_t taken = 0; taken < count;) {
+    sleeper.wait_until([&] { return reader->try_pause(); });
+    const std::uint64_t claimed = numbers.claimed;
+    REQUIRE((taken > 0 || claimed == 1));
+    for (; taken < claimed; ++taken) {
+      REQUIRE(sleeper.claim(*decoder) == Claim::chunk);
+      decoder->decode(batch);
+    }
+    REQUIRE(numbers.claimed == claimed);
+    reader->unpause();
+    if (claimed < count) numbers.claimed.wait(claimed);
+  }
 }
 
 TEST_CASE("a pipe is not caught up until its rows are claimed, and may be dropped while it is silent", "[threads]") {

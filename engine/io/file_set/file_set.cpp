@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <mutex>
 #include <weir/error.hpp>
 
 #include "io/file_set/file_follower.hpp"
@@ -45,10 +44,7 @@ class FileSet final : public Reader {
   }
   bool is_caught_up() const override { return is_caught_up_; }
 
-  std::string mark() const override {
-    const std::scoped_lock lock(mutex_);
-    return save_set(files_, follower_ ? &*follower_ : nullptr);
-  }
+  std::string mark() const override { return save_set(files_, follower_ ? &*follower_ : nullptr); }
   void resume(std::string_view mark) override {
     restore_set(files_, mark);
     if (follower_) follower_->resume();
@@ -103,7 +99,6 @@ class FileSet final : public Reader {
   };
 
   Claim claim(SetDecoder& decoder) {
-    const std::scoped_lock lock(mutex_);
     while (true) {
       const bool is_busy = take_stock();
       const bool looks = follower_ && follower_->is_due();
@@ -201,8 +196,6 @@ class FileSet final : public Reader {
     return first != nullptr ? std::min(first->rank, held.value_or(end_of_time)) : held.value_or(start_of_time);
   }
 
-  /// Between a checkpoint and the thread that reads ahead. No worker takes it for a chunk.
-  mutable std::mutex mutex_;
   mutable SetFiles files_;
   std::optional<FileFollower> follower_;
   std::size_t chunk_bytes_;

@@ -17,7 +17,7 @@ struct Stages;
 /// Each stage saves its part to memory at a barrier turn. The next is asked for only when the last has been stored.
 class Checkpointer {
  public:
-  /// The first turn takes a checkpoint, unless the stages were resumed from one.
+  /// One is asked for at once, unless the stages were resumed from one.
   Checkpointer(Stages& stages, CheckpointStore& store, bool is_resumed);
   Checkpointer(const Checkpointer&) = delete;
   Checkpointer& operator=(const Checkpointer&) = delete;

@@ -10,6 +10,7 @@ namespace {
 
 void save_feed(Bytes& to, const Feed& feed) {
   save_text(to, feed.reader->mark());
+  feed.reader->unpause();
   save_numbers(to, feed.ended);
   feed.gate.save(to);
   save_numbers(to, feed.latest, feed.seen.has_value());
@@ -44,6 +45,12 @@ std::vector<Feed*> feeds_of_stream(const Feeds& feeds, std::size_t stream) {
 }
 
 }  // namespace
+
+bool try_pause_sources(const Feeds& feeds) noexcept {
+  bool are_paused = true;
+  for (const auto& feed : feeds.all()) are_paused = (feed->is_table || feed->reader->try_pause()) && are_paused;
+  return are_paused;
+}
 
 void save_sources(Bytes& to, const Plan& plan, const Feeds& feeds, const Gate& gate) {
   for (std::size_t stream = 0; stream < plan.streams.size(); ++stream) {

@@ -7,6 +7,8 @@
 
 namespace weir {
 
+/// Returns whether all readers stand still. Those that do stay paused until `save_sources`.
+[[nodiscard]] bool try_pause_sources(const Feeds& feeds) noexcept;
 void save_sources(Bytes& to, const Plan& plan, const Feeds& feeds, const Gate& gate);
 void restore_sources(Saved& saved, const Plan& plan, const Feeds& feeds, Gate& gate);
 

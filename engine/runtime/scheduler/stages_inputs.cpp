@@ -128,7 +128,8 @@ void Stages::open_feeds(const InputPlan& input, bool is_table, std::size_t index
     reading.scan = {is_table ? TimeScan::Reach::nothing : scan_reach(plan, plan.streams[index]),
                     takes_rejected_rows(plan.spec), parkers.size(), context.is_stopping};
     reading.keeps_order = !is_table && !plan.streams[index].dedup_key.empty();
-    reading.wake = [this] { wake_workers(); };
+    // A checkpoint that has waited for the reader to pause needs a turn, and no chunk may come to bring one.
+    reading.wake = [this] { requests.checkpoint ? context.wake() : wake_workers(); };
     Feed& feed = add(openers.reader(input, reading), nullptr, 0);
     if (feed.is_live || reading.scan.reach != TimeScan::Reach::all_rows) return;
     if (!feed.is_file_set) {

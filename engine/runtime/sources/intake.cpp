@@ -79,7 +79,9 @@ bool Intake::take_turn(Chunk& chunk, Workspace& workspace, TimePoint now, Work b
   is_stopping_ = is_stopping_ || arrival.stops;
   if (is_stopping_) next_turn_.set(TimePoint::min());
   // A stop lets the rows through that have been read, but for those that a checkpoint keeps.
-  const auto can_stop = [this] { return takes_checkpoints_ ? !dedup_waits_.has_unjudged_rows() : !awaits_answers(); };
+  const auto can_stop = [this] {
+    return takes_checkpoints_ ? !dedup_waits_.has_unjudged_rows() && try_pause_sources(feeds_) : !awaits_answers();
+  };
   frontier_.is_last = error_ || is_finished_ || (is_stopping_ && can_stop());
   if (!error_) add_receipts(arrival, is_behind);
   frontier_.may_defer =
@@ -291,7 +293,10 @@ void Intake::add_receipts(const Arrival& arrival, bool is_behind) {
     is_changed_ = false;
   }
   if (!takes_checkpoints_ || !is_plain_turn || !handover_.is_settled() || dedup_waits_.has_unjudged_rows()) return;
-  if (frontier_.is_last || (is_changed_ && requests_.checkpoint && requests_.checkpoint.exchange(false))) save();
+  if (frontier_.is_last) return save();
+  if (!is_changed_ || !requests_.checkpoint || !try_pause_sources(feeds_)) return;
+  requests_.checkpoint = false;
+  save();
 }
 
 void Intake::save() {
