@@ -44,13 +44,15 @@ class WeirTable {
     index_.insert(new_rows_, 0);
   }
   [[nodiscard]] bool contains(std::string_view key) const {
-    const JoinIndex::Entry* entry = index_.newest(hash(key));
-    while (entry != nullptr && !starts_with_key(entry->row.cells, key)) entry = index_.older(*entry);
-    return entry != nullptr;
+    for (std::uint32_t at = index_.head(hash(key)); index_.live().holds(at); at = index_.at(at).previous) {
+      if (starts_with_key(index_.at(at).row.cells, key)) return true;
+    }
+    return false;
   }
   void expire_batch(std::int64_t first) {
     Work budget = unlimited_work;
-    index_.expire(first + batch, held_keys, budget);
+    const std::int64_t end = first + batch;
+    index_.expire({&end, 1}, held_keys, budget);
   }
 
  private:

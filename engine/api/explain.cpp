@@ -7,7 +7,6 @@
 
 #include "operators/join/join_layout.hpp"
 #include "plan/logical/outside.hpp"
-#include "plan/place.hpp"
 #include "plan/plan.hpp"
 #include "plan/url.hpp"
 #include "state/join_index.hpp"

@@ -21,7 +21,7 @@ namespace weir {
 /// The same for workers on threads. If a claim would have to read, and `options.wake` is set, a thread reads ahead.
 [[nodiscard]] std::unique_ptr<Reader> open_reader_for_workers(const InputPlan& input, const ReaderOptions& options);
 
-/// The same for one file, whatever its name.
+/// `open_reader` for one file, whatever its name.
 [[nodiscard]] std::unique_ptr<Reader> open_file_reader(const InputPlan& input, const ReaderOptions& options);
 /// `columns` outlives the sink.
 [[nodiscard]] std::unique_ptr<Sink> open_sink(const OutputSpec& output, std::span<const Field> columns,

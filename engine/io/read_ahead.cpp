@@ -19,6 +19,8 @@
 #include <weir/error.hpp>
 #include <weir/file_handle.hpp>
 
+#include "types/ticks.hpp"
+
 namespace weir {
 namespace {
 
@@ -199,8 +201,7 @@ class ReadAhead final : public Reader {
 
   void sleep(int descriptor, Duration timeout) const noexcept {
     std::array<pollfd, 2> watched{{{event_.get(), POLLIN, 0}, {descriptor, POLLIN, 0}}};
-    const auto seconds = std::chrono::floor<std::chrono::seconds>(timeout);
-    const timespec limit{seconds.count(), (timeout - seconds).count()};
+    const timespec limit = timespec_of(timeout);
     ::ppoll(watched.data(), watched.size(), &limit, nullptr);
     if (eventfd_t signals = 0; watched.front().revents != 0) ::eventfd_read(event_.get(), &signals);
   }

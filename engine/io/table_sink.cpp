@@ -10,6 +10,7 @@
 
 #include "types/code_point.hpp"
 #include "types/format.hpp"
+#include "types/numbers.hpp"
 
 namespace weir {
 namespace {
@@ -122,10 +123,8 @@ class TableSink final : public Sink {
   void write_line(std::span<const Cell> cells) {
     std::string line;
     for (std::size_t i = 0; i < cells.size(); ++i) {
-      const Type type = columns_[i].type.type;
-      const bool is_number = type == Type::integer || type == Type::decimal || type == Type::floating;
       const std::string gap(widths_[i] - std::min(widths_[i], cells[i].width), ' ');
-      line += is_number ? gap + cells[i].text : cells[i].text + gap;
+      line += is_number(columns_[i].type) ? gap + cells[i].text : cells[i].text + gap;
       line += "  ";
     }
     line.resize(line.find_last_not_of(' ') + 1);

@@ -2,8 +2,6 @@
 
 #include <array>
 #include <cstdint>
-#include <span>
-#include <weir/value.hpp>
 
 #include "types/bytes.hpp"
 #include "vector/packing.hpp"

@@ -18,6 +18,14 @@
 
 namespace weir {
 
+/// Whether a join writes the rows of that side that match nothing, with nulls for the other side.
+[[nodiscard]] constexpr bool keeps_left(JoinKind kind) noexcept {
+  return kind == JoinKind::left || kind == JoinKind::full;
+}
+[[nodiscard]] constexpr bool keeps_right(JoinKind kind) noexcept {
+  return kind == JoinKind::right || kind == JoinKind::full;
+}
+
 /// Where an input's rows come from.
 enum class Origin : std::uint8_t { file, pushed, kafka, lookup };
 

@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cstdlib>
 #include <utility>
 #include <weir/error.hpp>
+
+#include "types/text.hpp"
 
 namespace weir {
 namespace {
@@ -72,9 +73,9 @@ std::string with_variables(std::string_view text) {
 
 std::string scheme_of(std::string_view url) {
   std::string scheme(url.substr(0, url.find(':')));
-  const auto is_letter = [](unsigned char letter) { return std::isalnum(letter) != 0; };
-  if (scheme.size() == url.size() || !std::ranges::all_of(scheme, is_letter)) return {};
-  for (char& letter : scheme) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const auto is_letter_or_digit = [](char c) { return is_letter(c) || is_digit(c); };
+  if (scheme.size() == url.size() || !std::ranges::all_of(scheme, is_letter_or_digit)) return {};
+  for (char& letter : scheme) letter = lower_case(letter);
   return scheme;
 }
 

@@ -106,9 +106,6 @@ class JoinIndex {
     const std::uint32_t number = head(hash);
     return live_.holds(number) ? &entry(number) : nullptr;
   }
-  [[nodiscard]] const Entry* older(const Entry& newer) const noexcept {
-    return live_.holds(newer.previous) ? &entry(newer.previous) : nullptr;
-  }
 
   /// Puts this entry and the older ones of its chain into `ordered`, and returns whether it is done. Until it is,
   /// nothing may expire. Searches of one chain share the work.
@@ -124,9 +121,6 @@ class JoinIndex {
   /// say which of `times` that is. `rows_held` is no less than the entries that stay, and tells it when one far newer
   /// entry is keeping many old ones. No search may be under way.
   bool expire(std::span<const std::int64_t> times, std::uint64_t rows_held, Work& budget);
-  bool expire(std::int64_t time, std::uint64_t rows_held, Work& budget) {
-    return expire({&time, 1}, rows_held, budget);
-  }
   /// Like `Pool::reach_era`: from now on `expire` merges the segments that the last era did not need.
   /// Returns whether there are any.
   bool reach_era(std::int64_t era) noexcept;

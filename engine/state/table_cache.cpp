@@ -1,7 +1,6 @@
 #include "state/table_cache.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "vector/column.hpp"
 

@@ -21,6 +21,14 @@ inline constexpr std::array<std::int64_t, 19> powers_of_ten = [] {
   return powers;
 }();
 
+[[nodiscard]] constexpr bool is_int_or_decimal(FieldType type) noexcept {
+  return type.type == Type::integer || type.type == Type::decimal;
+}
+
+[[nodiscard]] constexpr bool is_number(FieldType type) noexcept {
+  return is_int_or_decimal(type) || type.type == Type::floating;
+}
+
 /// Rounds towards minus infinity. The divisor is positive.
 [[nodiscard]] constexpr std::int64_t floor_divide(std::int64_t number, std::int64_t divisor) noexcept {
   return (number / divisor) - (number % divisor < 0 ? 1 : 0);

@@ -102,8 +102,7 @@ std::string_view take_word(std::string_view& text) noexcept {
 }
 
 bool is_zone_letters(std::string_view word) noexcept {
-  return word.size() >= 3 && word.size() <= 5 && word.front() <= 'Z' &&
-         std::ranges::all_of(word, [](char c) { return lower_case(c) >= 'a' && lower_case(c) <= 'z'; });
+  return word.size() >= 3 && word.size() <= 5 && word.front() <= 'Z' && std::ranges::all_of(word, is_letter);
 }
 
 /// All that follows the clock.

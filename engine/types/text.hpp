@@ -14,6 +14,8 @@ namespace weir {
   return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
 }
 
+[[nodiscard]] constexpr bool is_letter(char c) noexcept { return lower_case(c) >= 'a' && lower_case(c) <= 'z'; }
+
 [[nodiscard]] constexpr bool equal_in_any_case(std::string_view a, std::string_view b) noexcept {
   return std::ranges::equal(a, b, [](char x, char y) { return lower_case(x) == lower_case(y); });
 }
@@ -32,6 +34,11 @@ namespace weir {
   if (text.size() <= size) return text;
   while (size > 0 && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80U) --size;
   return text.substr(0, size);
+}
+
+/// Of a dotted name such as `buyer.id`: what follows its last dot.
+[[nodiscard]] constexpr std::string_view last_part(std::string_view name) noexcept {
+  return name.substr(name.rfind('.') + 1);
 }
 
 /// Removes the prefix, if the text starts with it.

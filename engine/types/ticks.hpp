@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <ctime>
 
 #include "types/format.hpp"
 #include "types/numbers.hpp"
@@ -15,6 +17,11 @@ namespace weir {
 
 [[nodiscard]] inline std::int64_t ticks_of(Duration duration, TimeUnit unit) noexcept {
   return floor_divide(duration.count(), powers_of_ten[9 - static_cast<unsigned>(unit)]);
+}
+
+[[nodiscard]] inline timespec timespec_of(Duration duration) noexcept {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(duration);
+  return {seconds.count(), (duration - seconds).count()};
 }
 
 }  // namespace weir

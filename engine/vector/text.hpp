@@ -57,9 +57,6 @@ struct Text {
     if (text.size() > longest_inline) return pointing_to(text);
     return sized(WordPair::of_padded(text.data(), text.size()), text.size());
   }
-  [[nodiscard, gnu::always_inline]] static Text of_cell(const char* cell) noexcept {
-    return is_null_cell(cell) ? null() : of(cell_text(cell));
-  }
   /// Sixteen bytes from its start are readable.
   [[nodiscard, gnu::always_inline]] static Text of_padded_cell(const char* cell) noexcept {
     const std::size_t size = load<std::uint8_t>(cell);

@@ -29,8 +29,8 @@ std::uint32_t hash_of(std::uint64_t key) { return static_cast<std::uint32_t>(has
 
 std::multiset<std::int64_t> times_under(const JoinIndex& index, std::uint32_t hash, std::int64_t from) {
   std::multiset<std::int64_t> times;
-  for (const auto* entry = index.newest(hash); entry != nullptr; entry = index.older(*entry)) {
-    if (entry->row.time >= from) times.insert(entry->row.time);
+  for (std::uint32_t number = index.head(hash); index.live().holds(number); number = index.at(number).previous) {
+    if (index.at(number).row.time >= from) times.insert(index.at(number).row.time);
   }
   return times;
 }
@@ -118,14 +118,14 @@ TEST_CASE_METHOD(Memory, "a join index finds every live row, across splits and t
     if (!times.empty() && index.guess(hash) == nullptr) FAIL("no guess at " << now);
     index.insert(hash, {nullptr, time});
     times.insert(time);
-    if (now % 100 == 0) index.expire(now - span, span, budget);
+    if (now % 100 == 0) index.expire(std::array<std::int64_t, 1>{now - span}, span, budget);
   }
   CHECK(index.size() < span + 1000);
 
   const std::size_t full_bytes = account.bytes();
-  index.expire(highest_int, 0, budget);
+  index.expire(std::array<std::int64_t, 1>{highest_int}, 0, budget);
   index.reach_era(5);
-  CHECK(index.expire(highest_int, 0, budget));
+  CHECK(index.expire(std::array<std::int64_t, 1>{highest_int}, 0, budget));
   CHECK(account.bytes() < full_bytes / 8);
 }
 
@@ -156,7 +156,7 @@ TEST_CASE_METHOD(Memory, "a batch's rows are all found, and each has a guess if 
       if (partner != nullptr && (guess == nullptr || (guess->hash == partner->hash && guess != partner)))
         FAIL("bad guess at " << now);
     }
-    index.expire(now - span, span, budget);
+    index.expire(std::array<std::int64_t, 1>{now - span}, span, budget);
   }
   CHECK(index.size() < span + 1000);
 }
@@ -166,7 +166,7 @@ TEST_CASE_METHOD(Memory, "one row from the far future does not keep a join index
   index.insert(hash_of(0), {nullptr, 1'000'000});
   for (std::int64_t now = 1; now < 10000; ++now) {
     index.insert(hash_of(now), {nullptr, now});
-    index.expire(now - 10, 11, budget);
+    index.expire(std::array<std::int64_t, 1>{now - 10}, 11, budget);
   }
   CHECK(index.size() < 1100);
   CHECK(times_under(index, hash_of(0), 0) == std::multiset<std::int64_t>{1'000'000});

@@ -9,7 +9,6 @@
 
 #include "io/checksum.hpp"
 #include "types/cell.hpp"
-#include "types/parse.hpp"
 
 namespace weir {
 namespace {

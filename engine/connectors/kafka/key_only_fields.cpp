@@ -6,6 +6,7 @@
 #include <utility>
 #include <weir/error.hpp>
 
+#include "types/text.hpp"
 #include "types/utf8.hpp"
 
 namespace weir::kafka {
@@ -43,7 +44,7 @@ void KeyOnlyFields::note(const RowBatch& batch, std::size_t row, std::string_vie
     return format_.rows.fields[unseen.field].name;
   };
   std::erase_if(unseen_, [&](const Unseen& unseen) {
-    return !batch.columns[unseen.field][row].is_null() || has_word(payload, last_name_of(name_of(unseen)));
+    return !batch.columns[unseen.field][row].is_null() || has_word(payload, last_part(name_of(unseen)));
   });
   const MessageKey::Form form = key_.read(key);
   for (Unseen& unseen : unseen_) {

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <deque>
 #include <mutex>
-#include <optional>
 #include <utility>
 
 #include "connectors/kafka/offset_store.hpp"

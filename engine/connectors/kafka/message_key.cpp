@@ -134,10 +134,10 @@ MessageKey::Form MessageKey::read(std::string_view key) {
 
 const MessageKey::Member* MessageKey::member_for(std::string_view field) const noexcept {
   auto found = std::ranges::find(members_, field, &Member::name);
-  if (found == members_.end()) found = std::ranges::find(members_, last_name_of(field), &Member::name);
+  if (found == members_.end()) found = std::ranges::find(members_, last_part(field), &Member::name);
   if (found == members_.end()) {
     found = std::ranges::find_if(
-        members_, [&](const Member& member) { return equal_in_any_case(member.name, last_name_of(field)); });
+        members_, [&](const Member& member) { return equal_in_any_case(member.name, last_part(field)); });
   }
   return found == members_.end() ? nullptr : &*found;
 }

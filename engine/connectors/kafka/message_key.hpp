@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -54,10 +53,5 @@ class MessageKey {
   std::string_view text_;
   std::vector<Member> members_;
 };
-
-/// What follows a field's last dot.
-[[nodiscard]] inline std::string_view last_name_of(std::string_view field) noexcept {
-  return field.substr(field.rfind('.') + 1);
-}
 
 }  // namespace weir::kafka

@@ -53,11 +53,8 @@ bool joins_by_message_key(const Plan& plan) {
 /// A padded stream's key is null, in every partition.
 bool may_be_padded(const Plan& plan, std::size_t stream) {
   const JoinKind own = stream == 0 ? JoinKind::inner : plan.streams[stream].kind;
-  const auto pads_earlier = [](const StreamPlan& later) {
-    return later.kind == JoinKind::right || later.kind == JoinKind::full;
-  };
-  return own == JoinKind::left || own == JoinKind::full ||
-         std::ranges::any_of(std::span(plan.streams).subspan(stream + 1), pads_earlier);
+  return keeps_left(own) ||
+         std::ranges::any_of(std::span(plan.streams).subspan(stream + 1), keeps_right, &StreamPlan::kind);
 }
 
 /// Whether joined rows that agree in these values have the same message key.

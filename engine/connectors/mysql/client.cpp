@@ -9,7 +9,6 @@
 #include <chrono>
 #include <csignal>
 #include <new>
-#include <vector>
 #include <weir/error.hpp>
 
 #include "connectors/mysql/bindings.hpp"

@@ -5,19 +5,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include "connectors/redis/key_pattern.hpp"
 #include "types/cell.hpp"
 
 namespace weir::redis {
 namespace {
-
-std::string escaped(std::string_view text, std::string_view marks = ":") {
-  std::string result;
-  for (const char letter : text) {
-    if (letter == '\\' || marks.find(letter) != std::string_view::npos) result += '\\';
-    result += letter;
-  }
-  return result;
-}
 
 std::string sorted_list(std::vector<std::string> names) {
   std::ranges::sort(names);

@@ -4,18 +4,15 @@
 #include "types/text.hpp"
 
 namespace weir::redis {
-namespace {
 
-std::string escaped_for_glob(std::string_view text) {
-  std::string escaped;
+std::string escaped(std::string_view text, std::string_view marks) {
+  std::string result;
   for (const char letter : text) {
-    if (std::string_view("*?[]\\").find(letter) != std::string_view::npos) escaped += '\\';
-    escaped += letter;
+    if (letter == '\\' || marks.find(letter) != std::string_view::npos) result += '\\';
+    result += letter;
   }
-  return escaped;
+  return result;
 }
-
-}  // namespace
 
 KeyPattern::KeyPattern(std::string_view pattern, const TablePlan& table)
     : file_(table.input.file), parser_(FileSpec{.epoch_unit = file_.epoch_unit}) {
@@ -56,8 +53,9 @@ bool KeyPattern::key_of(std::string_view name, std::span<Value> key, std::forwar
 }
 
 std::string KeyPattern::glob() const {
-  std::string glob = escaped_for_glob(text_before_);
-  for (const Slot& slot : slots_) glob.append("*").append(escaped_for_glob(slot.text_after));
+  constexpr std::string_view wildcards = "*?[]";
+  std::string glob = escaped(text_before_, wildcards);
+  for (const Slot& slot : slots_) glob.append("*").append(escaped(slot.text_after, wildcards));
   return glob;
 }
 

@@ -12,6 +12,9 @@
 
 namespace weir::redis {
 
+/// With a backslash before each of the marks, and before each backslash.
+[[nodiscard]] std::string escaped(std::string_view text, std::string_view marks = ":");
+
 /// How a table's keys become the names of hashes, as in `user:{userId}`. Other braces stand for themselves.
 class KeyPattern {
  public:

@@ -11,8 +11,7 @@ namespace weir {
 namespace {
 
 bool is_word_byte(char c) {
-  const bool is_letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || static_cast<unsigned char>(c) >= 0x80;
-  return is_letter || is_digit(c) || c == '_' || c == '$' || c == '@';
+  return is_letter(c) || static_cast<unsigned char>(c) >= 0x80 || is_digit(c) || c == '_' || c == '$' || c == '@';
 }
 
 std::size_t skip(std::string_view text, std::size_t from, bool (*wanted)(char)) {

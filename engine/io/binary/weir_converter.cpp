@@ -13,7 +13,7 @@ FieldType Converter::wish(FieldType declared, std::optional<TimeUnit> unit) cons
   const NumberStyle style = text_parser_.number_style();
   if (!text_parser_.null_spellings().empty() || style.decimal_mark != '.' || style.thousands_mark != 0) return {};
   const bool is_epoch = declared.type == Type::timestamp && text_parser_.epoch_places(declared, unit) == 0U;
-  return is_epoch || declared.type == Type::integer || declared.type == Type::decimal ? declared : FieldType{};
+  return is_epoch || is_int_or_decimal(declared) ? declared : FieldType{};
 }
 
 void Converter::convert(std::span<Value> values, const Field& declared, std::optional<TimeUnit> unit, Bytes& text,

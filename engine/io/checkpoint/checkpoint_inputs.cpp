@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <utility>
-#include <weir/error.hpp>
 
 #include "io/checksum.hpp"
 #include "io/file_set/file_list.hpp"

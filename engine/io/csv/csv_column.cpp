@@ -1,7 +1,5 @@
 #include "io/csv/csv_column.hpp"
 
-#include <algorithm>
-
 #include "io/csv/csv_escapes.hpp"
 #include "types/lanes.hpp"
 #include "types/utf8.hpp"
@@ -104,8 +102,7 @@ void CsvColumn::convert_rare(const CellTable& table, std::size_t row, BatchFille
   const Flaw flaw = parser_.parse(content.text, type, value, quick_.unit(), &wide);
   if (flaw != Flaw::none) return reject(parser_.explain(flaw, content.text, type));
   set(value);
-  const bool is_number = type.type == Type::integer || type.type == Type::decimal || type.type == Type::floating;
-  if (!is_number || !parser_.number_style().allows_comma) return;
+  if (!is_number(type) || !parser_.number_style().allows_comma) return;
   if (const std::size_t mark = cell.find_first_of(".,"); mark != std::string_view::npos) notes.marks[cell[mark]] = true;
 }
 

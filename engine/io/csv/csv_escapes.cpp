@@ -8,8 +8,6 @@
 namespace weir {
 namespace {
 
-bool is_letter(char c) noexcept { return lower_case(c) >= 'a' && lower_case(c) <= 'z'; }
-
 /// Whether a drive such as `C:` ends before `at`.
 bool follows_drive(std::string_view text, std::size_t at) noexcept {
   return at >= 2 && text[at - 1] == ':' && is_letter(text[at - 2]) && (at == 2 || !is_letter(text[at - 3]));

@@ -12,6 +12,7 @@
 
 #include "io/format.hpp"
 #include "io/text/lines.hpp"
+#include "types/ticks.hpp"
 
 namespace weir {
 namespace {
@@ -88,8 +89,7 @@ bool FileFollower::is_due() {
 }
 
 void FileFollower::start_timer(Clock::duration after) const noexcept {
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(after);
-  const itimerspec once{{}, {seconds.count(), std::chrono::nanoseconds(after - seconds).count()}};
+  const itimerspec once{{}, timespec_of(after)};
   ::timerfd_settime(timer_.get(), 0, &once, nullptr);
 }
 

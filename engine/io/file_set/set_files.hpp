@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <list>
 #include <memory>
-#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -119,7 +118,6 @@ class SetFiles {
 
   [[nodiscard]] const InputPlan& input() const noexcept { return input_; }
   [[nodiscard]] std::list<SetFile>& all() noexcept { return all_; }
-  [[nodiscard]] const std::list<SetFile>& all() const noexcept { return all_; }
   [[nodiscard]] const std::vector<SetFile*>& opened() const noexcept { return opened_; }
 
   struct IsBehind {

@@ -27,10 +27,6 @@ Value kept_in(Bytes& bytes, const Value& wide) {
   return Value::from_text({wide.type(), wide.scale()}, bytes.view());
 }
 
-bool is_number_type(Type type) noexcept {
-  return type == Type::integer || type == Type::decimal || type == Type::floating;
-}
-
 }  // namespace
 
 ChangeParser::ChangeParser(const InputPlan& input, const ValueParser& values)
@@ -227,7 +223,7 @@ bool ChangeParser::read_column(const Row& row, JsonPlace place, std::size_t fiel
                   " is not a decimal in base64, as its schema says");
   }
   if (place.kind == JsonPlace::Kind::container &&
-      (spelling.kind == Kind::variable_decimal || is_number_type(declared.type.type))) {
+      (spelling.kind == Kind::variable_decimal || is_number(declared.type))) {
     const auto text = schemas_.variable_decimal_text(container_text(row.text, place.index));
     if (text) return read_decoded(*text, field, value);
   }
@@ -290,7 +286,7 @@ bool ChangeParser::read_as_written(const Row& row, JsonPlace place, std::size_t 
                   "rows (REPLICA IDENTITY FULL in PostgreSQL)");
   }
   const bool may_be_coded = (*column_spellings_)[field].kind == ColumnSpelling::Kind::unknown &&
-                            is_number_type(input_.fields[field].type.type) && token.kind >= JsonKind::string;
+                            is_number(input_.fields[field].type) && token.kind >= JsonKind::string;
   if (is_good || !may_be_coded || !base64_decimal_text(token.text(), 0)) return is_good;
   return refuse(
       fmt::format("{}: {} looks like a decimal in base64, and the event has no schema with its scale. Set the "

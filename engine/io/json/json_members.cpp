@@ -20,7 +20,6 @@ constexpr std::size_t most_spellings = 4 * limits::fields;
 constexpr std::string_view array_item = ".[].";
 
 std::string_view first_part(std::string_view name) noexcept { return name.substr(0, name.find('.')); }
-std::string_view last_part(std::string_view name) noexcept { return name.substr(name.rfind('.') + 1); }
 bool is_nested(std::string_view name) noexcept { return name.find('.') != std::string_view::npos; }
 bool is_in_array(std::string_view name) noexcept { return name.find(array_item) != std::string_view::npos; }
 

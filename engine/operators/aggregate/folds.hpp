@@ -150,8 +150,6 @@ struct PartialKey {
       : windows{cell_number(skip_cell(key.data())) - cell_number(key.data()), cell_number(skip_cell(key.data()))},
         rest(skip_cells(key.data(), 2), key.data() + key.size()) {}
 
-  [[nodiscard]] std::string_view group(RecordKind kind) const noexcept { return group_in(rest, kind); }
-
   Range windows;
   std::string_view rest;
 };

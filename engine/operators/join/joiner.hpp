@@ -9,7 +9,6 @@
 #include <optional>
 #include <queue>
 #include <string_view>
-#include <vector>
 
 #include "operators/join/joined_rows.hpp"
 #include "operators/join/match_writer.hpp"

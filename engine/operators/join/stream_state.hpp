@@ -43,13 +43,6 @@ inline bool set_flag(char* cells, unsigned flag, bool on = true) noexcept {
   return (bits & bit) != 0;
 }
 
-[[nodiscard]] inline bool keeps_left(JoinKind kind) noexcept {
-  return kind == JoinKind::left || kind == JoinKind::full;
-}
-[[nodiscard]] inline bool keeps_right(JoinKind kind) noexcept {
-  return kind == JoinKind::right || kind == JoinKind::full;
-}
-
 /// Asks for the first and the last line that a search will read. The row may have been freed.
 inline void prefetch_row(StoredRow row) noexcept {
   prefetch(row.cells - 1);

@@ -40,7 +40,7 @@ Timeline::Timeline(const Plan& plan)
     lower_ = plan.within->lower;
     upper_ = plan.within->upper;
     const JoinKind kind = plan.streams[1].kind;
-    const bool pads_second = kind == JoinKind::right || kind == JoinKind::full;
+    const bool pads_second = keeps_right(kind);
     delay_ = std::max({std::int64_t{0}, upper_, pads_second ? -lower_ : 0});
     span_ = std::max({span_, std::abs(lower_), std::abs(upper_)});
   }

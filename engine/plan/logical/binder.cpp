@@ -7,6 +7,7 @@
 
 #include "plan/logical/typing.hpp"
 #include "types/limits.hpp"
+#include "types/numbers.hpp"
 
 namespace weir {
 namespace {

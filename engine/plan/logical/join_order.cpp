@@ -10,7 +10,7 @@ namespace weir {
 namespace {
 
 void add_table(Query& query, std::size_t table, const JoinSpec& join, const Place& place) {
-  if (pads_earlier(join.kind)) {
+  if (keeps_right(join.kind)) {
     place.at("kind").refuse("a table join is inner or left. Use one of those, or make the table a [[source]].");
   }
   if (join.within) {

@@ -103,8 +103,7 @@ NodeId Query::table_value(FieldRef field, std::size_t joined) {
   }
   // A later right or full join pads the table along with the streams before it, and that is not a miss.
   bool padded_later = false;
-  for (std::size_t later = field.position + 1; later < joined; ++later)
-    padded_later |= pads_earlier(inputs[later].kind);
+  for (std::size_t later = field.position + 1; later < joined; ++later) padded_later |= keeps_right(inputs[later].kind);
   if (padded_later && (has_default || !table.supplier)) {
     value = graph.choose(any_stream_present(field.position), value, graph.null(type));
   }
@@ -128,8 +127,8 @@ StreamSet Query::padded(std::size_t joined) const {
   for (std::size_t position = 1; position < joined; ++position) {
     const JoinedInput& input = inputs[position];
     if (input.is_table) continue;
-    if (pads_earlier(input.kind)) set |= only(input.index) - 1;
-    if (input.kind == JoinKind::left || input.kind == JoinKind::full) set |= only(input.index);
+    if (keeps_right(input.kind)) set |= only(input.index) - 1;
+    if (keeps_left(input.kind)) set |= only(input.index);
   }
   return set;
 }

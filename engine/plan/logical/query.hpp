@@ -130,10 +130,6 @@ class Query {
   std::map<NodeId, FieldRef> fields_;
 };
 
-[[nodiscard]] constexpr bool pads_earlier(JoinKind kind) noexcept {
-  return kind == JoinKind::right || kind == JoinKind::full;
-}
-
 /// Appends the cells of one part of a key. With `split`, they are equal for equal numbers of any scale.
 void append_key_cells(Graph& graph, NodeId value, bool split, std::vector<NodeId>& cells);
 

@@ -162,7 +162,7 @@ class StreamJoins {
 
   /// Where the new stream's unmatched rows are not written, one that can match nothing need not be stored.
   void filter_early(std::size_t stream) {
-    if (pads_earlier(query_.plan.streams[stream].kind)) return;
+    if (keeps_right(query_.plan.streams[stream].kind)) return;
     StreamQuery& joined = query_.streams[stream];
     std::vector<NodeId> remaining;
     for (const NodeId term : joined.condition) {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "types/decimal.hpp"
+#include "types/numbers.hpp"
 #include "types/parse.hpp"
 
 namespace weir {

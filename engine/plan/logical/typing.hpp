@@ -8,14 +8,6 @@
 
 namespace weir {
 
-[[nodiscard]] constexpr bool is_int_or_decimal(FieldType type) noexcept {
-  return type.type == Type::integer || type.type == Type::decimal;
-}
-
-[[nodiscard]] constexpr bool is_number(FieldType type) noexcept {
-  return is_int_or_decimal(type) || type.type == Type::floating;
-}
-
 /// The type rules: makes the nodes for one written operation, with the conversions that it needs, or refuses it.
 class Typing {
  public:

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <vector>
 
 #include "operators/join/joined_rows.hpp"
 #include "types/format.hpp"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <cstddef>
 #include <thread>
 #include <weir/stats.hpp>
 

@@ -8,7 +8,6 @@
 #include "expr/evaluator.hpp"
 #include "runtime/sources/feed.hpp"
 #include "runtime/sources/gate/judged_rows.hpp"
-#include "vector/column.hpp"
 
 namespace weir {
 

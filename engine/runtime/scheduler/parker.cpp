@@ -12,6 +12,8 @@
 #include <system_error>
 #include <weir/error.hpp>
 
+#include "types/ticks.hpp"
+
 namespace weir {
 namespace {
 
@@ -19,25 +21,18 @@ bool is_open_pipe(const std::unique_ptr<Feed>& feed) noexcept {
   return feed->reader && feed->is_live && !feed->end_claimed.get();
 }
 
-timespec timespec_of(Duration duration) noexcept {
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(duration);
-  return {seconds.count(), (duration - seconds).count()};
-}
-
 }  // namespace
 
 Parker::Parker() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (event_ < 0) {
+  if (!event_) {
     throw Error(ErrorKind::io, "A worker cannot be set up: " + std::generic_category().message(errno) +
                                    ". Use fewer shards, or raise the limit on open files.");
   }
   watched_.reserve(16);
 }
 
-Parker::~Parker() { close(event_); }
-
 void Parker::park(const Feeds* feeds, Duration timeout) {
-  watched_.assign(1, {event_, POLLIN, 0});
+  watched_.assign(1, {event_.get(), POLLIN, 0});
   for (const auto& feed : feeds != nullptr ? feeds->all() : std::span<const std::unique_ptr<Feed>>()) {
     const std::optional<int> descriptor = is_open_pipe(feed) && !feed->is_paused.get() && !feed->awaits_store()
                                               ? feed->reader->descriptor()
@@ -48,7 +43,7 @@ void Parker::park(const Feeds* feeds, Duration timeout) {
 }
 
 void Parker::park_on(std::optional<int> descriptor, Duration timeout) {
-  watched_.assign({{event_, POLLIN, 0}, {descriptor.value_or(-1), POLLIN, 0}});
+  watched_.assign({{event_.get(), POLLIN, 0}, {descriptor.value_or(-1), POLLIN, 0}});
   sleep(timeout);
 }
 
@@ -57,10 +52,10 @@ void Parker::sleep(Duration timeout) {
   ppoll(watched_.data(), watched_.size(), &limit, nullptr);
   cancel();
   eventfd_t signals = 0;
-  if (watched_.front().revents != 0) eventfd_read(event_, &signals);
+  if (watched_.front().revents != 0) eventfd_read(event_.get(), &signals);
 }
 
-void Parker::signal() const noexcept { eventfd_write(event_, 1); }
+void Parker::signal() const noexcept { eventfd_write(event_.get(), 1); }
 
 // `std::atomic::wait` has no timeout.
 void EventCount::wait(std::uint32_t ticket, Duration timeout) noexcept {

@@ -7,6 +7,7 @@
 #include <functional>
 #include <optional>
 #include <vector>
+#include <weir/file_handle.hpp>
 #include <weir/value.hpp>
 
 #include "runtime/sources/feed.hpp"
@@ -19,9 +20,6 @@ namespace weir {
 class alignas(cache_line) Parker {
  public:
   Parker();
-  Parker(const Parker&) = delete;
-  Parker& operator=(const Parker&) = delete;
-  ~Parker();
 
   void prepare() noexcept {
     sleeping_.store(true, std::memory_order_relaxed);
@@ -43,7 +41,7 @@ class alignas(cache_line) Parker {
   void signal() const noexcept;
 
   std::atomic<bool> sleeping_{false};
-  int event_;
+  FileHandle event_;
   std::vector<pollfd> watched_;
 };
 

@@ -40,7 +40,7 @@ bool has_finite_input(const Plan& plan, const Feeds& feeds) {
     return source.kafka ? !source.kafka->until_end : source.file.path.empty() || source.file.follow;
   };
   const auto is_live_stream = [](const std::unique_ptr<Feed>& feed) {
-    return !feed->is_table && feed->is_live && feed->topic_partition == nullptr;
+    return feed->is_live_stream() && feed->topic_partition == nullptr;
   };
   return std::ranges::none_of(plan.spec.sources, may_not_end) && std::ranges::none_of(feeds.all(), is_live_stream);
 }
@@ -108,8 +108,7 @@ void Stages::open_outputs(Saved* saved, bool is_finished, const Openers& openers
 }
 
 void Stages::make_shards(Saved* saved) {
-  const auto is_live_stream = [](const std::unique_ptr<Feed>& feed) { return !feed->is_table && feed->is_live; };
-  const bool is_live = names_live_stream(plan) || std::ranges::any_of(intake.feeds().all(), is_live_stream);
+  const bool is_live = names_live_stream(plan) || std::ranges::any_of(intake.feeds().all(), &Feed::is_live_stream);
   physical =
       make_physical_plan(plan, {chunks.size(), is_live, options.trace_key.has_value(), log.is_on(LogLevel::debug)});
   for (const OperatorPlan& each : physical.operators) {

@@ -30,8 +30,7 @@ bool any_stream(const Plan& plan, Origin origin) noexcept {
 }
 
 bool has_live_stream(const Plan& plan, const Feeds& feeds) {
-  const auto is_live_stream = [](const std::unique_ptr<Feed>& feed) { return !feed->is_table && feed->is_live; };
-  return std::ranges::any_of(feeds.all(), is_live_stream) || any_stream(plan, Origin::pushed);
+  return std::ranges::any_of(feeds.all(), &Feed::is_live_stream) || any_stream(plan, Origin::pushed);
 }
 
 /// For a table whose feed is live: whether the streams may start before it has ended. A pipeline for which this would
@@ -174,7 +173,7 @@ void Stages::load_tables(const Openers& openers) {
 
 void Stages::load_table(Feed& feed, std::size_t feed_number, const Openers& openers) {
   Chunk& chunk = chunks.front();
-  const bool is_pipe = feed.is_live && feed.topic_partition == nullptr && !feed.is_file_set;
+  const bool is_pipe = feed.is_pipe();
   const bool stays_open = feed.is_live && may_stay_open(plan, intake.feeds(), feed.index);
   Duration waited{};
   bool has_told = false;

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
-#include <vector>
 #include <weir/row.hpp>
 
 #include "operators/messages.hpp"

@@ -10,10 +10,7 @@ namespace {
 /// After so many chunks of tables the streams are tried, or a table that never pauses would starve them.
 constexpr std::size_t most_table_claims = 16;
 
-bool is_piped(const std::unique_ptr<Feed>& feed) noexcept {
-  return feed->reader && feed->is_live && !feed->is_file_set && feed->topic_partition == nullptr &&
-         !feed->end_claimed.get();
-}
+bool is_piped(const std::unique_ptr<Feed>& feed) noexcept { return feed->is_pipe() && !feed->end_claimed.get(); }
 
 /// Its thread wakes the workers when it has caught up.
 bool is_piped_and_behind(const std::unique_ptr<Feed>& feed) { return is_piped(feed) && !feed->reader->is_caught_up(); }

@@ -83,6 +83,10 @@ struct Feed : RowRun {
   Published<bool> is_awaited;
   Published<Activity> activity;
 
+  [[nodiscard]] bool is_live_stream() const noexcept { return is_live && !is_table; }
+  [[nodiscard]] bool is_pipe() const noexcept {
+    return reader && is_live && !is_file_set && topic_partition == nullptr;
+  }
   /// Orders the rows of one source: by feed, then by line.
   [[nodiscard]] std::int64_t arrival(std::uint64_t line) const noexcept {
     return static_cast<std::int64_t>((partition << line_bits) | line);

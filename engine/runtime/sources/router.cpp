@@ -1,7 +1,5 @@
 #include "runtime/sources/router.hpp"
 
-#include <algorithm>
-
 namespace weir {
 
 Router::Router(const Plan& plan, Packer& packer, JudgedRows& judged)

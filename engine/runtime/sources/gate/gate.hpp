@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
-#include <string_view>
 #include <vector>
 
 #include "operators/window/timeline.hpp"

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -46,7 +45,6 @@ class TableJoiner {
   void finish_turn();
 
   [[nodiscard]] WaitingRoom& waiting() noexcept { return waiting_; }
-  [[nodiscard]] const WaitingRoom& waiting() const noexcept { return waiting_; }
   /// Rows wait for a store or a paced table, which will come without more input.
   [[nodiscard]] bool awaits_answers() const noexcept;
 
