@@ -46,22 +46,22 @@ Fetcher::~Fetcher() {
   thread_.join();
 }
 
-void Fetcher::start(std::size_t partition, std::optional<Stretch> stretch) {
+void Fetcher::start(std::size_t partition, std::optional<OffsetRange> range) {
   Lane& lane = lanes_[partition];
-  while (lane.parcels.take()) {
+  while (lane.chunks.take()) {
   }
   const std::scoped_lock lock(orders_mutex_);
-  orders_.push_back({partition, ++lane.starts_ordered, stretch});
+  orders_.push_back({partition, ++lane.starts_ordered, range});
   rd_kafka_queue_yield(fetched_.get());
 }
 
-std::shared_ptr<const Parcel> Fetcher::take(std::size_t partition) {
+std::shared_ptr<const MessageChunk> Fetcher::take(std::size_t partition) {
   Lane& lane = lanes_[partition];
-  while (std::shared_ptr<const Parcel> parcel = lane.parcels.take()) {
-    if (lane.parcels.ready_bytes() < buffer_bytes_ / 2 && lane.wants_room.exchange(false)) {
+  while (std::shared_ptr<const MessageChunk> chunk = lane.chunks.take()) {
+    if (lane.chunks.ready_bytes() < buffer_bytes_ / 2 && lane.wants_room.exchange(false)) {
       rd_kafka_queue_yield(fetched_.get());
     }
-    if (parcel->start_number == lane.starts_ordered) return parcel;
+    if (chunk->start_number == lane.starts_ordered) return chunk;
   }
   return nullptr;
 }
@@ -69,7 +69,7 @@ std::shared_ptr<const Parcel> Fetcher::take(std::size_t partition) {
 bool Fetcher::is_caught_up(std::size_t partition) const noexcept {
   const Lane& lane = lanes_[partition];
   return watch_.is_reachable() && !failure_.is_set() && lane.starts_made == lane.starts_ordered &&
-         lane.drained_to >= watch_.end_offset(partition) && !has_parcels(partition);
+         lane.drained_to >= watch_.end_offset(partition) && !has_chunks(partition);
 }
 
 void Fetcher::run() {
@@ -98,8 +98,8 @@ void Fetcher::take_orders() {
   for (const Order& order : orders) {
     Lane& lane = lanes_[order.partition];
     stop_fetching(lane);
-    lane.parcels.restart(order.start_number);
-    lane.rest = order.stretch;
+    lane.chunks.restart(order.start_number);
+    lane.rest = order.range;
     lane.has_ended = lane.saw_end = false;
     lane.is_in_doubt = lane.rest && lane.rest->seen_before > watch_.end_offset(order.partition);
     lane.held_since.reset();
@@ -119,9 +119,9 @@ void Fetcher::take_message(const rd_kafka_message_t& message) {
   advance(lane, message.offset);
   if (!lane.rest) return;
   if (message.payload != nullptr || policy_.is_table) {
-    lane.parcels.add(message.offset, view_of(message.key, message.key_len),
-                     message.payload != nullptr ? std::optional(view_of(message.payload, message.len)) : std::nullopt,
-                     rd_kafka_message_timestamp(&message, nullptr));
+    lane.chunks.add(message.offset, view_of(message.key, message.key_len),
+                    message.payload != nullptr ? std::optional(view_of(message.payload, message.len)) : std::nullopt,
+                    rd_kafka_message_timestamp(&message, nullptr));
   }
   lane.saw_end = lane.rest->is_fresh = false;
   advance(lane, message.offset + 1);
@@ -148,16 +148,16 @@ void Fetcher::take_error(Lane& lane, const rd_kafka_message_t& message) {
 }
 
 void Fetcher::advance(Lane& lane, std::int64_t offset) {
-  Stretch& rest = *lane.rest;
-  if (rest.from < rest.seen_before && offset >= rest.seen_before) lane.parcels.cut_at(rest.seen_before);
+  OffsetRange& rest = *lane.rest;
+  if (rest.from < rest.seen_before && offset >= rest.seen_before) lane.chunks.cut_at(rest.seen_before);
   if (offset > rest.from) {
     // What is stored has to pass offsets with no message: once retention takes those, they look like lost rows.
-    lane.parcels.skip_to(std::min(offset, rest.end));
+    lane.chunks.skip_to(std::min(offset, rest.end));
     lane.held_since.reset();
     rest.from = offset;
   }
   if (rest.from < rest.end) return;
-  lane.parcels.end_at(rest.end);
+  lane.chunks.end_at(rest.end);
   lane.rest.reset();
   lane.has_ended = true;
 }
@@ -167,13 +167,13 @@ bool Fetcher::tend(Lane& lane) {
   if (lane.rest) advance(lane, lane.rest->from);
   // Set before the buffer is looked at, so that no call for more is missed.
   lane.wants_room = true;
-  const bool has_published = lane.parcels.publish();
-  const bool has_room = lane.parcels.held_bytes() < (lane.is_fetching ? buffer_bytes_ : buffer_bytes_ / 2);
-  if (has_room && !lane.parcels.has_unpublished()) lane.wants_room = false;
+  const bool has_published = lane.chunks.publish();
+  const bool has_room = lane.chunks.held_bytes() < (lane.is_fetching ? buffer_bytes_ : buffer_bytes_ / 2);
+  if (has_room && !lane.chunks.has_unpublished()) lane.wants_room = false;
   lane.rest&& has_room ? start_fetching(lane) : stop_fetching(lane);
 
   std::int64_t drained_to = -1;
-  if (lane.rest && lane.is_fetching && !lane.parcels.has_unpublished()) {
+  if (lane.rest && lane.is_fetching && !lane.chunks.has_unpublished()) {
     const std::int64_t end = high_watermark(lane);
     if (lane.rest->from < end && lane.saw_end) tell_of_open_transaction(lane);
     if (lane.rest->from >= end && (lane.saw_end || end >= 0)) drained_to = lane.rest->from;
@@ -205,7 +205,7 @@ void Fetcher::check_offsets(Lane& lane) {
   lane.drained_to = -1;
   const std::int64_t first = watch_.ask_for_first_offsets()[lane.partition];
   const std::int64_t end = watch_.ask_for_high_watermarks()[lane.partition];
-  const Stretch rest = *lane.rest;
+  const OffsetRange rest = *lane.rest;
   if (const std::int64_t read_to = std::max(rest.from, rest.seen_before); read_to > end) {
     throw Error(ErrorKind::io,
                 fmt::format("{}: partition {} was read up to offset {}, but ends at {}. If the topic was made anew, "

@@ -11,8 +11,8 @@
 #include <thread>
 #include <vector>
 
+#include "connectors/kafka/chunk_queue.hpp"
 #include "connectors/kafka/client.hpp"
-#include "connectors/kafka/parcel_queue.hpp"
 #include "connectors/kafka/topic_watch.hpp"
 
 namespace weir::kafka {
@@ -20,16 +20,16 @@ namespace weir::kafka {
 inline constexpr std::int64_t no_end = std::numeric_limits<std::int64_t>::max();
 
 /// What is to be read of a partition.
-struct Stretch {
+struct OffsetRange {
   std::int64_t from = 0;
-  /// A parcel ends here.
+  /// A chunk ends here.
   std::int64_t seen_before = 0;
   std::int64_t end = no_end;
   /// Nothing has been read before, so no row is missed if retention has moved the first offset on.
   bool is_fresh = false;
 };
 
-/// Reads one topic's partitions into parcels, on a thread of its own.
+/// Reads one topic's partitions into chunks, on a thread of its own.
 ///
 /// A partition whose buffer is full is stopped, and later started at the offset after its last message. librdkafka's
 /// pause, resume and batch calls can skip or repeat offsets in 2.0.2, and its own limit on a queue stalls for a second.
@@ -49,30 +49,30 @@ class Fetcher {
   ~Fetcher();
 
   // For whoever holds the claim.
-  /// Drops what has been fetched. With no stretch, the partition is not read.
-  void start(std::size_t partition, std::optional<Stretch> stretch);
+  /// Drops what has been fetched. With no range, the partition is not read.
+  void start(std::size_t partition, std::optional<OffsetRange> range);
   /// Null if none is ready.
-  [[nodiscard]] std::shared_ptr<const Parcel> take(std::size_t partition);
+  [[nodiscard]] std::shared_ptr<const MessageChunk> take(std::size_t partition);
 
   /// Any thread: all that the partition is known to hold has been taken, and no open transaction hides more.
   [[nodiscard]] bool is_caught_up(std::size_t partition) const noexcept;
   /// Any thread.
-  [[nodiscard]] bool has_parcels(std::size_t partition) const noexcept {
-    return lanes_[partition].parcels.ready_bytes() > 0;
+  [[nodiscard]] bool has_chunks(std::size_t partition) const noexcept {
+    return lanes_[partition].chunks.ready_bytes() > 0;
   }
 
  private:
   struct Order {
     std::size_t partition = 0;
     std::uint64_t start_number = 0;
-    std::optional<Stretch> stretch;
+    std::optional<OffsetRange> range;
   };
 
   struct Lane {
-    Lane(std::int32_t its_partition, std::size_t chunk_bytes) : partition(its_partition), parcels(chunk_bytes) {}
+    Lane(std::int32_t its_partition, std::size_t chunk_bytes) : partition(its_partition), chunks(chunk_bytes) {}
 
     std::int32_t partition;
-    ParcelQueue parcels;
+    ChunkQueue chunks;
     std::atomic<std::uint64_t> starts_ordered{0};
     std::atomic<std::uint64_t> starts_made{0};
     /// The offset up to which all is published, if the partition was last seen to end there. Otherwise -1.
@@ -82,7 +82,7 @@ class Fetcher {
 
     // The fetching thread's own.
     /// What is still to be fetched.
-    std::optional<Stretch> rest;
+    std::optional<OffsetRange> rest;
     bool is_fetching = false;
     bool has_ended = false;
     /// The last thing fetched was the partition's end.

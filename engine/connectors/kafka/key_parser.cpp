@@ -21,12 +21,12 @@ KeyParser::KeyParser(const MessageFormat& format, bool erases)
   if (!names_utf8(input_.file.encoding)) transcoder_.emplace(input_.file.encoding, input_.name);
 }
 
-void KeyParser::parse(const Parcel& parcel, RowBatch& batch) {
+void KeyParser::parse(const MessageChunk& chunk, RowBatch& batch) {
   filler_.start(batch);
   text_.clear();
   is_stray_.clear();
-  for (std::uint32_t message = 0; message < parcel.messages.size(); ++message) {
-    const std::string_view key = parcel.key_of(parcel.messages[message]);
+  for (std::uint32_t message = 0; message < chunk.messages.size(); ++message) {
+    const std::string_view key = chunk.key_of(chunk.messages[message]);
     const std::size_t start = text_.size();
     text_.append("{");
     std::string fault = add_key(key);

@@ -8,24 +8,24 @@
 #include <string_view>
 #include <vector>
 
+#include "connectors/kafka/chunk_queue.hpp"
 #include "connectors/kafka/message_format.hpp"
 #include "connectors/kafka/message_key.hpp"
-#include "connectors/kafka/parcel_queue.hpp"
 #include "io/json/json_parser.hpp"
 #include "io/text/batch_filler.hpp"
 #include "io/text/encoding.hpp"
 
 namespace weir::kafka {
 
-/// Reads the fields that a parcel's keys hold. It spells each key as a line of JSON, and has the file parser read
+/// Reads the fields that a chunk's keys hold. It spells each key as a line of JSON, and has the file parser read
 /// those. Owned by one decoder.
 class KeyParser {
  public:
   /// One reads either the keys of rows or, if `erases`, those of tombstones.
   KeyParser(const MessageFormat& format, bool erases);
 
-  /// Replaces the batch's content. Its lines count the parcel's messages.
-  void parse(const Parcel& parcel, RowBatch& batch);
+  /// Replaces the batch's content. Its lines count the chunk's messages.
+  void parse(const MessageChunk& chunk, RowBatch& batch);
   /// Of one of those messages: its partition does not follow from the key's fields.
   [[nodiscard]] bool is_stray(std::size_t message) const { return is_stray_[message]; }
 

@@ -49,14 +49,14 @@ std::optional<StallWatch::Stall> StallWatch::find_stall() const {
     // Nothing is known of a file or a pipe but that it may be ahead.
     has_waiting_rows = has_waiting_rows || !topic;
     for (std::size_t partition = 0; topic && partition < topic->partitions(); ++partition) {
-      const Headway headway = topic->headways.of(partition);
-      if (headway.settled_to < 0) continue;
-      highest = std::max(highest, headway.newest);
+      const PartitionProgress progress = topic->progress.of(partition);
+      if (progress.settled_to < 0) continue;
+      highest = std::max(highest, progress.newest);
       // One that is paused does not show how far ahead it is.
-      has_waiting_rows = has_waiting_rows || topic->fetcher.has_parcels(partition);
-      if (topic->until_end || headway.newest >= lowest) continue;
-      lowest = headway.newest;
-      slowest = {topic.get(), partition, headway.rows_end};
+      has_waiting_rows = has_waiting_rows || topic->fetcher.has_chunks(partition);
+      if (topic->until_end || progress.newest >= lowest) continue;
+      lowest = progress.newest;
+      slowest = {topic.get(), partition, progress.rows_end};
     }
   }
   if (!slowest || !slowest->topic->fetcher.is_caught_up(slowest->partition)) return std::nullopt;

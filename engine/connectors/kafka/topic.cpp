@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <weir/error.hpp>
 
-#include "connectors/kafka/parcel_parser.hpp"
+#include "connectors/kafka/chunk_parser.hpp"
 #include "connectors/kafka/stored_forms.hpp"
 #include "plan/place.hpp"
 #include "plan/url.hpp"
@@ -13,12 +13,12 @@
 namespace weir::kafka {
 namespace {
 
-/// A source's partition is paused between parcels, so their size bounds how far it runs ahead.
-constexpr std::size_t most_source_parcel_bytes = std::size_t{32} << 10U;
+/// A source's partition is paused between chunks, so their size bounds how far it runs ahead.
+constexpr std::size_t most_source_chunk_bytes = std::size_t{32} << 10U;
 
 Fetcher::Policy fetching_policy(bool is_table, Topic::Reset reset, std::size_t chunk_bytes) {
   return {is_table, reset != Topic::Reset::error,
-          is_table ? chunk_bytes : std::min(chunk_bytes, most_source_parcel_bytes)};
+          is_table ? chunk_bytes : std::min(chunk_bytes, most_source_chunk_bytes)};
 }
 
 Topic::Reset reset_of(const KafkaSpec& spec, const std::string& name) {
@@ -66,7 +66,7 @@ Topic::Topic(const KafkaSpec& its_spec, const InputPlan& input, const TablePlan*
       handle(client.open_topic(spec.topic)),
       watch(client, handle.get(), spec, until_end, failure),
       cluster(cluster_of(client, spec)),
-      headways(watch.partitions()),
+      progress(watch.partitions()),
       members(format.rows, client.place()),
       tables(format.rows, client.place()),
       key_only_fields(format, client.place()),
@@ -76,34 +76,34 @@ ReplayPoint Topic::fresh_point(std::size_t partition) const noexcept {
   return point_at(starts_at_end ? watch.stable_offset(partition) : watch.first_offset(partition));
 }
 
-class TopicPartition::ParcelDecoder final : public Decoder {
+class TopicPartition::ChunkDecoder final : public Decoder {
  public:
-  explicit ParcelDecoder(TopicPartition& partition) : partition_(partition), topic_(*partition.topic_) {}
+  explicit ChunkDecoder(TopicPartition& partition) : partition_(partition), topic_(*partition.topic_) {}
 
   Claim claim() override {
     if (partition_.has_ended_) return Claim::ended;
-    parcel_ = topic_.fetcher.take(partition_.number_);
-    if (!parcel_) {
+    chunk_ = topic_.fetcher.take(partition_.number_);
+    if (!chunk_) {
       topic_.failure.throw_if_set();
       return Claim::nothing_yet;
     }
-    partition_.claimed_to_ = parcel_->next_offset;
-    partition_.has_ended_ = parcel_->ends;
-    return parcel_->ends ? Claim::ended : Claim::chunk;
+    partition_.claimed_to_ = chunk_->next_offset;
+    partition_.has_ended_ = chunk_->ends;
+    return chunk_->ends ? Claim::ended : Claim::chunk;
   }
-  void decode(RowBatch& batch) override { parser().parse(*parcel_, batch); }
+  void decode(RowBatch& batch) override { parser().parse(*chunk_, batch); }
   void settle(RowBatch& batch) override {
-    batch.first_line = static_cast<std::uint64_t>(parcel_->first_offset);
-    const bool had_backlog = topic_.headways.have_backlog();
-    note_headway(batch);
+    batch.first_line = static_cast<std::uint64_t>(chunk_->first_offset);
+    const bool had_backlog = topic_.progress.has_backlog();
+    note_progress(batch);
     if (topic_.is_split_by_key) refuse_stray_message();
     if (topic_.format.is_json) check_members(batch, had_backlog);
     const auto spelling = [this](std::size_t row, std::size_t field) { return parser().spelling(row, field); };
-    if (batch.rows > 0 && !parcel_->erases) partition_.ordered_->settle(batch, spelling, parser().decimal_marks());
+    if (batch.rows > 0 && !chunk_->erases) partition_.ordered_->settle(batch, spelling, parser().decimal_marks());
   }
   void whole_row(const RowBatch& batch, std::size_t row, std::span<Value> values) override {
     parser().whole_row(row, values);
-    for (std::size_t field = 0; field < values.size() && !parcel_->erases; ++field) {
+    for (std::size_t field = 0; field < values.size() && !chunk_->erases; ++field) {
       if (topic_.format.ordered.used[field]) values[field] = batch.columns[field][row];
     }
   }
@@ -111,37 +111,37 @@ class TopicPartition::ParcelDecoder final : public Decoder {
 
  private:
   /// Made when first needed: a process may own few of many partitions.
-  ParcelParser& parser() {
-    if (!parser_) parser_ = std::make_unique<ParcelParser>(topic_.format);
+  ChunkParser& parser() {
+    if (!parser_) parser_ = std::make_unique<ChunkParser>(topic_.format);
     return *parser_;
   }
 
-  void note_headway(const RowBatch& batch) {
-    Headway headway = topic_.headways.of(partition_.number_);
-    headway.settled_to = parcel_->next_offset;
+  void note_progress(const RowBatch& batch) {
+    PartitionProgress progress = topic_.progress.of(partition_.number_);
+    progress.settled_to = chunk_->next_offset;
     const auto note_row = [&](std::uint32_t line) {
-      headway.rows_end = std::max(headway.rows_end, parcel_->first_offset + line + 1);
+      progress.rows_end = std::max(progress.rows_end, chunk_->first_offset + line + 1);
     };
     if (!batch.bad_rows.empty()) note_row(batch.bad_rows.back().line);
     if (batch.rows > 0) note_row(batch.lines[batch.rows - 1]);
-    if (const auto& field = topic_.format.rows.time_field; field && batch.rows > 0 && !parcel_->erases) {
+    if (const auto& field = topic_.format.rows.time_field; field && batch.rows > 0 && !chunk_->erases) {
       const Value& time = batch.columns[*field][batch.rows - 1];
-      if (!time.is_null()) headway.newest = std::max(headway.newest, time.raw_bits());
+      if (!time.is_null()) progress.newest = std::max(progress.newest, time.raw_bits());
     }
-    topic_.headways.set(partition_.number_, headway);
+    topic_.progress.set(partition_.number_, progress);
   }
 
   void check_members(RowBatch& batch, bool had_backlog) {
-    const bool has_backlog = topic_.headways.have_backlog();
+    const bool has_backlog = topic_.progress.has_backlog();
     // What a table holds at the start counts as all of its rows.
     parser().check_members(topic_.members, had_backlog && !has_backlog && (topic_.until_end || topic_.is_table), batch);
     if (topic_.format.has_change_events()) parser().check_tables(topic_.tables);
     KeyOnlyFields& fields = topic_.key_only_fields;
-    for (std::size_t row = 0; row < batch.rows && fields.wants_rows() && !parcel_->erases; ++row) {
+    for (std::size_t row = 0; row < batch.rows && fields.wants_rows() && !chunk_->erases; ++row) {
       // A deletion need not have all fields.
       if (batch.change_of(row) != RowChange::put) continue;
-      const Parcel::Message& message = parser().message_of(row);
-      fields.note(batch, row, parcel_->key_of(message), parcel_->payload_of(message));
+      const MessageChunk::Message& message = parser().message_of(row);
+      fields.note(batch, row, chunk_->key_of(message), chunk_->payload_of(message));
     }
     if (!has_backlog) fields.conclude();
   }
@@ -158,18 +158,18 @@ class TopicPartition::ParcelDecoder final : public Decoder {
 
   TopicPartition& partition_;
   Topic& topic_;
-  std::shared_ptr<const Parcel> parcel_;
-  std::unique_ptr<ParcelParser> parser_;
+  std::shared_ptr<const MessageChunk> chunk_;
+  std::unique_ptr<ChunkParser> parser_;
 };
 
-std::unique_ptr<Decoder> TopicPartition::make_decoder() { return std::make_unique<ParcelDecoder>(*this); }
+std::unique_ptr<Decoder> TopicPartition::make_decoder() { return std::make_unique<ChunkDecoder>(*this); }
 
 void TopicPartition::assign(std::optional<ReplayPoint> point) {
   if (is_resumed_) return;
   start_ = point;
   has_ended_ = false;
   if (!point) {
-    topic_->headways.set(number_, {});
+    topic_->progress.set(number_, {});
     return topic_->fetcher.start(number_, std::nullopt);
   }
   const auto from = static_cast<std::int64_t>(point->from);
@@ -179,21 +179,21 @@ void TopicPartition::assign(std::optional<ReplayPoint> point) {
   claimed_to_ = from;
   ordered_.emplace(topic_->format.ordered, place());
   if (point->newest != start_of_time) ordered_->follow(point->newest);
-  topic_->headways.set(number_,
+  topic_->progress.set(number_,
                        {from, from, end_ == no_end ? topic_->watch.end_offset(number_) : end_.load(), point->newest});
-  topic_->fetcher.start(number_, Stretch{from, seen_before, end_, *point == topic_->fresh_point(number_)});
+  topic_->fetcher.start(number_, OffsetRange{from, seen_before, end_, *point == topic_->fresh_point(number_)});
 }
 
 ReplayPoint TopicPartition::past_gap(ReplayPoint point) const {
-  const Headway headway = topic_->headways.of(number_);
-  if (std::cmp_less(point.from, headway.rows_end) || std::cmp_greater(point.from, headway.settled_to)) return point;
-  point.from = static_cast<std::uint64_t>(headway.settled_to);
+  const PartitionProgress progress = topic_->progress.of(number_);
+  if (std::cmp_less(point.from, progress.rows_end) || std::cmp_greater(point.from, progress.settled_to)) return point;
+  point.from = static_cast<std::uint64_t>(progress.settled_to);
   point.seen_before = std::max(point.seen_before, point.from);
   return point;
 }
 
 bool TopicPartition::is_loaded() const {
-  return !topic_->until_end && topic_->headways.of(number_).settled_to >= topic_->watch.end_offset(number_);
+  return !topic_->until_end && topic_->progress.of(number_).settled_to >= topic_->watch.end_offset(number_);
 }
 
 bool TopicPartition::is_replaying() const {
@@ -203,7 +203,7 @@ bool TopicPartition::is_replaying() const {
 std::string TopicPartition::place() const { return fmt::format("{}[{}]", topic_->spec.topic, number_); }
 
 std::string TopicPartition::mark() const {
-  const std::int64_t next = topic_->headways.of(number_).settled_to;
+  const std::int64_t next = topic_->progress.of(number_).settled_to;
   if (next < 0) return {};
   const std::string learnt = ordered_->mark() + (number_ == 0 ? topic_->members.mark() : "");
   return write_mark({next, end_ == no_end ? std::nullopt : std::optional(end_.load()), learnt});

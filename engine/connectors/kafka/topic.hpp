@@ -11,9 +11,9 @@
 
 #include "connectors/kafka/client.hpp"
 #include "connectors/kafka/fetcher.hpp"
-#include "connectors/kafka/headway.hpp"
 #include "connectors/kafka/key_only_fields.hpp"
 #include "connectors/kafka/message_format.hpp"
+#include "connectors/kafka/partition_progress.hpp"
 #include "connectors/kafka/topic_watch.hpp"
 #include "io/json/json_members.hpp"
 #include "io/json/one_table_check.hpp"
@@ -48,7 +48,7 @@ struct Topic {
   TopicWatch watch;
   /// The same for two lists of brokers that lead to one cluster.
   std::string cluster;
-  Headways headways;
+  TopicProgress progress;
   // For whoever has the turn.
   MemberCheck members;
   OneTableCheck tables;
@@ -84,7 +84,7 @@ class TopicPartition final : public Partition {
   void resume(std::string_view mark) override;
 
  private:
-  class ParcelDecoder;
+  class ChunkDecoder;
 
   std::shared_ptr<Topic> topic_;
   std::size_t input_;

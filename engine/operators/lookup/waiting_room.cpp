@@ -32,7 +32,7 @@ WaitingRoom::WaitingRoom(const Plan& plan, Account& account)
       passed_times_(plan.tables.size(), start_of_time),
       early_rows_(plan.tables.size()),
       answered_(plan.tables.size()),
-      parties_(&account),
+      groups_(&account),
       watermarks_(&account),
       by_due_(&account),
       by_key_(&account),
@@ -73,7 +73,7 @@ void WaitingRoom::hold_early(std::size_t table, TimePoint due, const Due& rows, 
     for (const std::size_t row : group) earliest = std::min(earliest, rows.times[row]);
     const Id id = pack(rows.stream, rows.frame, group, rows.times, rows.since);
     schedule(id, due, 0);
-    parties_.at(id).early = {table, earliest};
+    groups_.at(id).early = {table, earliest};
     by_time_[table].emplace(earliest, id);
     early_rows_[table] += group.size();
   }
@@ -148,27 +148,27 @@ WaitingRoom::Id WaitingRoom::pack(std::size_t stream, Columns frame, std::span<c
   return id;
 }
 
-void WaitingRoom::add(Id id, Party party) {
-  const std::size_t rows = party.rows;
-  watermarks_.insert(party.since.watermark);
-  parties_.emplace(id, std::move(party));
+void WaitingRoom::add(Id id, RowGroup group) {
+  const std::size_t rows = group.rows;
+  watermarks_.insert(group.since.watermark);
+  groups_.emplace(id, std::move(group));
   size_ += rows;
   account_.ledger().rows().add(rows);
 }
 
 void WaitingRoom::schedule(Id id, TimePoint due, std::uint64_t key_hash) {
-  Party& party = parties_.at(id);
-  party.due = due;
-  party.key_hash = key_hash;
+  RowGroup& group = groups_.at(id);
+  group.due = due;
+  group.key_hash = key_hash;
   by_due_.emplace(due, id);
   by_key_.emplace(key_hash, id);
 }
 
 void WaitingRoom::make_due(Id id) {
-  Party& party = parties_.at(id);
-  by_due_.erase({party.due, id});
-  party.due = TimePoint::min();
-  by_due_.emplace(party.due, id);
+  RowGroup& group = groups_.at(id);
+  by_due_.erase({group.due, id});
+  group.due = TimePoint::min();
+  by_due_.emplace(group.due, id);
 }
 
 void WaitingRoom::wake(std::uint64_t key_hash) {
@@ -191,38 +191,38 @@ TimePoint WaitingRoom::next_due() const noexcept {
 std::optional<WaitingRoom::Due> WaitingRoom::take_due(TimePoint now) {
   if (has_answer_for_first()) {
     const Id id = queue_.extract(queue_.begin()).mapped().first;
-    first_answers_.erase(first_answers_.find(parties_.at(id).since.round->first_answer));
+    first_answers_.erase(first_answers_.find(groups_.at(id).since.round->first_answer));
     return take(id);
   }
   if (by_due_.empty() || by_due_.begin()->first > now) return std::nullopt;
   const Id id = by_due_.extract(by_due_.begin()).value().second;
-  by_key_.erase({parties_.at(id).key_hash, id});
+  by_key_.erase({groups_.at(id).key_hash, id});
   return take(id);
 }
 
 WaitingRoom::Due WaitingRoom::take(Id id) {
-  const auto taken = parties_.extract(id);
-  const Party& party = taken.mapped();
-  watermarks_.erase(watermarks_.find(party.since.watermark));
-  if (party.early) {
-    by_time_[party.early->first].erase({party.early->second, id});
-    early_rows_[party.early->first] -= party.rows;
+  const auto taken = groups_.extract(id);
+  const RowGroup& group = taken.mapped();
+  watermarks_.erase(watermarks_.find(group.since.watermark));
+  if (group.early) {
+    by_time_[group.early->first].erase({group.early->second, id});
+    early_rows_[group.early->first] -= group.rows;
   }
-  size_ -= party.rows;
-  account_.ledger().rows().subtract(party.rows);
+  size_ -= group.rows;
+  account_.ledger().rows().subtract(group.rows);
 
   const std::size_t stream = std::get<0>(id);
   due_cells_.clear();
-  due_cells_.append(party.cells);
-  const Columns frame = due_frame_.unpack(stream, due_cells_.data(), party.rows);
-  return {stream, frame, party.rows, due_frame_.times(), party.since, due_cells_.view()};
+  due_cells_.append(group.cells);
+  const Columns frame = due_frame_.unpack(stream, due_cells_.data(), group.rows);
+  return {stream, frame, group.rows, due_frame_.times(), group.since, due_cells_.view()};
 }
 
 void WaitingRoom::save(Bytes& to) const {
-  save_numbers(to, parties_.size());
-  for (const auto& [id, party] : parties_) {
-    save_numbers(to, std::get<0>(id), std::get<1>(id), party.rows, party.since.watermark, party.since.turn);
-    save_text(to, party.cells);
+  save_numbers(to, groups_.size());
+  for (const auto& [id, group] : groups_) {
+    save_numbers(to, std::get<0>(id), std::get<1>(id), group.rows, group.since.watermark, group.since.turn);
+    save_text(to, group.cells);
   }
 }
 
@@ -249,7 +249,7 @@ void WaitingRoom::restore(Saved& saved, TimePoint now) {
 
 void WaitingRoom::clear() {
   account_.ledger().rows().subtract(std::exchange(size_, 0));
-  parties_.clear();
+  groups_.clear();
   watermarks_.clear();
   by_due_.clear();
   by_key_.clear();
@@ -260,8 +260,8 @@ void WaitingRoom::clear() {
 }
 
 std::optional<std::int64_t> WaitingRoom::first_arrival(std::size_t stream, std::int64_t from) const noexcept {
-  const auto found = parties_.lower_bound({stream, from, 0});
-  if (found == parties_.end() || std::get<0>(found->first) != stream) return std::nullopt;
+  const auto found = groups_.lower_bound({stream, from, 0});
+  if (found == groups_.end() || std::get<0>(found->first) != stream) return std::nullopt;
   return std::get<1>(found->first);
 }
 

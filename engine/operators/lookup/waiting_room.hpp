@@ -136,7 +136,7 @@ class WaitingRoom {
   using Id = std::tuple<std::size_t, std::int64_t, std::uint64_t>;
 
   /// Rows of one feed that wait together. See `WaitingFrame` for their cells.
-  struct Party {
+  struct RowGroup {
     std::pmr::string cells;
     std::size_t rows;
     Since since;
@@ -150,7 +150,7 @@ class WaitingRoom {
   void hold_early(std::size_t table, TimePoint due, const Due& rows, Selection& selection);
   Id pack(std::size_t stream, Columns frame, std::span<const std::uint16_t> rows, const std::int64_t* times,
           Since since);
-  void add(Id id, Party party);
+  void add(Id id, RowGroup group);
   void schedule(Id id, TimePoint due, std::uint64_t key_hash);
   void make_due(Id id);
   [[nodiscard]] bool has_answer_for_first() const noexcept;
@@ -164,7 +164,7 @@ class WaitingRoom {
   std::vector<std::int64_t> passed_times_;
   std::vector<std::size_t> early_rows_;
   std::vector<std::uint64_t> answered_;
-  std::pmr::map<Id, Party> parties_;
+  std::pmr::map<Id, RowGroup> groups_;
   std::pmr::multiset<std::int64_t> watermarks_;
   std::size_t size_ = 0;
   std::uint64_t serial_ = 0;

@@ -50,8 +50,8 @@ SourceStats source_stats(const Stages& stages, std::size_t stream, HeldState::St
   stats.bytes_read = counts.bytes_read.get();
   if (counts.oldest.get() != end_of_time) stats.oldest = {counts.oldest.get(), input.resolution};
   describe_feeds(stages, input, stats);
-  if (const Probe* probe = stages.intake.probe()) {
-    stats.delay = probe->delay(stream);
+  if (const Sampler* sampler = stages.intake.sampler()) {
+    stats.delay = sampler->delay(stream);
     stats.delay.max = std::max(stats.delay.max, stats.lag_needed);
   }
 
@@ -70,9 +70,9 @@ JoinStats join_stats(const Stages& stages, std::size_t join) {
     tried += shard.join_counts()[join].tried.get();
   }
   JoinStats stats{stages.plan.spec.joins[join].with, matched, tried - std::min(tried, matched)};
-  if (const Probe* probe = stages.intake.probe()) {
-    stats.left_keys = probe->left_keys(join);
-    stats.right_keys = probe->right_keys(join);
+  if (const Sampler* sampler = stages.intake.sampler()) {
+    stats.left_keys = sampler->left_keys(join);
+    stats.right_keys = sampler->right_keys(join);
   }
   return stats;
 }

@@ -17,14 +17,14 @@ Merger::Merger(Parts parts, Sinks sinks, std::size_t outboxes)
       parts_(std::move(parts)),
       pool_(parts_.ledger),
       account_(pool_),
-      outlets_(plan_.spec, std::move(sinks), parts_.measures),
+      sinks_(plan_.spec, std::move(sinks), parts_.measures),
       outputs_(plan_.outputs.size()),
       inboxes_(outboxes),
       closing_(&account_),
       completions_(&account_),
       is_watched_(watches_windows(plan_) || parts_.log.is_on(LogLevel::debug)) {
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
-    encoders_.push_back(outlets_.sink(index) != nullptr ? &outlets_.sink(index)->encoder() : &packing_);
+    encoders_.push_back(sinks_.sink(index) != nullptr ? &sinks_.sink(index)->encoder() : &packing_);
     values_.resize(std::max(values_.size(), plan_.outputs[index].columns.size()));
   }
   for (const StreamPlan& stream : plan_.streams) values_.resize(std::max(values_.size(), stream.input.fields.size()));
@@ -105,8 +105,8 @@ void Merger::read_forwarded(const Record& record, const char* content) {
       return;
     case RecordKind::window_note: return window_notes_.push_back({content, record.size});
     case RecordKind::late:
-      return outlets_.write(read_late_record(record, content, plan_.streams[record.index].input, values_));
-    case RecordKind::rejected: return outlets_.write(read_rejected_record(record, content));
+      return sinks_.write(read_late_record(record, content, plan_.streams[record.index].input, values_));
+    case RecordKind::rejected: return sinks_.write(read_rejected_record(record, content));
     default:
       if (!is_muted_) parts_.log.write(LogLevel::info, {content, record.size});
   }
@@ -114,14 +114,14 @@ void Merger::read_forwarded(const Record& record, const char* content) {
 
 void Merger::write(std::size_t output, std::string_view bytes, std::size_t rows) {
   if (is_muted_) return;
-  if (outlets_.sink(output) != nullptr) {
-    outlets_.write(output, bytes, rows);
+  if (sinks_.sink(output) != nullptr) {
+    sinks_.write(output, bytes, rows);
   } else if (outputs_[output].gatherer) {
     outputs_[output].gatherer->add(bytes);
   } else {
     const std::span<const Field> columns = plan_.outputs[output].columns;
     const RowView view(columns, {values_.data(), columns.size()});
-    outlets_.timed(output, [&, at = bytes.data()]() mutable {
+    sinks_.timed(output, [&, at = bytes.data()]() mutable {
       for (std::size_t row = 0; row < rows; ++row) {
         at = read_row(at, columns, values_.data());
         plan_.spec.outputs[output].on_row(view);
@@ -132,9 +132,9 @@ void Merger::write(std::size_t output, std::string_view bytes, std::size_t rows)
 }
 
 OutputStats Merger::output_stats(std::size_t output) const {
-  const Sink* sink = outlets_.sink(output);
+  const Sink* sink = sinks_.sink(output);
   return {plan_.outputs[output].name, outputs_[output].rows.get(), sink != nullptr ? sink->failed_writes() : 0,
-          outlets_.busy(output)};
+          sinks_.busy(output)};
 }
 
 std::int64_t Merger::next_window() const noexcept {
@@ -191,7 +191,7 @@ void Merger::complete_turns(Work& budget) {
     pool_.reach_era(timeline_.era(frontier.watermark));
     // A join by window may have put its windows off.
     const auto watermark_of = [](const Inbox& inbox) { return inbox.frontier.watermark; };
-    if (plan_.grace) outlets_.note_watermark(watermark_of(*std::ranges::min_element(inboxes_, {}, watermark_of)));
+    if (plan_.grace) sinks_.note_watermark(watermark_of(*std::ranges::min_element(inboxes_, {}, watermark_of)));
     completed_ = frontier;
     done_ = frontier.is_last;
     for (Inbox& inbox : inboxes_) inbox.awaits_others = inbox.awaits_others && inbox.frontier.turn != completed_.turn;
@@ -212,7 +212,7 @@ void Merger::pass_barrier() {
 void Merger::save() {
   Bytes& to = saved_[completed_.is_last ? 1 : 0];
   to.clear();
-  outlets_.save_marks(to);
+  sinks_.save_marks(to);
   save_numbers(to, windows_closed_.get());
   for (const Output& output : outputs_) save_numbers(to, output.rows.get());
   parts_.on_saved(completed_.is_last);
@@ -233,22 +233,22 @@ void Merger::acknowledge() {
     const auto [inlet, calls, acknowledged] = *receipt;
     const bool acknowledges =
         inlet == nullptr || acknowledged != inlet->rows_acknowledged.load(std::memory_order_relaxed);
-    acknowledges ? outlets_.deliver() : outlets_.flush();
+    acknowledges ? sinks_.deliver() : sinks_.flush();
     if (inlet != nullptr) inlet->rows_acknowledged.store(acknowledged, std::memory_order_release);
     (inlet != nullptr ? inlet->calls_processed : flushes_done_).store(calls, std::memory_order_release);
   }
   for (; !commits_.empty() && commits_.front().turn <= completed_.turn; commits_.pop_front()) {
     auto& [turn, commits, releases] = commits_.front();
-    outlets_.deliver();
+    sinks_.deliver();
     // The partitions' next owner goes on from these offsets, so the results up to them can no longer be dropped.
-    if (releases) outlets_.put_in_place(FileState::growing);
+    if (releases) sinks_.put_in_place(FileState::growing);
     held_commits_.clear();
-    outlets_.holds_results_back() ? held_commits_.swap(commits) : parts_.membership->commit(commits, releases);
+    sinks_.holds_results_back() ? held_commits_.swap(commits) : parts_.membership->commit(commits, releases);
   }
 }
 
 void Merger::put_in_place() {
-  outlets_.put_in_place(FileState::replaced);
+  sinks_.put_in_place(FileState::replaced);
   if (!held_commits_.empty()) parts_.membership->commit(held_commits_, false);
 }
 

@@ -17,7 +17,7 @@
 #include "operators/window/window_gatherer.hpp"
 #include "runtime/metrics/log.hpp"
 #include "runtime/push/inlet.hpp"
-#include "runtime/sinks/outlets.hpp"
+#include "runtime/sinks/sink_set.hpp"
 #include "runtime/topics.hpp"
 
 namespace weir {
@@ -58,18 +58,18 @@ class Merger {
   [[nodiscard]] bool expects_more() const noexcept { return completed_.may_defer; }
 
   /// Has the sinks hand on what they have buffered.
-  void flush() { outlets_.flush(); }
+  void flush() { sinks_.flush(); }
   /// Returns once they have delivered it.
-  void deliver() { outlets_.deliver(); }
-  // As in `Outlets`.
-  void begin() { outlets_.begin(); }
-  void close(bool is_finished) { outlets_.close(is_finished); }
-  void release() noexcept { outlets_.release(); }
-  [[nodiscard]] FileState file_state() const noexcept { return outlets_.file_state(); }
+  void deliver() { sinks_.deliver(); }
+  // As in `SinkSet`.
+  void begin() { sinks_.begin(); }
+  void close(bool is_finished) { sinks_.close(is_finished); }
+  void release() noexcept { sinks_.release(); }
+  [[nodiscard]] FileState file_state() const noexcept { return sinks_.file_state(); }
   /// After the `close` of a run that has succeeded: replaces the files, and commits the offsets that waited for that.
   void put_in_place();
   /// On the checkpoints' thread.
-  void sync() { outlets_.sync(); }
+  void sync() { sinks_.sync(); }
   /// Like `Operator::saved`. It begins with the sinks' marks.
   [[nodiscard]] std::string_view saved(bool is_last) const noexcept { return saved_[is_last ? 1 : 0].view(); }
   /// Before the first turn: reads what follows the marks.
@@ -136,7 +136,7 @@ class Merger {
   Parts parts_;
   Pool pool_;
   Account account_;
-  Outlets outlets_;
+  SinkSet sinks_;
   RowEncoder packing_;
   std::vector<const RowEncoder*> encoders_;
   std::vector<Output> outputs_;

@@ -30,7 +30,7 @@ Intake::Intake(const Plan& plan, const Timeline& timeline, const Options& option
       reads_only_files_(!names_live_stream(plan) && std::ranges::all_of(plan.tables, [](const TablePlan& table) {
         return table.input.origin == Origin::file;
       })) {
-  if (options.measure) probe_ = std::make_unique<Probe>(plan, tables());
+  if (options.measure) sampler_ = std::make_unique<Sampler>(plan, tables());
   if (options.trace_key) tracer_ = std::make_unique<Tracer>(plan, timeline, tables(), *options.trace_key);
 }
 
@@ -135,7 +135,7 @@ void Intake::judge(const Arrival& arrival, Workspace& workspace) {
   const NewestTime newest_before = run.newest;
   const Gate::Conditions conditions = conditions_for(feed);
   error_ = gate_.judge(arrival, conditions, workspace.prepared, judged, forwarded_);
-  if (probe_ && !conditions.is_replay) probe_->sample(arrival, judged, newest_before);
+  if (sampler_ && !conditions.is_replay) sampler_->sample(arrival, judged, newest_before);
   if (tracer_ && !conditions.is_replay) tracer_->trace(arrival, judged, workspace.packer.shards(), forwarded_);
   if (feed.inlet || feed.acknowledger != nullptr) receipts_.of(feed).note_rows(*arrival.batch, judged);
   // The first row's time, unless that is a jump. The watermark may not have come further, and it holds the versions.
@@ -204,7 +204,7 @@ void Intake::let_waiting_rows_through(Workspace& workspace, Work& budget) {
 
 /// A row that is pushed alone has a turn to itself. Most such turns need not look at any other feed.
 bool Intake::can_stand_still(const Arrival& arrival) const noexcept {
-  return arrival.feed->inlet && !error_ && !needs_clock() && !windows_.numbers_rows() && !probe_ &&
+  return arrival.feed->inlet && !error_ && !needs_clock() && !windows_.numbers_rows() && !sampler_ &&
          !receipts_.awaits_flush() && watermarks_.has_seen(feeds_);
 }
 

@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/metrics/probe.hpp"
+#include "runtime/metrics/sampler.hpp"
 #include "runtime/metrics/tracer.hpp"
 #include "runtime/recovery/handover.hpp"
 #include "runtime/recovery/partitioning_check.hpp"
@@ -88,7 +88,7 @@ class Intake {
   [[nodiscard]] const Watermarks& watermarks() const noexcept { return watermarks_; }
   [[nodiscard]] const Handover& handover() const noexcept { return handover_; }
   /// Null without `Options::measure`.
-  [[nodiscard]] const Probe* probe() const noexcept { return probe_.get(); }
+  [[nodiscard]] const Sampler* sampler() const noexcept { return sampler_.get(); }
   /// Rows that wait for a number or a key, and the lists of windows and acknowledgements.
   [[nodiscard]] std::size_t waiting_bytes() const noexcept { return waiting_account_.bytes(); }
 
@@ -134,7 +134,7 @@ class Intake {
   Receipts receipts_;
   Handover handover_;
   PartitioningCheck partitioning_;
-  std::unique_ptr<Probe> probe_;
+  std::unique_ptr<Sampler> sampler_;
   std::unique_ptr<Tracer> tracer_;
   bool needs_clock_;
   /// So a turn with rows is always followed by another at once.

@@ -13,9 +13,9 @@ namespace weir {
 
 /// Samples the rows that the gate has judged, for `Options::measure`: their delays, and the keys of each join.
 /// Only whoever has the turn feeds it; any thread may read it.
-class Probe {
+class Sampler {
  public:
-  Probe(const Plan& plan, const Tables& tables);
+  Sampler(const Plan& plan, const Tables& tables);
 
   /// `newest` is the feed's before these rows.
   void sample(const Arrival& arrival, JudgedRows& judged, NewestTime newest);

@@ -14,7 +14,7 @@
 namespace weir::kafka {
 
 /// Messages of one partition, in order: what a worker claims as a chunk.
-struct Parcel {
+struct MessageChunk {
   static constexpr std::int64_t no_timestamp = -1;
 
   struct Message {
@@ -46,14 +46,14 @@ struct Parcel {
     return {bytes.data() + message.start + message.key_bytes, message.payload_bytes};
   }
   [[nodiscard]] std::size_t size_bytes() const noexcept {
-    return sizeof(Parcel) + bytes.size() + (messages.size() * sizeof(Message));
+    return sizeof(MessageChunk) + bytes.size() + (messages.size() * sizeof(Message));
   }
 };
 
 /// Packs a partition's messages on the fetching thread, and hands them to whoever holds the claim without a lock.
-class ParcelQueue {
+class ChunkQueue {
  public:
-  explicit ParcelQueue(std::size_t chunk_bytes) : chunk_bytes_(chunk_bytes) {}
+  explicit ChunkQueue(std::size_t chunk_bytes) : chunk_bytes_(chunk_bytes) {}
 
   // For the fetching thread.
   /// Drops what has not been published.
@@ -63,7 +63,7 @@ class ParcelQueue {
            std::int64_t timestamp_ms);
   /// No message lies between the last one and this offset.
   void skip_to(std::int64_t offset);
-  /// Ends a parcel at this offset, which no message has reached.
+  /// Ends a chunk at this offset, which no message has reached.
   void cut_at(std::int64_t offset);
   void end_at(std::int64_t offset);
   /// Returns whether it had room for anything.
@@ -72,21 +72,21 @@ class ParcelQueue {
   [[nodiscard]] std::size_t held_bytes() const noexcept;
 
   /// For whoever holds the claim. Null if there is none.
-  [[nodiscard]] std::shared_ptr<const Parcel> take();
+  [[nodiscard]] std::shared_ptr<const MessageChunk> take();
   /// Any thread: of what has been published and not taken.
   [[nodiscard]] std::size_t ready_bytes() const noexcept { return ready_bytes_; }
 
  private:
-  Parcel& open(std::int64_t offset);
+  MessageChunk& open(std::int64_t offset);
 
   std::size_t chunk_bytes_;
   std::uint64_t start_number_ = 0;
-  /// Of the last parcel.
+  /// Of the last chunk.
   std::int64_t next_offset_ = 0;
-  std::deque<std::shared_ptr<Parcel>> packed_;
+  std::deque<std::shared_ptr<MessageChunk>> packed_;
   /// The last of `packed_` may take more.
   bool is_open_ = false;
-  boost::lockfree::spsc_queue<std::shared_ptr<const Parcel>> ready_{512};
+  boost::lockfree::spsc_queue<std::shared_ptr<const MessageChunk>> ready_{512};
   std::atomic<std::size_t> ready_bytes_{0};
 };
 

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include "connectors/kafka/chunk_queue.hpp"
 #include "connectors/kafka/key_parser.hpp"
 #include "connectors/kafka/message_format.hpp"
-#include "connectors/kafka/parcel_queue.hpp"
 #include "io/csv/csv_repeated_header.hpp"
 #include "io/json/json_members.hpp"
 #include "io/json/one_table_check.hpp"
@@ -20,19 +20,21 @@
 
 namespace weir::kafka {
 
-/// Lays a parcel's payloads out as lines, none of which can reach into the next, and has the file parsers read those.
+/// Lays a chunk's payloads out as lines, none of which can reach into the next, and has the file parsers read those.
 /// The fields of keys and timestamps are put beside them. Owned by one decoder.
-class ParcelParser {
+class ChunkParser {
  public:
-  explicit ParcelParser(const MessageFormat& format);
+  explicit ChunkParser(const MessageFormat& format);
 
-  /// Replaces the batch's content. The parcel stays in place until the next call.
-  void parse(const Parcel& parcel, RowBatch& batch);
+  /// Replaces the batch's content. The chunk stays in place until the next call.
+  void parse(const MessageChunk& chunk, RowBatch& batch);
   /// In turn, for JSON: shows the rows to the check, and parses them again if it has found other names for fields.
   void check_members(MemberCheck& check, bool is_last, RowBatch& batch);
   /// In turn, for change events.
   void check_tables(OneTableCheck& check) const;
-  [[nodiscard]] const Parcel::Message& message_of(std::size_t row) const { return parcel_->messages[messages_[row]]; }
+  [[nodiscard]] const MessageChunk::Message& message_of(std::size_t row) const {
+    return chunk_->messages[messages_[row]];
+  }
   /// Of the first row whose partition does not follow from its `key_fields`, which the input has.
   [[nodiscard]] std::optional<std::int64_t> stray_offset() const;
 
@@ -51,7 +53,7 @@ class ParcelParser {
   [[nodiscard]] std::string_view cleaned(std::string_view payload);
   /// Throws `Error` for one that has the fields in another order.
   [[nodiscard]] bool is_header(std::string_view payload, bool is_first);
-  void add_message(const Parcel::Message& message, const BadRow* bad_key);
+  void add_message(const MessageChunk::Message& message, const BadRow* bad_key);
   // Each appends a payload to `text_`, and returns why it is bad if it is.
   [[nodiscard]] std::string_view add_json(std::string_view payload);
   [[nodiscard]] std::string_view add_csv(std::string_view payload);
@@ -61,7 +63,7 @@ class ParcelParser {
   [[nodiscard]] Value timestamp_of(std::size_t row) const;
 
   const MessageFormat& format_;
-  const Parcel* parcel_ = nullptr;
+  const MessageChunk* chunk_ = nullptr;
   BatchFiller filler_;
   std::unique_ptr<RowParser> parser_;
   CsvSyntax syntax_;

@@ -1,4 +1,4 @@
-#include "runtime/metrics/probe.hpp"
+#include "runtime/metrics/sampler.hpp"
 
 #include <algorithm>
 
@@ -15,7 +15,7 @@ constexpr std::size_t rows_searched_for_keys = 1024;
 
 }  // namespace
 
-Probe::Probe(const Plan& plan, const Tables& tables)
+Sampler::Sampler(const Plan& plan, const Tables& tables)
     : plan_(plan), evaluator_({plan.nodes, tables}), delays_(plan.streams.size()), sides_(2 * plan.spec.joins.size()) {
   const auto watch = [this](std::size_t side, const InputPlan& input, std::span<const NodeId> key) {
     sides_[side].input = &input;
@@ -40,7 +40,7 @@ Probe::Probe(const Plan& plan, const Tables& tables)
   for (const LookupTally& tally : plan.lookups) watch_table(tally);
 }
 
-void Probe::sample(const Arrival& arrival, JudgedRows& judged, NewestTime newest) {
+void Sampler::sample(const Arrival& arrival, JudgedRows& judged, NewestTime newest) {
   const Feed& feed = *arrival.feed;
   if (!feed.is_table && plan_.event_time) sample_delays(feed, judged, newest);
   for (Side& side : sides_) {
@@ -49,7 +49,7 @@ void Probe::sample(const Arrival& arrival, JudgedRows& judged, NewestTime newest
   }
 }
 
-void Probe::sample_delays(const Feed& feed, const JudgedRows& judged, NewestTime newest) noexcept {
+void Sampler::sample_delays(const Feed& feed, const JudgedRows& judged, NewestTime newest) noexcept {
   Delays& delays = delays_[feed.index];
   const std::size_t rows =
       delays.samples < rows_sampled_in_full ? judged.rows : std::min(judged.rows, rows_of_each_chunk);
@@ -64,7 +64,7 @@ void Probe::sample_delays(const Feed& feed, const JudgedRows& judged, NewestTime
   delays.samples += rows;
 }
 
-void Probe::sample_keys(Side& side, const Arrival& arrival, JudgedRows& judged) {
+void Sampler::sample_keys(Side& side, const Arrival& arrival, JudgedRows& judged) {
   judged.begin(evaluator_, arrival, 0, true);
   const Columns columns = evaluator_.evaluate(side.key);
   for (const std::size_t row : evaluator_.selection()) {

@@ -1,4 +1,4 @@
-#include "connectors/kafka/parcel_parser.hpp"
+#include "connectors/kafka/chunk_parser.hpp"
 
 #include <fmt/core.h>
 
@@ -25,7 +25,7 @@ ColumnBuffer& room_in(RowBatch& batch, std::size_t field) {
 
 }  // namespace
 
-ParcelParser::ParcelParser(const MessageFormat& format)
+ChunkParser::ChunkParser(const MessageFormat& format)
     : format_(format),
       filler_(format.rows),
       parser_(format.make_row_parser()),
@@ -36,40 +36,40 @@ ParcelParser::ParcelParser(const MessageFormat& format)
   if (format.rows_use_keys) keys_.emplace(format, false);
 }
 
-void ParcelParser::parse(const Parcel& parcel, RowBatch& batch) {
-  parcel_ = &parcel;
-  batch.input_bytes = parcel.bytes.size();
-  parcel.erases ? parse_tombstones(batch) : parse_payloads(batch);
+void ChunkParser::parse(const MessageChunk& chunk, RowBatch& batch) {
+  chunk_ = &chunk;
+  batch.input_bytes = chunk.bytes.size();
+  chunk.erases ? parse_tombstones(batch) : parse_payloads(batch);
   messages_.assign(batch.lines.begin(), batch.lines.begin() + static_cast<std::ptrdiff_t>(batch.rows));
-  parcel.erases ? date_tombstones(batch) : add_other_fields(batch);
-  for (std::uint32_t& line : std::span(batch.lines).first(batch.rows)) line = parcel.messages[line].offset;
-  for (BadRow& bad : batch.bad_rows) bad.line = parcel.messages[bad.line].offset;
+  chunk.erases ? date_tombstones(batch) : add_other_fields(batch);
+  for (std::uint32_t& line : std::span(batch.lines).first(batch.rows)) line = chunk.messages[line].offset;
+  for (BadRow& bad : batch.bad_rows) bad.line = chunk.messages[bad.line].offset;
 }
 
-void ParcelParser::check_members(MemberCheck& check, bool is_last, RowBatch& batch) {
-  check.look_at(parcel_->erases ? std::string_view() : text_.view(), is_last);
-  if (static_cast<JsonParser&>(*parser_).respell(check.spellings())) parse(*parcel_, batch);
+void ChunkParser::check_members(MemberCheck& check, bool is_last, RowBatch& batch) {
+  check.look_at(chunk_->erases ? std::string_view() : text_.view(), is_last);
+  if (static_cast<JsonParser&>(*parser_).respell(check.spellings())) parse(*chunk_, batch);
 }
 
-void ParcelParser::check_tables(OneTableCheck& check) const { check.look_at(static_cast<ChangeParser&>(*parser_)); }
+void ChunkParser::check_tables(OneTableCheck& check) const { check.look_at(static_cast<ChangeParser&>(*parser_)); }
 
 // These two leave the numbers of messages as the batch's lines.
 
-void ParcelParser::parse_tombstones(RowBatch& batch) {
+void ChunkParser::parse_tombstones(RowBatch& batch) {
   if (!tombstones_) tombstones_.emplace(format_, true);
-  tombstones_->parse(*parcel_, batch);
+  tombstones_->parse(*chunk_, batch);
   for (std::size_t field = 0; field < batch.columns.size(); ++field) {
     if (!format_.tombstones.used[field]) room_in(batch, field).fill(batch.rows, {});
   }
 }
 
-void ParcelParser::parse_payloads(RowBatch& batch) {
-  if (keys_) keys_->parse(*parcel_, key_batch_);
+void ChunkParser::parse_payloads(RowBatch& batch) {
+  if (keys_) keys_->parse(*chunk_, key_batch_);
   filler_.start(batch);
   text_.clear();
   lines_.assign(1, 0);
   auto bad_key = key_batch_.bad_rows.begin();
-  for (const Parcel::Message& message : parcel_->messages) {
+  for (const MessageChunk::Message& message : chunk_->messages) {
     const bool has_bad_key = bad_key != key_batch_.bad_rows.end() && bad_key->line + 1 == lines_.size();
     add_message(message, has_bad_key ? &*bad_key++ : nullptr);
   }
@@ -89,7 +89,7 @@ void ParcelParser::parse_payloads(RowBatch& batch) {
   }
 }
 
-std::string_view ParcelParser::cleaned(std::string_view payload) {
+std::string_view ChunkParser::cleaned(std::string_view payload) {
   if (transcoder_) {
     raw_.append(payload);
     converted_.clear();
@@ -101,7 +101,7 @@ std::string_view ParcelParser::cleaned(std::string_view payload) {
   return payload;
 }
 
-bool ParcelParser::is_header(std::string_view payload, bool is_first) {
+bool ChunkParser::is_header(std::string_view payload, bool is_first) {
   const std::vector<std::string>& names = format_.header.names;
   if (names.empty()) return false;
   if (names.size() == 1) {
@@ -119,8 +119,8 @@ bool ParcelParser::is_header(std::string_view payload, bool is_first) {
                           format_.rows.name, quoted_excerpt(payload)));
 }
 
-void ParcelParser::add_message(const Parcel::Message& message, const BadRow* bad_key) {
-  const std::string_view whole = parcel_->payload_of(message);
+void ChunkParser::add_message(const MessageChunk::Message& message, const BadRow* bad_key) {
+  const std::string_view whole = chunk_->payload_of(message);
   std::string_view payload = whole;
   // UTF-16 can start with a zero byte too.
   const bool is_framed = !transcoder_ && take_frame(payload);
@@ -134,7 +134,7 @@ void ParcelParser::add_message(const Parcel::Message& message, const BadRow* bad
     fault = "the message is Avro or Protobuf, behind a schema's id: write the topic as JSON, such as with JSON Schema";
   } else if (is_framed && !format_.is_json) {
     fault = "the message is JSON, behind a schema's id: remove `format`";
-  } else if (!payload.empty() && !is_header(payload, parcel_->first_offset + message.offset == 0)) {
+  } else if (!payload.empty() && !is_header(payload, chunk_->first_offset + message.offset == 0)) {
     fault = format_.is_json ? add_json(payload) : add_csv(payload);
     if (fault.empty() && bad_key != nullptr) fault = bad_key->reason;
   }
@@ -147,7 +147,7 @@ void ParcelParser::add_message(const Parcel::Message& message, const BadRow* bad
   lines_.push_back(lines_.back() + 1 + further_lines_);
 }
 
-std::string_view ParcelParser::add_json(std::string_view payload) {
+std::string_view ChunkParser::add_json(std::string_view payload) {
   if (!holds_line_end(payload)) {
     text_.append(payload);
   } else {
@@ -166,7 +166,7 @@ std::string_view ParcelParser::add_json(std::string_view payload) {
   return "the message is not a JSON object; if the topic holds CSV, set format = \"csv\"";
 }
 
-std::string_view ParcelParser::add_csv(std::string_view payload) {
+std::string_view ChunkParser::add_csv(std::string_view payload) {
   text_.append(payload);
   if (!holds(payload, '"') && !holds_line_end(payload) && !(syntax_.escapes && holds(payload, '\\'))) return {};
   *text_.room(1) = '\n';
@@ -181,8 +181,8 @@ std::string_view ParcelParser::add_csv(std::string_view payload) {
   return {};
 }
 
-void ParcelParser::hint_at_key(BadRow& bad) {
-  if (format_.is_json || keys_ || parcel_->messages[bad.line].key_bytes == 0) return;
+void ChunkParser::hint_at_key(BadRow& bad) {
+  if (format_.is_json || keys_ || chunk_->messages[bad.line].key_bytes == 0) return;
   const std::string line = bad.text + '\n';
   const CsvRow row = split_row({line}, syntax_, cell_ends_);
   if (row.fault != RowFault::none || row.cells >= cell_ends_.size()) return;
@@ -190,7 +190,7 @@ void ParcelParser::hint_at_key(BadRow& bad) {
 }
 
 /// A table with versions keeps those from before the message's timestamp.
-void ParcelParser::date_tombstones(RowBatch& batch) const {
+void ChunkParser::date_tombstones(RowBatch& batch) const {
   const std::optional<std::size_t> time_field = format_.rows.time_field;
   // The event before it has the time at which the row was deleted.
   if (time_field && format_.has_change_events()) batch.rows = 0;
@@ -199,7 +199,7 @@ void ParcelParser::date_tombstones(RowBatch& batch) const {
   for (std::size_t row = 0; row < batch.rows; ++row) batch.columns[*time_field].set(row, timestamp_of(row));
 }
 
-void ParcelParser::add_other_fields(RowBatch& batch) {
+void ChunkParser::add_other_fields(RowBatch& batch) {
   if (format_.timestamp_field) {
     ColumnBuffer& values = room_in(batch, *format_.timestamp_field);
     for (std::size_t row = 0; row < batch.rows; ++row) values.set(row, timestamp_of(row));
@@ -219,26 +219,26 @@ void ParcelParser::add_other_fields(RowBatch& batch) {
   }
 }
 
-Value ParcelParser::timestamp_of(std::size_t row) const {
+Value ChunkParser::timestamp_of(std::size_t row) const {
   const std::int64_t milliseconds = message_of(row).timestamp_ms;
   const TimeUnit unit = format_.rows.resolution;
   const auto ticks = rescale(milliseconds, static_cast<unsigned>(TimeUnit::ms), static_cast<unsigned>(unit));
-  return milliseconds == Parcel::no_timestamp || !ticks ? Value() : Value(Timestamp{*ticks, unit});
+  return milliseconds == MessageChunk::no_timestamp || !ticks ? Value() : Value(Timestamp{*ticks, unit});
 }
 
-std::optional<std::int64_t> ParcelParser::stray_offset() const {
+std::optional<std::int64_t> ChunkParser::stray_offset() const {
   const auto stray = std::ranges::find_if(messages_, [this](std::size_t message) { return keys_->is_stray(message); });
   if (stray == messages_.end()) return std::nullopt;
-  return parcel_->first_offset + parcel_->messages[*stray].offset;
+  return chunk_->first_offset + chunk_->messages[*stray].offset;
 }
 
-std::string_view ParcelParser::spelling(std::size_t row, std::size_t field) {
+std::string_view ChunkParser::spelling(std::size_t row, std::size_t field) {
   if (format_.keys.used[field]) return keys_->spelling(key_rows_[row], field);
   return parser_->spelling(text_.view().substr(filler_.start_of(row)), field);
 }
 
-void ParcelParser::whole_row(std::size_t row, std::span<Value> values) {
-  if (parcel_->erases) return tombstones_->whole_row(row, values);
+void ChunkParser::whole_row(std::size_t row, std::span<Value> values) {
+  if (chunk_->erases) return tombstones_->whole_row(row, values);
   parser_->whole_row(text_.view().substr(filler_.start_of(row)), values);
   if (format_.timestamp_field) values[*format_.timestamp_field] = timestamp_of(row);
   if (!keys_) return;
@@ -247,8 +247,8 @@ void ParcelParser::whole_row(std::size_t row, std::span<Value> values) {
   for (const std::size_t field : format_.key_parts) values[field] = of_key[field];
 }
 
-std::string ParcelParser::text_of(std::size_t row) {
-  if (parcel_->erases) return tombstones_->text_of(row);
+std::string ChunkParser::text_of(std::size_t row) {
+  if (chunk_->erases) return tombstones_->text_of(row);
   return std::string(parser_->first_row(text_.view().substr(filler_.start_of(row))));
 }
 

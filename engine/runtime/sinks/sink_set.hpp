@@ -28,9 +28,9 @@ struct Sinks {
 };
 
 /// Makes the merger's calls to the sinks, and keeps track of what they still hold and how long they take.
-class Outlets {
+class SinkSet {
  public:
-  Outlets(const PipelineSpec& spec, Sinks sinks, bool measures)
+  SinkSet(const PipelineSpec& spec, Sinks sinks, bool measures)
       : spec_(spec), sinks_(std::move(sinks)), measures_(measures), busy_(sinks_.outputs.size() + 2) {
     for (const auto& sink : sinks_.outputs) all_.push_back(sink.get());
     all_.insert(all_.end(), {sinks_.late.get(), sinks_.rejects.get()});
