@@ -81,6 +81,8 @@ struct Stages {
   bool has_outside_news = false;
 
  private:
+  static std::unique_ptr<Feed> make_feed(const InputPlan& input, bool is_table, std::size_t index,
+                                         std::unique_ptr<Reader> reader);
   void open_inputs(const Openers& openers);
   void open_feeds(const InputPlan& input, bool is_table, std::size_t index, Topics& topics, const Openers& openers);
   void load_tables(const Openers& openers);

@@ -16,6 +16,7 @@
 #include "runtime/sources/chunk.hpp"
 #include "runtime/sources/gate/dedup_waits.hpp"
 #include "runtime/sources/gate/gate.hpp"
+#include "runtime/sources/requests.hpp"
 #include "runtime/sources/tables/table_joiner.hpp"
 #include "runtime/sources/watermarks.hpp"
 #include "runtime/sources/window_tracker.hpp"

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <utility>
+
+#include "operators/window/timeline.hpp"
+#include "state/counter.hpp"
+
+namespace weir {
+
+/// What callers ask of the engine as a whole. Any thread sets these.
+struct Requests {
+  std::atomic<bool> stop{false};
+  /// No source file is read yet, so that the caller can fill its tables first.
+  std::atomic<bool> holds_files{false};
+  /// All pushed input has ended.
+  std::atomic<bool> finish{false};
+  /// A watermark for every pushed source.
+  std::atomic<std::int64_t> pushed_watermark{start_of_time};
+  /// Raised to have a turn taken.
+  std::atomic<std::uint64_t> turns{0};
+  std::atomic<std::uint64_t> flushes{0};
+  /// The next turn that has something new to save takes a checkpoint.
+  std::atomic<bool> checkpoint{false};
+  /// The engine has failed or is being destroyed.
+  std::atomic<bool> give_up{false};
+  /// Ends the input, once `has_error` is set. Only the checkpoints' thread calls `fail`.
+  std::exception_ptr error;
+  std::atomic<bool> has_error{false};
+  void fail(std::exception_ptr cause) noexcept {
+    error = std::move(cause);
+    has_error = true;
+  }
+  /// Counts all changes to pushed tables, which orders them among pushed rows.
+  alignas(cache_line) std::atomic<std::uint64_t> table_changes{0};
+};
+
+}  // namespace weir
