@@ -51,6 +51,9 @@ rd_kafka_queue_t* rd_kafka_queue_new(rd_kafka_t* /*client*/) {
 }
 void rd_kafka_queue_destroy(rd_kafka_queue_t* queue) { delete queue; }
 void rd_kafka_queue_yield(rd_kafka_queue_t* queue) { queue->events->interrupt(); }
+void rd_kafka_queue_cb_event_enable(rd_kafka_queue_t* queue, void (*call)(rd_kafka_t*, void*), void* opaque) {
+  queue->events->on_first_event([call, opaque] { call(nullptr, opaque); });
+}
 rd_kafka_event_t* rd_kafka_queue_poll(rd_kafka_queue_t* queue, int timeout) {
   return queue->events->pop(std::chrono::milliseconds(timeout)).release();
 }
@@ -125,6 +128,8 @@ int rd_kafka_consume_callback_queue(rd_kafka_queue_t* queue, int timeout, void (
     message.len = event->payload.size();
     take(&message, opaque);
   }
+  // The real call leaves nothing behind.
+  queue->events->remind();
   return count;
 }
 

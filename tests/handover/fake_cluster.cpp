@@ -9,14 +9,25 @@ FakeCluster* current_cluster = nullptr;
 
 }  // namespace
 
+std::unique_lock<std::mutex> EventQueue::take_lock() {
+  ++locks_taken;
+  return std::unique_lock(mutex_);
+}
+
+void EventQueue::remind() {
+  const std::unique_lock lock = take_lock();
+  if (!events_.empty()) on_first_event_();
+}
+
 void EventQueue::push(rd_kafka_event_t event) {
-  const std::scoped_lock lock(mutex_);
+  const std::unique_lock lock = take_lock();
   events_.push_back(std::move(event));
+  if (events_.size() == 1) on_first_event_();
   changed_.notify_all();
 }
 
 std::unique_ptr<rd_kafka_event_t> EventQueue::pop(std::chrono::milliseconds timeout) {
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock = take_lock();
   changed_.wait_for(lock, timeout, [this] { return is_interrupted_ || !events_.empty(); });
   if (std::exchange(is_interrupted_, false) || events_.empty()) return nullptr;
   auto event = std::make_unique<rd_kafka_event_t>(std::move(events_.front()));
@@ -25,13 +36,13 @@ std::unique_ptr<rd_kafka_event_t> EventQueue::pop(std::chrono::milliseconds time
 }
 
 void EventQueue::interrupt() {
-  const std::scoped_lock lock(mutex_);
+  const std::unique_lock lock = take_lock();
   is_interrupted_ = true;
   changed_.notify_all();
 }
 
 void EventQueue::drop_fetched(std::int32_t partition) {
-  const std::scoped_lock lock(mutex_);
+  const std::unique_lock lock = take_lock();
   std::erase_if(events_, [&](const rd_kafka_event_t& event) { return event.partition == partition; });
 }
 
@@ -70,6 +81,11 @@ void FakeCluster::start_fetching(const Place& place, std::int64_t offset, EventQ
 void FakeCluster::stop_fetching(const Place& place, const void* reader) {
   const std::scoped_lock lock(mutex_);
   partitions_[place].readers.extract(reader).mapped()->drop_fetched(place.second);
+}
+
+bool FakeCluster::is_fetched(const Place& place) const {
+  const std::scoped_lock lock(mutex_);
+  return !partitions_[place].readers.empty();
 }
 
 void FakeCluster::join(EventQueue& member, const rd_kafka_topic_partition_list_t& topics) {

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -39,8 +40,18 @@ class EventQueue {
   /// Ends the present or the next wait.
   void interrupt();
   void drop_fetched(std::int32_t partition);
+  /// Has `call` made whenever something comes into the empty queue. Before any other use.
+  void on_first_event(std::function<void()> call) { on_first_event_ = std::move(call); }
+  /// Makes that call if events are left.
+  void remind();
+
+  /// How often this thread has taken any queue's lock.
+  static inline thread_local int locks_taken = 0;
 
  private:
+  [[nodiscard]] std::unique_lock<std::mutex> take_lock();
+
+  std::function<void()> on_first_event_ = [] {};
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<rd_kafka_event_t> events_;
@@ -70,6 +81,7 @@ class FakeCluster {
   /// Whether the group has this many members, and has told each its partitions.
   [[nodiscard]] bool is_settled_with(std::size_t members) const;
   [[nodiscard]] std::int64_t committed_offset(const Place& place) const;
+  [[nodiscard]] bool is_fetched(const Place& place) const;
 
   // For clients. A member is known by the queue that gets its rebalances.
   [[nodiscard]] std::int64_t end_of(const Place& place) const;

@@ -13,7 +13,7 @@ constexpr std::size_t topic_buffer_bytes = std::size_t{64} << 20U;
 constexpr std::size_t least_buffer_bytes = std::size_t{512} << 10U;
 constexpr std::size_t most_buffer_bytes = std::size_t{8} << 20U;
 /// No event tells that a transaction has begun, so the high watermarks are looked at this often.
-constexpr int longest_wait_ms = 100;
+constexpr std::chrono::milliseconds longest_sleep{100};
 constexpr std::chrono::seconds wait_worth_telling{2};
 constexpr std::chrono::minutes between_tellings{1};
 
@@ -34,6 +34,9 @@ Fetcher::Fetcher(Client& client, rd_kafka_topic_t* topic, TopicWatch& watch, Pol
   for (std::size_t partition = 0; partition < watch.partitions(); ++partition) {
     lanes_.emplace_back(static_cast<std::int32_t>(partition), policy.chunk_bytes);
   }
+  // librdkafka calls this when something comes into the empty queue.
+  const auto on_event = [](rd_kafka_t* /*client*/, void* opaque) { static_cast<Fetcher*>(opaque)->wake(); };
+  rd_kafka_queue_cb_event_enable(fetched_.get(), on_event, this);
   thread_ = std::thread([this] {
     failure_.guard([this] { run(); });
     for (Lane& lane : lanes_) stop_fetching(lane);
@@ -42,8 +45,13 @@ Fetcher::Fetcher(Client& client, rd_kafka_topic_t* topic, TopicWatch& watch, Pol
 
 Fetcher::~Fetcher() {
   is_closing_ = true;
-  rd_kafka_queue_yield(fetched_.get());
+  wake();
   thread_.join();
+}
+
+void Fetcher::wake() noexcept {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  news_.wake();
 }
 
 void Fetcher::start(std::size_t partition, std::optional<OffsetRange> range) {
@@ -52,15 +60,13 @@ void Fetcher::start(std::size_t partition, std::optional<OffsetRange> range) {
   }
   const std::scoped_lock lock(orders_mutex_);
   orders_.push_back({partition, ++lane.starts_ordered, range});
-  rd_kafka_queue_yield(fetched_.get());
+  wake();
 }
 
 std::shared_ptr<const MessageChunk> Fetcher::take(std::size_t partition) {
   Lane& lane = lanes_[partition];
   while (std::shared_ptr<const MessageChunk> chunk = lane.chunks.take()) {
-    if (lane.chunks.ready_bytes() < buffer_bytes_ / 2 && lane.wants_room.exchange(false)) {
-      rd_kafka_queue_yield(fetched_.get());
-    }
+    if (lane.chunks.ready_bytes() < buffer_bytes_ / 2 && lane.wants_room.exchange(false)) wake();
     if (chunk->start_number == lane.starts_ordered) return chunk;
   }
   return nullptr;
@@ -78,14 +84,15 @@ void Fetcher::run() {
     // No message may follow one that was lost to an error.
     if (!fetcher.failure_.is_set()) fetcher.failure_.guard([&] { fetcher.take_message(*message); });
   };
-  while (!is_closing_ && !failure_.is_set()) {
-    rd_kafka_consume_callback_queue(fetched_.get(), longest_wait_ms, on_message, this);
+  for (std::uint32_t ticket = news_.prepare(); !is_closing_ && !failure_.is_set(); ticket = news_.prepare()) {
+    rd_kafka_consume_callback_queue(fetched_.get(), 0, on_message, this);
     take_orders();
     bool has_news = false;
     for (Lane& lane : lanes_) has_news = tend(lane) || has_news;
     watch_.set_needed(std::ranges::none_of(lanes_, &Lane::has_ended) ||
                       std::ranges::any_of(lanes_, [](const Lane& lane) { return lane.rest.has_value(); }));
     if (has_news) client_.wake();
+    news_.wait(ticket, longest_sleep);
   }
 }
 

@@ -14,6 +14,7 @@
 #include "connectors/kafka/chunk_queue.hpp"
 #include "connectors/kafka/client.hpp"
 #include "connectors/kafka/topic_watch.hpp"
+#include "runtime/scheduler/parker.hpp"
 
 namespace weir::kafka {
 
@@ -93,6 +94,7 @@ class Fetcher {
     std::optional<Clock::time_point> held_since;
   };
 
+  void wake() noexcept;
   void run();
   void take_orders();
   void take_message(const rd_kafka_message_t& message);
@@ -114,6 +116,8 @@ class Fetcher {
   Failure& failure_;
   /// For each partition.
   std::size_t buffer_bytes_;
+  /// The fetching thread sleeps here and not in librdkafka, so that a worker wakes it without a lock.
+  EventCount news_;
   Queue fetched_;
   std::deque<Lane> lanes_;
   std::mutex orders_mutex_;
