@@ -9,6 +9,8 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <latch>
+#include <optional>
 #include <thread>
 #include <weir/file_handle.hpp>
 
@@ -134,6 +136,12 @@ TEST_CASE("a sink that blocks holds up no worker until its buffers are full", "[
   PipelineSpec spec = pairs({});
   spec.outputs[0].path = scratch.path("out");
   spec.engine.max_pending = 4096;
+  const std::string_view callback = GENERATE("none", "on_row", "on_window_close", "late");
+  CAPTURE(callback);
+  if (callback == "on_row")
+    spec.outputs.push_back({.name = "counts", .aggregate = {"count(*) as n"}, .on_row = [](const RowView&) {}});
+  if (callback == "on_window_close") spec.on_window_close = [](const WindowBounds&) {};
+  if (callback == "late") spec.late.on_row = [](const LateRow&) {};
   REQUIRE(mkfifo(spec.outputs[0].path.c_str(), 0600) == 0);
   const FileHandle pipe(open(spec.outputs[0].path.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
   Engine engine = start(spec, {.mode = Mode::sharded});
@@ -160,6 +168,71 @@ TEST_CASE("a sink that blocks holds up no worker until its buffers are full", "[
   }
   engine.finish();
   CHECK(std::cmp_equal(engine.stats().outputs[0].rows, pairs_pushed));
+}
+
+TEST_CASE("a log that blocks holds up no worker and no result", "[threads]") {
+  std::latch may_return(1);
+  Lines logged;
+  std::atomic<int> matches = 0;
+  PipelineSpec spec = pairs([&](const RowView&) { ++matches; });
+  spec.time.lag = 0ms;
+  const auto log = [&](LogLevel, std::string_view message) {
+    may_return.wait();
+    logged.emplace_back(message);
+  };
+  Engine engine = start(spec, {.mode = Mode::sharded, .log = log});
+  Producer a = engine.producer("a");
+  Producer b = engine.producer("b");
+  for (int n = 0; n < 100; ++n) {
+    a.push({std::to_string(n), n, 1000});
+    a.push({"late", n, 0});
+    b.push({std::to_string(n), n, 1000});
+    yield_until([&] { return matches > n; });
+  }
+  may_return.count_down();
+  GENERATE(true, false) ? engine.flush() : engine.finish();
+  // The first three late rows, the 10th and the 100th.
+  REQUIRE(logged.size() == 5);
+  for (std::size_t index = 0; const char* place : {"a:2:", "a:4:", "a:6:", "a:20:", "a:200:"})
+    CHECK(logged[index++].starts_with(place));
+}
+
+TEST_CASE("the debug log loses no window to a reader that is far behind", "[threads]") {
+  constexpr std::int64_t windows = Log::capacity + 100;
+  std::latch may_return(1);
+  std::int64_t logged = 0;
+  PipelineSpec spec = totals([](const RowView&) {});
+  spec.window = tumbling(1ms);
+  const auto log = [&](LogLevel, std::string_view message) {
+    may_return.wait();
+    logged += message.starts_with("closed ") ? 1 : 0;
+  };
+  Engine engine = start(spec, {.mode = Mode::sharded, .log = log, .log_level = LogLevel::debug});
+  Producer events = engine.producer("events");
+  for (std::int64_t n = 0; n < windows; ++n) events.push({"k", n, n});
+  yield_until([&] { return std::cmp_greater_equal(engine.stats().windows_closed, Log::capacity / 2); });
+  may_return.count_down();
+  engine.finish();
+  CHECK(logged == windows);
+}
+
+TEST_CASE("a log callback that throws, or waits for its own engine, stops that engine", "[threads]") {
+  const bool throws = GENERATE(true, false);
+  PipelineSpec spec = totals([](const RowView&) {});
+  spec.time.lag = 0ms;
+  std::optional<Engine> engine;
+  const auto log = [&](LogLevel, std::string_view) {
+    if (throws) throw Error(ErrorKind::io, "no");
+    engine->finish();
+  };
+  engine.emplace(Pipeline(spec), Options{.mode = Mode::sharded, .log = log});
+  Producer events = engine->producer("events");
+  const auto run = [&] {
+    events.push({"k", 1, 1000});
+    events.push({"late", 1, 0});
+    engine->wait_for(1h);
+  };
+  CHECK(error_of(run) == (throws ? ErrorKind::io : ErrorKind::usage));
 }
 
 }  // namespace weir::test

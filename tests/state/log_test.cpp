@@ -54,6 +54,29 @@ TEST_CASE("the messages of many threads all come, one at a time and in each thre
   CHECK(next == std::vector<int>(4, messages));
 }
 
+TEST_CASE("behind a blocked callback, messages wait in order up to a limit, and the rest are counted", "[threads]") {
+  std::latch may_return(1);
+  std::vector<std::string> seen;
+  Log log(
+      [&](LogLevel, std::string_view message) {
+        may_return.wait();
+        seen.emplace_back(message);
+      },
+      LogLevel::info);
+  log.start([] {});
+  std::vector<std::string> due;
+  for (std::int64_t n = 0; n < Log::capacity + 7; ++n) log.write(LogLevel::info, due.emplace_back(std::to_string(n)));
+  due.resize(Log::capacity);
+  due.emplace_back("The log was read too slowly. Messages left out here: 7.");
+  may_return.count_down();
+  if (GENERATE(true, false)) {
+    log.catch_up();
+    log.write(LogLevel::info, due.emplace_back("next"));
+  }
+  log.stop();
+  CHECK(seen == due);
+}
+
 TEST_CASE("a log callback that throws loses no later message") {
   std::string seen;
   Log log(

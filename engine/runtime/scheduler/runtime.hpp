@@ -41,10 +41,11 @@ class Runtime {
   virtual bool step(std::size_t worker, Work budget) = 0;
   [[nodiscard]] std::size_t workers() const noexcept { return stages_.shards.size(); }
   [[nodiscard]] bool ended() const noexcept { return ended_.load(std::memory_order_acquire); }
-  /// Throws what the engine has failed with, if it has.
+  /// Throws what the engine has failed with, if it has, once the log has told what led to it.
   void rethrow() const {
     if (!has_error_.load(std::memory_order_acquire)) return;
     error_is_stored_.wait(false, std::memory_order_acquire);
+    stages_.log.catch_up();
     std::rethrow_exception(error_);
   }
   /// The start of every call that a callback may not make.

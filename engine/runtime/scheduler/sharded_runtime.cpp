@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 using SteadyClock = std::chrono::steady_clock;
 
 constexpr Work step_budget = 8192;
-/// A worker that has found nothing to do for this long flushes the sinks and, unless it spins, sleeps.
+/// A worker that has found nothing to do for this long sleeps, unless it spins.
 constexpr Duration spin_time = 200us;
 /// For one that is next in line, since all others would wait for it to wake. A turn that packs its rows takes a while.
 constexpr Duration spin_time_for_turn = 1ms;
@@ -31,8 +31,8 @@ bool has_callbacks(const PipelineSpec& spec) {
          std::ranges::any_of(spec.outputs, calls_back);
 }
 
-/// Runs a worker on a thread for each shard. A sink may block, so the merger has a thread too, unless it makes
-/// callbacks: those are to come with no thread to wake, so the first worker makes them.
+/// Runs a worker on a thread for each shard. The merger has a thread too, unless it makes callbacks and nothing else
+/// can block it: those are to come with no thread to wake, so the first worker makes them.
 class ShardedRuntime final : public Runtime {
  public:
   ShardedRuntime(const Pipeline& pipeline, Options options, std::size_t shards, const Openers& openers)
@@ -45,6 +45,7 @@ class ShardedRuntime final : public Runtime {
     wake();
     wake_merger();
     for (std::thread& thread : threads_) thread.join();
+    stages_.log.stop();
   }
 
   void start() {
@@ -52,9 +53,13 @@ class ShardedRuntime final : public Runtime {
     stages_.requests.holds_files = std::ranges::any_of(
         stages_.plan.tables, [](const TablePlan& table) { return table.input.origin == Origin::pushed; });
     shares_cores_ = workers() > cores.size();
-    has_merger_thread_ = !has_callbacks(stages_.plan.spec);
+    has_merger_thread_ = !has_callbacks(stages_.plan.spec) || stages_.merger->may_block() || stages_.options.trace_key;
     const std::size_t other_threads = (has_merger_thread_ ? 1 : 0) + (has_pipes(stages_.intake.feeds()) ? 1 : 0);
     yields_ = shares_cores_ || workers() + other_threads > usable_cores().size();
+    stages_.log.start([this] {
+      fail();
+      wake();
+    });
     if (has_merger_thread_) threads_.emplace_back([this] { run_merger(); });
     for (std::size_t index = 0; index < workers(); ++index) {
       threads_.emplace_back([this, index, core = cores[index % cores.size()]] { run(index, core); });
@@ -88,6 +93,8 @@ class ShardedRuntime final : public Runtime {
     const std::uint64_t number = ++stages_.requests.flushes;
     wake();
     wait_until([&] { return stages_.merger->flushes_done() >= number; });
+    stages_.log.catch_up();
+    rethrow();
   }
 
   bool wait_for(Duration timeout) override {
@@ -179,7 +186,6 @@ class ShardedRuntime final : public Runtime {
   }
 
   void work(std::size_t index) {
-    auto last_flush = SteadyClock::now();
     std::optional<SteadyClock::time_point> idle_since;
     bool has_moved = false;
     for (unsigned round = 1; !ended() && !has_given_up() && !abandoned_.load(std::memory_order_relaxed); ++round) {
@@ -188,8 +194,7 @@ class ShardedRuntime final : public Runtime {
         has_moved = true;
         wake();
       } else {
-        if (std::exchange(has_moved, false) && runs_merger(index) && !ended() && !stages_.merger->expects_more())
-          stages_.merger->flush();
+        has_moved = false;
         yields_ ? std::this_thread::yield() : relax();
       }
       // The clock costs more than an idle step, but one yield may last a whole time slice.
@@ -199,10 +204,6 @@ class ShardedRuntime final : public Runtime {
           idle_since &&
           now - *idle_since >= (workers_[index].awaits_turn() && !shares_cores_ ? spin_time_for_turn : spin_time);
       if (!idle_since) idle_since = now;
-      if (runs_merger(index) && !ended() && (is_idle || now - last_flush >= flush_interval)) {
-        stages_.merger->flush();
-        last_flush = now;
-      }
       if (is_idle && stages_.options.wait == Wait::park) park(index);
     }
   }
@@ -215,7 +216,6 @@ class ShardedRuntime final : public Runtime {
       parker.park(worker.wants_input() ? &stages_.intake.feeds() : nullptr, time_until(due, stages_.options.clock));
     }
     parker.cancel();
-    if (runs_merger(index) && !ended()) stages_.merger->flush();
     wake();
   }
 
@@ -226,7 +226,8 @@ class ShardedRuntime final : public Runtime {
 
   [[nodiscard]] bool is_inside_callback() const noexcept override {
     const std::thread::id self = std::this_thread::get_id();
-    return std::ranges::any_of(thread_ids_, [self](const auto& id) { return id.get() == self; });
+    return stages_.log.is_own_thread() ||
+           std::ranges::any_of(thread_ids_, [self](const auto& id) { return id.get() == self; });
   }
 
   /// Returns whether `is_ready` came true, and throws if the engine has failed. It also ends with the engine.

@@ -107,8 +107,7 @@ void Merger::read_forwarded(const Record& record, const char* content) {
     case RecordKind::late:
       return sinks_.write(read_late_record(record, content, plan_.streams[record.index].input, values_));
     case RecordKind::rejected: return sinks_.write(read_rejected_record(record, content));
-    default:
-      if (!is_muted_) parts_.log.write(LogLevel::info, {content, record.size});
+    default: log(LogLevel::info, {content, record.size});
   }
 }
 
@@ -170,6 +169,12 @@ bool Merger::close_windows(Work& budget) {
   return true;
 }
 
+/// These lines were asked for, and there may be any number. So none is dropped, and they leave room for warnings.
+void Merger::log(LogLevel level, std::string_view message) const {
+  parts_.log.catch_up(Log::capacity / 2);
+  if (!is_muted_) parts_.log.write(level, message);
+}
+
 void Merger::log_window(const Window& window) {
   std::string line = "closed " + window_text(timeline_, window) + ":";
   if (!window_notes_.empty()) {
@@ -181,7 +186,7 @@ void Merger::log_window(const Window& window) {
     line += fmt::format("{} {} {}", index == 0 ? " rows out:" : ",", plan_.outputs[index].name,
                         rows - std::exchange(outputs_[index].rows_logged, rows));
   }
-  if (!is_muted_) parts_.log.write(LogLevel::debug, line + ".");
+  log(LogLevel::debug, line + ".");
 }
 
 void Merger::complete_turns(Work& budget) {

@@ -56,6 +56,10 @@ class Merger {
   [[nodiscard]] bool has_work() const noexcept;
   /// Whether another turn follows the last complete one at once.
   [[nodiscard]] bool expects_more() const noexcept { return completed_.may_defer; }
+  /// Whether it may wait for anything but callbacks and traces: for a sink, Kafka's client or a log of each window.
+  [[nodiscard]] bool may_block() const noexcept {
+    return sinks_.has_any() || parts_.membership != nullptr || parts_.log.is_on(LogLevel::debug);
+  }
 
   /// Has the sinks hand on what they have buffered.
   void flush() { sinks_.flush(); }
@@ -126,6 +130,7 @@ class Merger {
   [[nodiscard]] bool can_close() const noexcept;
   bool close_windows(Work& budget);
   void complete_turns(Work& budget);
+  void log(LogLevel level, std::string_view message) const;
   void log_window(const Window& window);
   void pass_barrier();
   void save();

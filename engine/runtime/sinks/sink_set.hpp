@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <utility>
@@ -41,6 +42,7 @@ class SinkSet {
   }
 
   [[nodiscard]] const Sink* sink(std::size_t output) const noexcept { return sinks_.outputs[output].get(); }
+  [[nodiscard]] bool has_any() const noexcept { return std::ranges::any_of(all_, std::identity()); }
   /// Any thread.
   [[nodiscard]] Duration busy(std::size_t output) const noexcept { return busy_[output].total(); }
 
