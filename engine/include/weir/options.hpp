@@ -41,11 +41,12 @@ struct Options {
   std::size_t push_budget = 256;
   /// For processing time, `idle` and `wait`. Empty: the system clock. Workers call it too.
   std::function<TimePoint()> clock{};
-  /// Notes and warnings. Any worker may call it, one at a time. Empty: none are made.
+  /// Notes and warnings. One at a time and in order. Empty: none are made.
+  /// Sharded, it has a thread of its own. While 10,000 messages wait for it, further ones are dropped and counted.
   std::function<void(LogLevel, std::string_view)> log{};
   /// How much of a file a worker reads at a time.
   std::size_t chunk_bytes = std::size_t{128} * 1024;
-  /// How many batches each ring between two workers holds.
+  /// Sharded: how many parcels of rows a worker may have on their way in each exchange before it sends no more.
   std::size_t ring_batches = 8;
   /// Asked when a pipe ends and while tables load, and must not throw. If true, the engine ends as after `stop()`.
   /// Ctrl-C ends a pipe's writer too, so `stop()` alone can come too late.

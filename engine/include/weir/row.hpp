@@ -11,7 +11,7 @@
 //
 // Every view here, and the text of its values, lives until the callback returns: copy what you keep.
 // One engine's callbacks never run at the same time. Inline, they run on the thread that called `push`, `poll`,
-// `flush` or `finish`; sharded, on the first shard's thread. Of its own engine, a callback may call `stats()`,
+// `flush` or `finish`; sharded, on one thread of the engine. Of its own engine, a callback may call `stats()`,
 // `stop()` and `Producer::acknowledged()`; other calls throw. It may use another engine freely.
 // If a callback throws, the engine stops, and the next call on it throws the same exception.
 
