@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "expr/kernels.hpp"
+#include "vector/row_reference.hpp"
 
 namespace weir {
 
@@ -62,7 +63,10 @@ void Evaluator::compute_lookup(const Node& node, const Selection& selection, Col
   for (std::size_t i = 0; i < selection.size; ++i) {
     const std::size_t row = selection.rows[i];
     const std::int64_t time = table.is_timed() ? times.words()[row] : 0;
-    out.set(row, times.is_null(row) ? Value() : table.row_of(items[i], keys_->key(i), time));
+    const Value found = times.is_null(row) ? Value() : table.row_of(items[i], keys_->key(i), time);
+    out.set(row, found);
+    if (table.lends_rows() && found.raw_text().size() > widest_copied_row)
+      out.texts()[row] = reference_to(found.raw_text());
   }
 }
 

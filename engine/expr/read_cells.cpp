@@ -2,6 +2,7 @@
 
 #include "expr/kernels.hpp"
 #include "types/multiversion.hpp"
+#include "vector/row_reference.hpp"
 
 namespace weir {
 namespace {
@@ -46,7 +47,8 @@ WEIR_MULTIVERSION void read_cells(const Column& packed, std::size_t index, RowNu
     for (const std::size_t row : rows) {
       // A short row lies in its column, with nothing readable behind it.
       const std::array<Text, 2> padded{packed.texts()[row]};
-      out.set(row, packed.is_null(row) ? Value() : read_cell(skip_cells(padded[0].view().data(), index), out.type()));
+      out.set(row, packed.is_null(row) ? Value()
+                                       : read_cell(skip_cells(first_cell_of(padded[0].view()), index), out.type()));
     }
     return;
   }

@@ -48,6 +48,8 @@ class Table {
   /// No time below this will be looked up any more. Later changes drop the versions that only such times would find.
   void set_horizon(std::int64_t horizon) noexcept { horizon_ = horizon; }
 
+  /// It will not change any more, so others may keep the addresses of its rows.
+  void lend_rows() noexcept { lends_rows_ = true; }
   /// From now on, it finds what is put into this cache.
   TableCache& make_cache(std::size_t most_keys) {
     cache_ = std::make_unique<TableCache>(account_, most_keys);
@@ -61,6 +63,7 @@ class Table {
     return timed_ ? version_at(*item, {time, ~std::uint64_t{0}}) : Value(item->tail());
   }
 
+  [[nodiscard]] bool lends_rows() const noexcept { return lends_rows_; }
   [[nodiscard]] bool is_timed() const noexcept { return timed_; }
   [[nodiscard]] const KeyMap& keys() const noexcept { return cache_ ? cache_->keys() : keys_; }
 
@@ -78,6 +81,7 @@ class Table {
 
   Account& account_;
   bool timed_;
+  bool lends_rows_ = false;
   KeyMap keys_;
   std::int64_t horizon_ = std::numeric_limits<std::int64_t>::min();
   /// The keys before this one, in the order of `keys_`, have one version at most. Null if all have.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "types/cell.hpp"
+#include "vector/row_reference.hpp"
 
 namespace weir {
 namespace {
@@ -49,8 +50,12 @@ Spread ValueModel::of(NodeId value, Frame frame, double rows) const {
     const Spread one = of(argument, frame, rows);
     result = {std::max(result.bytes, one.bytes), std::min(rows, result.distinct * one.distinct)};
   }
-  if (node.op == Op::lookup)
-    result.bytes = 1 + of(plan_.tables[node.index].cells, plan_.streams.size() + node.index).bytes;
+  if (node.op == Op::lookup) {
+    const TablePlan& table = plan_.tables[node.index];
+    const double bytes = of(table.cells, plan_.streams.size() + node.index).bytes;
+    const bool is_constant = table.input.origin == Origin::file && !table.input.file.follow && !table.input.time_field;
+    result.bytes = 1 + (is_constant && bytes > widest_copied_row ? row_reference_bytes : bytes);
+  }
   return node.type.type == Type::boolean ? Spread{2, std::min(result.distinct, 2.0)} : result;
 }
 

@@ -69,6 +69,8 @@ Stages::Stages(Pipeline its_pipeline, Options its_options, std::size_t shard_cou
     workspaces.emplace_back(plan, intake.tables(), shard, shard_count);
   }
   load_tables(openers);
+  // A checkpoint holds rows as they are stored, and an address would mean nothing to the next run.
+  if (!checkpoint_store) intake.table_joiner().lend_constant_tables();
   if (checkpoint) intake.forget_rejected_rows();
   open_outputs(checkpoint ? &saved : nullptr, is_finished, openers);
   make_shards(checkpoint ? &saved : nullptr);

@@ -26,10 +26,12 @@ TableJoiner::TableJoiner(const Plan& plan, TableStore& store, Account& waiting_a
       waiting_(plan, waiting_account),
       lookups_(plan, store.tables(), waiting_, store.account()),
       changing_(plan.streams.size()),
+      changes_(plan.tables.size()),
       needs_clock_(std::ranges::any_of(plan.spec.joins, [](const JoinSpec& join) { return join.wait.has_value(); })),
       early_rows_(plan.tables.size()) {}
 
 void TableJoiner::note_changing(std::size_t table) {
+  changes_[table] = true;
   store_.reclaimer().reserve(2 * JudgedRows::most_pushed_rows);
   for (std::size_t stream = 0; stream < plan_.streams.size(); ++stream) {
     for (const LookupTally& tally : plan_.streams[stream].lookups) {
@@ -62,6 +64,12 @@ void TableJoiner::add_paced(Feed& feed) {
   paced_.push_back(&feed);
   waiting_.set_paced(feed.index);
   note_changing(feed.index);
+}
+
+void TableJoiner::lend_constant_tables() {
+  for (std::size_t table = 0; table < changes_.size(); ++table) {
+    if (!changes_[table]) store_.tables()[table].lend_rows();
+  }
 }
 
 void TableJoiner::hold(const WaitingRoom::Due& rows, Evaluator& evaluator, TimePoint now) {

@@ -24,6 +24,8 @@ class TableJoiner {
   /// More rows will come for this table.
   void keep_open(std::size_t table);
   void add_paced(Feed& feed);
+  /// After those: lets stored rows refer to the rows of all other tables.
+  void lend_constant_tables();
 
   /// A stream's lookups that have to be made in the turn.
   [[nodiscard]] std::span<const NodeId> changing_lookups(std::size_t stream) const noexcept {
@@ -69,6 +71,8 @@ class TableJoiner {
   Lookups lookups_;
   /// By stream.
   std::vector<std::vector<NodeId>> changing_;
+  /// By table.
+  std::vector<bool> changes_;
   /// The live tables whose watermark a row waits for.
   std::vector<std::size_t> awaited_;
   std::vector<Feed*> paced_;
