@@ -17,8 +17,6 @@ namespace weir {
 struct JoinCounts {
   Counter tried;
   Counter matched;
-  /// The `Work` of a join of streams, under its last input.
-  Counter work;
 
   void add(std::uint64_t more_tried, std::uint64_t more_matched) noexcept {
     tried.add(more_tried);

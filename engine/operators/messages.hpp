@@ -76,9 +76,8 @@ struct alignas(cache_line) Parcel {
   /// By shard.
   std::vector<Bytes> records;
   std::size_t bytes = 0;
-  /// A `Watermark` follows the records.
+  /// The `Watermark` that ends a turn follows the records.
   bool has_watermark = false;
-  bool ends_turn = false;
   Frontier frontier;
   /// The windows that close and hold a row in some shard, in order.
   std::vector<WindowRun> closing;
@@ -111,7 +110,7 @@ enum class RecordKind : std::uint8_t {
   /// Partial aggregates: see `Folds`.
   totals,
   values,
-  /// The shard has sent all it has for the windows before `number`.
+  /// The shard has sent all it has for the windows before `number`. In a parcel, it closes the next `rows` runs.
   windows_done,
   /// The turn's `Frontier`. The shard has sent all that follows from it.
   turn_done,

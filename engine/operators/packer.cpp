@@ -87,7 +87,7 @@ void Packer::finish_turn() {
   parcel_->closing.swap(closing_);
   parcel_->frontier = frontier_;
   parcel_->frontier.oldest_row = std::exchange(oldest_row_, end_of_time);
-  parcel_->has_watermark = parcel_->ends_turn = true;
+  parcel_->has_watermark = true;
 }
 
 }  // namespace weir

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <thread>
 
@@ -27,6 +28,30 @@ TEST_CASE("a stop does not wait out a fan-out, and stores no checkpoint that lac
   CHECK(scratch.read("out.csv").ends_with('\n'));
   const Engine next = start(spec, {.checkpoint_folder = options.checkpoint_folder});
   CHECK(next.stats().outputs[0].rows == 0);
+}
+
+TEST_CASE("a stop does not wait for rows to be written in a vast number of windows", "[threads]") {
+  IN_BOTH_MODES();
+  const Scratch scratch;
+  PipelineSpec spec = pairs({});
+  spec.sources.pop_back();
+  spec.joins.clear();
+  spec.window = sliding(1000s, 1ms);
+  read_numbered_rows(spec, scratch, 5000, 5000);
+  spec.outputs[0] =
+      GENERATE(OutputSpec{.name = "out", .select = {"n"}, .where = "n + 1 < 2"},
+               OutputSpec{.name = "out", .group_by = {"n"}, .aggregate = {"count(*)"}, .having = "n < 50"});
+  std::atomic<bool> has_written = false;
+  spec.outputs[0].on_row = [&](const RowView&) { has_written = true; };
+  // Its last row closes them all, before the input has ended.
+  spec.sources[0].file.path = scratch.write("a.csv", scratch.read("a.csv") + "last,9999,2000000\n");
+  Engine engine = start(spec, {.mode = mode, .chunk_bytes = 4U << 20U});
+  const std::jthread stopper([&] {
+    while (!has_written) std::this_thread::yield();
+    engine.stop();
+  });
+  engine.finish();
+  CHECK(engine.stats().is_cut_short);
 }
 
 TEST_CASE("a stop delivers the matches of an ordinary backlog", "[threads]") {

@@ -87,13 +87,6 @@ void Join::advance(const Watermark& watermark) {
 }
 
 bool Join::work(Work& budget) {
-  const Work before = budget;
-  const bool is_idle = take_steps(budget);
-  if (plan_.inputs.size() > 1) context_.join_counts[plan_.inputs.back().join].work.add(before - budget);
-  return is_idle;
-}
-
-bool Join::take_steps(Work& budget) {
   // Each goes on while the other waits, since the merger may need a window from both before it takes more from either.
   // Matches come first, so that they never wait for a window to be written.
   const bool has_matches = !joiner_ || find_matches(budget);

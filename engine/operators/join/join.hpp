@@ -55,7 +55,6 @@ class Join final : public Operator {
   StreamStates make_streams();
   void store(std::size_t input, const PackedBatch& rows);
   void count_stored_rows();
-  bool take_steps(Work& budget);
   bool find_matches(Work& budget);
   bool follow_windows(Work& budget);
   bool finish_turn(Work& budget);

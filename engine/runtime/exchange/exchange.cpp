@@ -26,6 +26,12 @@ Parcel* Exchange::open_next(Sender& sender) {
   return sender.open;
 }
 
+bool Exchange::has_spare(std::size_t from) const noexcept {
+  return std::ranges::any_of(senders_[from].parcels, [open = senders_[from].open](const auto& parcel) {
+    return parcel.get() != open && parcel->readers.load(std::memory_order_acquire) == 0;
+  });
+}
+
 void Exchange::send(std::size_t from) noexcept {
   Sender& sender = senders_[from];
   SharedParcel* parcel = std::exchange(sender.open, nullptr);

@@ -28,6 +28,8 @@ class Exchange {
   [[nodiscard]] Parcel* try_open(std::size_t from) {
     return senders_[from].open != nullptr ? senders_[from].open : open_next(senders_[from]);
   }
+  /// Whether another could be opened once the open one is sent. Only the sender can make that untrue again.
+  [[nodiscard]] bool has_spare(std::size_t from) const noexcept;
   /// To every worker.
   void send(std::size_t from) noexcept;
 

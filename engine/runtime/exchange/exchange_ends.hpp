@@ -11,6 +11,9 @@
 namespace weir {
 
 /// Ends a chain of operators: puts their records and watermarks into an exchange.
+///
+/// A turn may close thousands of small windows, each with a watermark of its own. Those share a parcel, or else the
+/// workers would have to meet every few windows.
 class ExchangeSender final : public Operator {
  public:
   ExchangeSender(Exchange& exchange, std::size_t shard) noexcept : exchange_(exchange), shard_(shard) {}
@@ -23,11 +26,17 @@ class ExchangeSender final : public Operator {
     budget -= std::exchange(watermarks_sent_, 0);
     return is_ready();
   }
+  /// Sends the watermarks that it has kept back. Call it before the worker turns to anything else.
+  void flush(Work& budget) noexcept;
 
  private:
+  void send() noexcept;
+
   Exchange& exchange_;
   std::size_t shard_;
   Work watermarks_sent_ = 0;
+  /// Only while it has a spare parcel, so that `flush` never makes it less ready than it has said.
+  bool keeps_watermarks_ = false;
 };
 
 /// Begins one: pushes what every worker has sent to this shard. It passes a watermark on once all have sent it, and
@@ -40,7 +49,17 @@ class ExchangeReceiver {
   bool work(Work& budget);
 
  private:
+  struct Sender {
+    /// It has sent the next watermark.
+    bool has_arrived = false;
+    // How much of its oldest parcel has been read.
+    std::size_t bytes = 0;
+    std::size_t closing_runs = 0;
+  };
+
   bool read_parcels(Work& budget);
+  /// Takes the watermark that the reader has come to, if any. Returns whether that was the last of the parcel.
+  bool take_watermark(const Parcel& parcel, Sender& sender);
 
   Exchange& exchange_;
   std::size_t shard_;
@@ -48,8 +67,7 @@ class ExchangeReceiver {
   ParcelReader reader_;
   /// The sender whose parcel is being read.
   std::size_t from_ = 0;
-  /// By sender: it has sent the next watermark.
-  std::vector<bool> has_arrived_;
+  std::vector<Sender> senders_;
   std::size_t arrived_ = 0;
   Watermark watermark_;
   /// Of that watermark, and of the one that the output has.

@@ -171,8 +171,8 @@ void Runtime::fail() noexcept {
   has_given_up_ = stages_.requests.give_up = true;
 }
 
-/// Time alone cannot tell a fan-out from a slow sink or a busy machine, for which a stop does wait. So the joins must
-/// also have done far more work than their rows explain.
+/// Time alone cannot tell a fan-out from a slow sink or a busy machine, for which a stop does wait. So the shards must
+/// also have done far more work than their rows and groups explain.
 void Runtime::cut_fan_out_short() noexcept {
   constexpr Duration patience = std::chrono::milliseconds(500);
   constexpr std::uint64_t work_for_any_stop = 2'000'000;
@@ -180,12 +180,14 @@ void Runtime::cut_fan_out_short() noexcept {
   Progress now{steady_now()};
   for (const Shard& shard : stages_.shards) {
     now.rows += shard.rows_taken();
-    for (const JoinCounts& counts : shard.join_counts()) now.join_work += counts.work.get();
+    now.work += shard.work_done();
   }
   if (!at_stop_) at_stop_ = now;
   if (now.time - at_stop_->time < patience || stages_.merger->is_done()) return;
   const std::uint64_t rows = static_cast<std::uint64_t>(stages_.ledger.rows().peak()) + now.rows - at_stop_->rows;
-  if (now.join_work - at_stop_->join_work <= work_for_any_stop + (work_for_row * rows)) return;
+  // No row is held for a lone stream's groups, but each takes far more bytes than it takes work to write.
+  const std::uint64_t for_groups = static_cast<std::uint64_t>(stages_.ledger.bytes().peak()) / 4;
+  if (now.work - at_stop_->work <= work_for_any_stop + std::max(work_for_row * rows, for_groups)) return;
   has_given_up_ = is_cut_short_ = stages_.requests.give_up = true;
 }
 

@@ -65,7 +65,7 @@ class Runtime {
 
   /// Call it from a catch block. The first error is the one that callers get.
   void fail() noexcept;
-  /// On the merger's thread, between steps: gives up if a join is still fanning out a moment after a stop.
+  /// On the merger's thread, between steps: gives up if rows are still fanning out a moment after a stop.
   void watch_stop() noexcept {
     if (stages_.requests.stop.load(std::memory_order_relaxed)) cut_fan_out_short();
   }
@@ -87,7 +87,7 @@ class Runtime {
   struct Progress {
     Duration time{};
     std::uint64_t rows = 0;
-    std::uint64_t join_work = 0;
+    std::uint64_t work = 0;
   };
 
   void cut_fan_out_short() noexcept;

@@ -73,6 +73,7 @@ Shard::Shard(const Parts& parts, std::size_t index)
       Operator& output = operators_[edge.to]->port(edge.port);
       if (std::holds_alternative<ExchangePlan>(plans[from].kind)) {
         receivers_.emplace_front(parts.exchanges[receivers_.size()], index, output);
+        senders_.push_back(static_cast<ExchangeSender*>(operators_[from].get()));
       } else {
         operators_[from]->add_output(output);
       }
@@ -81,15 +82,26 @@ Shard::Shard(const Parts& parts, std::size_t index)
 }
 
 bool Shard::accept(const Parcel& parcel, Work& budget) {
-  if (!reader_.read(parcel, index_, *sources_, budget)) return false;
+  if (!reader_.read(parcel.records[index_], read_bytes_, *sources_, budget)) return false;
+  read_bytes_ = 0;
   sources_->take_notes(parcel);
   if (parcel.has_watermark) sources_->advance({parcel.frontier, parcel.closing});
   return true;
 }
 
+bool Shard::work(Work& budget) {
+  const Work before = budget;
+  const bool is_idle = sources_->work(budget);
+  work_done_.add(before - budget);
+  return is_idle;
+}
+
 bool Shard::receive(Work& budget) {
+  const Work before = budget;
   bool is_idle = true;
   for (ExchangeReceiver& receiver : receivers_) is_idle = receiver.work(budget) && is_idle;
+  for (ExchangeSender* sender : senders_) sender->flush(budget);
+  work_done_.add(before - budget);
   return is_idle;
 }
 

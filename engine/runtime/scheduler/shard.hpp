@@ -39,8 +39,8 @@ class Shard {
   /// Hands a parcel of a turn to the operators. Returns whether they have finished with it; until then, call it again.
   bool accept(const Parcel& parcel, Work& budget);
   /// Does pending work. Returns whether none is left of the parcels so far.
-  bool work(Work& budget) { return sources_->work(budget); }
-  /// The same for what other shards have sent to this one.
+  bool work(Work& budget);
+  /// The same for what other shards have sent to this one. It is the last call of a step.
   bool receive(Work& budget);
 
   /// One for each output, and a last one that tells of the turns.
@@ -50,6 +50,8 @@ class Shard {
 
   [[nodiscard]] std::span<const JoinCounts> join_counts() const noexcept { return join_counts_; }
   [[nodiscard]] std::uint64_t rows_taken() const noexcept { return sources_->rows_taken(); }
+  /// All that `work` and `receive` have spent.
+  [[nodiscard]] std::uint64_t work_done() const noexcept { return work_done_.get(); }
   void report(HeldState& state) const;
 
  private:
@@ -59,7 +61,10 @@ class Shard {
   std::vector<Outbox> outboxes_;
   std::vector<std::unique_ptr<Operator>> operators_;
   Sources* sources_ = nullptr;
+  Counter work_done_;
   ParcelReader reader_;
+  std::size_t read_bytes_ = 0;
+  std::vector<ExchangeSender*> senders_;
   /// Those nearest to the outputs come first.
   std::deque<ExchangeReceiver> receivers_;
 };

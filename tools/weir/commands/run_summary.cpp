@@ -70,7 +70,7 @@ bool keeps_files(const PipelineSpec& spec, const Stats& stats) {
 
 std::string after_stop(const PipelineSpec& spec, const Stats& stats, const std::string& folder) {
   if (keeps_files(spec, stats)) return "";
-  const std::string cut = stats.is_cut_short ? " A join was still fanning out, so results are missing." : "";
+  const std::string cut = stats.is_cut_short ? " Rows were still fanning out, so results are missing." : "";
   if (folder.empty())
     return cut.empty() && spec.window ? " Closed windows were written; open windows were not written." : cut;
   const bool has_checkpoint = stats.resumed_rows > 0 || (stats.checkpoints && stats.checkpoints->count > 0);
