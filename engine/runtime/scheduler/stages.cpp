@@ -116,6 +116,12 @@ void Stages::make_shards(Saved* saved) {
   for (const OperatorPlan& each : physical.operators) {
     if (std::holds_alternative<ExchangePlan>(each.kind)) exchanges.emplace_back(chunks.size(), options.ring_batches);
   }
+  // The merger writes a window once every output has come to it. One that does not go by steps would fill its outbox
+  // and hold up the very turns that a step is waiting for.
+  for (std::size_t output = 0; output < plan.outputs.size(); ++output) {
+    const bool goes_ahead = plan.outputs[output].shape != Shape::at_once && !physical.by_window[output];
+    if (goes_ahead && std::ranges::count(physical.by_window, true) > 0) intake.never_defer();
+  }
   const Shard::Parts parts{plan,      physical,           timeline,          intake.tables(), ledger,
                            exchanges, merger->encoders(), options.trace_key, chunks.size()};
   while (shards.size() < chunks.size()) shards.emplace_back(parts, shards.size());

@@ -137,8 +137,9 @@ bool Worker::send_results() noexcept {
   for (std::size_t index = 0; index < outboxes.size(); ++index) {
     Outbox& outbox = outboxes[index];
     if (outbox.records.empty()) continue;
-    // A backlog's results are gathered, so that the merger's thread is not woken for every turn.
-    if (!outbox.is_urgent && outbox.records.size() < Outbox::full_bytes / 2) continue;
+    // A backlog's results are gathered, so that the merger's thread is not woken for every turn. With grace it
+    // reads no further in any outbox until all have ended the turn.
+    if (!outbox.is_urgent && !stages_.plan.grace && outbox.records.size() < Outbox::full_bytes / 2) continue;
     if (!links_.results[(index_ * outboxes.size()) + index].try_send(outbox.records)) continue;
     outbox.is_urgent = false;
     has_sent_ = sent = true;

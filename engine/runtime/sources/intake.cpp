@@ -27,7 +27,7 @@ Intake::Intake(const Plan& plan, const Timeline& timeline, const Options& option
       handover_(plan, timeline, feeds_),
       partitioning_(plan),
       needs_clock_(!plan.event_time || plan.spec.time.idle),
-      reads_only_files_(!names_live_stream(plan) && std::ranges::all_of(plan.tables, [](const TablePlan& table) {
+      may_defer_(!names_live_stream(plan) && std::ranges::all_of(plan.tables, [](const TablePlan& table) {
         return table.input.origin == Origin::file;
       })) {
   if (options.measure) sampler_ = std::make_unique<Sampler>(plan, tables());
@@ -42,7 +42,7 @@ Feed& Intake::add_feed(std::unique_ptr<Feed> feed) {
     receipts_.of(*feed);
   }
   if (feed->is_paced) table_joiner_.add_paced(*feed);
-  reads_only_files_ = reads_only_files_ && !feed->is_live;
+  may_defer_ = may_defer_ && !feed->is_live;
   return feeds_.add(std::move(feed));
 }
 
@@ -85,7 +85,7 @@ bool Intake::take_turn(Chunk& chunk, Workspace& workspace, TimePoint now, Work b
   frontier_.is_last = error_ || is_finished_ || (is_stopping_ && can_stop());
   if (!error_) add_receipts(arrival, is_behind);
   frontier_.may_defer =
-      reads_only_files_ && arrival.batch != nullptr && !frontier_.is_last && frontier_.barrier == Barrier::none;
+      may_defer_ && arrival.batch != nullptr && !frontier_.is_last && frontier_.barrier == Barrier::none;
   send_frontier(workspace);
 
   if (frontier_.barrier == Barrier::reset) drop_state();

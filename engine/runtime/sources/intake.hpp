@@ -49,6 +49,8 @@ class Intake {
   bool restore(Saved& saved, TimePoint now);
   /// The tables' bad rows have been set aside in the run that took the checkpoint.
   void forget_rejected_rows() noexcept { forwarded_.clear(); }
+  /// Every window is written in the turn that closes it.
+  void never_defer() noexcept { may_defer_ = false; }
   void take_checkpoints() noexcept { takes_checkpoints_ = true; }
 
   /// Beside other workers: decodes the chunk, and does all else that needs no order.
@@ -138,8 +140,8 @@ class Intake {
   std::unique_ptr<Sampler> sampler_;
   std::unique_ptr<Tracer> tracer_;
   bool needs_clock_;
-  /// So a turn with rows is always followed by another at once.
-  bool reads_only_files_;
+  /// Only over files is a turn with rows always followed by another at once.
+  bool may_defer_;
   bool takes_checkpoints_ = false;
 
   alignas(cache_line) TimePoint now_ = TimePoint::min();
