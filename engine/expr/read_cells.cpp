@@ -3,41 +3,52 @@
 #include "expr/kernels.hpp"
 #include "types/multiversion.hpp"
 #include "vector/row_reference.hpp"
+#include "vector/short_cell.hpp"
 
 namespace weir {
 namespace {
 
-/// `find` gives a row's cell, with sixteen readable bytes from its start. No branch depends on whether it is null.
+/// `find` gives a row's cell, with sixteen readable bytes from its start. The first pass takes every cell for a short
+/// one that is not null, and has no branch.
 template <typename Find>
 [[gnu::always_inline]] inline void read_found_cells(RowNumbers rows, ColumnBuffer& out, Find find) {
-  bool has_others = false;  // Nulls or wide decimals, which a second pass sees to.
-  if (out.type().type == Type::string) {
-    Text* const texts = out.texts();
+  const bool is_text = out.type().type == Type::string;
+  Text* const texts = out.texts();
+  std::int64_t* const words = out.words();
+  // The bits of all size bytes, less 1 for a number.
+  unsigned sizes = 0;
+  if (is_text) {
     each_row(rows, [&](std::size_t row) {
-      const Text text = texts[row] = Text::of_padded_cell(find(row));
-      has_others |= text.is_null();
+      const char* cell = find(row);
+      const auto size = load<std::uint8_t>(cell);
+      store(reinterpret_cast<char*>(texts + row), load<VectorWord>(cell) & short_cell_mask(size));
+      sizes |= size;
     });
   } else {
-    std::int64_t* const words = out.words();
     each_row(rows, [&](std::size_t row) {
       const char* cell = find(row);
       const unsigned size = load<std::uint8_t>(cell);
       const unsigned spare_bits = (0 - (8 * size)) % 64;
-      const std::int64_t number = static_cast<std::int64_t>(load<std::uint64_t>(cell + 1) << spare_bits) >> spare_bits;
-      words[row] = size == null_cell ? 0 : number;
-      has_others |= size > sizeof(std::int64_t);
+      words[row] = static_cast<std::int64_t>(load<std::uint64_t>(cell + 1) << spare_bits) >> spare_bits;
+      sizes |= size - 1;
     });
   }
-  if (!has_others) return;
-  std::uint8_t* const nulls = out.nulls(rows.back() + 1);
-  bool has_wides = false;
-  for (const std::size_t row : rows) {
-    const unsigned size = load<std::uint8_t>(find(row));
-    nulls[row] = size == null_cell ? 1 : 0;
-    has_wides |= size - 9 < 8;
-  }
-  if (!has_wides || out.type().type == Type::string) return;
-  for (const std::size_t row : rows) out.set(row, read_cell(find(row), out.type()));
+  if (sizes < (is_text ? sizeof(Text) : sizeof(std::int64_t))) return;
+
+  // Only null, and the longest text, has the high bit.
+  std::uint8_t* const nulls = sizes >= 128 ? out.nulls(rows.back() + 1) : nullptr;
+  each_row(rows, [&](std::size_t row) {
+    const char* cell = find(row);
+    const unsigned size = load<std::uint8_t>(cell);
+    if (nulls != nullptr) nulls[row] = size == null_cell ? 1 : 0;
+    if (is_text) {
+      if (short_cell_bytes[size] == 0) texts[row] = Text::of(cell_text(cell));
+    } else if (size - 9 < 8) {
+      out.set(row, read_cell(cell, out.type()));
+    } else {
+      words[row] &= size == null_cell ? 0 : -1;
+    }
+  });
 }
 
 }  // namespace
@@ -54,9 +65,11 @@ WEIR_MULTIVERSION void read_cells(const Column& packed, std::size_t index, RowNu
   }
   const auto stored = [words = packed.words()](std::size_t row) { return std::bit_cast<const char*>(words[row]); };
   if (packed.nulls != nullptr) {
-    static constexpr std::array<char, sizeof(Text)> padding{static_cast<char>(null_cell)};
+    // An empty key and a null, so that a padded row takes the same way as the others.
+    static constexpr std::array<char, 1 + sizeof(Text)> padding{0, static_cast<char>(null_cell)};
     return read_found_cells(rows, out, [=](std::size_t row) {
-      return stored(row) == nullptr ? padding.data() : skip_cells(stored(row), index);
+      if (index == 1) return skip_cell(stored(row) == nullptr ? padding.data() : stored(row));
+      return stored(row) == nullptr ? &padding[1] : skip_cells(stored(row), index);
     });
   }
   // Most cells that are read lie right behind a key of one cell.

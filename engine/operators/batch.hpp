@@ -2,10 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
 
 #include "operators/messages.hpp"
 #include "vector/column.hpp"
+#include "vector/packed_batch.hpp"
 
 namespace weir {
 
@@ -21,45 +21,6 @@ struct Step {
   bool corrects = false;
 
   [[nodiscard]] bool has_masks() const noexcept { return count > 1 || corrects; }
-};
-
-/// A `packed_rows` record: the rows' cells, and behind them three arrays.
-class PackedBatch {
- public:
-  PackedBatch(const Record& record, const char* content) noexcept
-      : rows_(record.rows),
-        origin_(content - record.number),
-        begin_(static_cast<std::uint32_t>(record.number)),
-        arrays_(content + record.size - array_bytes(rows_)) {}
-
-  [[nodiscard]] static constexpr std::size_t array_bytes(std::size_t rows) noexcept {
-    return rows * (sizeof(std::int64_t) + sizeof(std::uint32_t) + 1);
-  }
-
-  [[nodiscard]] std::size_t size() const noexcept { return rows_; }
-  /// `wide_copy_bytes` from its start may be read.
-  [[nodiscard]] std::string_view cells(std::size_t row) const noexcept {
-    return {origin_ + (row == 0 ? begin_ : end(row - 1)), origin_ + end(row)};
-  }
-  /// Its time, mask or window.
-  [[nodiscard]] std::int64_t word(std::size_t row) const noexcept {
-    return load<std::int64_t>(arrays_ + (row * sizeof(std::int64_t)));
-  }
-  /// See `partition_byte`.
-  [[nodiscard]] std::uint8_t partition(std::size_t row) const noexcept {
-    return load<std::uint8_t>(arrays_ + array_bytes(rows_) - rows_ + row);
-  }
-
- private:
-  [[nodiscard]] std::uint32_t end(std::size_t row) const noexcept {
-    return load<std::uint32_t>(arrays_ + (rows_ * sizeof(std::int64_t)) + (row * sizeof(std::uint32_t)));
-  }
-
-  std::size_t rows_;
-  /// The ends count from the start of the buffer that the rows were packed into.
-  const char* origin_;
-  std::uint32_t begin_;
-  const char* arrays_;
 };
 
 /// Up to `batch_rows` rows on their way from one operator to the next. It owns nothing.
@@ -83,7 +44,9 @@ struct Batch {
   const char* content = nullptr;
   std::size_t shard = 0;
 
-  [[nodiscard]] PackedBatch packed() const noexcept { return {record, content}; }
+  [[nodiscard]] PackedBatch packed() const noexcept {
+    return {record.rows, {content, record.size}, static_cast<std::uint32_t>(record.number)};
+  }
 };
 
 }  // namespace weir

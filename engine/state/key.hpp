@@ -16,8 +16,15 @@ namespace weir {
 
 /// Folds the two halves of a full product, which spreads every bit of each factor over the result.
 [[nodiscard]] inline std::uint64_t mix(std::uint64_t left, std::uint64_t right) noexcept {
+#if defined(__x86_64__)
+  // GCC passes a 128-bit product through the stack.
+  std::uint64_t high = 0;
+  asm("mulq %2" : "+a"(left), "=d"(high) : "r"(right) : "cc");
+  return left ^ high;
+#else
   __extension__ const auto product = static_cast<unsigned __int128>(left) * right;
   return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U);
+#endif
 }
 
 /// Up to eight bytes as a number.
@@ -35,14 +42,6 @@ namespace weir {
   // Without the size of its first cell, so that a key of one string has the hash of its text.
   if (key.size() > sizeof(WordPair)) return hash_long_key({cell_text(key.data()).data(), key.data() + key.size()});
   return hash_key(WordPair::of(key.data(), key.size()));
-}
-
-/// Of the key that is this one cell.
-[[nodiscard, gnu::always_inline]] inline std::uint64_t hash_key(const Text& text) noexcept {
-  if (!text.is_long()) [[likely]] {
-    return hash_key(text.bytes);
-  }
-  return hash_long_key(text.view());
 }
 
 /// Its highest bits choose the key's partition within its shard.

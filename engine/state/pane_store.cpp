@@ -24,15 +24,18 @@ PaneStore::~PaneStore() {
 
 StoredRow PaneStore::append(std::int64_t time, std::string_view cells, std::uint8_t partition) {
   Pane& pane = pane_numbered(pane_of(time));
-  char* stored = append_to(pane, pane.runs[partition >> pane.shift], by_unit_.floor_divide(time - pane.start), cells);
+  char* stored = append_to(pane.runs[partition >> pane.shift], time, by_unit_.floor_divide(time - pane.start), cells);
   if (pane.caught_up != 0) wake_followers(pane);
   ++pane.rows;
   ++rows_;
   return {stored, time};
 }
 
-char* PaneStore::append_to(Pane& pane, Run& run, std::uint64_t offset, std::string_view cells) {
-  if (static_cast<std::ptrdiff_t>(cells.size()) >= run.limit - run.end) add_slab(pane, run, cells.size());
+char* PaneStore::append_to(Run& run, std::int64_t time, std::uint64_t offset, std::string_view cells) {
+  const std::size_t long_bytes = cells.size() - std::min(cells.size(), wide_copy_bytes);
+  if (static_cast<std::ptrdiff_t>(long_bytes) >= run.limit - run.end)
+    add_slab(pane_numbered(pane_of(time)), run, long_bytes);
+  has_long_rows_ = has_long_rows_ || cells.size() >= null_cell;
   char* at = write_cell_size(run.end, cells.size());
   store(at, offset);
   if (prefix_bytes_ > sizeof offset) std::memset(at + sizeof offset, 0, prefix_bytes_ - sizeof offset);
@@ -55,11 +58,11 @@ PaneStore::Pane& PaneStore::open_pane(std::int64_t number) {
   return pane;
 }
 
-void PaneStore::add_slab(Pane& pane, Run& run, std::size_t cell_bytes) {
+void PaneStore::add_slab(Pane& pane, Run& run, std::size_t long_bytes) {
   static_assert(sizeof(Slab) + most_overhead == sizes::slab_overhead_bytes + wide_copy_bytes);
   static_assert(sizeof(Pane) + (5 * sizeof(void*)) <= sizes::pane_bytes && sizeof(Run) == sizes::run_bytes);
   const auto slabs = static_cast<std::uint32_t>(pane.slabs / pane.runs.size());
-  const std::size_t needed = sizeof(Slab) + cell_bytes + most_overhead + 1;
+  const std::size_t needed = sizeof(Slab) + long_bytes + most_overhead + 1;
   // Wide rows get a slab that several of them fill.
   std::size_t wanted = std::min(needed * std::min(slabs + 1, sizes::growing_slabs), Pool::whole_block);
   // Beyond a block, the allocator wastes a page or two on each slab.
@@ -108,7 +111,7 @@ bool PaneStore::partition(unsigned bits, const PartitionOf& partition_of, Work& 
       for (const char *at = retired_->begin(), *end = at + retired_->used_bytes; at != end;) {
         const std::string_view sized = cell_text(at);
         const std::string_view cells(sized.data() + prefix_bytes_, sized.size());
-        char* moved = append_to(pane, pane.runs[partition_of(cells.data()) >> pane.shift], 0, cells);
+        char* moved = append_to(pane.runs[partition_of(cells.data()) >> pane.shift], pane.start, 0, cells);
         copy_bytes(moved - prefix_bytes_, sized.data(), prefix_bytes_);
         at = cells.data() + cells.size();
       }
@@ -141,33 +144,57 @@ void PaneStore::follow_to(Follower follower, std::int64_t time) noexcept {
   queue.reached = number;
 }
 
+RowSpan PaneStore::rows_at(const Run& run, Cursor& cursor) const noexcept {
+  if (run.first == nullptr) return {};
+  if (cursor.slab == nullptr) cursor = {run.first, run.first->begin()};
+  while (cursor.slab != run.last && cursor.at == run.end_of(cursor.slab)) {
+    cursor = {cursor.slab->next, cursor.slab->next->begin()};
+  }
+  const Slab* next = cursor.slab == run.last ? cursor.slab : cursor.slab->next;
+  return {cursor.at, run.end_of(cursor.slab), prefix_bytes_, offset_mask_,
+          reinterpret_cast<std::uintptr_t>(next) - reinterpret_cast<std::uintptr_t>(cursor.slab)};
+}
+
 std::int64_t PaneStore::next_time(Follower follower) const noexcept {
   const Pane* pane = queues_[follower].first;
-  std::int64_t time = highest_int;
-  if (pane == nullptr) return time;
+  if (pane == nullptr) return highest_int;
   Cursor cursor = pane->cursors[follower];
-  read_run(pane->runs.front(), cursor, 1, [&](std::size_t, const char*, std::uint64_t offset) {
-    time = pane->start + (static_cast<std::int64_t>(offset) * layout_.unit);
-    return false;
-  });
-  return time;
+  const RowSpan rows = rows_at(pane->runs.front(), cursor);
+  return rows.empty() ? highest_int : pane->start + (rows.front().offset * layout_.unit);
 }
 
 std::size_t PaneStore::take(Follower follower, std::span<StoredRow> rows, std::int64_t before) noexcept {
   Pane* pane = queues_[follower].first;
   if (pane == nullptr) return 0;
-  const Run& run = pane->runs.front();
-  const std::size_t count = read_run(
-      run, pane->cursors[follower], rows.size(),
-      [rows, before, start = pane->start, unit = layout_.unit](std::size_t i, char* cells, std::uint64_t offset) {
-        rows[i] = {cells, start + (static_cast<std::int64_t>(offset) * unit)};
-        return rows[i].time < before;
-      });
-  if (pane->cursors[follower].at == run.end) {
-    queues_[follower].first = pane->next_in_queue[follower];
-    pane->caught_up |= static_cast<std::uint8_t>(1U << follower);
+  Cursor& cursor = pane->cursors[follower];
+  const std::int64_t start = pane->start;
+  const std::int64_t unit = layout_.unit;
+  std::size_t count = 0;
+  for (RowSpan some; !(some = rows_at(pane->runs.front(), cursor)).empty();) {
+    for (; !some.empty() && count != rows.size(); ++count) {
+      const auto [cells, offset] = some.front();
+      rows[count] = {some.at + (cells.data() - some.at), start + (offset * unit)};
+      if (rows[count].time >= before) break;
+      some.pop_front(cells);
+    }
+    cursor.at = some.at;
+    if (!some.empty()) return count;
   }
+  queues_[follower].first = pane->next_in_queue[follower];
+  pane->caught_up |= static_cast<std::uint8_t>(1U << follower);
   return count;
+}
+
+RowSpan* PaneStore::next_rows(Scan& scan) const noexcept {
+  for (; scan.pane_ != panes_.end() && scan.pane_->first <= scan.last_pane_; ++scan.pane_, scan.slab_ = nullptr) {
+    const Pane& pane = scan.pane_->second;
+    Cursor cursor{scan.slab_, scan.rows_.at};
+    scan.pane_start = pane.start;
+    scan.rows_ = rows_at(pane.runs[scan.partition_], cursor);
+    scan.slab_ = cursor.slab;
+    if (!scan.rows_.empty()) return &scan.rows_;
+  }
+  return nullptr;
 }
 
 PaneStore::Scan PaneStore::scan(std::int64_t first_time, std::int64_t last_time, std::size_t partition) const noexcept {
@@ -181,14 +208,11 @@ PaneStore::Scan PaneStore::scan(std::int64_t first_time, std::int64_t last_time,
 void PaneStore::each_row(const std::function<void(std::int64_t, std::string_view, std::string_view)>& visit) const {
   for (const auto& [number, pane] : panes_) {
     for (const Run& run : pane.runs) {
-      for (Slab* slab = run.first; slab != nullptr; slab = slab->next) {
-        for (const char *at = slab->begin(), *end = run.end_of(slab); at != end;) {
-          const std::string_view sized = cell_text(at);
-          const char* cells = sized.data() + prefix_bytes_;
-          const auto offset = static_cast<std::int64_t>(load<std::uint64_t>(sized.data()) & offset_mask_);
-          visit(pane.start + (offset * layout_.unit), {cells - layout_.flag_bytes, cells}, {cells, sized.size()});
-          at = cells + sized.size();
-        }
+      Cursor cursor;
+      for (RowSpan rows; !(rows = rows_at(run, cursor)).empty(); cursor.at = rows.at) {
+        const auto [cells, offset] = rows.front();
+        visit(pane.start + (offset * layout_.unit), {cells.data() - layout_.flag_bytes, cells.data()}, cells);
+        rows.pop_front(cells);
       }
     }
   }

@@ -17,6 +17,7 @@
 #include "types/cell.hpp"
 #include "types/divisor.hpp"
 #include "types/numbers.hpp"
+#include "vector/packed_batch.hpp"
 
 namespace weir {
 
@@ -40,6 +41,35 @@ struct PaneLayout {
   }
   /// What a row takes beyond its cells, if they are under 254 bytes.
   [[nodiscard]] std::size_t row_overhead() const noexcept { return 1 + offset_bytes() + flag_bytes; }
+};
+
+/// Stored rows that lie side by side.
+struct RowSpan {
+  char* at = nullptr;
+  const char* end = nullptr;
+  /// From a row's size to its cells: its time and its flags.
+  std::size_t prefix_bytes = 0;
+  std::uint64_t offset_mask = 0;
+  /// From here to the slab that comes next. Slabs are short and were written long ago, so a loop prefetches that one.
+  std::uintptr_t to_next_slab = 0;
+
+  struct Row {
+    std::string_view cells;
+    /// Its time is its pane's start plus so many units.
+    std::int64_t offset;
+  };
+
+  [[nodiscard]] bool empty() const noexcept { return at == end; }
+  [[nodiscard, gnu::always_inline]] Row front() const noexcept {
+    const std::string_view sized = cell_text(at);
+    return {{sized.data() + prefix_bytes, sized.size()},
+            static_cast<std::int64_t>(load<std::uint64_t>(sized.data()) & offset_mask)};
+  }
+  /// Goes on behind the first row, which has these cells.
+  [[gnu::always_inline]] void pop_front(std::string_view cells) noexcept {
+    prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at) + to_next_slab));
+    at += (cells.data() - at) + static_cast<std::ptrdiff_t>(cells.size());
+  }
 };
 
 /// The rows of one stream in one shard. Each pane has a *run* of append-only slabs for each partition of the keys, and
@@ -68,7 +98,8 @@ class PaneStore {
     Panes::const_iterator pane_;
     std::int64_t last_pane_ = 0;
     std::size_t partition_ = 0;
-    Cursor cursor_;
+    Slab* slab_ = nullptr;
+    RowSpan rows_;
   };
 
   /// A follower is handed each row once, when its limit has reached the row's pane. Panes ahead of it cost nothing.
@@ -86,14 +117,15 @@ class PaneStore {
 
   [[nodiscard]] const PaneLayout& layout() const noexcept { return layout_; }
   [[nodiscard]] std::uint64_t rows() const noexcept { return rows_; }
+  /// Whether it has ever had a row whose size takes more than a byte.
+  [[nodiscard]] bool has_long_rows() const noexcept { return has_long_rows_; }
   /// About the most rows that a pane has had.
   [[nodiscard]] std::uint64_t fullest_pane_rows() const noexcept { return fullest_pane_rows_; }
 
   /// `cells` has `wide_copy_bytes` from its start that may be read. The row's flags are zero.
   StoredRow append(std::int64_t time, std::string_view cells, std::uint8_t partition = 0);
-  /// The same for up to 256 rows. `Rows` has `size()`, and by row `word()`, its time, `cells()` and `partition()`.
-  template <typename Rows>
-  [[gnu::always_inline]] inline void append_all(const Rows& rows);
+  /// The same for rows whose words are their times.
+  void append_batch(PackedBatch rows);
 
   /// Gives every pane 2^`bits` partitions, which moves its rows. Returns whether it is done.
   bool partition(unsigned bits, const PartitionOf& partition_of, Work& budget);
@@ -110,10 +142,8 @@ class PaneStore {
 
   /// Over the whole panes that hold these times.
   [[nodiscard]] Scan scan(std::int64_t first_time, std::int64_t last_time, std::size_t partition) const noexcept;
-  /// Calls `visit(i, cells, offset)` for up to `most` rows of one pane, and returns how many: 0 at the scan's end.
-  /// A row's time is `scan.pane_start` plus `offset` units.
-  template <typename Visit>
-  [[gnu::always_inline]] inline std::size_t read(Scan& scan, std::size_t most, Visit visit) const;
+  /// The scan's next rows that lie side by side. Null at its end. Reading them moves the scan on.
+  [[nodiscard]] RowSpan* next_rows(Scan& scan) const noexcept;
   /// Calls `visit(time, flags, cells)` for every row.
   void each_row(const std::function<void(std::int64_t, std::string_view, std::string_view)>& visit) const;
 
@@ -124,8 +154,8 @@ class PaneStore {
   void drop_before(std::int64_t time, Work& budget) noexcept;
 
  private:
-  /// The longest size, time and flags, and the whole of a short copy, which also leaves the cells their padding.
-  static constexpr std::size_t most_overhead = 5 + 17 + wide_copy_bytes;
+  /// The longest size, time and flags, the whole of a short copy, and sixteen bytes that a read may go past it.
+  static constexpr std::size_t most_overhead = 5 + 17 + wide_copy_bytes + 16;
 
   struct Slab {
     Slab* next;
@@ -138,7 +168,7 @@ class PaneStore {
 
   struct Run {
     char* end = nullptr;
-    /// A row fits if its cells, put at `end`, would stay below this.
+    /// While `end` is below this, there is room for a row of `wide_copy_bytes`.
     char* limit = nullptr;
     Slab* first = nullptr;
     Slab* last = nullptr;
@@ -184,18 +214,22 @@ class PaneStore {
   Pane& pane_numbered(std::int64_t number) {
     return recent(number).number == number ? *recent(number).pane : open_pane(number);
   }
-  Pane& open_pane(std::int64_t number);
-  char* append_to(Pane& pane, Run& run, std::uint64_t offset, std::string_view cells);
-  void add_slab(Pane& pane, Run& run, std::size_t cell_bytes);
+  [[gnu::noinline]] Pane& open_pane(std::int64_t number);
+  struct Places;
+  bool place_in_open_panes(const PackedBatch& rows, Places& places);
+  void place_one_by_one(const PackedBatch& rows, Places& places);
+  template <bool has_offsets>
+  void copy_rows(PackedBatch rows, const Places& places);
+  /// `time` is any in the run's pane.
+  [[gnu::noinline]] char* append_to(Run& run, std::int64_t time, std::uint64_t offset, std::string_view cells);
+  void add_slab(Pane& pane, Run& run, std::size_t long_bytes);
   void retire_slabs(Pane& pane) noexcept;
   void free_retired_slab() noexcept;
   void wake_followers(Pane& pane) noexcept;
   void enqueue(Follower follower, Pane& pane) noexcept;
   void leave_queues(const Pane& pane) noexcept;
-  /// Calls `visit(i, cells, offset)` until it returns false, or `most` rows have been read.
-  template <typename Visit>
-  [[gnu::always_inline]] inline std::size_t read_run(const Run& run, Cursor& cursor, std::size_t most,
-                                                     Visit visit) const;
+  /// Moves on to the next slab where this one is used up. Empty if the run has no more rows for now.
+  RowSpan rows_at(const Run& run, Cursor& cursor) const noexcept;
 
   Account& account_;
   PaneLayout layout_;
@@ -205,6 +239,7 @@ class PaneStore {
   /// The time and the flags.
   std::size_t prefix_bytes_;
   unsigned partition_bits_ = 0;
+  bool has_long_rows_ = false;
   std::uint64_t rows_ = 0;
   std::uint64_t fullest_pane_rows_ = 0;
   std::int64_t oldest_end_ = highest_int;
@@ -214,85 +249,5 @@ class PaneStore {
   std::array<Recent, 128> recent_{};
   std::array<Queue, 2> queues_{};
 };
-
-template <typename Rows>
-void PaneStore::append_all(const Rows& rows) {
-  // Finding all the runs first keeps each row from waiting for the one before.
-  std::array<Run*, 256> runs;
-  std::array<std::uint64_t, 256> offsets;
-  const std::size_t count = rows.size();
-  const std::size_t overhead = 1 + prefix_bytes_;
-  const bool has_offsets = offset_mask_ != 0;
-  const Divisor by_width = by_width_;
-  const std::int64_t origin = layout_.origin;
-  for (std::size_t row = 0; row < count; ++row) {
-    Pane& pane = pane_numbered(by_width.floor_divide(rows.word(row) - origin));
-    if (pane.caught_up != 0) [[unlikely]] {
-      wake_followers(pane);
-    }
-    runs[row] = &pane.runs[rows.partition(row) >> pane.shift];
-    offsets[row] = has_offsets ? by_unit_.floor_divide(rows.word(row) - pane.start) : 0;
-    ++pane.rows;
-  }
-  // Such a row's size, time and flags are one word.
-  const std::size_t short_row = overhead <= sizeof(std::uint64_t) ? null_cell : 0;
-  for (std::size_t row = 0; row < count; ++row) {
-    Run& run = *runs[row];
-    const std::string_view cells = rows.cells(row);
-    char* const at = run.end;
-    if (cells.size() >= short_row || static_cast<std::ptrdiff_t>(cells.size()) >= run.limit - at) [[unlikely]] {
-      append_to(pane_numbered(pane_of(rows.word(row))), run, offsets[row], cells);
-      continue;
-    }
-    run.end = at + overhead + cells.size();
-    prefetch_next_lines(at);
-    store(at, (offsets[row] << 8U) | cells.size());
-    copy_wide(at + overhead, cells);
-  }
-  rows_ += count;
-}
-
-template <typename Visit>
-std::size_t PaneStore::read_run(const Run& run, Cursor& cursor, std::size_t most, Visit visit) const {
-  if (cursor.slab == nullptr) {
-    if (run.first == nullptr) return 0;
-    cursor = {run.first, run.first->begin()};
-  }
-  const std::uint64_t offset_mask = offset_mask_;
-  const std::size_t prefix_bytes = prefix_bytes_;
-  std::size_t count = 0;
-  for (;; cursor = {cursor.slab->next, cursor.slab->next->begin()}) {
-    const char* const end = run.end_of(cursor.slab);
-    char* at = cursor.at;
-    // Slabs are short and were written long ago, so the next one is fetched while this one is read.
-    const std::uintptr_t ahead = cursor.slab == run.last ? 0
-                                                         : reinterpret_cast<std::uintptr_t>(cursor.slab->next) -
-                                                               reinterpret_cast<std::uintptr_t>(cursor.slab);
-    for (; at != end && count != most; ++count) {
-      prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at) + ahead));
-      const std::string_view sized = cell_text(at);
-      char* const prefix = at + (sized.data() - at);
-      if (!visit(count, prefix + prefix_bytes, load<std::uint64_t>(prefix) & offset_mask)) break;
-      at = prefix + prefix_bytes + sized.size();
-    }
-    cursor.at = at;
-    if (at != end || cursor.slab == run.last) return count;
-  }
-}
-
-template <typename Visit>
-std::size_t PaneStore::read(Scan& scan, std::size_t most, Visit visit) const {
-  for (; scan.pane_ != panes_.end() && scan.pane_->first <= scan.last_pane_; ++scan.pane_, scan.cursor_ = {}) {
-    const Pane& pane = scan.pane_->second;
-    scan.pane_start = pane.start;
-    const std::size_t count =
-        read_run(pane.runs[scan.partition_], scan.cursor_, most, [&](std::size_t i, char* cells, std::uint64_t offset) {
-          visit(i, cells, offset);
-          return true;
-        });
-    if (count > 0) return count;
-  }
-  return 0;
-}
 
 }  // namespace weir

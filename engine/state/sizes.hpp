@@ -11,8 +11,8 @@ namespace weir::sizes {
 inline constexpr std::size_t pane_bytes = 160;
 /// What a pane keeps for each partition.
 inline constexpr std::size_t run_bytes = 32;
-/// A slab's header, and the longest size, time and flags that an append makes room for.
-inline constexpr std::size_t slab_overhead_bytes = 16 + 5 + 17;
+/// A slab's header, and the longest size, time, flags and padding that an append makes room for.
+inline constexpr std::size_t slab_overhead_bytes = 16 + 5 + 17 + 16;
 /// Wide rows get slabs that hold one row more each time, up to this many.
 inline constexpr std::uint32_t growing_slabs = 16;
 

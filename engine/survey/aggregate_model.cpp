@@ -26,9 +26,7 @@ double occupied(double places, double rows) { return places > 0 ? -places * std:
 
 /// A shard's `RecentTotals`, when it has so many partials.
 double add_recent_totals(Footprint& shard, double partials, std::size_t key_parts) {
-  const double lines =
-      std::clamp<double>(std::exp2(std::ceil(std::log2(1 + (partials * RecentTotals::lines_for_a_key)))),
-                         RecentTotals::fewest_lines, RecentTotals::most_lines);
+  const double lines = static_cast<double>(RecentTotals::lines_for(static_cast<std::size_t>(std::min(partials, 1e9))));
   return shard.add_pieces(
       1, lines * static_cast<double>((std::max<std::size_t>(key_parts, 1) * sizeof(WordPair)) + sizeof(void*)));
 }
@@ -44,12 +42,12 @@ AggregateModel::AggregateModel(const Plan& plan, const PhysicalPlan& physical, c
                                const Flow& flow)
     : plan_(plan), values_(values), flow_(flow) {
   for (std::size_t index = 0; index < plan.outputs.size() && plan.window && flow.window_rows > 0; ++index) {
-    if (plan.outputs[index].shape == Shape::grouped) add_output(plan.outputs[index], physical.by_window[index]);
+    if (plan.outputs[index].shape != Shape::grouped) continue;
+    add_output(plan.outputs[index], physical.grouping_of(index), physical.by_window[index]);
   }
 }
 
-void AggregateModel::add_output(const OutputPlan& output, bool by_window) {
-  const GroupingPlan grouping = grouping_of(plan_, output, !by_window || flow_.windows_in_step > 1);
+void AggregateModel::add_output(const OutputPlan& output, const GroupingPlan& grouping, bool by_window) {
   const Folds folds(grouping, plan_.nodes);
   const bool keeps_only_top = output.top && !output.having && output.aggregates.empty();
   if (keeps_only_top) return add_kind({{}, sizeof(Total)}, by_window, folds.slides);
@@ -91,6 +89,11 @@ double AggregateModel::partials_of_step(const Kind& kind, double share) const {
     return ranges > 0 ? ranges * values_.of(key, std::nullopt, rows * share / ranges).distinct : 0;
   };
   const double later_windows = flow_.windows_in_step - 1;
+  if (flow_.joins_once) {
+    // Only new matches come. They are cut at the step's end, and last for up to a window behind it.
+    const double ranges = flow_.windows_in_step + std::min(flow_.length / flow_.slide, 2 * flow_.windows_in_step);
+    return spread_over(ranges, kind.key, flow_.rows_in(flow_.windows_in_step * flow_.slide));
+  }
   const double rows = step_rows();
   const double in_parts = std::min(rows, 2 * later_windows * flow_.window_rows * flow_.slide / flow_.length);
   const double partials =
@@ -131,7 +134,7 @@ void AggregateModel::add_kind(const Kind& kind, bool by_window, bool slides) {
   aggregate_bytes +=
       shards * shard.add_key_maps(1, std::max(in_shard - replaced, std::min(in_shard, 1.0)), partial_bytes);
   if (kind.payload_bytes > sizeof(Total) && kind.key.size() <= RecentTotals::most_groups) {
-    const bool has_windows = !by_window || flow_.windows_in_step > 1;
+    const bool has_windows = !by_window || flow_.windows_in_step > 1 || flow_.joins_once;
     aggregate_bytes += shards * add_recent_totals(shard, in_shard, kind.key.size() + (has_windows ? 1 : 0));
   }
 
@@ -140,7 +143,9 @@ void AggregateModel::add_kind(const Kind& kind, bool by_window, bool slides) {
     return shards * shard.add_key_maps(maps, items / shards, bytes);
   };
   if (!slides) {
-    const double windows = by_window && !plan_.grace ? 1 : slides_in(flow_.lead) + (plan_.grace ? ratio - 1 : 0);
+    // Matches that are found once also reach the windows after the step, which are less than half full by then.
+    const double in_step = flow_.windows_in_step + (flow_.joins_once ? (ratio - 1) / 3 : 0);
+    const double windows = by_window && !plan_.grace ? in_step : slides_in(flow_.lead) + (plan_.grace ? ratio - 1 : 0);
     const double rows_each =
         flow_.rows_in(flow_.length + ((windows - 1) * flow_.slide)) / (1 + ((windows - 1) / ratio));
     // Where rows are sparse, most windows have none.
@@ -150,7 +155,7 @@ void AggregateModel::add_kind(const Kind& kind, bool by_window, bool slides) {
     return;
   }
   const double queued_bytes = partial_bytes + sizeof(void*);
-  if (by_window) {
+  if (by_window && !flow_.joins_once) {
     // All of a step's partials come first. Each then moves from one queue to the other, and none outlasts the step.
     const double coming = partials_of_step(kind, 1);
     const double held = std::min(coming, groups + ((flow_.windows_in_step - 1) * groups_in(slide_rows)));
@@ -159,10 +164,10 @@ void AggregateModel::add_kind(const Kind& kind, bool by_window, bool slides) {
     return;
   }
   const double held_slides = std::min(ratio, slides_in(flow_.length));
-  aggregate_bytes += add_groups(1, groups, group_bytes) +
-                     add_groups(1, partials_in(flow_.lead + flow_.slide, 1), queued_bytes) +
-                     add_groups(1, held_slides * groups_in(slide_rows), queued_bytes - window_cell_bytes) +
-                     shards * add_rings(shard, held_slides + slides_in(flow_.lead));
+  aggregate_bytes +=
+      add_groups(1, groups, group_bytes) + add_groups(1, partials_in(flow_.lead + flow_.slide, 1), queued_bytes) +
+      add_groups(1, held_slides * groups_in(flow_.window_rows / ratio), queued_bytes - window_cell_bytes) +
+      shards * add_rings(shard, held_slides + slides_in(flow_.lead));
 }
 
 }  // namespace weir

@@ -22,6 +22,7 @@ struct Flow {
   double extent = 0;
   std::size_t shards = 1;
   double windows_in_step = 1;
+  bool joins_once = false;
   /// The most rows in a stretch of this length.
   std::function<double(double)> rows_in{};
 };
@@ -46,7 +47,7 @@ class AggregateModel {
     double payload_bytes = 0;
   };
 
-  void add_output(const OutputPlan& output, bool by_window);
+  void add_output(const OutputPlan& output, const GroupingPlan& grouping, bool by_window);
   void add_kind(const Kind& kind, bool by_window, bool slides);
   [[nodiscard]] double step_rows() const;
   /// If `share` of the rows are folded.

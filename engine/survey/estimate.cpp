@@ -157,7 +157,8 @@ class Estimator {
               .slide = static_cast<double>(grid.slide()),
               .extent = extent_of(streams_),
               .shards = shards_,
-              .windows_in_step = static_cast<double>(windows_in_step())};
+              .windows_in_step = static_cast<double>(windows_in_step()),
+              .joins_once = physical_.join_of(0) != nullptr && physical_.join_of(0)->joins_once};
     if (!plan_.event_time && !uses_counts_) flow.length = flow.slide = flow.extent;
     flow.rows_in = [this](double ticks) {
       const auto stretch = static_cast<std::int64_t>(std::clamp<double>(ticks, 1, limits::duration_ticks));

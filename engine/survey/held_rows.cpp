@@ -14,8 +14,7 @@ double ticks_in(Range range) { return range.empty() ? 0 : static_cast<double>(In
 
 HeldRows::HeldRows(const Plan& plan, const Timeline& timeline, const JoinPlan* join, std::size_t stream,
                    const Observations& seen)
-    : plan_(plan),
-      timeline_(timeline),
+    : timeline_(timeline),
       stream_(stream),
       seen_(seen),
       lag_(plan.streams[stream].input.lag),

@@ -71,7 +71,6 @@ class HeldRows {
   /// The newest time at the end of the chunk that takes it past `newest`.
   [[nodiscard]] std::int64_t after_chunk(std::int64_t newest) const;
 
-  const Plan& plan_;
   const Timeline& timeline_;
   std::size_t stream_;
   const Observations& seen_;

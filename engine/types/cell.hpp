@@ -104,8 +104,11 @@ inline void append_cell(Bytes& to, const Value& value) { to.commit(write_cell(to
 }
 
 [[nodiscard]] inline const char* skip_cell(const char* cell) noexcept {
-  const std::string_view text = cell_text(cell);
-  return text.data() + text.size();
+  const std::size_t size = load<std::uint8_t>(cell);
+  if (size < null_cell) [[likely]] {
+    return cell + 1 + size;
+  }
+  return size == null_cell ? cell + 1 : cell + 5 + load<std::uint32_t>(cell + 1);
 }
 
 [[nodiscard]] inline const char* skip_cells(const char* cell, std::size_t count) noexcept {

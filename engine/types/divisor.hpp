@@ -15,8 +15,17 @@ class Divisor {
   /// Rounds towards minus infinity. The reciprocal is rounded up, by too little to change any 63-bit number's quotient.
   [[nodiscard]] constexpr std::int64_t floor_divide(std::int64_t number) const noexcept {
     const std::int64_t sign = number >> 63;
-    const std::uint64_t doubled = static_cast<std::uint64_t>(number ^ sign) * 2;
-    return static_cast<std::int64_t>(static_cast<std::uint64_t>((Wide{doubled} * reciprocal_) >> 64U) >> shift_) ^ sign;
+    return static_cast<std::int64_t>(divide(static_cast<std::uint64_t>(number ^ sign))) ^ sign;
+  }
+  /// For a number below 2^63.
+  [[nodiscard]] constexpr std::uint64_t divide(std::uint64_t number) const noexcept {
+    return static_cast<std::uint64_t>((Wide{number * 2} * reciprocal_) >> 64U) >> shift_;
+  }
+
+  /// Both are below 2^31. A loop of these is a vector loop.
+  [[nodiscard]] constexpr std::uint64_t divide_short(std::uint64_t number) const noexcept {
+    const auto reciprocal = static_cast<std::uint32_t>(((reciprocal_ - 1) >> 32U) + 1);
+    return (std::uint64_t{static_cast<std::uint32_t>(number)} * reciprocal) >> (31 + shift_);
   }
 
  private:

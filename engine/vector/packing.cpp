@@ -1,9 +1,11 @@
 #include "vector/packing.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "types/multiversion.hpp"
+#include "vector/short_cell.hpp"
 
 namespace weir {
 namespace {
@@ -16,10 +18,11 @@ class CellWriter {
 
   [[gnu::always_inline]] void write(const Column& column, std::size_t row) {
     if (column.is_text()) {
-      const Text text = column.texts()[row];
-      if (text.is_long()) return write_long(text.view());
-      store(at_, text);
-      at_ += text.is_null() ? 1 : 1 + text.size_byte();
+      const Text& text = column.texts()[row];
+      const std::size_t bytes = short_cell_bytes[text.size_byte()];
+      if (bytes == 0) return write_long(text.view());
+      std::memcpy(at_, &text, sizeof text);
+      at_ += bytes;
       return;
     }
     char* const end = write_number_cell(at_, column.words()[row]);
@@ -69,6 +72,44 @@ template <typename ColumnList>
   return count;
 }
 
+/// Returns false, and leaves `at` anywhere, for long text.
+[[gnu::always_inline]] inline bool write_short(char*& at, const Text* texts, std::size_t row) noexcept {
+  const std::size_t bytes = short_cell_bytes[load<std::uint8_t>(reinterpret_cast<const char*>(texts + row))];
+  std::memcpy(at, texts + row, sizeof(Text));
+  at += bytes;
+  return bytes != 0;
+}
+
+[[gnu::always_inline]] inline bool write_short(char*& at, const std::int64_t* words, std::size_t row) noexcept {
+  at = write_number_cell(at, words[row]);
+  return true;
+}
+
+/// Has a loop for each order of up to three text and number columns. It stops at long text, and does not start on a
+/// number that may be null. Returns how many rows it has packed.
+template <typename... Values>
+[[gnu::always_inline]] inline std::size_t pack_short_rows(Columns columns, RowNumbers rows, Bytes& out,
+                                                          std::uint32_t* ends, const Values*... values) {
+  if (columns.size() > sizeof...(Values)) {
+    if constexpr (sizeof...(Values) < 3) {
+      const Column& next = columns[sizeof...(Values)];
+      if (next.is_text()) return pack_short_rows(columns, rows, out, ends, values..., next.texts());
+      if (next.nulls == nullptr) return pack_short_rows(columns, rows, out, ends, values..., next.words());
+    }
+    return 0;
+  }
+  char* at = out.room(sizeof...(Values) * rows.size() * sizeof(Text));
+  char* const begin = out.data();
+  std::size_t count = 0;
+  for (; count != rows.size(); ++count) {
+    [[maybe_unused]] const std::size_t row = rows[count];
+    if (!(write_short(at, values, row) && ...)) break;
+    ends[count] = static_cast<std::uint32_t>(at - begin);
+  }
+  if (count > 0) out.commit(begin + ends[count - 1]);
+  return count;
+}
+
 [[gnu::noinline]] std::size_t pack_wide_rows(Columns columns, RowNumbers rows, Bytes& out, std::uint32_t* ends,
                                              std::size_t limit_bytes) {
   std::size_t count = 0;
@@ -89,11 +130,14 @@ WEIR_MULTIVERSION std::size_t pack_rows(Columns columns, RowNumbers rows, Bytes&
   for (const Column& column : columns) {
     if (column.wides != nullptr) return pack_wide_rows(columns, rows, out, ends, limit_bytes);
   }
+  const std::size_t done = pack_short_rows(columns, rows, out, ends);
+  if (done == rows.size()) return done;
+  rows = rows.subspan(done);
+  ends += done;
   switch (columns.size()) {
-    case 1: return pack_list(std::array{columns[0]}, rows, out, ends, limit_bytes);
-    case 2: return pack_list(std::array{columns[0], columns[1]}, rows, out, ends, limit_bytes);
-    case 3: return pack_list(std::array{columns[0], columns[1], columns[2]}, rows, out, ends, limit_bytes);
-    default: return pack_list(columns, rows, out, ends, limit_bytes);
+    case 2: return done + pack_list(std::array{columns[0], columns[1]}, rows, out, ends, limit_bytes);
+    case 3: return done + pack_list(std::array{columns[0], columns[1], columns[2]}, rows, out, ends, limit_bytes);
+    default: return done + pack_list(columns, rows, out, ends, limit_bytes);
   }
 }
 

@@ -27,7 +27,9 @@ using RowNumbers = std::span<const std::uint16_t>;
 template <typename Visit>
 [[gnu::always_inline]] inline void each_row(RowNumbers rows, Visit visit) {
   if (!rows.empty() && rows.back() == rows.size() - 1) {
-    for (std::size_t row = 0; row < rows.size(); ++row) visit(row);
+    const std::size_t count = rows.size();
+#pragma GCC unroll 2
+    for (std::size_t row = 0; row < count; ++row) visit(row);
   } else {
     for (const std::size_t row : rows) visit(row);
   }

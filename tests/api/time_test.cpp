@@ -1,5 +1,7 @@
 #include <sys/stat.h>
 
+#include <thread>
+
 #include "api/fixtures.hpp"
 #include "support/scratch.hpp"
 
@@ -279,8 +281,12 @@ TEST_CASE("a silent pipe stays idle while other workers look into it", "[threads
   busy.push({"k", 1, 0});
   clock.move_to(2s, engine);
 
+  // The pipe is not idle before its own thread has found it empty.
+  busy.push({"k", 1, 10'000});
+  while (results.take_after_flush(engine).empty()) std::this_thread::yield();
+
   constexpr std::int64_t windows = 200;
-  for (std::int64_t window = 1; window <= windows; ++window) {
+  for (std::int64_t window = 2; window <= 1 + windows; ++window) {
     busy.push({"k", 1, window * 10'000});
     engine.flush();
   }

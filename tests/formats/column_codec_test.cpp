@@ -50,7 +50,7 @@ TEST_CASE("stored keys of every length read back") {
         key = fmt::format("{}{:0{}}", std::string(prefix, 'k'), random() % powers_of_ten[1 + (random() % digits)],
                           fewest);
       CAPTURE(prefix, digits);
-      check_stored({keys.begin(), keys.end()}, text_type, digits % 3, random);
+      check_stored({keys.begin(), keys.end()}, text_type, static_cast<unsigned>(digits % 3), random);
     }
   }
 }

@@ -209,10 +209,11 @@ TEST_CASE_METHOD(Memory, "a pane store hands each row to a follower once, scans 
   }
   for (std::size_t partition = 0; partition < 4; ++partition) {
     PaneStore::Scan scan = store.scan(-130, 77, partition);
-    while (store.read(scan, 7, [&](std::size_t, const char* cells, std::uint64_t offset) {
-      CHECK(cell_text(cells).size() % 4 == partition);
-      scanned += stored.contains({scan.pane_start + std::int64_t(offset), std::string(cell_text(cells))}) ? 1 : 0;
-    }) > 0) {
+    while (RowSpan* some = store.next_rows(scan)) {
+      const auto [cells, offset] = some->front();
+      CHECK(cell_text(cells.data()).size() % 4 == partition);
+      scanned += stored.contains({scan.pane_start + offset, std::string(cell_text(cells.data()))}) ? 1 : 0;
+      some->pop_front(cells);
     }
   }
   CHECK(scanned == std::distance(stored.lower_bound({-192, ""}), stored.lower_bound({128, ""})));

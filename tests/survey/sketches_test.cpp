@@ -106,7 +106,7 @@ TEST_CASE("A step's table takes what the model says, however its rows come") {
     table.commit(at_a_time);
   }
   Work budget = unlimited_work;
-  REQUIRE(table.build(1, budget));
+  REQUIRE(table.build(budget));
   CHECK(Footprint().add_row_table(static_cast<double>(rows)) == static_cast<double>(account.bytes()));
 }
 

@@ -11,6 +11,7 @@ namespace {
 constexpr std::size_t least_reduction = 2;
 /// If it does not, this many rows go by before the next try.
 constexpr std::size_t rows_between_tries = 64 * sizes::many_partials;
+constexpr std::int64_t windows_worth_a_cut = 16;
 
 /// Calls `fold` with each row's totals and word. Some processors let no load pass a store whose address is not known
 /// yet, so a few rows are loaded before the first of them is stored.
@@ -51,14 +52,34 @@ PartialAggregate::PartialAggregate(const GroupingPlan& plan, const OperatorConte
 
 void PartialAggregate::push(const Batch& batch) {
   if (batch.rows.empty()) return;
-  const int sign = batch.sign;
   window_ = batch.window;
   windows_ = batch.windows;
   evaluator_.begin(batch.columns, batch.rows);
   if (plan_.ranked) drop_outranked();
   const Columns groups = evaluator_.evaluate(plan_.group_by);
-  are_rows_counted_ = passes_rows_on();
-  are_rows_counted_ ? queue_rows(groups, sign) : find_totals(batch, groups);
+  const bool passes = passes_rows_on();
+  const bool has_many_ranges = windows_ != nullptr && batch.step != nullptr && batch.step->count >= windows_worth_a_cut;
+  if (passes || !has_many_ranges) return fold(batch, groups, passes);
+
+  // A long step's ranges differ at both ends. Cut at the step's end, their kinds add up and do not multiply.
+  const std::int64_t end = batch.step->first.number + batch.step->count;
+  Batch part = batch;
+  part.windows = windows_ = cut_windows_.data();
+  each_row(evaluator_.selection(), [&](std::size_t row) {
+    cut_windows_[row] = {batch.windows[row].first, std::min(batch.windows[row].last, end - 1)};
+  });
+  fold(part, groups, false);
+  evaluator_.selection().keep_if([&](std::size_t row) {
+    cut_windows_[row] = {end, batch.windows[row].last};
+    return !cut_windows_[row].empty();
+  });
+  if (evaluator_.selection().size > 0) fold(part, groups, false);
+}
+
+void PartialAggregate::fold(const Batch& batch, Columns groups, bool passes) {
+  const int sign = batch.sign;
+  are_rows_counted_ = passes;
+  passes ? queue_rows(groups, sign) : find_totals(batch, groups);
   for (std::size_t index = 0; index < folds_.each.size(); ++index) {
     const Column arguments = evaluator_.evaluate(folds_.each[index].plan->argument);
     if (folds_.each[index].by_value) {

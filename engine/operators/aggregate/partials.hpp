@@ -42,6 +42,8 @@ class PartialAggregate final : public Operator {
   }
   void drop_outranked();
   [[nodiscard]] bool passes_rows_on();
+  /// Of the selected rows. If it `passes` them on, each gets a partial of its own.
+  void fold(const Batch& batch, Columns groups, bool passes);
   void queue_rows(Columns groups, int sign);
   void find_totals(const Batch& batch, Columns groups);
   /// Into `keys_`: the rows' windows, and then these columns.
@@ -89,6 +91,7 @@ class PartialAggregate final : public Operator {
   // Of the batch in hand.
   Range window_;
   const Range* windows_ = nullptr;
+  std::array<Range, batch_rows> cut_windows_;
   /// The first sum that sees every row counts them on its way.
   bool are_rows_counted_ = false;
 

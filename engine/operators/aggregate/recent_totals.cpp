@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <span>
 
 #include "types/multiversion.hpp"
 
@@ -12,27 +13,37 @@ namespace {
 /// A vacant line begins with this, which is no text, widened word or range of windows. Its address is null.
 constexpr WordPair vacant_part{~std::uint64_t{0}, std::uint64_t{1} << 63U};
 
-/// Returns the line that has the row's key, or else the vacant one where it belongs.
-[[gnu::always_inline]] inline std::uint64_t* line_of(const RecentTotals::Parts& parts, std::size_t part_count,
-                                                     std::size_t row, std::uint64_t* lines, std::size_t line_count,
-                                                     bool& is_found) noexcept {
-  const auto word = [&](std::size_t part, std::size_t half) {
-    return load<std::uint64_t>(parts[part] + (row * sizeof(WordPair)) + (half * sizeof(std::uint64_t)));
-  };
+[[gnu::always_inline]] inline WordPair part_of(const char* column, std::size_t row) noexcept {
+  return load<WordPair>(column + (row * sizeof(WordPair)));
+}
+
+[[gnu::always_inline]] inline std::size_t first_place(const RecentTotals::Parts& parts, std::size_t part_count,
+                                                      std::size_t row, std::size_t line_count) noexcept {
   std::uint64_t hash = 0;
   for (std::size_t part = 0; part < part_count; ++part) {
-    hash = (std::rotl(hash, 32) + word(part, 0) + std::rotl(word(part, 1), 23)) * 0x9E37'79B9'7F4A'7C15U;
+    const WordPair words = part_of(parts[part], row);
+    hash = (std::rotl(hash, 32) + words.head + std::rotl(words.tail, 23)) * 0x9E37'79B9'7F4A'7C15U;
   }
-  for (std::size_t place = hash >> (64 - std::countr_zero(line_count));; place = (place + 1) & (line_count - 1)) {
+  return hash >> (64 - std::countr_zero(line_count));
+}
+
+[[gnu::always_inline]] inline bool has_key(const std::uint64_t* line, const RecentTotals::Parts& parts,
+                                           std::size_t part_count, std::size_t row) noexcept {
+  std::uint64_t differences = 0;
+  for (std::size_t part = 0; part < part_count; ++part) {
+    const WordPair words = part_of(parts[part], row);
+    differences |= (line[2 * part] ^ words.head) | (line[(2 * part) + 1] ^ words.tail);
+  }
+  return differences == 0;
+}
+
+/// Returns the line that has the row's key, or else the vacant one where it belongs.
+[[gnu::always_inline]] inline std::uint64_t* line_of(const RecentTotals::Parts& parts, std::size_t part_count,
+                                                     std::size_t row, std::uint64_t* lines,
+                                                     std::size_t line_count) noexcept {
+  for (std::size_t place = first_place(parts, part_count, row, line_count);; place = (place + 1) & (line_count - 1)) {
     std::uint64_t* line = lines + (place * ((2 * part_count) + 1));
-    is_found = true;
-    for (std::size_t part = 0; part < part_count; ++part) {
-      is_found = is_found && line[2 * part] == word(part, 0) && line[(2 * part) + 1] == word(part, 1);
-    }
-    if (is_found) [[likely]] {
-      return line;
-    }
-    if (line[2 * part_count] == 0) return line;
+    if (has_key(line, parts, part_count, row) || line[2 * part_count] == 0) return line;
   }
 }
 
@@ -40,12 +51,20 @@ template <std::size_t PartCount>
 [[gnu::always_inline]] inline std::size_t find_with(const RecentTotals::Parts parts, RowNumbers rows,
                                                     std::uint64_t* lines, std::size_t line_count, Total** totals,
                                                     std::uint16_t* missed) noexcept {
-  std::size_t misses = 0;
+  // The first pass has no branch, and leaves the rows that are not in their first place to the second.
+  std::uint16_t* displaced = missed;
   each_row(rows, [&](std::size_t row) __attribute__((always_inline)) {
-    bool is_found = false;
-    totals[row] = std::bit_cast<Total*>(line_of(parts, PartCount, row, lines, line_count, is_found)[2 * PartCount]);
-    if (!is_found) missed[misses++] = static_cast<std::uint16_t>(row);
+    const std::uint64_t* line = lines + (first_place(parts, PartCount, row, line_count) * ((2 * PartCount) + 1));
+    totals[row] = std::bit_cast<Total*>(line[2 * PartCount]);
+    *displaced = static_cast<std::uint16_t>(row);
+    displaced += has_key(line, parts, PartCount, row) ? 0 : 1;
   });
+  std::size_t misses = 0;
+  for (const std::uint16_t row : std::span(missed, displaced)) {
+    totals[row] = std::bit_cast<Total*>(line_of(parts, PartCount, row, lines, line_count)[2 * PartCount]);
+    missed[misses] = row;
+    misses += totals[row] == nullptr ? 1 : 0;
+  }
   return misses;
 }
 
@@ -93,7 +112,7 @@ void RecentTotals::choose_parts(const Batch& batch, Columns groups, RowNumbers r
   window_ = window;
   if (count == part_count_) return;
   part_count_ = count;
-  resize(std::max(line_count_, fewest_lines));
+  resize(std::max(line_count_, lines_for(0)));
 }
 
 void RecentTotals::remember(Columns groups, RowNumbers rows, Total* const* totals) {
@@ -102,13 +121,10 @@ void RecentTotals::remember(Columns groups, RowNumbers rows, Total* const* total
     // Long text is only pointed to, and other text may lie there later.
     const auto is_long = [row](const Column& column) { return column.is_text() && column.texts()[row].is_long(); };
     if (std::ranges::any_of(groups, is_long)) continue;
-    if (taken_.size() * lines_for_a_key >= line_count_ && line_count_ < most_lines) {
-      resize(line_count_ * 2);
-    }
+    if (line_count_ < lines_for(taken_.size() + 1)) resize(line_count_ * 2);
     if (taken_.size() * 2 >= line_count_) return;
-    bool is_found = false;
-    std::uint64_t* line = line_of(parts_, part_count_, row, lines_.data(), line_count_, is_found);
-    if (is_found) continue;
+    std::uint64_t* line = line_of(parts_, part_count_, row, lines_.data(), line_count_);
+    if (line[2 * part_count_] != 0) continue;
     taken_.push_back(static_cast<std::uint16_t>(static_cast<std::size_t>(line - lines_.data()) / line_words()));
     for (std::size_t part = 0; part < part_count_; ++part) {
       std::memcpy(line + (2 * part), parts_[part] + (row * sizeof(WordPair)), sizeof(WordPair));

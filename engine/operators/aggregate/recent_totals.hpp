@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory_resource>
@@ -18,10 +20,11 @@ namespace weir {
 class RecentTotals {
  public:
   static constexpr std::size_t most_groups = 3;
-  // The table doubles between these sizes.
-  static constexpr std::size_t fewest_lines = 64;
-  static constexpr std::size_t most_lines = 8192;
-  static constexpr std::size_t lines_for_a_key = 4;
+
+  /// Few keys get so much room that they seldom share a place.
+  [[nodiscard]] static constexpr std::size_t lines_for(std::size_t keys) noexcept {
+    return std::bit_ceil(std::clamp<std::size_t>(std::max(4 * keys, std::min<std::size_t>(32 * keys, 1024)), 64, 8192));
+  }
 
   explicit RecentTotals(Account& account) : lines_(&account), taken_(&account) {}
 

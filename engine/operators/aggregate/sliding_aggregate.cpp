@@ -50,6 +50,7 @@ class SlidingAggregate final : public FinalAggregate {
   }
 
   void save(Bytes& to) const override {
+    if (plan_.is_rebuilt) return;
     table_.save(to);
     for (const PartialQueue* queue : {&coming_totals_, &coming_values_, &held_totals_, &held_values_}) queue->save(to);
   }

@@ -27,6 +27,7 @@ class WindowAggregate final : public FinalAggregate {
   }
 
   void save(Bytes& to) const override {
+    if (plan_.is_rebuilt) return;
     save_numbers(to, windows_.size());
     for (const auto& [window, groups] : windows_) {
       save_numbers(to, window, groups.written);

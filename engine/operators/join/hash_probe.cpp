@@ -4,25 +4,48 @@
 #include <bit>
 
 #include "types/multiversion.hpp"
+#include "vector/short_cell.hpp"
 
 namespace weir {
 namespace {
 
-/// Keeps the rows whose entry is not 0, and returns how many.
-std::size_t keep_open(std::uint16_t* rows, std::uint32_t* entries, std::size_t count) noexcept {
+/// Keeps the rows whose entry is no lower than `oldest`, and returns how many.
+std::size_t keep_open(std::uint16_t* rows, std::uint32_t* entries, std::size_t count, std::uint32_t oldest) noexcept {
   std::size_t kept = 0;
   for (std::size_t i = 0; i < count; ++i) {
     const std::uint32_t entry = entries[i];
     rows[kept] = rows[i];
     entries[kept] = entry;
-    kept += entry != 0 ? 1 : 0;
+    kept += entry >= oldest ? 1 : 0;
   }
   return kept;
 }
 
-WEIR_MULTIVERSION void find_chains(const RowTable::Slots slots, const std::uint32_t* hashes, RowNumbers rows,
-                                   std::uint32_t* entries) noexcept {
-  for (std::size_t i = 0; i < rows.size(); ++i) entries[i] = slots.find(hashes[rows[i]]);
+/// Lists the rows whose hash has a chain that ends in an entry from `oldest` on, each with that entry. Returns how many
+/// there are.
+WEIR_MULTIVERSION std::size_t find_chains(const RowTable::Slots table, const std::uint32_t* hashes, RowNumbers rows,
+                                          std::uint32_t oldest, std::uint16_t* open_rows,
+                                          std::uint32_t* entries) noexcept {
+  // The first pass has no branch. It leaves the few rows whose first slot has another chain to the second.
+  std::array<std::uint16_t, batch_rows + 1> displaced;
+  std::uint16_t* next_displaced = displaced.data();
+  std::size_t open = 0;
+  const std::uint32_t tag_bits = ~table.mask;
+  const std::uint32_t wanted = table.mask + 1 - oldest;
+  each_row(rows, [&](std::size_t row) {
+    const std::uint32_t hash = hashes[row];
+    const std::uint32_t slot = table.slots[hash & table.mask];
+    const std::uint32_t entry = slot ^ (hash & tag_bits);
+    *next_displaced = open_rows[open] = static_cast<std::uint16_t>(row);
+    entries[open] = entry;
+    open += entry - oldest < wanted ? 1 : 0;
+    next_displaced += std::min(slot, entry & tag_bits) != 0 ? 1 : 0;
+  });
+  for (const std::uint16_t row : std::span(displaced.data(), next_displaced)) {
+    open_rows[open] = row;
+    open += (entries[open] = table.of(hashes[row], 1) & table.mask) >= oldest ? 1 : 0;
+  }
+  return open;
 }
 
 /// One link of some chains.
@@ -41,35 +64,63 @@ struct LinksFound {
   bool goes_on;
 };
 
-/// No branch and no store's address depends on what a chain holds, so the loads of many rows overlap.
 WEIR_MULTIVERSION LinksFound follow_links(const RowTable& table, const Links links, std::size_t key_cells) noexcept {
   const std::int64_t* const cells = table.cells();
   const std::uint32_t* const next = table.links();
-  bool has_misses = false;
+  // Nearly all keys with one hash are the same. The first pass only finds out whether all are short and the same.
+  VectorWord differences{};
+  unsigned key_sizes = 0;
   std::uint32_t goes_on = 0;
-  const auto follow = [&](std::size_t cells_in_key) {
-    for (std::size_t i = 0; i < links.count; ++i) {
-      const std::uint32_t entry = links.entries[i];
-      const std::int64_t row = cells[entry];
-      const std::string_view key = leading_cells(row_at(links.keys[links.rows[i]]), cells_in_key);
-      const bool is_same = key.size() <= sizeof(WordPair) ? WordPair::of_padded(key.data(), key.size()) ==
-                                                                WordPair::of_padded(row_at(row), key.size())
-                                                          : starts_with_key(row_at(row), key);
-      goes_on |= links.entries[i] = next[entry];
-      links.found[i] = row;
-      if (is_same) [[likely]] {
-        continue;
-      }
-      links.found[i] = 0;
-      has_misses = true;
-    }
-  };
-  key_cells == 1 ? follow(1) : follow(key_cells);
+  for (std::size_t i = 0; i < links.count; ++i) {
+    const std::uint32_t entry = links.entries[i];
+    const char* const own = row_at(links.found[i] = cells[entry]);
+    const char* const key = row_at(links.keys[links.rows[i]]);
+    const auto size = load<std::uint8_t>(key);
+    key_sizes |= size;
+    differences |= (load<VectorWord>(key) ^ load<VectorWord>(own)) & short_cell_mask(size);
+    goes_on |= links.entries[i] = next[entry];
+  }
+  bool has_misses = false;
+  if (key_cells == 1 && key_sizes < sizeof(Text) && (differences[0] | differences[1]) == 0)
+    return {false, goes_on != 0};
+  for (std::size_t i = 0; i < links.count; ++i) {
+    const std::string_view key = leading_cells(row_at(links.keys[links.rows[i]]), key_cells);
+    // Null equals nothing, so its chain, however long, is of no use.
+    const bool is_null = key_cells == 1 ? is_null_cell(key.data()) : has_null_cell(key);
+    if (is_null) links.entries[i] = 0;
+    if (!is_null && starts_with_key(row_at(links.found[i]), key)) continue;
+    links.found[i] = 0;
+    has_misses = true;
+  }
   return {has_misses, goes_on != 0};
+}
+
+/// Leaves in `masks` the windows that `others` also have. Returns whether any is left with none.
+WEIR_MULTIVERSION bool meet_bits(std::uint64_t* masks, const std::uint64_t* others, std::size_t count) noexcept {
+  std::uint64_t has_empty = 0;
+  for (std::size_t i = 0; i < count; ++i) has_empty |= (masks[i] &= others[i]) == 0 ? 1U : 0U;
+  return has_empty != 0;
+}
+
+/// The same for spans. If the matches `are_whole`, it also empties the old ones, which an earlier step has found.
+WEIR_MULTIVERSION bool meet_spans(std::uint64_t* masks, const std::uint64_t* others, std::size_t count,
+                                  bool are_whole) noexcept {
+  const std::int64_t lowest = are_whole ? 1 : 0;
+  std::uint64_t has_empty = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    const WindowSpan span = WindowSpan::of(masks[i]);
+    const WindowSpan other = WindowSpan::of(others[i]);
+    const WindowSpan both{std::max(span.first, other.first), std::min(span.last, other.last)};
+    const std::uint64_t is_empty =
+        static_cast<std::uint64_t>(both.first < lowest) | static_cast<std::uint64_t>(both.first > both.last);
+    has_empty |= (masks[i] = both.mask() & (is_empty - 1)) == 0 ? 1U : 0U;
+  }
+  return has_empty != 0;
 }
 
 template <typename Item, typename Index>
 void gather(Item* to, const Item* from, const Index* indexes, std::size_t count) noexcept {
+#pragma GCC unroll 4
   for (std::size_t i = 0; i < count; ++i) to[i] = from[indexes[i]];
 }
 
@@ -96,6 +147,7 @@ void HashProbe::begin(const PaneStore& store, const StepReader& reader, std::siz
   scan_ = store.scan(times.first, times.last, partition);
   table_.clear();
   has_read_ = false;
+  first_new_entry_ = 1;
   has_masks_ = reader.writes_masks();
   corrects_ = reader.corrects();
 }
@@ -113,14 +165,16 @@ bool HashProbe::build(const PaneStore& store, StepReader& reader, Work& budget) 
       room.hashes[i] = hash_near(room.hashes[i], room.times[i]);
     }
     table_.commit(rows.value_or(0));
+    if (rows && reader.has_read_old_rows()) first_new_entry_ = static_cast<std::uint32_t>(table_.end());
     budget -= 4 + static_cast<Work>(rows.value_or(0) / 2);
     has_read_ = !rows;
     if (has_read_ && keeps_right(input_.kind)) own_matched_.assign(table_.end(), 0);
   }
-  return table_.build(plan_.key_cells, budget);
+  return table_.build(budget);
 }
 
-void HashProbe::probe(StepRows& earlier) {
+void HashProbe::probe(StepRows& earlier, bool are_old) {
+  oldest_entry_ = are_old && is_last_ ? first_new_entry_ : 1;
   earlier_ = &earlier;
   phase_ = Phase::matching;
   stretches_searched_ = 0;
@@ -137,21 +191,41 @@ Range HashProbe::times_to_search(std::int64_t time) const noexcept {
 
 void HashProbe::open_chains() {
   const RowNumbers rows = earlier_->rows;
-  std::ranges::copy(rows, open_rows_.begin());
+  const std::uint32_t* hashes = earlier_->hashes.data();
+  std::array<std::uint32_t, batch_rows> near;
   if (plan_.within) {
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      const Range times = times_to_search(earlier_->joined.times(0)[rows[i]]);
-      open_entries_[i] = times.empty() ? 0 : table_.slots().find(hash_near(earlier_->hashes[rows[i]], times.first));
-    }
-  } else {
-    find_chains(table_.slots(), earlier_->hashes.data(), rows, open_entries_.data());
+    for (const std::size_t row : rows)
+      near[row] = hash_near(hashes[row], times_to_search(earlier_->joined.times(0)[row]).first);
+    hashes = near.data();
   }
+  open_ = find_chains(table_.slots(), hashes, rows, oldest_entry_, open_rows_.data(), open_entries_.data());
   for (const std::size_t partner : input_.key_partners) {
-    for (std::size_t i = 0; (earlier_->padded >> partner) % 2 != 0 && i < rows.size(); ++i) {
-      if (earlier_->joined.cells(rows[i], partner) == nullptr) open_entries_[i] = 0;
+    if ((earlier_->padded >> partner) % 2 == 0) continue;
+    for (std::size_t i = 0; i < open_; ++i) {
+      if (earlier_->joined.cells(open_rows_[i], partner) == nullptr) open_entries_[i] = 0;
     }
+    open_ = keep_open(open_rows_.data(), open_entries_.data(), open_, 1);
   }
-  open_ = keep_open(open_rows_.data(), open_entries_.data(), rows.size());
+}
+
+/// Gives these results their masks, and takes the row from those that no window holds. Returns whether there are any.
+bool HashProbe::meet_masks(std::size_t first, std::size_t end) noexcept {
+  const std::size_t count = end - first;
+  std::uint64_t* const masks = &results_.masks[first];
+  std::array<std::uint64_t, batch_rows> own;
+  gather(masks, earlier_->masks.data(), &result_rows_[first], count);
+  if (!plan_.within) gather(own.data(), table_.masks(), &result_entries_[first], count);
+  // An interval join's results go by the time of their first row alone.
+  for (std::size_t i = 0; plan_.within && i < count; ++i) {
+    const Range times = times_to_search(earlier_->joined.times(0)[result_rows_[first + i]]);
+    own[i] = times.holds(table_.times()[result_entries_[first + i]]) ? ~std::uint64_t{0} : 0;
+  }
+  if (!(plan_.joins_once ? meet_spans(masks, own.data(), count, is_last_) : meet_bits(masks, own.data(), count))) {
+    return false;
+  }
+  std::int64_t* const found = results_.joined.cells(input_.stream) + first;
+  for (std::size_t i = 0; i < count; ++i) found[i] &= masks[i] != 0 ? -1 : 0;
+  return true;
 }
 
 /// Follows all open chains a link at a time, until the results are about a batch.
@@ -166,22 +240,11 @@ void HashProbe::walk_chains(Work& budget) {
     auto [has_misses, goes_on] =
         follow_links(table_, {earlier_->keys.data(), &open_rows_[first], &open_entries_[first], count, found + size},
                      plan_.key_cells);
-    open_ = first + (goes_on ? keep_open(&open_rows_[first], &open_entries_[first], count) : 0);
+    open_ = first + (goes_on ? keep_open(&open_rows_[first], &open_entries_[first], count, oldest_entry_) : 0);
     budget -= 1 + static_cast<Work>(count);
 
     const std::size_t end = size + count;
-    for (std::size_t i = size; has_masks_ && i < end; ++i) {
-      const std::size_t row = result_rows_[i];
-      const std::size_t entry = result_entries_[i];
-      // An interval join's results go by the time of their first row alone.
-      const std::uint64_t own = !plan_.within ? table_.masks()[entry]
-                                : times_to_search(earlier_->joined.times(0)[row]).holds(table_.times()[entry])
-                                    ? ~std::uint64_t{0}
-                                    : 0;
-      results_.masks[i] = earlier_->masks[row] & own;
-      found[i] = results_.masks[i] != 0 ? found[i] : 0;
-      has_misses |= found[i] == 0;
-    }
+    if (has_masks_) has_misses |= meet_masks(size, end);
     for (std::size_t i = size; has_misses && i < end; ++i) {
       const std::int64_t cells = found[size] = found[i];
       result_rows_[size] = result_rows_[i];

@@ -42,8 +42,9 @@ class HashProbe {
   bool build(const PaneStore& store, StepReader& reader, Work& budget);
   [[nodiscard]] bool may_hold(std::uint32_t hash) noexcept { return table_.slots().find(hash) != 0; }
 
-  /// `earlier` stays in place until `next` has returned false.
-  void probe(StepRows& earlier);
+  /// `earlier` stays in place until `next` has returned false. If they `are_old`, earlier steps have joined them to the
+  /// table's old rows.
+  void probe(StepRows& earlier, bool are_old);
   /// After the last of those: begins on its own rows that have matched nothing, if the join keeps them.
   void list_unmatched() noexcept;
   /// Makes the next results, of which there may be none. Returns false when there are no more.
@@ -56,6 +57,7 @@ class HashProbe {
   [[nodiscard]] std::uint32_t hash_near(std::uint32_t hash, std::int64_t time) const noexcept;
   [[nodiscard]] Range times_to_search(std::int64_t time) const noexcept;
   void open_chains();
+  bool meet_masks(std::size_t first, std::size_t end) noexcept;
   void walk_chains(Work& budget);
   void finish_matches();
   void take_earlier(std::size_t count);
@@ -70,6 +72,7 @@ class HashProbe {
   RowTable table_;
   PaneStore::Scan scan_;
   bool has_read_ = false;
+  std::uint32_t first_new_entry_ = 1;
   bool has_masks_ = false;
   bool corrects_ = false;
   /// In an interval join, the hash also has a row's stretch of time. A row's partners lie in two of them.
@@ -78,6 +81,8 @@ class HashProbe {
 
   Phase phase_ = Phase::done;
   StepRows* earlier_ = nullptr;
+  /// Their chains end here.
+  std::uint32_t oldest_entry_ = 1;
   /// The earlier rows whose chains have not ended, and where each is in its chain.
   std::size_t open_ = 0;
   std::array<std::uint16_t, batch_rows> open_rows_;

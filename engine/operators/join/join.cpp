@@ -4,15 +4,12 @@
 #include <array>
 
 #include "operators/join/join_layout.hpp"
-#include "types/multiversion.hpp"
 
 namespace weir {
 namespace {
 
 /// Windows of rows may close with every row, and are passed on this many at a time.
 constexpr std::size_t counted_windows_in_watermark = 64;
-
-WEIR_MULTIVERSION void append_rows(PaneStore& store, const PackedBatch rows) { store.append_all(rows); }
 
 }  // namespace
 
@@ -56,7 +53,7 @@ void Join::store(std::size_t input, const PackedBatch& rows) {
   // An earlier join's matches are in no step.
   const bool may_be_late = plan_.has_grace && window_joiner_ && (input > 0 || !plan_.is_later);
   const bool has_gaps = timeline_.has_gaps() && !plan_.within;
-  if (!may_be_late && !has_gaps) append_rows(streams_[input].rows, rows);
+  if (!may_be_late && !has_gaps) streams_[input].rows.append_batch(rows);
   for (std::size_t row = 0; (may_be_late || has_gaps) && row < rows.size(); ++row) {
     const std::int64_t time = rows.word(row);
     if (has_gaps && timeline_.grid().holding(time).empty()) continue;

@@ -30,16 +30,20 @@ PaneLayout pane_layout(const JoinPlan& plan, const Timeline& timeline, std::size
   }
   // A pane leaves with the step that has its rows' last windows. Every window's bounds are multiples of the unit.
   const Grid& grid = timeline.grid();
-  const std::int64_t slides = std::max(plan.windows_in_step, grid.length() / grid.slide() / 32);
-  return {grid.start(0), grid.slide() * slides, plan.keeps_times ? 1 : std::gcd(grid.length(), grid.slide()),
-          flag_bytes(plan, input)};
+  const bool is_long_step = plan.windows_in_step > JoinPlan::most_panes_in_step;
+  const std::int64_t slides = std::max(is_long_step ? plan.windows_in_step : 1, grid.length() / grid.slide() / 32);
+  // Where each match is found once, a step's new rows have a pane to themselves.
+  const bool follows_ends = plan.joins_once && is_long_step;
+  return {follows_ends ? grid.end(-1) : grid.start(0), grid.slide() * slides,
+          plan.keeps_times ? 1 : std::gcd(grid.length(), grid.slide()), flag_bytes(plan, input)};
 }
 
 unsigned partition_bits(const JoinPlan& plan, const Timeline& timeline, std::uint64_t pane_rows) {
   // A later join's first input comes in no order of keys.
   if (plan.has_index || plan.is_later || plan.key_cells == 0 || pane_rows < 2 * fewest_rows_in_run) return 0;
   const std::int64_t width = pane_layout(plan, timeline, 0).width;
-  const auto panes = static_cast<std::uint64_t>((timeline.span() + width - 1) / width);
+  const auto panes = static_cast<std::uint64_t>(
+      (timeline.span() + ((plan.windows_in_step - 1) * timeline.grid().slide()) + width - 1) / width);
   const auto wanted = static_cast<unsigned>(std::bit_width(pane_rows * panes / rows_in_partition));
   return std::min({wanted, static_cast<unsigned>(std::bit_width(pane_rows / fewest_rows_in_run)) - 1,
                    PaneStore::most_partition_bits});

@@ -21,13 +21,13 @@ void MatchWriter::write(JoinedRows& joined, std::size_t rows, JoinedRows::Stream
   if (plan_.is_later) unpack_earlier(joined, rows);
   JoinedRows& whole = plan_.is_later ? whole_ : joined;
   Batch batch{whole.frame(rows, padded), first_rows(rows), sign};
-  if (padded == 0 && !plan_.is_later) count_matches(plan_, joined, batch.rows, counts_);
+  if (padded == 0 && !plan_.is_later) count_matches(plan_, joined, batch.rows, 0, counts_);
   find_windows(whole, batch);
   if (plan_.is_later) {
     evaluator_.begin(batch.columns, batch.rows);
     evaluator_.keep(plan_.inputs[1].condition);
     batch.rows = evaluator_.selection();
-    count_matches(plan_, joined, batch.rows, counts_);
+    count_matches(plan_, joined, batch.rows, 0, counts_);
   }
   if (output != nullptr && !batch.rows.empty()) output->push(batch);
 }

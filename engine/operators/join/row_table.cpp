@@ -1,8 +1,8 @@
 #include "operators/join/row_table.hpp"
 
+#include <bit>
 #include <weir/error.hpp>
 
-#include "operators/join/joined_rows.hpp"
 #include "state/sizes.hpp"
 #include "types/multiversion.hpp"
 
@@ -11,19 +11,16 @@ namespace {
 
 constexpr std::size_t most_table_rows = std::size_t{1} << 29U;
 
-WEIR_MULTIVERSION void enter_rows(const RowTable::Slots slots, const std::int64_t* cells, std::uint32_t* hashes,
-                                  std::size_t first, std::size_t end, std::size_t key_cells) noexcept {
-  const auto enter_unless = [&](auto has_null) {
-    for (std::size_t row = first; row < end; ++row) {
-      if (has_null(row_at(cells[row]))) continue;
-      const std::uint32_t hash = hashes[row];
-      std::uint32_t& slot = slots.of(hash);
-      hashes[row] = slot & slots.mask;
-      slot = (hash & ~slots.mask) | static_cast<std::uint32_t>(row);
-    }
-  };
-  if (key_cells == 1) return enter_unless(is_null_cell);
-  enter_unless([key_cells](const char* row) { return has_null_cell(leading_cells(row, key_cells)); });
+WEIR_MULTIVERSION void enter_rows(const RowTable::Slots table, std::uint32_t* hashes, std::size_t first,
+                                  std::size_t end) noexcept {
+  const std::uint32_t tag_bits = ~table.mask;
+#pragma GCC unroll 2
+  for (std::size_t row = first; row < end; ++row) {
+    const std::uint32_t hash = hashes[row];
+    std::uint32_t& slot = table.of(hash);
+    hashes[row] = slot & table.mask;
+    slot = (hash & tag_bits) | static_cast<std::uint32_t>(row);
+  }
 }
 
 }  // namespace
@@ -53,7 +50,7 @@ RowArrays RowTable::room() {
   return {&cells_[end_], &hashes_[end_], &masks_[end_], &times_[end_]};
 }
 
-bool RowTable::build(std::size_t key_cells, Work& budget) {
+bool RowTable::build(Work& budget) {
   if (built_ == 0) {
     const std::size_t size = sizes::table_slots(end_);
     slots_.assign(size, 0);
@@ -61,7 +58,7 @@ bool RowTable::build(std::size_t key_cells, Work& budget) {
     built_ = 1;
   }
   const std::size_t count = std::min(end_ - built_, static_cast<std::size_t>(std::max<Work>(budget, 0)));
-  enter_rows(slots(), cells_.data(), hashes_.data(), built_, built_ + count, key_cells);
+  enter_rows(slots(), hashes_.data(), built_, built_ + count);
   built_ += count;
   budget -= static_cast<Work>((count + 1) / 2);
   return built_ == end_;

@@ -26,8 +26,8 @@ class RowTable {
   /// Where up to `batch_rows` more rows go. `commit` then says how many did.
   [[nodiscard]] RowArrays room();
   void commit(std::size_t rows) noexcept { end_ += rows; }
-  /// After the last row: enters those with no null in their key. Returns whether it is done.
-  bool build(std::size_t key_cells, Work& budget);
+  /// After the last row: enters them. Returns whether it is done.
+  bool build(Work& budget);
 
   /// Behind the last row.
   [[nodiscard]] std::size_t end() const noexcept { return end_; }
@@ -42,9 +42,9 @@ class RowTable {
     std::uint32_t* slots;
     std::uint32_t mask;
 
-    /// The slot that has this hash's chain, or would get it.
-    [[nodiscard, gnu::always_inline]] std::uint32_t& of(std::uint32_t hash) const noexcept {
-      std::uint32_t at = hash & mask;
+    /// The slot that has this hash's chain, or would get it. So many are `passed` already.
+    [[nodiscard, gnu::always_inline]] std::uint32_t& of(std::uint32_t hash, std::uint32_t passed = 0) const noexcept {
+      std::uint32_t at = (hash + passed) & mask;
       // One test for both an empty slot and a hit, since only a third case is rare enough to predict.
       while (std::min(slots[at], (slots[at] ^ hash) & ~mask) != 0) [[unlikely]] {
         at = (at + 1) & mask;

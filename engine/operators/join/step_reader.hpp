@@ -20,27 +20,52 @@ struct RowArrays {
   std::int64_t* times = nullptr;
 };
 
+[[nodiscard, gnu::always_inline]] inline std::uint64_t mix_words(std::uint64_t head, std::uint64_t tail) noexcept {
+  return mix(head ^ 0x243F'6A88'85A3'08D3U, tail ^ 0xA409'3822'299F'31D1U);
+}
+
 /// For a table that lasts one step. It has nothing in common with the hash that chose the shard and the partition.
 /// Sixteen bytes from the row's start are readable.
 [[nodiscard, gnu::always_inline]] inline std::uint32_t step_hash(const char* row, std::size_t key_cells) noexcept {
-  const std::string_view key = leading_cells(row, key_cells);
-  const WordPair words =
-      key.size() <= sizeof(WordPair) ? WordPair::of_padded(row, key.size()) : WordPair{hash_long_key(key), 0};
-  return static_cast<std::uint32_t>(mix(words.head ^ 0x243F'6A88'85A3'08D3U, words.tail ^ 0xA409'3822'299F'31D1U) >>
-                                    16U);
+  const std::size_t size = leading_cells(row, key_cells).size();
+  if (size <= sizeof(WordPair)) {
+    const WordPair words = WordPair::of_padded(row, size);
+    return static_cast<std::uint32_t>(mix_words(words.head, words.tail));
+  }
+  const char* const last = row + size - sizeof(WordPair);
+  std::uint64_t hash = 0;
+  for (; row < last; row += sizeof(WordPair))
+    hash = mix_words(load<std::uint64_t>(row), load<std::uint64_t>(row + 8) + hash);
+  return static_cast<std::uint32_t>(mix_words(load<std::uint64_t>(last), load<std::uint64_t>(last + 8) + hash));
 }
+
+/// What takes the place of a mask where each match is found once: a row's windows, of which the step's first is 1.
+struct WindowSpan {
+  /// 0 for an *old* row, which an earlier step has had.
+  std::int64_t first;
+  /// 0 for a row in none of the step's windows.
+  std::int64_t last;
+
+  [[nodiscard]] static WindowSpan of(std::uint64_t mask) noexcept {
+    return {static_cast<std::uint32_t>(mask), static_cast<std::uint32_t>(mask >> 32U)};
+  }
+  [[nodiscard]] std::uint64_t mask() const noexcept { return static_cast<std::uint64_t>(first | (last << 32U)); }
+};
 
 /// Reads the stored rows that a step's windows hold, with their masks and the hashes of their keys.
 class StepReader {
  public:
   StepReader(const JoinPlan& plan, const Timeline& timeline, const PaneLayout& layout);
 
-  void begin(const Step& step);
+  /// Where each match is found once, the rows of the windows before `joined_before` are old.
+  void begin(const Step& step, std::int64_t joined_before);
   /// Of the step's windows.
   [[nodiscard]] Range times() const noexcept { return times_; }
   [[nodiscard]] bool corrects() const noexcept { return step_.corrects; }
   /// Otherwise all masks would be 1, and none is written.
-  [[nodiscard]] bool writes_masks() const noexcept { return step_.has_masks() || plan_.within; }
+  [[nodiscard]] bool writes_masks() const noexcept { return step_.has_masks() || plan_.within || plan_.joins_once; }
+  /// Of the last read.
+  [[nodiscard]] bool has_read_old_rows() const noexcept { return has_read_old_rows_; }
 
   /// Only a late row's key can change, so a step that corrects reads little else, once it is told of those keys.
   void add_late_key(const char* cells) noexcept {
@@ -63,6 +88,11 @@ class StepReader {
   PaneLayout layout_;
   Step step_;
   Range times_;
+  /// Rows before this time are old.
+  std::int64_t new_from_ = lowest_int;
+  bool has_read_old_rows_ = false;
+  /// This step has met a key that is not one short cell.
+  bool has_long_keys_ = false;
   /// By unit of time from the start of the first pane on, where those are few.
   std::vector<std::uint64_t> masks_;
   std::int64_t masks_start_ = 0;

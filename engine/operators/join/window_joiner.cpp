@@ -52,6 +52,11 @@ void WindowJoiner::close_windows(const Watermark& watermark) {
   phase_ = Phase::choosing;
 }
 
+void WindowJoiner::resume(const Frontier& frontier) {
+  schedule_.restart(frontier);
+  joined_before_ = lowest_int;
+}
+
 bool WindowJoiner::take_steps(Work& budget) {
   while (phase_ != Phase::idle) {
     if (!advance_phase(budget)) return false;
@@ -129,7 +134,7 @@ void WindowJoiner::choose_step() {
     return;
   }
   step_ = *step;
-  reader_.begin(step_);
+  reader_.begin(step_, joined_before_);
   partition_ = 0;
   begin_partition();
 }
@@ -184,7 +189,8 @@ void WindowJoiner::end_step() {
   phase_ = Phase::choosing;
   if (step_.corrects && plan_.is_last) return;
   step_windows_ = {step_.first, step_.count};
-  outputs_.front()->advance({{.first_open = step_.first.number + step_.count}, {&step_windows_, 1}, false});
+  joined_before_ = step_.first.number + step_.count;
+  outputs_.front()->advance({{.first_open = joined_before_}, {&step_windows_, 1}, false});
 }
 
 /// Sends the rows that the probes have in hand all the way through. Returns whether more may follow now.
@@ -206,11 +212,18 @@ void WindowJoiner::pass_on(StepRows& rows, std::size_t input) {
   }
   if (rows.rows.size == 0) return;
   if (input < probes_.size()) {
-    probes_[input].probe(rows);
+    probes_[input].probe(rows, input == 0 && reader_.has_read_old_rows());
     depth_ = input + 1;
     return;
   }
-  if (!plan_.has_index && !plan_.is_later) count_matches(plan_, rows.joined, rows.rows, counts_);
+  if (!plan_.has_index && !plan_.is_later) count_matches(plan_, rows.joined, rows.rows, rows.padded, counts_);
+  if (plan_.joins_once) {
+    each_row(rows.rows, [&, before = step_.first.number - 1](std::size_t row) {
+      const WindowSpan span = WindowSpan::of(rows.masks[row]);
+      windows_[row] = {before + span.first, before + span.last};
+    });
+    return emit({.columns = rows.frame(), .rows = rows.rows, .windows = windows_.data(), .step = &step_});
+  }
   emit({.columns = rows.frame(),
         .rows = rows.rows,
         .window = {step_.first.number, step_.first.number},

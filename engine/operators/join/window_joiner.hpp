@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bitset>
 #include <cstddef>
 #include <cstdint>
@@ -38,7 +39,7 @@ class WindowJoiner final : public Operator {
   [[nodiscard]] const Frontier* frontier() const noexcept {
     return schedule_.has_deferred() ? nullptr : &reached_.frontier;
   }
-  void resume(const Frontier& frontier) override { schedule_.restart(frontier); }
+  void resume(const Frontier& frontier) override;
 
   [[nodiscard]] bool is_ready() const override;
   void push(const Batch& batch) override;
@@ -82,6 +83,8 @@ class WindowJoiner final : public Operator {
   Phase phase_ = Phase::idle;
   Step step_;
   WindowRun step_windows_;
+  /// The window after the last step.
+  std::int64_t joined_before_ = lowest_int;
   Watermark reached_;
   std::size_t partition_ = 0;
   /// The probe that is being built, or listed.
@@ -90,6 +93,7 @@ class WindowJoiner final : public Operator {
   std::size_t depth_ = 0;
   PaneStore::Scan scan_;
   StepRows first_;
+  std::array<Range, batch_rows> windows_;
   bool has_all_earlier_rows_ = false;
 
   /// Those with the flag `uncorrected`, and the partitions that hold them.

@@ -29,7 +29,17 @@ struct Places {
 
 /// A key of one string is hashed where it lies.
 WEIR_MULTIVERSION void place_texts(const Text* texts, RowNumbers rows, const Places places) noexcept {
-  each_row(rows, [=](std::size_t row) { places.set(row, hash_key(texts[row])); });
+  // The first pass has no call, which leaves it all registers.
+  std::uint64_t size_bytes = 0;
+  each_row(rows, [=, &size_bytes](std::size_t row) {
+    const WordPair cell = texts[row].bytes;
+    places.set(row, hash_key(cell));
+    size_bytes |= cell.head;
+  });
+  if (static_cast<std::uint8_t>(size_bytes) != long_cell) return;
+  for (const std::size_t row : rows) {
+    if (texts[row].is_long()) places.set(row, hash_long_key(texts[row].view()));
+  }
 }
 
 /// A bit for each of 64 bytes.
@@ -46,6 +56,30 @@ std::uint64_t bytes_equal_to(const std::uint8_t* bytes, std::uint8_t wanted) noe
   for (unsigned at = 0; at < 64; ++at) bits |= std::uint64_t{bytes[at] == wanted} << at;
 #endif
   return bits;
+}
+
+/// For each byte, the places of its bits.
+constexpr auto bit_places = [] {
+  std::array<std::array<std::uint16_t, 8>, 256> places{};
+  for (std::size_t byte = 0; byte < places.size(); ++byte) {
+    for (std::uint16_t bit = 0, count = 0; bit < 8; ++bit) {
+      if ((byte >> bit) % 2 != 0) places[byte][count++] = bit;
+    }
+  }
+  return places;
+}();
+
+/// Writes `first` plus the place of each bit. A table in place of a loop, whose end the processor could not predict.
+WEIR_MULTIVERSION std::uint16_t* list_bits(std::uint64_t bits, std::size_t first, std::uint16_t* to) noexcept {
+  using Eight [[gnu::vector_size(16)]] = std::uint16_t;
+  Eight firsts = Eight{} + static_cast<std::uint16_t>(first);
+#pragma GCC unroll 8
+  for (unsigned shift = 0; shift < 64; shift += 8, firsts += 8) {
+    const auto byte = static_cast<std::uint8_t>(bits >> shift);
+    store(reinterpret_cast<char*>(to), load<Eight>(reinterpret_cast<const char*>(&bit_places[byte])) + firsts);
+    to += std::popcount(byte);
+  }
+  return to;
 }
 
 }  // namespace
@@ -87,7 +121,7 @@ void Partitioner::select_next_shard() noexcept {
     if (waiting_[word] == 0) continue;
     std::uint64_t bits = bytes_equal_to(shard_of_.data() + (64 * word), shard) & waiting_[word];
     waiting_[word] ^= bits;
-    for (; bits != 0; bits &= bits - 1) *selected++ = static_cast<std::uint16_t>((64 * word) + std::countr_zero(bits));
+    selected = list_bits(bits, 64 * word, selected);
   }
   shard_ = shard;
   rows_ = {selection_.rows.data(), selected};
@@ -102,6 +136,7 @@ void Partitioner::write(Bytes& to, std::size_t input, std::size_t room_bytes) {
   char* const words = to.room(PackedBatch::array_bytes(rows.size()));
   char* const partitions = words + PackedBatch::array_bytes(rows.size()) - rows.size();
   const std::int64_t* const from = words_;
+#pragma GCC unroll 4
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const std::size_t row = rows[i];
     store(words + (i * sizeof *from), from[row]);

@@ -62,7 +62,8 @@ void Sources::end_turn() {
     }
   }
   // Only now has the state of the eras that are over really gone.
-  context_.pool.reach_era(context_.timeline.era(frontier.watermark));
+  // At the end of the input it is quicker to free all at once.
+  if (frontier.watermark != end_of_time) context_.pool.reach_era(context_.timeline.era(frontier.watermark));
   outbox_.add_turn_done(frontier);
   current_.reset();
 }

@@ -7,11 +7,10 @@ namespace weir {
 namespace {
 
 // To join each window on its own needs no lasting index and stays in the cache, but looks at a row once for each step
-// whose windows hold it. Files are read ahead, so their steps can be long. Past these ratios an index is cheaper.
-constexpr std::int64_t highest_live_ratio = 4;
+// whose windows hold it. Up to a low ratio, that is also cheaper than masks and sliding groups. Past it, live input
+// gets an index. Files are read ahead, so their steps can be long, up to the second ratio.
+constexpr std::int64_t low_ratio = 4;
 constexpr std::int64_t highest_file_ratio = 256;
-/// A longer step would keep rows noticeably longer than their windows do.
-constexpr std::int64_t steps_in_window = 4;
 constexpr std::int64_t most_windows_in_step = 64;
 
 bool is_regular(const WindowPlan& window) noexcept { return window.length.counts_rows == window.slide.counts_rows; }
@@ -58,7 +57,7 @@ class PhysicalPlanner {
     // An index spreads the work evenly over the pushes, and has a window's results ready when it closes.
     const auto is_pushed = [](const StreamPlan& stream) { return stream.input.origin == Origin::pushed; };
     if (std::ranges::any_of(plan_.streams, is_pushed) || plan_.window->uses_counts()) return false;
-    return ratio() <= (conditions_.is_live ? highest_live_ratio : highest_file_ratio);
+    return ratio() <= (conditions_.is_live ? low_ratio : highest_file_ratio);
   }
 
   [[nodiscard]] std::int64_t windows_in_step() const noexcept {
@@ -66,8 +65,36 @@ class PhysicalPlanner {
     // These write or count a row for each window, in the order of the windows.
     const bool goes_singly = std::ranges::count(plan_.outputs, Shape::per_window, &OutputPlan::shape) > 0 ||
                              conditions_.traces || (counts_lookups() && !has_matches_);
-    if (goes_singly || !is_regular(*plan_.window)) return 1;
-    return std::clamp<std::int64_t>(ratio() / steps_in_window, 1, most_windows_in_step);
+    if (goes_singly || !is_regular(*plan_.window) || (ratio() <= low_ratio && !joins_once())) return 1;
+    // A step keeps the rows of its first window until its last one closes. That may add a quarter to the state.
+    const std::int64_t length = plan_.window->length.size;
+    const auto lag_of = [](const StreamPlan& stream) { return stream.input.lag; };
+    const std::int64_t lag =
+        plan_.window->uses_counts() ? 0 : lag_of(*std::ranges::min_element(plan_.streams, {}, lag_of));
+    const std::int64_t wait = (length + std::min(lag, length)) / 4;
+    const std::int64_t most = std::min(1 + (wait / plan_.window->slide.size), most_windows_in_step);
+    if (most <= JoinPlan::most_panes_in_step) return most;
+    // The older rows that it needs then fill whole steps.
+    const std::int64_t older_steps = (ratio() - 2 + most) / most;
+    return (ratio() - 2 + older_steps) / older_steps;
+  }
+
+  /// Outer joins and dedup need all of a window's matches at once. Plain aggregates can keep them from step to step.
+  [[nodiscard]] bool joins_once() const noexcept {
+    const auto scans = [this](const OutputPlan& output) { return plan_.scans_windows(output); };
+    if (!has_windows_ || std::ranges::any_of(plan_.outputs, scans) || plan_.within || conditions_.traces) return false;
+    // At a low ratio it saves little, and holds the groups of several windows at once.
+    return ratio() > low_ratio || (ratio() > 1 && !conditions_.is_live && !groups_by_join_key());
+  }
+
+  [[nodiscard]] bool groups_by_join_key() const noexcept {
+    const auto is_key = [this](NodeId group) {
+      const Node& node = plan_.nodes[group];
+      const bool is_cell = node.op == Op::cell && plan_.nodes[node.arguments[0]].op == Op::column;
+      return is_cell && node.index < plan_.key_cells;
+    };
+    return std::ranges::any_of(plan_.outputs,
+                               [&](const OutputPlan& output) { return std::ranges::any_of(output.group_by, is_key); });
   }
 
   template <typename Kind>
@@ -117,6 +144,7 @@ class PhysicalPlanner {
     join.is_eager = plan_.matches_at_once();
     join.finds_windows = finds_windows_;
     join.windows_in_step = windows_in_step();
+    join.joins_once = joins_once();
     const auto calls_back = [](const OutputSpec& output) { return static_cast<bool>(output.on_window); };
     join.keeps_times = join.has_index || plan_.keeps_arrival || conditions_.traces ||
                        std::ranges::any_of(plan_.spec.outputs, calls_back);
@@ -174,11 +202,13 @@ class PhysicalPlanner {
 
   std::size_t add_aggregate(std::size_t index, const std::string& id, std::size_t last) {
     const OutputPlan& output = plan_.outputs[index];
-    const bool by_window = physical_.by_window[index];
-    const bool has_masks = by_window && (windows_in_step() > 1 || plan_.grace);
+    const bool has_spans = !physical_.by_window[index] || joins_once();
+    const bool has_masks = !has_spans && (windows_in_step() > 1 || plan_.grace);
     if (!output.dedup.empty()) last = then(last, id + "/dedup", DedupPlan{output.dedup, row_cells_});
     if (has_masks) last = then(last, id + "/split", SplitWindowsPlan{});
-    const GroupingPlan grouping = grouping_of(plan_, output, !by_window || has_masks);
+    GroupingPlan grouping =
+        grouping_of(plan_, output, !physical_.by_window[index] || ((has_spans || has_masks) && ratio() > low_ratio));
+    grouping.is_rebuilt = physical_.by_window[index] && !plan_.grace;
     last = exchanged(then(last, id + "/partial", PartialAggregatePlan{grouping}), id + "/partial");
     last = filtered(then(last, id + "/final", FinalAggregatePlan{grouping}), id + "/having", output.having);
     if (!output.top) return last;
@@ -212,6 +242,11 @@ const JoinPlan* PhysicalPlan::join_of(std::size_t stream) const noexcept {
     if (join != nullptr && stream <= join->inputs.back().stream) return join;
   }
   return nullptr;
+}
+
+const GroupingPlan& PhysicalPlan::grouping_of(std::size_t output) const {
+  const auto found = std::ranges::find(operators, "output " + std::to_string(output) + "/final", &OperatorPlan::id);
+  return std::get<FinalAggregatePlan>(found->kind).grouping;
 }
 
 PhysicalPlan make_physical_plan(const Plan& plan, const RunConditions& conditions) {

@@ -62,8 +62,13 @@ struct JoinPlan {
 
   /// It joins the windows as they close, up to this many in one step. 0: it does not.
   std::int64_t windows_in_step = 0;
+  /// A match leaves in the step of its first window, with all its windows. Otherwise it does in each of their steps.
+  bool joins_once = false;
   /// Its results have their rows' times. Otherwise a row's time is kept only as far as it decides its windows.
   bool keeps_times = false;
+
+  /// A step of up to this many windows has a pane for each. A longer one has one pane.
+  static constexpr std::int64_t most_panes_in_step = 3;
 
   enum Port : std::uint8_t { streams, matches, windows };
 };
@@ -102,6 +107,9 @@ struct GroupingPlan {
   bool slides = false;
   /// Corrections can take rows back.
   bool retracts = false;
+  /// A checkpoint leaves it out: it holds only open windows, whose rows a join by window will find again. So a run may
+  /// resume under other conditions, with another plan.
+  bool is_rebuilt = false;
   /// For a `select` with `top`: the part of the group that it ranks by. Outranked rows need no group.
   std::optional<NodeId> ranked{};
   TopPlan top{};
@@ -179,6 +187,8 @@ struct PhysicalPlan {
 
   /// The join that stores this stream's rows, or null.
   [[nodiscard]] const JoinPlan* join_of(std::size_t stream) const noexcept;
+  /// Of an output that has groups.
+  [[nodiscard]] const GroupingPlan& grouping_of(std::size_t output) const;
 };
 
 [[nodiscard]] PhysicalPlan make_physical_plan(const Plan& plan, const RunConditions& conditions);

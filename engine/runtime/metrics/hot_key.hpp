@@ -26,7 +26,7 @@ class HotKey {
     if (samples_in_all_ >= samples_before_thinning && draw() % 16 != 0) return;
     for (const char *at = records.data(), *end = at + records.size(); at != end;) {
       const auto record = load<Record>(at);
-      const PackedBatch rows(record, at + sizeof record);
+      const PackedBatch rows = Batch{.record = record, .content = at + sizeof record}.packed();
       for (; next_sample_ < rows.size(); next_sample_ += 1 + (draw() % 15)) {
         count(JoinKey::of(rows.cells(next_sample_).data(), plan_.key_cells_of(record.index)), record.index);
         ++samples_in_all_;

@@ -58,17 +58,15 @@ void copy_numbers(Bytes& to, Saved& saved, std::size_t count) {
 
 }  // namespace
 
-Bytes migrate_to_operators(const Plan& plan, const PhysicalPlan& physical, Saved saved) {
+Bytes migrate_to_operators(const Plan& plan, Saved saved) {
   Bytes migrated;
   Bytes operators;
   copy_numbers(migrated, saved, 1);  // The windows closed.
   for (std::size_t index = 0; index < plan.outputs.size(); ++index) {
     copy_numbers(migrated, saved, 1);  // The rows written.
     if (plan.outputs[index].shape != Shape::grouped) continue;
-    const std::string_view state = take_aggregate(plan, plan.outputs[index], saved);
-    // Without grace it is all of open windows, and a join by window will find their rows again.
-    if (plan.grace || !physical.by_window[index])
-      add_state(operators, "output " + std::to_string(index) + "/final", state);
+    add_state(operators, "output " + std::to_string(index) + "/final",
+              take_aggregate(plan, plan.outputs[index], saved));
   }
   migrated.append(operators.view());
   for (auto shards = saved.number(); shards > 0; --shards) {

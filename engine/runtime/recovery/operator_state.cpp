@@ -29,6 +29,8 @@ void restore_operator_state(const PhysicalPlan& physical, std::deque<Shard>& sha
         std::ranges::find(physical.operators, saved.text(), &OperatorPlan::id) - physical.operators.begin();
     Saved::require(index < physical.operators.size());
     Saved state = saved.part(saved.number<std::size_t>());
+    const auto* aggregate = std::get_if<FinalAggregatePlan>(&physical.operators[index].kind);
+    if (aggregate != nullptr && aggregate->grouping.is_rebuilt) continue;
     for (std::size_t shard = 0; shard < shards.size(); ++shard) instances[shard] = &shards[shard].at(index);
     instances.front()->restore(state, instances);
     Saved::require(state.empty());

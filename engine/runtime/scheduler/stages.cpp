@@ -127,7 +127,7 @@ void Stages::make_shards(Saved* saved) {
   while (shards.size() < chunks.size()) shards.emplace_back(parts, shards.size());
   if (saved == nullptr) return;
   const bool is_old = saved->version() < 3;
-  const Bytes migrated = is_old ? migrate_to_operators(plan, physical, *saved) : Bytes();
+  const Bytes migrated = is_old ? migrate_to_operators(plan, *saved) : Bytes();
   Saved state = is_old ? Saved(migrated.view(), saved->version()) : *saved;
   merger->restore(state);
   restore_operator_state(physical, shards, state, intake.frontier());
