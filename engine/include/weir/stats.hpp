@@ -176,7 +176,7 @@ struct Stats {
   /// Since the engine started.
   Duration elapsed{};
   FileState files = FileState::growing;
-  /// A stop has not waited for a join's fan-out: results are missing, and no last checkpoint was taken.
+  /// A stop has not waited for a fan-out: results are missing, and no last checkpoint was taken.
   bool is_cut_short = false;
 };
 
