@@ -29,15 +29,15 @@ struct Outbox {
   static constexpr std::size_t full_bytes = std::size_t{64} * 1024;
 
   Bytes records{2 * full_bytes};
-  /// The merger waits for some of them.
+  /// The merger waits for some of them. All the shard's outboxes are then sent.
   bool is_urgent = false;
   /// No later record is for a window before this one, unless it corrects it.
   std::int64_t first_open = lowest_int;
 
   [[nodiscard]] bool is_full() const noexcept { return records.size() >= full_bytes; }
-  void add_windows_done(std::int64_t open) {
+  void add_windows_done(std::int64_t open, bool is_awaited = true) {
     add_record(records, {.kind = RecordKind::windows_done, .number = first_open = open}, [] {});
-    is_urgent = true;
+    is_urgent = is_urgent || is_awaited;
   }
   void add_turn_done(const Frontier& frontier) {
     add_plain_record(records, {RecordKind::turn_done}, frontier);

@@ -78,7 +78,7 @@ TEST_CASE("A key that is hot for a moment fills its partition in short runs only
   }
   CHECK(sketch.fullest(4096, 0) == 4096);
   CHECK(sketch.fullest(4096, 3) == 2048 + 256);
-  CHECK(sketch.fullest(65'536, 3) == 2048 + ((65'536 - 2048) / 8));
+  CHECK(sketch.fullest(65'536, 3) == 2048 + ((65'536 - 2048) / 8.0));
   CHECK(PartitionSketch().fullest(800, 3) == 100);
 }
 

@@ -27,8 +27,9 @@ void Sources::advance(const Watermark& watermark) {
   next_->oldest_row = oldest_row;
   if (watermark.closing.empty()) return;
   next_closing_.insert(next_closing_.end(), watermark.closing.begin(), watermark.closing.end());
-  // The merger has been told of these windows, and need not wait for the end of the turn to write them.
-  outbox_.add_windows_done(next_->first_open);
+  // The merger has been told of these windows, and need not wait for the end of the turn to write them. Where they
+  // may be put off, it is enough that it hears of them with their results.
+  outbox_.add_windows_done(next_->first_open, !next_->may_defer);
 }
 
 bool Sources::work(Work& budget) {

@@ -134,13 +134,15 @@ bool Worker::run_shard(Work budget) {
 bool Worker::send_results() noexcept {
   bool sent = false;
   const std::span<Outbox> outboxes = shard_.outboxes();
-  for (std::size_t index = 0; index < outboxes.size(); ++index) {
+  // A backlog's results are gathered, so that the merger's thread is not woken for every turn. With grace it reads no
+  // further in any outbox until all have ended the turn.
+  const bool sends = stages_.plan.grace || std::ranges::any_of(outboxes, [](const Outbox& outbox) {
+                       return outbox.is_urgent || outbox.records.size() >= Outbox::full_bytes / 2;
+                     });
+  for (std::size_t index = 0; sends && index < outboxes.size(); ++index) {
     Outbox& outbox = outboxes[index];
-    if (outbox.records.empty()) continue;
-    // A backlog's results are gathered, so that the merger's thread is not woken for every turn. With grace it
-    // reads no further in any outbox until all have ended the turn.
-    if (!outbox.is_urgent && !stages_.plan.grace && outbox.records.size() < Outbox::full_bytes / 2) continue;
-    if (!links_.results[(index_ * outboxes.size()) + index].try_send(outbox.records)) continue;
+    outbox.is_urgent = !outbox.records.empty();
+    if (!outbox.is_urgent || !links_.results[(index_ * outboxes.size()) + index].try_send(outbox.records)) continue;
     outbox.is_urgent = false;
     has_sent_ = sent = true;
   }
