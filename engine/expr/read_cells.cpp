@@ -65,6 +65,10 @@ WEIR_MULTIVERSION void read_cells(const Column& packed, std::size_t index, RowNu
   }
   const auto stored = [words = packed.words()](std::size_t row) { return std::bit_cast<const char*>(words[row]); };
   if (packed.nulls != nullptr) {
+    // A join writes its padded rows in batches of their own.
+    std::int64_t any_row = 0;
+    each_row(rows, [&](std::size_t row) { any_row |= packed.words()[row]; });
+    if (any_row == 0 && !rows.empty()) return out.fill_with_nulls(rows.back() + 1);
     // An empty key and a null, so that a padded row takes the same way as the others.
     static constexpr std::array<char, 1 + sizeof(Text)> padding{0, static_cast<char>(null_cell)};
     return read_found_cells(rows, out, [=](std::size_t row) {

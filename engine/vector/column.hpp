@@ -97,6 +97,10 @@ class ColumnBuffer {
     is_text() ? static_cast<void>(texts_[row] = from.texts()[from_row]) : set_word(row, from.words()[from_row]);
     nulls_[row] = 0;
   }
+  void fill_with_nulls(std::size_t rows) noexcept {
+    std::fill_n(nulls(rows), rows, 1);
+    type_.type == Type::string ? void(std::fill_n(texts(), rows, Text::null())) : void(std::fill_n(words(), rows, 0));
+  }
   void fill(std::size_t rows, const Value& value) {
     for (std::size_t row = 0; row < rows; ++row) set(row, value);
   }

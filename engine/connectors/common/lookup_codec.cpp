@@ -86,11 +86,14 @@ void LookupCodec::unpack_key(std::string_view key, std::vector<Value>& values, s
 }
 
 std::string_view LookupCodec::set_key(std::span<const Value> key) {
+  // The last row's text has gone with its reply.
+  std::ranges::fill(values_, Value());
   for (std::size_t part = 0; part < key.size(); ++part) values_[stored_[part]] = key[part];
   return pack(table_.key, key_);
 }
 
 std::optional<std::string_view> LookupCodec::read_key(std::span<const StoredCell> cells) {
+  std::ranges::fill(values_, Value());
   for (std::size_t part = 0; part < table_.key_fields.size(); ++part) {
     if (!read(stored_[part], cells[part]) || values_[stored_[part]].is_null()) return std::nullopt;
   }

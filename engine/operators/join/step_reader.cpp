@@ -161,8 +161,11 @@ std::optional<std::size_t> StepReader::read(const PaneStore& store, PaneStore::S
 
   find_masks(pane_start, rows, to);
   if (step_.corrects) mark_late_rows(rows, to);
-  // Where each match is found once, only a little of a pane lies outside the step.
-  if (keeps_all || plan_.joins_once || (is_inside && !step_.corrects && !timeline_.has_gaps())) return rows;
+  // A join drops the rows that are in no window, which is cheaper if they are few.
+  const std::int64_t margin = plan_.inputs.size() > 1 && writes_masks() ? layout_.width / 8 : 0;
+  const bool is_mostly_inside =
+      times_.holds(pane_start + margin) && times_.holds(pane_start + layout_.width - 1 - margin);
+  if (keeps_all || (is_mostly_inside && !step_.corrects && !timeline_.has_gaps())) return rows;
   std::size_t kept = 0;
   for (std::size_t i = 0; i < rows; ++i) {
     const std::uint64_t mask = to.masks[i];

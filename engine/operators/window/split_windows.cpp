@@ -66,8 +66,7 @@ void SplitWindows::emit_runs() {
   } else {
     left_.size = 0;
   }
-  emit(
-      {.columns = batch_.columns, .rows = rows_, .sign = batch_.sign, .windows = windows_.data(), .step = batch_.step});
+  emit({.columns = batch_.columns, .rows = rows_, .sign = batch_.sign, .windows = windows_.data()});
 }
 
 void SplitWindows::emit_first_window() {
