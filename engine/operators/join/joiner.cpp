@@ -200,7 +200,9 @@ void Joiner::match_guesses(std::size_t room) noexcept {
     if ((guess->hash ^ batch_.hashes[row]) != partner_bits || live.holds(guess->previous)) break;
     const StoredRow partner = guess->row;
     if (!times.holds(partner.time) || own.time < first_allowed) continue;
-    if (!near.holds(partner.time - own.time) && !timeline_.reach(stream_, own.time).holds(partner.time)) continue;
+    // Times so far apart that this wraps round are still further apart than any reach.
+    const auto distance = static_cast<std::int64_t>(static_cast<std::uint64_t>(partner.time) - own.time);
+    if (!near.holds(distance) && !timeline_.reach(stream_, own.time).holds(partner.time)) continue;
     if (load<std::uint8_t>(own.cells) < short_key) [[likely]] {
       if (!starts_with_short_cell(partner.cells, own.cells)) continue;
     } else if (const std::string_view key = leading_cells(own.cells, plan_.key_cells);
