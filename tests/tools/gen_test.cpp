@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "io/binary/weir_layout.hpp"
 #include "support/catch.hpp"
 #include "support/program.hpp"
 #include "support/scratch.hpp"
@@ -123,6 +124,17 @@ TEST_CASE("gen: Nexmark has 2% persons, 6% auctions and 92% bids") {
   CHECK(sellers.rows("persons.csv").size() == 40);
   CHECK(sellers.rows("auctions.csv").size() == 120);
   CHECK(Generated("nexmark-q7").rows("bids.csv").size() == 1840);
+}
+
+TEST_CASE("gen: a .weir file has full blocks, since small ones are slow to read") {
+  const Scratch scratch;
+  REQUIRE(
+      run_weir(split("gen paid-orders . --format weir --rate 1000 --seconds 5", ' '), "", scratch.path("")).status ==
+      0);
+  const std::string file = scratch.read("orders.weir");
+  const char* schema = file.data() + binary::preamble_bytes;
+  const char* block = schema + sizeof(binary::FrameHead) + load<binary::FrameHead>(schema).payload_bytes;
+  CHECK(load<binary::FrameHead>(block).rows == 4096);
 }
 
 TEST_CASE("gen: a workload's pipeline gives the same rows from every format") {

@@ -121,6 +121,7 @@ class InlineRuntime final : public Runtime {
         const std::span<const Value> some = values.first(std::min(values.size(), width * batch_rows));
         values = values.subspan(some.size());
         chunk_.hold_values(inlet.feed, call, some);
+        chunk_.arrival.goes_on = !values.empty();
         const std::uint64_t calls = chunk_.arrival.calls;
         if (call == Call::row) inlet.rows_pushed.add(calls);
         take_turn(push_budget() * static_cast<Work>(calls));

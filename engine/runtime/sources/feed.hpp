@@ -152,6 +152,8 @@ struct Arrival {
   bool stops = false;
   /// How many of an inlet's calls this covers.
   std::uint64_t calls = 0;
+  /// The same push has more rows. A receipt flushes the outputs, so it waits for the last of them.
+  bool goes_on = false;
   /// The number of the `flush()` that waits for this turn, or 0.
   std::uint64_t flush = 0;
   /// The last of `Requests::turns` that this turn serves, or 0.

@@ -70,7 +70,8 @@ bool Intake::take_turn(Chunk& chunk, Workspace& workspace, TimePoint now, Work b
   frontier_.barrier = arrival.step == HandoverStep::none ? Barrier::none : handover_.take(arrival.step);
   table_store_.reclaimer().collect();
   if (arrival.feed != nullptr && take_rows(chunk, workspace) && can_stand_still(arrival)) {
-    receipts_.add_for_producer(*arrival.feed->acknowledger, progress(), frontier_.turn, forwarded_);
+    if (!arrival.goes_on)
+      receipts_.add_for_producer(*arrival.feed->acknowledger, progress(), frontier_.turn, forwarded_);
     send_frontier(workspace);
     return true;
   }
@@ -274,7 +275,7 @@ Receipts::Progress Intake::progress() const noexcept {
 }
 
 void Intake::add_receipts(const Arrival& arrival, bool is_behind) {
-  receipts_.add_for_producers(progress(), frontier_.turn, forwarded_);
+  if (!arrival.goes_on) receipts_.add_for_producers(progress(), frontier_.turn, forwarded_);
   receipts_.note_flush(arrival.flush);
   if (receipts_.awaits_flush() && !is_behind && !table_joiner_.awaits_answers())
     receipts_.add_for_flush(frontier_.turn, forwarded_);
