@@ -107,7 +107,8 @@ Options any_options(const Scenario& scenario, Way way, PipelineSpec& spec, Dice&
   Options options;
   options.mode = way == Way::files_inline || way == Way::pushed_inline ? Mode::inlined : Mode::sharded;
   options.push_budget = dice.pick({1, 3, 256});
-  options.chunk_bytes = dice.pick({1, 60, 300, 5000, 128 * 1024});
+  // Every turn goes to every shard, and each of those looks into a ring from every other.
+  options.chunk_bytes = scenario.on_many_shards ? dice.pick({1000, 5000}) : dice.pick({1, 60, 300, 5000, 128 * 1024});
   options.ring_batches = dice.pick({1, 1, 2, 8});
   options.measure = dice.chance(30);
   spec.engine.shards = scenario.on_many_shards ? dice.pick({7, 16, 33, 64, 64}) : dice.pick({1, 2, 2, 3, 4});

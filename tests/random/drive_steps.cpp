@@ -15,8 +15,11 @@ class Stepped {
       : runtime(assemble(Pipeline(spec), std::move(options), Threads::manual)),
         dice_(dice),
         // Long turns starve the other workers, as a descheduled thread would.
-        longest_turn_(dice.pick({1, 4, 50})),
-        most_work_(dice.pick({1, 20, 5000})) {}
+        longest_turn_(has_many_workers() ? dice.pick({1, 2}) : dice.pick({1, 4, 50})),
+        most_work_(has_many_workers() ? dice.pick({200, 5000}) : dice.pick({1, 20, 5000})) {}
+
+  /// Nearly all their steps find nothing to do, so they take few and long ones.
+  [[nodiscard]] bool has_many_workers() const { return runtime->workers() > 4; }
 
   void step() {
     constexpr std::size_t most_steps = 20'000'000;
