@@ -218,7 +218,7 @@ class PaneStore {
   struct Places;
   bool place_in_open_panes(const PackedBatch& rows, Places& places);
   void place_one_by_one(const PackedBatch& rows, Places& places);
-  template <bool has_offsets>
+  template <bool has_offsets, std::size_t copies>
   void copy_rows(PackedBatch rows, const Places& places);
   /// `time` is any in the run's pane.
   [[gnu::noinline]] char* append_to(Run& run, std::int64_t time, std::uint64_t offset, std::string_view cells);

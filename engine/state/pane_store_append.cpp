@@ -9,6 +9,16 @@
 // Appends a batch in two passes: one finds each row's run, and one copies the rows.
 
 namespace weir {
+namespace {
+
+[[gnu::always_inline]] inline void copy_one_vector(char* to, const char* from) noexcept {
+  using Vector [[gnu::vector_size(wide_copy_bytes)]] = char;
+  Vector bytes;
+  std::memcpy(&bytes, from, sizeof bytes);
+  std::memcpy(to, &bytes, sizeof bytes);
+}
+
+}  // namespace
 
 struct PaneStore::Places {
   /// Addresses, as numbers that a vector loop can work on.
@@ -72,14 +82,13 @@ struct PaneStore::Places {
   }
 }
 
-template <bool has_offsets>
+template <bool has_offsets, std::size_t copies>
 [[gnu::always_inline]] inline void PaneStore::copy_rows(const PackedBatch rows, const Places& places) {
   const std::size_t count = rows.size();
   const std::size_t overhead = 1 + prefix_bytes_;
-  // Such a row's size, time and flags are one word, and its cells one wide copy.
-  const std::size_t short_row = overhead <= sizeof(std::uint64_t) ? wide_copy_bytes + 1 : 0;
+  // Such a row's size, time and flags are one word, and its cells so many wide copies.
+  const std::size_t short_row = overhead <= sizeof(std::uint64_t) ? (copies * wide_copy_bytes) + 1 : 0;
   const auto offset_of = [&places](std::size_t row) { return has_offsets ? places.offsets[row] : 0; };
-  using WideCopy [[gnu::vector_size(wide_copy_bytes)]] = char;
   std::size_t begin = 0;
   for (std::size_t row = 0; row != count; ++row) {
     // This loop has no call, which leaves it all registers.
@@ -88,15 +97,16 @@ template <bool has_offsets>
       const std::size_t end = rows.end(row);
       const std::size_t size = end - begin;
       char* const at = run.end;
-      if (size >= short_row || at >= run.limit) [[unlikely]] {
+      // A second copy ends where the row does.
+      const std::size_t shift = copies > 1 ? std::max(size, wide_copy_bytes) - wide_copy_bytes : 0;
+      if (size >= short_row || static_cast<std::ptrdiff_t>(shift) >= run.limit - at) [[unlikely]] {
         break;
       }
       run.end = at + overhead + size;
       prefetch_next_lines(at);
       store(at, (offset_of(row) << 8U) + size);
-      WideCopy cells;
-      std::memcpy(&cells, rows.first_cells() + begin, sizeof cells);
-      std::memcpy(at + overhead, &cells, sizeof cells);
+      copy_one_vector(at + overhead, rows.first_cells() + begin);
+      if constexpr (copies > 1) copy_one_vector(at + overhead + shift, rows.first_cells() + begin + shift);
       begin = end;
     }
     if (row == count) break;
@@ -110,7 +120,8 @@ WEIR_MULTIVERSION void PaneStore::append_batch(const PackedBatch rows) {
   Places places;
   if (rows.size() < fewest_for_vectors || !place_in_open_panes(rows, places)) place_one_by_one(rows, places);
   rows_ += rows.size();
-  if (offset_mask_ == 0) return copy_rows<false>(rows, places);
+  const bool are_short = rows.size() == 0 || rows.end(rows.size() - 1) <= rows.size() * wide_copy_bytes * 2 / 3;
+  if (offset_mask_ == 0) return are_short ? copy_rows<false, 1>(rows, places) : copy_rows<false, 2>(rows, places);
   const Divisor by_unit = by_unit_;
   const std::span offsets = std::span(places.offsets).first(layout_.unit > 1 ? rows.size() : 0);
   if (layout_.width >> 31U == 0) {
@@ -118,7 +129,7 @@ WEIR_MULTIVERSION void PaneStore::append_batch(const PackedBatch rows) {
   } else {
     for (std::uint64_t& offset : offsets) offset = by_unit.divide(offset);
   }
-  copy_rows<true>(rows, places);
+  are_short ? copy_rows<true, 1>(rows, places) : copy_rows<true, 2>(rows, places);
 }
 
 }  // namespace weir

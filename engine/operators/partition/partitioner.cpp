@@ -29,6 +29,11 @@ struct Places {
 
 /// A key of one string is hashed where it lies.
 WEIR_MULTIVERSION void place_texts(const Text* texts, RowNumbers rows, const Places places) noexcept {
+  if (texts[rows.front()].is_long()) {
+    return each_row(rows, [=](std::size_t row) {
+      places.set(row, texts[row].is_long() ? hash_long_key(texts[row].view()) : hash_key(texts[row].bytes));
+    });
+  }
   // The first pass has no call, which leaves it all registers.
   std::uint64_t size_bytes = 0;
   each_row(rows, [=, &size_bytes](std::size_t row) {
