@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 #include <weir/value.hpp>
@@ -61,7 +62,12 @@ enum class Op : std::uint8_t {
   coalesce,
   /// Argument 1 where argument 0 is true, else argument 2. Both are of the node's type.
   choose,
+
+  /// What `kernel` computes from any number of arguments. It has its own rule for nulls.
+  call,
 };
+
+class Kernel;
 
 struct Node {
   Op op = Op::constant;
@@ -72,6 +78,7 @@ struct Node {
   std::int64_t bits = 0;
   /// A constant's `raw_text()`. For a node that can overflow: the expression as written, for the message.
   std::string text{};
+  std::shared_ptr<const Kernel> kernel{};
 
   /// Of a constant. It may point into the node.
   [[nodiscard]] Value value() const noexcept {

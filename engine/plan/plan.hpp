@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -142,6 +143,8 @@ struct AggregatePlan {
   FieldType result;
   /// As written, for messages.
   std::string text;
+  /// For `first_value` and `last_value`: up to two times or ints that put the rows in order. Ties go by the value.
+  std::vector<NodeId> order{};
 };
 
 struct TopPlan {
@@ -184,7 +187,14 @@ struct OutputPlan {
   /// A group is written once for each of its rows: a `select` with `top` and without `distinct`.
   bool repeats_groups = false;
   bool empty_windows = false;
+
+  /// Rows can be taken back, so the first column is `op`.
+  bool has_changes = false;
+  /// It is written by the plan's `dataflow`, and only `name`, `columns` and `has_changes` are set.
+  bool is_in_dataflow = false;
 };
+
+struct Dataflow;
 
 struct Plan {
   PipelineSpec spec;
@@ -219,6 +229,8 @@ struct Plan {
   std::optional<std::int64_t> grace;
   std::optional<std::int64_t> max_ahead;
   std::vector<std::string> notes;
+  /// The stages that go beyond one join, one window and its aggregates. Null if there are none.
+  std::shared_ptr<const Dataflow> dataflow;
 
   [[nodiscard]] std::size_t key_cells_of(std::size_t stream) const noexcept {
     return streams[stream].earlier_key.empty() ? key_cells : streams[stream].earlier_key.size();

@@ -54,6 +54,7 @@ class KeyMap {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
   [[nodiscard]] Item* oldest() const noexcept { return oldest_; }
+  [[nodiscard]] Item* newest() const noexcept { return newest_; }
 
   [[nodiscard]] Item* find(std::string_view key, std::uint64_t hash) const noexcept {
     if (size_ == 0) return nullptr;

@@ -278,6 +278,8 @@ struct PipelineSpec {
   /// For messages: where each key was set, as in "output.0.select.2" -> "orders.toml:31".
   std::map<std::string, std::string> places{};
   CheckpointSpec checkpoint{};
+  /// The text of a SQL job, which says what `joins`, `window` and the outputs' columns otherwise do.
+  std::string sql{};
 };
 
 [[nodiscard]] inline bool takes_late_rows(const PipelineSpec& spec) noexcept {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <weir/error.hpp>
 
-#include "plan/logical/graph.hpp"
+#include "expr/graph.hpp"
 #include "plan/logical/steps.hpp"
 #include "types/limits.hpp"
 #include "types/parse.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "plan/logical/graph.hpp"
+#include "expr/graph.hpp"
 
 namespace weir {
 namespace {

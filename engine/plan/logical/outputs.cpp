@@ -22,7 +22,8 @@ class OutputBinder {
     output_.shape = shape();
     output_.empty_windows = spec_.empty_windows;
     output_.repeats_groups = spec_.top && !spec_.select.empty() && !spec_.distinct;
-    if (plan_.grace) output_.columns.push_back({"op", string_type});
+    output_.has_changes = plan_.grace.has_value();
+    if (output_.has_changes) output_.columns.push_back({"op", string_type});
     bind_where();
     if (spec_.select.empty()) {
       bind_aggregate();

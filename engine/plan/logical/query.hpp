@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "plan/logical/graph.hpp"
+#include "expr/graph.hpp"
 #include "plan/place.hpp"
 #include "plan/plan.hpp"
 

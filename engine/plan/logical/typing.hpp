@@ -3,7 +3,7 @@
 #include <string_view>
 #include <weir/value.hpp>
 
-#include "plan/logical/graph.hpp"
+#include "expr/graph.hpp"
 #include "plan/place.hpp"
 
 namespace weir {

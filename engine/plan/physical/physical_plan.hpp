@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "plan/physical/row_operators.hpp"
 #include "plan/plan.hpp"
 
 // The graph of operators that every worker runs, and all that each operator is told. The first takes the streams' rows.
@@ -113,6 +114,15 @@ struct GroupingPlan {
   /// For a `select` with `top`: the part of the group that it ranks by. Outranked rows need no group.
   std::optional<NodeId> ranked{};
   TopPlan top{};
+
+  // In a dataflow. Its batches have their windows from an `AssignWindows`, or it `runs`.
+  /// In place of the pipeline's window. No watermark lists those that close: they are the ones before `first_open`.
+  std::optional<WindowsPlan> windows{};
+  /// It has no window, and both bounds are 0. At the end of each turn it takes back and writes again the groups that
+  /// have changed: all `-` rows of a batch of them, then their `+` rows. With no `group_by` it always has one row.
+  bool runs = false;
+  /// If it runs: a group is dropped when the watermark has moved this far since its last row.
+  std::optional<std::int64_t> ttl{};
 };
 
 struct PartialAggregatePlan {
@@ -154,6 +164,9 @@ struct EncodePlan {
   bool repeats = false;
   /// One shard writes them all, and nobody can tell where a window ends. So a record may hold several windows.
   bool mixes_windows = false;
+  /// In a dataflow: a time that never falls on one shard, and is below the next watermark. All shards' rows are written
+  /// in its order.
+  std::optional<NodeId> order{};
 };
 
 struct Edge {
@@ -165,9 +178,30 @@ struct OperatorPlan {
   /// Its state is saved under this, so it stays the same from release to release.
   std::string id;
   std::variant<SourcesPlan, ScanPlan, JoinPlan, CountLookupsPlan, FilterPlan, DedupPlan, SplitWindowsPlan,
-               PartialAggregatePlan, FinalAggregatePlan, TopNPlan, RepartitionPlan, ExchangePlan, EncodePlan>
+               PartialAggregatePlan, FinalAggregatePlan, TopNPlan, RepartitionPlan, ExchangePlan, EncodePlan,
+               UnpackPlan, ProjectPlan, UnionPlan, ShufflePlan, AssignWindowsPlan, ExpandWindowsPlan, KeyedJoinPlan,
+               RankPlan, ConsolidatePlan, SortPlan, OverPlan, SessionPlan>
       kind;
   std::vector<Edge> outputs{};
+  /// In a dataflow: what it does, for people.
+  std::string description{};
+};
+
+/// Operators in any number of stages, for any number of shards. Each comes before its outputs.
+struct Dataflow {
+  /// An operator that no other feeds.
+  struct Entry {
+    std::size_t to = 0;
+    /// Whose packed rows it takes. Left out: it takes the joined frame of the plan's matches.
+    std::optional<std::size_t> stream{};
+  };
+
+  std::vector<OperatorPlan> operators;
+  std::vector<Entry> entries;
+  /// Some row can be taken back.
+  bool has_changes = false;
+  /// How far behind the watermark lie the oldest rows that its state depends on. Left out: some are kept for good.
+  std::optional<std::int64_t> reach;
 };
 
 /// What the choice of operators depends on, beside the pipeline.

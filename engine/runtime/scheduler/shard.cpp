@@ -8,6 +8,7 @@
 #include "operators/filter/filter.hpp"
 #include "operators/join/join.hpp"
 #include "operators/lookup/count_lookups.hpp"
+#include "operators/make_operator.hpp"
 #include "operators/output/encode.hpp"
 #include "operators/partition/repartition.hpp"
 #include "operators/rank/top_n.hpp"
@@ -27,6 +28,10 @@ struct OperatorMaker {
   std::span<Outbox> outboxes;
   std::size_t exchanges_used = 0;
 
+  template <typename Other>
+  Made operator()(const Other& plan) const {
+    return make_operator(plan, context);
+  }
   Made operator()(const SourcesPlan& plan) const { return std::make_unique<Sources>(plan, context, outboxes.back()); }
   Made operator()(const ScanPlan& plan) const { return std::make_unique<Scan>(plan, context); }
   Made operator()(const JoinPlan& plan) const { return std::make_unique<Join>(plan, context); }

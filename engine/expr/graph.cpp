@@ -1,4 +1,4 @@
-#include "plan/logical/graph.hpp"
+#include "expr/graph.hpp"
 
 #include <fmt/core.h>
 

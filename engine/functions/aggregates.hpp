@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "functions/expression_binder.hpp"
+#include "plan/plan.hpp"
+
+namespace weir {
+
+/// A call of an aggregate function, with its parts bound over the rows that it reads.
+struct AggregateCall {
+  /// A `Syntax::Kind::call`.
+  const Syntax& syntax;
+  /// Empty for `COUNT(*)`.
+  std::vector<Typed> arguments{};
+  std::optional<NodeId> filter{};
+  /// As in `AggregatePlan`, as far as the rows have an order.
+  std::vector<NodeId> order{};
+};
+
+/// Takes an aggregate to compute, and returns the node that reads its result.
+using AddAggregate = std::function<NodeId(AggregatePlan)>;
+
+/// In lower case.
+[[nodiscard]] const std::vector<std::string>& aggregate_names();
+
+/// Returns the call's result, as an expression over what it has added.
+Typed bind_aggregate(ExpressionBinder& binder, const AggregateCall& call, const AddAggregate& add);
+
+}  // namespace weir

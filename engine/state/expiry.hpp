@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "state/key_map.hpp"
+#include "state/work.hpp"
+#include "types/numbers.hpp"
+
+namespace weir {
+
+/// Finds the keys of a map that have had no row while the watermark moved by a ttl. The map's order is then that of
+/// their last rows. Each payload has an `std::int64_t` for this, which is saved with it.
+class Expiry {
+ public:
+  Expiry(std::optional<std::int64_t> ttl, std::size_t stamp_offset) noexcept : ttl_(ttl), offset_(stamp_offset) {}
+
+  void touch(KeyMap& map, KeyMap::Item& item) const noexcept {
+    if (!ttl_) return;
+    stamp(item) = unstamped;
+    map.make_newest(&item);
+  }
+
+  /// At the end of a turn whose watermark is a real time. `drop` erases its item. Returns whether all are gone.
+  template <typename Drop>
+  bool expire(KeyMap& map, std::int64_t watermark, Work& budget, Drop drop) const {
+    if (!ttl_) return true;
+    for (KeyMap::Item* item = map.newest(); item != nullptr && stamp(*item) == unstamped; item = item->older) {
+      stamp(*item) = watermark;
+    }
+    for (; !map.empty() && stamp(*map.oldest()) < watermark - *ttl_; --budget) {
+      if (budget <= 0) return false;
+      drop(*map.oldest());
+    }
+    return true;
+  }
+
+ private:
+  static constexpr std::int64_t unstamped = highest_int;
+
+  [[nodiscard]] std::int64_t& stamp(KeyMap::Item& item) const noexcept {
+    return *reinterpret_cast<std::int64_t*>(&item.payload<char>() + offset_);
+  }
+
+  std::optional<std::int64_t> ttl_;
+  std::size_t offset_;
+};
+
+}  // namespace weir
