@@ -153,6 +153,11 @@ PipelineBuilder& PipelineBuilder::with_offset(Duration offset) {
   return *this;
 }
 
+PipelineBuilder& PipelineBuilder::with_zone(std::string zone) {
+  if (WindowSpec* part = current_window(__func__)) part->zone = std::move(zone);
+  return *this;
+}
+
 PipelineBuilder& PipelineBuilder::with_lag(Duration lag) {
   spec_.time.lag = lag;
   return *this;

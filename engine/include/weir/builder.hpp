@@ -81,12 +81,14 @@ class PipelineBuilder {
 
   // Windows and time.
 
-  /// `tumbling(10s)`, `sliding(10s, 5s)` or `sliding(Count{100}, Count{1})`.
+  /// `tumbling(10s)`, `sliding(10s, 5s)`, `sliding(Count{100}, Count{1})`, `tumbling(Months{1})` or `sessions(30min)`.
   PipelineBuilder& with_window(const WindowSpec& window);
   /// Follows `with_window`. Storm's windows are `Closed::right`.
   PipelineBuilder& with_closed(Closed closed);
   /// Follows `with_window`.
   PipelineBuilder& with_offset(Duration offset);
+  /// Follows `with_window`. Its days and months are those of this zone, such as "Europe/Berlin".
+  PipelineBuilder& with_zone(std::string zone);
   /// Without it, `with_grace` or a taker of late rows, a pushed row that would be late is an error.
   PipelineBuilder& with_lag(Duration lag);
   PipelineBuilder& with_grace(Duration grace);

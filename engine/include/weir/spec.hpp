@@ -170,7 +170,14 @@ struct Count {
   friend bool operator==(const Count&, const Count&) = default;
 };
 
-using Extent = std::variant<Duration, Count>;
+/// Of the calendar.
+struct Months {
+  std::int64_t months = 0;
+
+  friend bool operator==(const Months&, const Months&) = default;
+};
+
+using Extent = std::variant<Duration, Count, Months>;
 
 struct WindowSpec {
   Extent length{};
@@ -178,10 +185,15 @@ struct WindowSpec {
   std::optional<Extent> slide{};
   Closed closed = Closed::left;
   Duration offset{};
+  /// In place of `length`: sessions, which end when a group has had no row for this long.
+  std::optional<Duration> gap{};
+  /// The calendar that days and months follow: "Europe/Berlin" or "+08:00". Empty: UTC.
+  std::string zone{};
 };
 
 [[nodiscard]] inline WindowSpec tumbling(Extent length) { return {.length = length}; }
 [[nodiscard]] inline WindowSpec sliding(Extent length, Extent slide) { return {.length = length, .slide = slide}; }
+[[nodiscard]] inline WindowSpec sessions(Duration gap) { return {.gap = gap}; }
 
 struct TimeSpec {
   /// Left out, like `grace` and `[late]`: no row is dropped for its order.
