@@ -2,10 +2,12 @@
 
 #include <date/tz.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 #include <weir/error.hpp>
 
+#include "types/numbers.hpp"
 #include "types/text.hpp"
 
 namespace weir {
@@ -31,6 +33,19 @@ date::local_seconds within_listed_years(date::local_seconds time) {
 
 date::local_info info_at(const date::time_zone& zone, std::int64_t local_seconds) {
   return zone.get_info(within_listed_years(date::local_seconds(std::chrono::seconds(local_seconds))));
+}
+
+std::int64_t ticks_a_second(TimeUnit unit) { return powers_of_ten[static_cast<unsigned>(unit)]; }
+
+/// The calendar ends with the year 32767. Times further out have the offset of the nearest that it knows.
+std::int64_t calendar_seconds(std::int64_t ticks, TimeUnit unit) {
+  constexpr std::int64_t furthest = 900'000'000'000;
+  return std::clamp(floor_divide(ticks, ticks_a_second(unit)), -furthest, furthest);
+}
+
+std::int64_t plus_seconds(std::int64_t ticks, std::int64_t seconds, TimeUnit unit) {
+  return static_cast<std::int64_t>(
+      std::clamp<Int128>(ticks + (Int128{seconds} * ticks_a_second(unit)), lowest_int, highest_int));
 }
 
 /// Hours east of UTC, for the letters that mean the same in all zones. CST, IST, BST and PST, among others, do not.
@@ -116,6 +131,52 @@ Parsed TimeZone::to_utc(std::int64_t local_seconds, std::string_view letters) co
     if (known == letters) return local_seconds - (std::int64_t{hours} * 3600);
   }
   return lacks_letters ? look_up(local_seconds) : Flaw::unknown_zone;
+}
+
+TimeZone::Period TimeZone::period_at(std::int64_t seconds) const {
+  if (zone_ == nullptr) return {lowest_int, highest_int, offset_seconds_};
+  const date::local_seconds time{std::chrono::seconds(calendar_seconds(seconds, TimeUnit::s))};
+  const date::local_seconds listed = within_listed_years(time);
+  const date::sys_info info = zone_->get_info(date::sys_seconds(listed.time_since_epoch()));
+  // Each later year follows another listed one, so a period ends with its year.
+  const date::year year = date::year_month_day(date::floor<date::days>(listed)).year();
+  const date::sys_seconds begin = std::max<date::sys_seconds>(info.begin, date::sys_days(year / 1 / 1));
+  const date::sys_seconds end = std::min<date::sys_seconds>(info.end, date::sys_days(++date::year(year) / 1 / 1));
+  const auto unlisted = [&](date::sys_seconds at) { return (at.time_since_epoch() + (time - listed)).count(); };
+  return {unlisted(begin), unlisted(end), info.offset.count()};
+}
+
+std::int64_t TimeZone::to_local(std::int64_t instant, TimeUnit unit) const {
+  return plus_seconds(instant, period_at(calendar_seconds(instant, unit)).offset_seconds, unit);
+}
+
+std::int64_t TimeZone::lowest_local_from(std::int64_t instant, TimeUnit unit) const {
+  const std::int64_t seconds = calendar_seconds(instant, unit);
+  Period period = period_at(seconds);
+  std::int64_t lowest = plus_seconds(instant, period.offset_seconds, unit);
+  // No clock was ever put back by more than a day.
+  while (period.end <= seconds + 86'400 && period.end == calendar_seconds(period.end, TimeUnit::s)) {
+    period = period_at(period.end);
+    lowest = std::min(lowest, plus_seconds(0, period.begin + period.offset_seconds, unit));
+  }
+  return lowest;
+}
+
+std::int64_t TimeZone::to_instant(std::int64_t local, TimeUnit unit) const {
+  const std::int64_t seconds = calendar_seconds(local, unit);
+  return plus_seconds(local, start_of_day(seconds).bits - seconds, unit);
+}
+
+std::int64_t TimeZone::last_instant_before(std::int64_t local, TimeUnit unit) const {
+  const std::int64_t shown = std::max(local, lowest_int + 1) - 1;
+  if (zone_ == nullptr) return plus_seconds(shown, -offset_seconds_, unit);
+  const std::int64_t seconds = calendar_seconds(shown, unit);
+  const date::local_info info = info_at(*zone_, seconds);
+  if (info.result == date::local_info::nonexistent) {
+    return plus_seconds(-1, period_at(seconds - info.second.offset.count()).end, unit);
+  }
+  return plus_seconds(shown, -(info.result == date::local_info::unique ? info.first : info.second).offset.count(),
+                      unit);
 }
 
 }  // namespace weir

@@ -34,6 +34,26 @@ class TimeZone {
   /// For a time that has its zone's letters, such as `CEST`, in place of an offset.
   [[nodiscard]] Parsed to_utc(std::int64_t local_seconds, std::string_view letters) const;
 
+  /// A stretch of instants, in seconds since 1970, in which the clocks are not changed. It excludes its end.
+  struct Period {
+    std::int64_t begin = 0;
+    std::int64_t end = 0;
+    std::int64_t offset_seconds = 0;
+  };
+  /// It takes a search, so a loop keeps the last one.
+  [[nodiscard]] Period period_at(std::int64_t seconds) const;
+  [[nodiscard]] bool is_utc() const noexcept { return zone_ == nullptr && offset_seconds_ == 0; }
+
+  // These take and give ticks of `unit`. A result past 64 bits is the nearest that fits.
+  /// What the clocks show at an instant.
+  [[nodiscard]] std::int64_t to_local(std::int64_t instant, TimeUnit unit = TimeUnit::s) const;
+  /// The lowest time that the clocks show at this or any later instant.
+  [[nodiscard]] std::int64_t lowest_local_from(std::int64_t instant, TimeUnit unit = TimeUnit::s) const;
+  /// As in Java: a time that is repeated or skipped has the offset from before the change.
+  [[nodiscard]] std::int64_t to_instant(std::int64_t local, TimeUnit unit = TimeUnit::s) const;
+  /// The last instant at which the clocks show less than `local`.
+  [[nodiscard]] std::int64_t last_instant_before(std::int64_t local, TimeUnit unit = TimeUnit::s) const;
+
  private:
   [[nodiscard]] Parsed look_up(std::int64_t local_seconds) const;
 
