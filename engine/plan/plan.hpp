@@ -134,7 +134,24 @@ struct WithinPlan {
   std::int64_t upper = 0;
 };
 
-enum class Function : std::uint8_t { count, count_distinct, sum, min, max, avg };
+enum class Function : std::uint8_t {
+  count,
+  count_distinct,
+  sum,
+  min,
+  max,
+  /// By its result's type: a float, an int that is cut toward zero, or a decimal whose halves round away from zero.
+  avg,
+  first_value,
+  last_value,
+  /// Fails for a group of several rows.
+  single_value,
+  // These three take floats.
+  var_pop,
+  var_samp,
+  percentile,
+  listagg,
+};
 
 struct AggregatePlan {
   Function function = Function::count;
@@ -143,8 +160,21 @@ struct AggregatePlan {
   FieldType result;
   /// As written, for messages.
   std::string text;
-  /// For `first_value` and `last_value`: up to two times or ints that put the rows in order. Ties go by the value.
+  /// For `first_value`, `last_value` and `listagg`: up to two times or ints that put the rows in order. Ties go by the
+  /// value. For `count_distinct`: further values, of any types, that tell rows apart.
   std::vector<NodeId> order{};
+  /// A sum, average, variance, percentile or list takes each value once.
+  bool is_distinct = false;
+  /// Of a percentile.
+  double fraction = 0;
+  /// Of a list.
+  std::string separator{};
+
+  /// Whether one result serves for both.
+  [[nodiscard]] bool is_same_as(const AggregatePlan& other) const noexcept {
+    return function == other.function && argument == other.argument && result == other.result && order == other.order &&
+           is_distinct == other.is_distinct && fraction == other.fraction && separator == other.separator;
+  }
 };
 
 struct TopPlan {

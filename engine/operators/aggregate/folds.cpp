@@ -9,8 +9,7 @@ Fold::Kind kind_of(Function function, FieldType argument) noexcept {
     case Function::count_distinct: return Fold::Kind::distinct;
     case Function::min:
     case Function::max: return Fold::Kind::extreme;
-    case Function::sum:
-    case Function::avg: break;
+    default: break;
   }
   return argument.type == Type::floating ? Fold::Kind::float_sum : Fold::Kind::exact_sum;
 }

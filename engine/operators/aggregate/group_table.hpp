@@ -77,6 +77,8 @@ class GroupTable {
   /// Returns whether it is empty.
   bool clear(Work& budget) noexcept;
 
+  void save_group(Bytes& to, Group& group) const;
+  void restore_group(Saved& saved, Group& group);
   void save(Bytes& to) const;
   /// Adds the saved groups, each to the table of its shard. `tables` have none of them.
   static void restore(Saved& saved, std::span<GroupTable* const> tables);
