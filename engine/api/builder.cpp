@@ -83,6 +83,11 @@ PipelineBuilder& PipelineBuilder::pushed() {
   return *this;
 }
 
+PipelineBuilder& PipelineBuilder::computed(std::string name, std::string expression) {
+  if (SourceSpec* part = current_source(__func__)) part->computed.push_back({std::move(name), std::move(expression)});
+  return *this;
+}
+
 PipelineBuilder& PipelineBuilder::with_source_lag(Duration lag) {
   if (SourceSpec* part = current_source(__func__)) part->lag = lag;
   return *this;

@@ -30,12 +30,18 @@ namespace weir {
 /// Where an input's rows come from.
 enum class Origin : std::uint8_t { file, pushed, kafka, lookup };
 
+// Both are in plan/input_rules.hpp.
+struct ComputedFields;
+struct SqlRules;
+
 /// What a reader needs to know of a source or table.
 struct InputPlan {
   /// What the field's numbers count, if its type says so. That wins over `epoch_unit`.
   [[nodiscard]] std::optional<TimeUnit> own_unit(std::size_t field) const noexcept {
     return units.empty() ? std::nullopt : units[field];
   }
+  /// How many are read or pushed. The computed ones follow them.
+  [[nodiscard]] std::size_t given_fields() const noexcept { return fields.size() - computed_fields; }
 
   std::string name;
   FileSpec file;
@@ -55,6 +61,11 @@ struct InputPlan {
   std::int64_t lag = 0;
   /// A row further past the newest time is a jump. 0: none is.
   std::int64_t longest_step = 0;
+  std::size_t computed_fields = 0;
+  /// Null if there are none.
+  std::shared_ptr<const ComputedFields> computed{};
+  /// Null unless it is a table of a SQL job.
+  std::shared_ptr<const SqlRules> sql{};
 };
 
 /// Counts a table join's hits and misses.

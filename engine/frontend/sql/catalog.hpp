@@ -57,6 +57,8 @@ struct TableInput {
   std::vector<std::size_t> primary_key{};
   /// For a feed of changes: over that frame, true for a row that is taken back.
   std::optional<NodeId> is_retraction{};
+  /// Where updates come as two rows: true for the one that is taken back. The other follows it at once.
+  std::optional<NodeId> is_replaced{};
   /// A row replaces the last with its primary key, and one that is taken back has only that key.
   bool is_upsert = false;
   /// It cannot be scanned, only asked for keys.

@@ -55,6 +55,8 @@ class PipelineBuilder {
   PipelineBuilder& with_cache(const CacheSpec& cache);
   /// Takes the input's path, topic or store away, so that the program pushes its rows.
   PipelineBuilder& pushed();
+  /// Adds a field to the source, which may be its time: `computed("at", "to_timestamp(day || ' ' || clock)")`.
+  PipelineBuilder& computed(std::string name, std::string expression);
   /// This source's own lag, which wins over `with_lag`.
   PipelineBuilder& with_source_lag(Duration lag);
   /// Drops a source's row if one with its key was accepted within `ttl`, whatever the windows.

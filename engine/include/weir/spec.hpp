@@ -16,7 +16,8 @@
 
 namespace weir {
 
-enum class Format : std::uint8_t { by_extension, csv, tsv, jsonl, weir, debezium_json };
+/// `raw` is a line of text for each row, which has one string field.
+enum class Format : std::uint8_t { by_extension, csv, tsv, jsonl, weir, debezium_json, raw };
 enum class JoinKind : std::uint8_t { inner, left, right, full };
 enum class Closed : std::uint8_t { left, right };
 enum class Emit : std::uint8_t { per_window, once };
@@ -119,6 +120,12 @@ struct DedupSpec {
   std::string scope{};
 };
 
+/// A field that is worked out from the others as each row is read.
+struct ComputedSpec {
+  std::string name{};
+  std::string expression{};
+};
+
 struct SourceSpec {
   std::string name{};
   /// "name:type" each.
@@ -131,6 +138,8 @@ struct SourceSpec {
   /// For pushed rows: no window closes before this many producers have been taken.
   std::size_t producers = 1;
   std::optional<KafkaSpec> kafka{};
+  /// They follow `fields`, and are not pushed. Each may read those before it, and one may be the `time`.
+  std::vector<ComputedSpec> computed{};
 };
 
 struct TableSpec {

@@ -27,7 +27,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // By the enumerators' values.
-constexpr std::array format_names{"", "csv", "tsv", "jsonl", "weir", "debezium-json"};
+constexpr std::array format_names{"", "csv", "tsv", "jsonl", "weir", "debezium-json", "raw"};
 constexpr std::array repeated_hour_names{"earlier", "later", "in_order"};
 constexpr std::array kind_names{"", "left", "right", "full"};
 constexpr std::array style_names{"", "epoch", "iso"};
