@@ -205,6 +205,9 @@ enum class Shape : std::uint8_t {
   grouped,
 };
 
+/// In plan/written_table.hpp.
+struct WrittenTable;
+
 struct OutputPlan {
   std::string name;
   Shape shape = Shape::at_once;
@@ -231,8 +234,10 @@ struct OutputPlan {
 
   /// Rows can be taken back, so the first column is `op`.
   bool has_changes = false;
-  /// It is written by the plan's `dataflow`, and only `name`, `columns` and `has_changes` are set.
+  /// It is written by the plan's `dataflow`, and only `name`, `columns`, `has_changes` and `table` are set.
   bool is_in_dataflow = false;
+  /// Null unless it is an output of a SQL job.
+  std::shared_ptr<const WrittenTable> table{};
 };
 
 struct Dataflow;

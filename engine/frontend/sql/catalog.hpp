@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -74,6 +75,8 @@ struct TableOutput {
   std::vector<NodeId> values{};
   /// In `fields`. If there is one, the sink gets each key's changes in order, with `-` before `+`.
   std::vector<std::size_t> key{};
+  /// For `OutputPlan::table`.
+  std::shared_ptr<const WrittenTable> table{};
 };
 
 /// The columns that INSERT INTO fills. They have no nodes.

@@ -28,7 +28,9 @@ class Connector {
 [[nodiscard]] Connector sqlite_connector();
 /// In `weir::mysql`.
 [[nodiscard]] Connector mysql_connector();
-/// In `weir::connectors`: those of the four that were built.
+/// In `weir::hbase`.
+[[nodiscard]] Connector hbase_connector();
+/// In `weir::connectors`: those of the five that were built.
 [[nodiscard]] std::vector<Connector> all_connectors();
 
 }  // namespace weir
