@@ -15,6 +15,13 @@ inline constexpr std::size_t pipeline_depth = 32;
 inline constexpr std::size_t pipeline_key_bytes = 512;
 inline constexpr std::size_t json_depth = 128;
 inline constexpr std::size_t expression_depth = 256;
+/// Words, values and signs of a SQL job.
+inline constexpr std::size_t sql_tokens = 1'000'000;
+/// Subqueries within one another, or ROW types.
+inline constexpr std::size_t query_depth = 64;
+/// Joins and set operations in one statement. A run of UNIONs counts once, and has at most `union_operands` parts.
+inline constexpr std::size_t joins = 128;
+inline constexpr std::size_t union_operands = 1024;
 /// Length ÷ slide, where both are durations.
 inline constexpr std::int64_t window_ratio = 1'000'000;
 inline constexpr std::size_t streams = 64;

@@ -32,9 +32,16 @@ struct OverSyntax;
 ///   SUBSTRING(s FROM a FOR n), POSITION     substring(s, a[, n]), position(a, b[, from]), overlay(s, t, a[, n])
 ///   JSON_VALUE(s, p RETURNING t …)          json_value(s, p, 'on empty', e, 'on error', e), with `type`, where each
 ///                                           clause may be absent and e is a default, NULL or the keyword "error"
-///   JSON_OBJECT(KEY k VALUE v …)            json_object(k, v, …), json_object_absent(…); json_array(…) likewise
+///   JSON_EXISTS, JSON_QUERY                 likewise; WITH WRAPPER is 'wrapper', 'conditional' or 'unconditional',
+///                                           and EMPTY ARRAY and EMPTY OBJECT are the defaults '[]' and '{}'
+///   JSON_OBJECT(KEY k VALUE v …)            json_object(k, v, …), json_object_absent(…); json_array(…) likewise,
+///                                           which is json_array_absent(…) unless it says NULL ON NULL
 ///   x IS JSON, CURRENT_TIMESTAMP            is_json(x[, 'object']), current_timestamp(), current_date(), …
-///   (a, b), ROW(a, b)                       row(a, b)
+///   (a, b), ROW(a, b)                       row(a, b); a cast to a ROW casts each, and names them in `parts`
+///   (x).m, where x is not a name            member(x, 'm')
+///
+/// A minus sign is part of the number or interval behind it. Otherwise -x is the operation 0 - x, and +x is 0 + x,
+/// where the zero's `written` begins with the sign. A chain of AND or OR is a balanced tree.
 struct Syntax {
   enum class Kind : std::uint8_t {
     /// `value` is its `parts`, unquoted, with dots between them.
