@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "expr/kernel.hpp"
 #include "expr/kernels.hpp"
 #include "vector/row_reference.hpp"
 
@@ -16,22 +17,38 @@ void Evaluator::compute(const Node& node, const Selection& selection, Result& re
   if (out.capacity() == 0) out = ColumnBuffer(node.type);
   if (node.op == Op::constant) {
     out.fill(batch_rows, node.value());
-    result.frame = ~std::uint64_t{0};
+    result.selection = ~std::uint64_t{0};
     return;
   }
   // Once for a frame: what one branch has computed may still be in use when another computes its rows.
-  if (std::exchange(result.begun_in, frame_number_) != frame_number_) out.clear();
+  if (std::exchange(result.begun_in, selections_[0]) != selections_[0]) {
+    out.clear();
+    if (result.call) result.call->texts.clear();
+  }
   if (node.op == Op::lookup) {
     compute_lookup(node, selection, out);
   } else if (node.op == Op::choose || node.op == Op::coalesce) {
     compute_choice(node, selection, out);
+  } else if (node.op == Op::call) {
+    compute_call(node, selection, result);
+  } else if ((node.op == Op::both || node.op == Op::either) && node.index == 1) {
+    compute_connective(node, selection, out);
   } else {
     const Column left = evaluate(node.arguments.front(), selection);
     const Column right = node.arguments.size() == 1 ? left : evaluate(node.arguments.back(), selection);
     run_kernel(node, left, right, selection, out);
   }
-  // A branch sees fewer rows than the next caller may need.
-  if (&selection == &selection_) result.frame = frame_number_;
+  result.depth = depth_;
+  result.selection = selections_[depth_];
+}
+
+Column Evaluator::evaluate_branch(NodeId id, const Selection& some, const Selection& all) {
+  if (some.size == all.size) return evaluate(id, all);
+  if (++depth_ == selections_.size()) selections_.emplace_back();
+  selections_[depth_] = ++last_selection_;
+  const Column values = evaluate(id, some);
+  --depth_;
+  return values;
 }
 
 void Evaluator::assume(NodeId lookup, const Text* found) {
@@ -43,7 +60,8 @@ void Evaluator::assume(NodeId lookup, const Text* found) {
     out.texts()[row] = *found;
     if (found++->is_null()) out.set_null(row);
   }
-  result.begun_in = result.frame = frame_number_;
+  result.begun_in = result.selection = selections_[0];
+  result.depth = 0;
 }
 
 void Evaluator::compute_lookup(const Node& node, const Selection& selection, ColumnBuffer& out) {
@@ -79,10 +97,37 @@ void Evaluator::compute_choice(const Node& node, const Selection& selection, Col
     branch.rows[branch.size++] = row;
   }
   for (std::size_t side = 0; side < 2; ++side) {
-    const Column values =
-        !is_choose && side == 0 ? tests : evaluate(node.arguments[side + (is_choose ? 1 : 0)], branches[side]);
+    if (branches[side].size == 0) continue;
+    const Column values = evaluate_branch(node.arguments[side + (is_choose ? 1 : 0)], branches[side], selection);
     for (const std::size_t row : branches[side]) out.copy(row, values, row);
   }
+}
+
+void Evaluator::compute_connective(const Node& node, const Selection& selection, ColumnBuffer& out) {
+  const std::int64_t decisive = node.op == Op::either ? 1 : 0;
+  const Column first = evaluate(node.arguments[0], selection);
+  each_row(selection, [=, words = out.words()](std::size_t row) { words[row] = decisive; });
+  Selection open;
+  open.assign(selection);
+  open.keep_if([&](std::size_t row) { return first.words()[row] != decisive || first.is_null(row); });
+  if (open.size != 0) run_kernel(node, first, evaluate_branch(node.arguments[1], open, selection), open, out);
+}
+
+void Evaluator::compute_call(const Node& node, const Selection& selection, Result& result) {
+  if (!result.call) result.call = std::make_unique<CallRoom>();
+  CallRoom& room = *result.call;
+  room.arguments.clear();
+  for (const NodeId argument : node.arguments) room.arguments.push_back(evaluate(argument, selection));
+  Selection known;
+  known.assign(selection);
+  for (const Column& argument : room.arguments) {
+    if (argument.nulls == nullptr || node.kernel->traits().takes_nulls) continue;
+    known.keep_if([&](std::size_t row) {
+      if (argument.nulls[row] != 0) result.values.set_null(row);
+      return argument.nulls[row] == 0;
+    });
+  }
+  if (known.size != 0) node.kernel->run({node, room.arguments, known, result.values, room.texts, room.scratch});
 }
 
 }  // namespace weir

@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "expr/node.hpp"
+#include "expr/text_arena.hpp"
 #include "state/key_batch.hpp"
 #include "state/table.hpp"
 #include "vector/column.hpp"
@@ -21,7 +23,7 @@ struct Expressions {
 
 /// Evaluates nodes over one frame at a time, a column at a time. Not thread-safe.
 ///
-/// Only the selected rows are computed, so a row that a condition has dropped can never overflow. The others' places in
+/// Only the selected rows are computed, so a row that a condition has dropped can never fail. The others' places in
 /// a result hold anything. A result stays in place until the next `begin`.
 class Evaluator {
  public:
@@ -29,7 +31,8 @@ class Evaluator {
 
   void begin(Columns frame, RowNumbers rows) noexcept {
     frame_ = frame;
-    ++frame_number_;
+    depth_ = 0;
+    selections_[0] = ++last_selection_;
     selection_.assign(rows);
   }
   /// With all its rows selected.
@@ -55,24 +58,36 @@ class Evaluator {
   }
 
  private:
+  struct CallRoom {
+    std::vector<Column> arguments;
+    TextArena texts;
+    std::shared_ptr<void> scratch;
+  };
   struct Result {
     /// Made when it is first needed: an evaluator uses few of a pipeline's nodes.
     ColumnBuffer values;
-    /// The last frames in which it was computed for some rows, and for all.
+    /// The last frame in which it was computed for some rows.
     std::uint64_t begun_in = 0;
-    std::uint64_t frame = 0;
+    /// It holds the rows of `selections_[depth]`, while that is this one.
+    std::uint64_t selection = 0;
+    std::size_t depth = 0;
+    std::unique_ptr<CallRoom> call;
   };
 
   Column evaluate(NodeId id, const Selection& selection) {
     const Node& node = nodes_[id];
     if (node.op == Op::column) return frame_[node.index];
     Result& result = results_[id];
-    if (result.frame < frame_number_) compute(node, selection, result);
+    if (result.depth > depth_ || result.selection < selections_[result.depth]) compute(node, selection, result);
     return result.values.view();
   }
+  /// For some of the rows of `all`.
+  Column evaluate_branch(NodeId id, const Selection& some, const Selection& all);
   void compute(const Node& node, const Selection& selection, Result& result);
   void compute_lookup(const Node& node, const Selection& selection, ColumnBuffer& out);
   void compute_choice(const Node& node, const Selection& selection, ColumnBuffer& out);
+  void compute_connective(const Node& node, const Selection& selection, ColumnBuffer& out);
+  void compute_call(const Node& node, const Selection& selection, Result& result);
 
   std::span<const Node> nodes_;
   const Tables& tables_;
@@ -81,7 +96,10 @@ class Evaluator {
   std::vector<Column> key_columns_;
   std::optional<KeyBatch> keys_;
   Columns frame_;
-  std::uint64_t frame_number_ = 0;
+  /// The numbers of the frame's selection, and of the branches within it that are being computed, up to `depth_`.
+  std::vector<std::uint64_t> selections_{0};
+  std::size_t depth_ = 0;
+  std::uint64_t last_selection_ = 0;
   Selection selection_{};
 };
 

@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 #include <weir/value.hpp>
 
@@ -33,7 +35,11 @@ struct Facts {
   bool reads_bounds = false;
   /// It reads a table that is looked up in the joined frame.
   bool needs_joined_row = false;
+  /// Or fail in another way.
   bool can_overflow = false;
+  bool has_call = false;
+  /// The same row may give another value later.
+  bool reads_clock = false;
   std::size_t depth = 1;
 
   /// The stream from whose row alone it can be computed.
@@ -53,6 +59,11 @@ class Graph {
 
   NodeId add(Node node);
   NodeId add(Op op, FieldType type, std::vector<NodeId> arguments);
+  /// `written` is for the message of a kernel that can fail.
+  NodeId call(std::shared_ptr<const Kernel> kernel, FieldType type, std::vector<NodeId> arguments,
+              std::string_view written = {});
+  /// The node's value, if its arguments are constants and it does not fail. Else the node. `add` does this for calls.
+  NodeId folded(NodeId id);
   NodeId column(std::size_t index, FieldType type, const Facts& facts = {});
   NodeId cell(NodeId row, std::size_t index, FieldType type);
   NodeId constant(const Value& value);
@@ -70,6 +81,7 @@ class Graph {
 
  private:
   [[nodiscard]] std::optional<NodeId> simplified(const Node& node);
+  [[nodiscard]] std::optional<NodeId> value_of(const Node& node);
   [[nodiscard]] Facts facts_of(const Node& node) const;
   NodeId intern(Node node, const Facts& facts);
 

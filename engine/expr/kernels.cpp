@@ -8,6 +8,7 @@
 #include <functional>
 #include <weir/error.hpp>
 
+#include "expr/kernel.hpp"
 #include "types/decimal.hpp"
 
 namespace weir {
@@ -16,9 +17,9 @@ namespace {
 unsigned digits_of(FieldType type) noexcept { return type.type == Type::decimal ? type.scale : 0; }
 double float_of(std::int64_t bits) noexcept { return std::bit_cast<double>(bits); }
 
-class Kernel {
+class BuiltIn {
  public:
-  Kernel(const Node& node, const Column& left, const Column& right, RowNumbers rows, ColumnBuffer& out)
+  BuiltIn(const Node& node, const Column& left, const Column& right, RowNumbers rows, ColumnBuffer& out)
       : node_(node), left_(left), right_(right), rows_(rows), out_(out) {}
 
   void run() {
@@ -43,7 +44,8 @@ class Kernel {
       case Op::column:
       case Op::lookup:
       case Op::coalesce:
-      case Op::choose: break;  // The evaluator's own.
+      case Op::choose:
+      case Op::call: break;  // The evaluator's own.
     }
   }
 
@@ -71,7 +73,7 @@ class Kernel {
   [[nodiscard]] bool takes_floats() const noexcept { return left_.type.type == Type::floating; }
 
   [[nodiscard]] std::int64_t checked(double number) const {
-    if (!std::isfinite(number)) refuse_overflow(node_.text, node_.type);
+    if (!std::isfinite(number) && !node_.text.empty()) refuse_overflow(node_.text, node_.type);
     return std::bit_cast<std::int64_t>(number);
   }
 
@@ -179,11 +181,15 @@ class Kernel {
 }  // namespace
 
 void run_kernel(const Node& node, const Column& left, const Column& right, RowNumbers rows, ColumnBuffer& out) {
-  Kernel(node, left, right, rows, out).run();
+  BuiltIn(node, left, right, rows, out).run();
+}
+
+void Call::fail(std::string_view message) const {
+  throw Error(ErrorKind::data, fmt::format("{}: {}", node.text, message));
 }
 
 void refuse_overflow(std::string_view expression, FieldType type) {
-  const char* way_out = type.type == Type::floating ? "Scale the values down" : "Compute it as a float, as in x / 1";
+  const char* way_out = type.type == Type::floating ? "Scale the values down" : "Compute it as a float, as in x * 1e0";
   throw Error(ErrorKind::data, fmt::format("{}: overflow: the result does not fit {} {}. {}, or drop such rows "
                                            "with `where`.",
                                            expression, type.type == Type::decimal ? "the 38 digits of a" : "a 64-bit",

@@ -34,6 +34,7 @@ enum class Op : std::uint8_t {
   lookup,
 
   /// Two floats, or two exact numbers of any scales, which are brought to the node's. A timestamp counts as scale 0.
+  /// A float may become infinite if the node has no `text`.
   add,
   subtract,
   /// Two floats, or two exact numbers whose scales add up to the node's.
@@ -52,7 +53,8 @@ enum class Op : std::uint8_t {
   less,
   less_equal,
 
-  /// SQL's three-valued logic, on two bools.
+  /// SQL's three-valued logic, on two bools. If `index` is 1, the second is computed only for the rows that the first
+  /// leaves open. `Graph` sets that.
   both,
   either,
   negation,
@@ -76,7 +78,7 @@ struct Node {
   std::size_t index = 0;
   bool is_null = false;
   std::int64_t bits = 0;
-  /// A constant's `raw_text()`. For a node that can overflow: the expression as written, for the message.
+  /// A constant's `raw_text()`. For a node that can fail: the expression as written, for the message.
   std::string text{};
   std::shared_ptr<const Kernel> kernel{};
 
