@@ -38,6 +38,9 @@ struct HeldState {
   std::size_t join_table_bytes = 0;
   std::size_t aggregate_bytes = 0;
   std::size_t dedup_bytes = 0;
+  /// Of a dataflow's join: the left rows that it has taken, and those of them that have found a match.
+  std::uint64_t rows_tried = 0;
+  std::uint64_t rows_matched = 0;
 };
 
 /// One step of a pipeline, on one shard. It has no thread, no I/O and no clock. One worker makes all calls but
