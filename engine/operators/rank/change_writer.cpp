@@ -6,11 +6,10 @@ namespace weir {
 
 ChangeWriter::ChangeWriter(const RowLayout& rows, bool writes_place, const OperatorContext& context)
     : account_(context.pool),
+      held_(account_.ledger()),
       writes_place_(writes_place),
       writer_(rows.columns, {}, std::vector<FieldType>(writes_place ? 1 : 0, {Type::integer})),
       lists_{std::pmr::vector<Listed>(&account_), std::pmr::vector<Listed>(&account_)} {}
-
-ChangeWriter::~ChangeWriter() { account_.ledger().rows().subtract(reported_rows_); }
 
 void ChangeWriter::advance(const Watermark& watermark) {
   const Frontier& frontier = watermark.frontier;
@@ -21,7 +20,7 @@ void ChangeWriter::advance(const Watermark& watermark) {
 
 bool ChangeWriter::work(Work& budget) {
   while (is_writing_) {
-    report_rows();
+    held_.report();
     if (!write_lists(budget)) return false;
     if (std::exchange(is_last_round_, false)) {
       end_rounds();
@@ -35,7 +34,7 @@ bool ChangeWriter::work(Work& budget) {
   if ((may_expire_ && !expire(watermark(), budget)) || !work_outputs(budget)) return false;
   forward(*watermark_);
   watermark_.reset();
-  report_rows();
+  held_.report();
   return work_outputs(budget);
 }
 
@@ -59,12 +58,6 @@ bool ChangeWriter::write_lists(Work& budget) {
     emit(batch_ = writer_.take(takes_back ? -1 : 1));
   }
   return false;
-}
-
-void ChangeWriter::report_rows() noexcept {
-  const std::uint64_t before = std::exchange(reported_rows_, held_rows_);
-  if (held_rows_ > before) account_.ledger().rows().add(held_rows_ - before);
-  if (held_rows_ < before) account_.ledger().rows().subtract(before - held_rows_);
 }
 
 }  // namespace weir

@@ -15,6 +15,7 @@
 #include "operators/row_writer.hpp"
 #include "plan/physical/row_operators.hpp"
 #include "state/key_map.hpp"
+#include "state/row_count.hpp"
 
 namespace weir {
 
@@ -22,8 +23,6 @@ namespace weir {
 /// the subclass lists some rows, and this writes those that are taken back, then the others.
 class ChangeWriter : public Operator {
  public:
-  ~ChangeWriter() override;
-
   [[nodiscard]] bool is_ready() const final { return !watermark_ && !is_writing_; }
   void advance(const Watermark& watermark) final;
   bool work(Work& budget) final;
@@ -75,8 +74,7 @@ class ChangeWriter : public Operator {
   }
 
   Account account_;
-  /// The subclass counts them, and this tells the ledger.
-  std::uint64_t held_rows_ = 0;
+  RowCount held_;
 
  private:
   struct Listed {
@@ -86,7 +84,6 @@ class ChangeWriter : public Operator {
   };
 
   bool write_lists(Work& budget);
-  void report_rows() noexcept;
 
   bool writes_place_;
   RowWriter writer_;
@@ -96,7 +93,6 @@ class ChangeWriter : public Operator {
   /// Of the first list that is not empty.
   std::size_t written_ = 0;
   std::size_t changed_bytes_ = 0;
-  std::uint64_t reported_rows_ = 0;
   bool is_writing_ = false;
   bool is_last_round_ = false;
   bool may_expire_ = false;

@@ -76,14 +76,14 @@ void OneRow::fill(Kept& kept, const CellOrder::Row& row) {
   kept.prefix = row.prefix;
   kept.size = static_cast<std::uint32_t>(row.cells.size());
   copy_bytes(kept.cells, row.cells.data(), row.cells.size());
-  ++held_rows_;
+  ++held_.rows;
 }
 
 void OneRow::free_row(Kept& kept) noexcept {
   if (kept.cells == nullptr) return;
   account_.give(kept.cells, kept.size + cell_padding);
   kept.cells = nullptr;
-  --held_rows_;
+  --held_.rows;
 }
 
 bool OneRow::list_round(Work& budget) {

@@ -20,7 +20,7 @@ class Rank final : public ChangeWriter {
   Rank(const RankPlan& plan, const OperatorContext& context)
       : ChangeWriter(plan.rows, plan.writes_place, context),
         plan_(plan),
-        rankings_(plan, account_, held_rows_),
+        rankings_(plan, account_, held_.rows),
         keys_(account_, sizeof(Key)),
         expiry_(has_windows() ? std::nullopt : plan.ttl, 0),
         changed_(&account_),
