@@ -6,6 +6,7 @@
 
 #include "plan/place.hpp"
 #include "plan/plan.hpp"
+#include "types/ticks.hpp"
 
 namespace weir {
 namespace {
@@ -23,6 +24,15 @@ InputLayout layout_of(const Plan& plan, const Packed& packed, bool is_stored) {
     layout.kept.push_back({packed.cell_names[cell], plan.nodes[packed.cells[cell]].type});
   }
   return layout;
+}
+
+const OutputPlan& output_named(const Plan& plan, std::string_view output) {
+  std::vector<std::string> names;
+  for (const OutputPlan& candidate : plan.outputs) {
+    if (candidate.name == output) return candidate;
+    names.push_back(candidate.name);
+  }
+  throw Error(ErrorKind::usage, fmt::format("No output is named {}. {}", in_quotes(output), suggest(output, names)));
 }
 
 }  // namespace
@@ -57,13 +67,22 @@ std::vector<InputLayout> Pipeline::inputs() const {
   return inputs;
 }
 
-std::span<const Field> Pipeline::columns(std::string_view output) const {
-  std::vector<std::string> names;
-  for (const OutputPlan& candidate : plan_->outputs) {
-    if (candidate.name == output) return candidate.columns;
-    names.push_back(candidate.name);
-  }
-  throw Error(ErrorKind::usage, fmt::format("No output is named {}. {}", in_quotes(output), suggest(output, names)));
+std::span<const Field> Pipeline::columns(std::string_view output) const { return output_named(*plan_, output).columns; }
+
+bool Pipeline::has_changes(std::string_view output) const {
+  return output_named(*plan_, output).has_changes || plan_->grace;
+}
+
+bool Pipeline::has_stages() const noexcept { return plan_->dataflow != nullptr; }
+
+bool Pipeline::waits_for_event_time() const noexcept { return plan_->event_time && plan_->judges_lateness; }
+
+std::optional<WindowSpec> Pipeline::window() const {
+  if (spec().sql.empty()) return spec().window;
+  if (has_stages() || !plan_->window) return std::nullopt;
+  const auto duration = [this](std::int64_t ticks) { return duration_of(ticks, spec().time.resolution); };
+  const WindowPlan& own = *plan_->window;
+  return WindowSpec{duration(own.length.size), duration(own.slide.size), own.closed, duration(own.offset)};
 }
 
 }  // namespace weir

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -35,8 +36,16 @@ class Pipeline {
   [[nodiscard]] const PipelineSpec& spec() const noexcept;
   /// The sources, then the tables, each in the order declared.
   [[nodiscard]] std::vector<InputLayout> inputs() const;
-  /// With grace, the first column is `op`. Throws `Error` for an unknown output.
+  /// If it `has_changes`, the first column is `op`. Throws `Error` for an unknown output.
   [[nodiscard]] std::span<const Field> columns(std::string_view output) const;
+  /// Its rows can be taken back: under grace, or as those of a GROUP BY with no window are.
+  [[nodiscard]] bool has_changes(std::string_view output) const;
+  /// It goes beyond one join, one window of fixed length and its aggregates.
+  [[nodiscard]] bool has_stages() const noexcept;
+  /// Something in it waits for a watermark of event time, so that a row can be late.
+  [[nodiscard]] bool waits_for_event_time() const noexcept;
+  /// Its one window, also where SQL has said it. Empty for a SQL job with stages.
+  [[nodiscard]] std::optional<WindowSpec> window() const;
   /// What is allowed but may surprise, such as rows that repeat in overlapping windows.
   [[nodiscard]] std::span<const std::string> notes() const noexcept;
   /// The plan for people to read: shard key, fields kept, bytes a row.

@@ -85,6 +85,7 @@ struct TableStats {
 };
 
 /// For a stream: the first stream's rows that have been joined to it in some window, and those that have not.
+/// Between stages: the rows added to its left input that have ever found a match, and the others.
 /// For a table: the rows that found their key in it and met the join's further terms, and the others.
 struct JoinStats {
   std::string name;
@@ -116,6 +117,17 @@ struct ShardStats {
   /// Measured, on a sample: its most frequent key of late, as text, and that key's share of its rows.
   std::string hot_key;
   double hot_key_share = 0;
+};
+
+/// A stage that holds state, on all shards together.
+struct StageStats {
+  /// Its operator's id, as `weir check` prints it.
+  std::string name;
+  /// What it does, for people.
+  std::string description;
+  std::size_t state_bytes = 0;
+  /// No window and no ttl frees it.
+  bool keeps_state = false;
 };
 
 struct CheckpointStats {
@@ -178,6 +190,8 @@ struct Stats {
   FileState files = FileState::growing;
   /// A stop has not waited for a fan-out: results are missing, and no last checkpoint was taken.
   bool is_cut_short = false;
+  /// Only where `Pipeline::has_stages`.
+  std::vector<StageStats> stages{};
 };
 
 }  // namespace weir
