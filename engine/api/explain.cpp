@@ -50,16 +50,19 @@ std::string typed(std::span<const Field> fields) {
 std::string line(std::string_view label, std::string_view text) { return fmt::format("  {:<13}{}\n", label, text); }
 
 std::string describe(const Extent& extent) {
+  if (const Months* months = std::get_if<Months>(&extent)) return fmt::format("{}mo", months->months);
   const Count* count = std::get_if<Count>(&extent);
   if (count == nullptr) return format_duration(std::get<Duration>(extent));
   return fmt::format("{} row{}", count->rows, count->rows == 1 ? "" : "s");
 }
 
 std::string describe(const WindowSpec& window) {
+  if (window.gap) return "sessions, with a gap of " + format_duration(*window.gap);
   std::string text = describe(window.length);
   text += window.slide && *window.slide != window.length ? ", sliding by " + describe(*window.slide) : ", tumbling";
   if (window.closed == Closed::right) text += ", closed on the right";
   if (window.offset != Duration::zero()) text += ", offset " + format_duration(window.offset);
+  if (!window.zone.empty()) text += ", in " + window.zone;
   return text;
 }
 

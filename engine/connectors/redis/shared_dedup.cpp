@@ -66,6 +66,10 @@ milliseconds replay_reach(const PipelineSpec& spec, const SourceSpec& source, bo
   add(spec.time.grace.value_or(Duration()));
   if (spec.window && std::holds_alternative<Duration>(spec.window->length))
     add(std::get<Duration>(spec.window->length));
+  if (spec.window && std::holds_alternative<Months>(spec.window->length))
+    add(std::chrono::days(31) * std::get<Months>(spec.window->length).months);
+  if (spec.window && !spec.window->zone.empty()) add(std::chrono::days(1));
+  if (spec.window && spec.window->gap) add(*spec.window->gap);
   for (const JoinSpec& join : spec.joins) {
     if (join.within) add(std::max(-join.within->lower, join.within->upper));
   }

@@ -77,7 +77,7 @@ class SpecReader {
                  {{"source", [&](const Setting& list) { read_list(list, spec_.sources); }},
                   {"table", [&](const Setting& list) { read_list(list, spec_.tables); }},
                   {"join", [&](const Setting& list) { read_list(list, spec_.joins); }},
-                  {"window", [&](const Setting& part) { read_section(part, keys_of(spec_.window.emplace())); }},
+                  {"window", [&](const Setting& part) { read_window(part, spec_.window.emplace()); }},
                   {"time", [&](const Setting& part) { read_section(part, keys_of(spec_.time)); }},
                   {"output", [&](const Setting& list) { read_list(list, spec_.outputs); }},
                   {"late", [&](const Setting& part) { read_late(part, spec_.late); }},
@@ -164,11 +164,19 @@ class SpecReader {
   }
 
   static SectionKeys keys_of(WindowSpec& window) {
-    return {{"length", into(window.length, &Setting::extent), "\"10s\""},
+    return {{"length", into(window.length, &Setting::extent)},
             {"slide", into(window.slide, &Setting::extent)},
             {"closed",
              [&](const Setting& setting) { window.closed = static_cast<Closed>(setting.choice({"left", "right"})); }},
-            {"offset", into(window.offset, &Setting::duration)}};
+            {"offset", into(window.offset, &Setting::duration)},
+            {"gap", into(window.gap, &Setting::duration)},
+            {"zone", into(window.zone, &Setting::text)}};
+  }
+
+  static void read_window(const Setting& section, WindowSpec& window) {
+    read_section(section, keys_of(window));
+    if (window.gap || section.node().as_table()->contains("length")) return;
+    section.place().refuse(R"(`length` is missing. Add it, as in length = "10s". For sessions, add `gap`.)");
   }
 
   static SectionKeys keys_of(TimeSpec& time) {

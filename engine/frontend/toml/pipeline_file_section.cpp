@@ -109,7 +109,14 @@ Extent Setting::extent() const {
     place_.refuse(fmt::format("{} has no unit. Write \"{}s\" for a duration, or a number without quotes for rows.",
                               in_quotes(written), written));
   }
-  return duration();
+  if (!written.ends_with("mo")) return duration();
+  const std::string_view number = without_outer_spaces(std::string_view(written).substr(0, written.size() - 2));
+  Months months;
+  const auto [end, failure] = std::from_chars(number.data(), number.data() + number.size(), months.months);
+  if (failure != std::errc() || end != number.data() + number.size()) {
+    place_.refuse(fmt::format("{} is not a whole number of months. Write it as \"1mo\".", in_quotes(written)));
+  }
+  return months;
 }
 
 std::size_t Setting::choice(const std::vector<std::string>& words) const {

@@ -91,6 +91,7 @@ class Describer {
   }
   void add_extent(std::string_view key, const Extent& extent) {
     if (const Count* count = std::get_if<Count>(&extent)) return add(key, fmt::format("{} rows", count->rows));
+    if (const Months* months = std::get_if<Months>(&extent)) return add(key, fmt::format("{}mo", months->months));
     add_duration(key, std::get<Duration>(extent));
   }
 
@@ -215,10 +216,12 @@ class Describer {
 
   void add_window(const WindowSpec& window) {
     section_ = "window.";
+    if (window.gap) return add_duration("gap", *window.gap);
     add_extent("length", window.length);
     if (window.slide && *window.slide != window.length) add_extent("slide", *window.slide);
     add("closed", window.closed == Closed::right ? "right" : "");
     add_unless_zero("offset", window.offset);
+    add("zone", window.zone);
   }
 
   void add_time(const TimeSpec& time) {

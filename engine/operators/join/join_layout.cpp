@@ -22,7 +22,7 @@ std::size_t flag_bytes(const JoinPlan& plan, std::size_t input) noexcept {
 }  // namespace
 
 PaneLayout pane_layout(const JoinPlan& plan, const Timeline& timeline, std::size_t input) {
-  if (plan.has_index || !timeline.is_regular()) {
+  if (plan.has_index || !timeline.is_regular() || timeline.grid().slack() != 0) {
     // Sixteen to thirty-two panes to a span.
     const std::uint64_t width =
         std::max<std::uint64_t>(std::bit_floor(static_cast<std::uint64_t>(timeline.span())) / 16, 8);

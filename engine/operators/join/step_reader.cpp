@@ -93,7 +93,9 @@ void StepReader::begin(const Step& step, std::int64_t joined_before) {
   step_ = step;
   new_from_ = plan_.joins_once && joined_before != lowest_int ? timeline_.grid().end(joined_before - 1) : lowest_int;
   has_long_keys_ = plan_.key_cells != 1;
-  times_ = {step.first.start, step.first.end - 1 + ((step.count - 1) * timeline_.grid().slide())};
+  WindowRun last{step.first, step.count};
+  timeline_.advance(last, step.count - 1);
+  times_ = {step.first.start, last.first.end - 1};
   masks_.clear();
   const auto start_of_pane = [this](std::int64_t time) {
     return layout_.origin + (floor_divide(time - layout_.origin, layout_.width) * layout_.width);

@@ -11,17 +11,20 @@ constexpr std::int64_t assumed_window_rows = 1024;
 
 }  // namespace
 
-Grid::Grid(std::int64_t length, std::int64_t slide, Closed closed, std::int64_t offset) noexcept
+Grid::Grid(std::int64_t length, std::int64_t slide, Closed closed, std::int64_t offset,
+           const Calendar* calendar) noexcept
     : length_(length),
       slide_(slide),
       base_((closed == Closed::right ? offset - length + 1 : offset) % slide),
-      by_slide_(slide) {}
+      by_slide_(slide),
+      calendar_(calendar) {}
 
 Timeline::Timeline(const Plan& plan)
     : resolution_(plan.spec.time.resolution),
       has_windows_(plan.window.has_value()),
       has_within_(plan.within.has_value()),
       pads_once_(plan.has_outer_join() && (plan.within || plan.writes_at_once())),
+      calendar_(Calendar::of(plan)),
       bound_type_(plan.bound_type()),
       grace_(plan.grace.value_or(0)) {
   std::int64_t cycle = 0;
@@ -31,9 +34,11 @@ Timeline::Timeline(const Plan& plan)
     is_regular_ = length.counts_rows == slide.counts_rows;
     closed_right_ = !uses_counts_ && closed == Closed::right;
     // Windows of rows end at multiples of the slide, as windows that are closed on the right do.
-    if (is_regular_)
-      grid_ = Grid(length.size, slide.size, uses_counts_ ? Closed::right : closed, uses_counts_ ? 0 : offset);
-    span_ = uses_counts_ && !length.counts_rows ? assumed_window_rows : length.size;
+    if (is_regular_) {
+      grid_ = Grid(length.size, slide.size, uses_counts_ ? Closed::right : closed, uses_counts_ ? 0 : offset,
+                   calendar_.get());
+    }
+    span_ = uses_counts_ && !length.counts_rows ? assumed_window_rows : length.size + grid_.slack();
     cycle = std::max({span_, grid_.slide(), uses_counts_ ? 64 * assumed_window_rows : 0});
   }
   if (plan.within) {

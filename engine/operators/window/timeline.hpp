@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <weir/row.hpp>
 
+#include "operators/window/calendar.hpp"
 #include "plan/plan.hpp"
 #include "types/divisor.hpp"
 #include "types/numbers.hpp"
@@ -45,22 +47,33 @@ struct Range {
 
 inline constexpr Range all_time{start_of_time, end_of_time};
 
-/// Evenly spaced windows of one length.
+/// Evenly spaced windows of one length, or those of a calendar.
 class Grid {
  public:
   Grid() = default;
-  Grid(std::int64_t length, std::int64_t slide, Closed closed, std::int64_t offset) noexcept;
+  Grid(std::int64_t length, std::int64_t slide, Closed closed, std::int64_t offset,
+       const Calendar* calendar = nullptr) noexcept;
 
   [[nodiscard]] std::int64_t length() const noexcept { return length_; }
   [[nodiscard]] std::int64_t slide() const noexcept { return slide_; }
-  [[nodiscard]] std::int64_t start(std::int64_t number) const noexcept { return base_ + (number * slide_); }
-  [[nodiscard]] std::int64_t end(std::int64_t number) const noexcept { return start(number) + length_; }
+  /// How far a window's own length and slide may be from those two.
+  [[nodiscard]] std::int64_t slack() const noexcept { return calendar_ != nullptr ? calendar_->slack() : 0; }
+  [[nodiscard]] std::int64_t start(std::int64_t number) const noexcept {
+    return calendar_ != nullptr ? calendar_->start(number) : base_ + (number * slide_);
+  }
+  [[nodiscard]] std::int64_t end(std::int64_t number) const noexcept {
+    return calendar_ != nullptr ? calendar_->end(number) : start(number) + length_;
+  }
   [[nodiscard]] Window window(std::int64_t number) const noexcept { return {number, start(number), end(number)}; }
 
   /// The first window that ends after `time`. Under that watermark it is also the first that is still open.
-  [[nodiscard]] std::int64_t first(std::int64_t time) const noexcept { return last(time - length_) + 1; }
+  [[nodiscard]] std::int64_t first(std::int64_t time) const noexcept {
+    return calendar_ != nullptr ? calendar_->first(time) : last(time - length_) + 1;
+  }
   /// The last window that starts at or before `time`.
-  [[nodiscard]] std::int64_t last(std::int64_t time) const noexcept { return by_slide_.floor_divide(time - base_); }
+  [[nodiscard]] std::int64_t last(std::int64_t time) const noexcept {
+    return calendar_ != nullptr ? calendar_->last(time) : by_slide_.floor_divide(time - base_);
+  }
   /// Empty in a gap between windows.
   [[nodiscard]] Range holding(std::int64_t time) const noexcept { return {first(time), last(time)}; }
 
@@ -69,6 +82,7 @@ class Grid {
   std::int64_t slide_ = 1;
   std::int64_t base_ = 0;
   Divisor by_slide_{1};
+  const Calendar* calendar_ = nullptr;
 };
 
 /// All of a pipeline's arithmetic on time: which rows can meet, when a window closes and how long a row is needed.
@@ -99,6 +113,7 @@ class Timeline {
   void advance(WindowRun& run, std::int64_t windows = 1) const noexcept {
     const std::int64_t shift = windows * grid_.slide();
     run = {{run.first.number + windows, run.first.start + shift, run.first.end + shift}, run.count - windows};
+    if (calendar_) run.first = grid_.window(run.first.number);
   }
 
   /// The times of the rows that a row of `stream` can be joined to.
@@ -111,7 +126,8 @@ class Timeline {
   /// How far from its own time a row of `stream` reaches, whatever that time is. It may be empty.
   [[nodiscard]] Range certain_reach(std::size_t stream) const noexcept {
     if (has_within_ || !is_regular_) return reach(stream, 0);
-    return {grid_.slide() - grid_.length(), grid_.length() - grid_.slide()};
+    const std::int64_t overlap = grid_.length() - grid_.slide() - (2 * grid_.slack());
+    return {-overlap, overlap};
   }
 
   /// Which windows hold a joined row whose earliest and latest times are these: all for which `marks(window).first`
@@ -145,6 +161,7 @@ class Timeline {
   bool has_within_;
   /// Unmatched rows are written once, and not for each window.
   bool pads_once_;
+  std::shared_ptr<const Calendar> calendar_;
   Grid grid_;
   FieldType bound_type_;
   std::int64_t lower_ = 0;

@@ -13,40 +13,6 @@ std::int64_t nanoseconds_per_tick(TimeUnit resolution) {
   return powers_of_ten[9 - static_cast<std::size_t>(resolution)];
 }
 
-Span plan_span(const Extent& extent, TimeUnit resolution, const Place& place) {
-  const Count* count = std::get_if<Count>(&extent);
-  const Span span{count != nullptr ? count->rows : to_ticks(std::get<Duration>(extent), resolution, place),
-                  count != nullptr};
-  if (span.size <= 0) place.refuse("this must be above zero. Use a duration such as \"10s\", or a number of rows.");
-  if (span.size > limits::duration_ticks) {
-    place.refuse(fmt::format("this is past the limit of {} rows. Use fewer.", limits::duration_ticks));
-  }
-  return span;
-}
-
-void plan_window(Plan& plan, const WindowSpec& spec) {
-  const Place place = Place(plan.spec).at("window");
-  const TimeUnit resolution = plan.spec.time.resolution;
-  WindowPlan window;
-  window.length = plan_span(spec.length, resolution, place.at("length"));
-  window.slide = spec.slide ? plan_span(*spec.slide, resolution, place.at("slide")) : window.length;
-  window.closed = spec.closed;
-  window.offset = to_ticks(spec.offset, resolution, place.at("offset"));
-  if (!window.uses_counts() && window.length.size > Int128{window.slide.size} * limits::window_ratio) {
-    place.at("slide").refuse(
-        fmt::format("the window ratio, length / slide, is past the limit of {}. Use a longer slide, "
-                    "or slide = 1 for a window on every row.",
-                    limits::window_ratio));
-  }
-  if (window.slide.counts_rows && window.offset != 0) {
-    plan.notes.push_back(place.at("offset").describe("this has no effect on windows that slide by rows."));
-  }
-  if (window.length.counts_rows == window.slide.counts_rows && window.slide.size > window.length.size) {
-    plan.notes.push_back(place.at("slide").describe("it is longer than the length, so some rows fall in no window."));
-  }
-  plan.window = window;
-}
-
 void plan_time(Plan& plan) {
   const TimeSpec& time = plan.spec.time;
   const Place place = Place(plan.spec).at("time");
@@ -108,7 +74,7 @@ void check_period(Duration period, const Place& place) {
 }
 
 void plan_settings(Plan& plan) {
-  if (plan.spec.window) plan_window(plan, *plan.spec.window);
+  if (plan.spec.window) plan_window(plan);
   plan_time(plan);
   check_engine(plan.spec);
   check_period(plan.spec.checkpoint.every, Place(plan.spec).at("checkpoint").at("every"));

@@ -36,6 +36,8 @@ void lower(Query& query);
 
 // What the steps share.
 
+/// Leaves `Plan::window` empty for sessions.
+void plan_window(Plan& plan);
 void bind_table_join(Query& query, std::size_t position, const Syntax& on, const Place& place);
 /// Refuses what an output's keys ask for that does not go together, or with the rest of the pipeline.
 void check_output(const Plan& plan, const OutputSpec& output, const Place& place);

@@ -23,7 +23,7 @@ void WindowTracker::clear() {
 bool WindowTracker::note_rows(const JudgedRows& judged) {
   if (!schedule_ || schedule_->covers(judged.time_range)) return false;
   // No window fits between two of the rows, so all from the first row's to the last row's hold one.
-  if (judged.all_accepted && judged.widest_gap <= timeline_.grid().length()) {
+  if (judged.all_accepted && judged.widest_gap <= timeline_.grid().length() - timeline_.grid().slack()) {
     schedule_->note_rows(judged.time_range);
     return true;
   }

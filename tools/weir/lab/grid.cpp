@@ -28,11 +28,13 @@ std::optional<Number> number_in(const std::string& text) {
 
 WindowSpec& window_for(PipelineSpec& spec, std::string_view option) {
   if (!spec.window) refuse(fmt::format("{}: {} has no [window]. Add one, or leave the option out.", option, spec.file));
+  if (spec.window->gap) refuse(fmt::format("{}: sessions have no length. Leave the option out.", option));
   return *spec.window;
 }
 
-/// In ticks or rows.
+/// In ticks, rows or months.
 std::int64_t size_of(const Extent& extent, Duration tick) {
+  if (const Months* months = std::get_if<Months>(&extent)) return months->months;
   const Count* count = std::get_if<Count>(&extent);
   return count != nullptr ? count->rows : std::get<Duration>(extent) / tick;
 }
@@ -69,6 +71,8 @@ void change_ratio(Draft& draft, const std::string& text) {
     refuse(fmt::format("--ratio: \"{}\" is not a number of 1 or more. It is length / slide, as in 1,2,10.", text));
   }
   WindowSpec& window = window_for(draft.spec, "--ratio");
+  if (std::holds_alternative<Months>(window.length))
+    refuse("--ratio: months differ in length. Give a --length in days.");
   const Duration tick = tick_of(draft.spec);
   const std::int64_t length = size_of(window.length, tick);
   const auto slide = static_cast<std::int64_t>(static_cast<long double>(length) * scale / std::round(*ratio * scale));
@@ -99,7 +103,7 @@ void multiply(std::vector<Draft>& drafts, const std::vector<std::string>& values
 
 std::optional<Duration> Setting::wait(double share) const {
   if (!length || !has_event_time(pipeline.spec())) return std::nullopt;
-  if (std::holds_alternative<Count>(*length) || std::holds_alternative<Count>(*slide)) return std::nullopt;
+  if (!std::holds_alternative<Duration>(*length) || !std::holds_alternative<Duration>(*slide)) return std::nullopt;
   // A window stays open for an interval join's last results.
   Duration delay{};
   for (const JoinSpec& join : pipeline.spec().joins) {
@@ -122,7 +126,7 @@ std::vector<Setting> make_grid(const PipelineSpec& spec, const GridOptions& opti
   for (const auto& [changed, ratio] : drafts) {
     Setting& setting =
         grid.emplace_back(Setting{longest_lag(changed), changed.time.grace, {}, {}, {}, Pipeline(changed)});
-    if (!changed.window) continue;
+    if (!changed.window || changed.window->gap) continue;
     setting.length = changed.window->length;
     setting.slide = changed.window->slide.value_or(changed.window->length);
     setting.ratio = ratio ? ratio : own_ratio(changed);
@@ -132,6 +136,7 @@ std::vector<Setting> make_grid(const PipelineSpec& spec, const GridOptions& opti
 
 std::string describe(const std::optional<Extent>& extent) {
   if (!extent) return "-";
+  if (const Months* months = std::get_if<Months>(&*extent)) return cli::counted(months->months, "month");
   const Count* count = std::get_if<Count>(&*extent);
   return count != nullptr ? cli::counted(count->rows, "row") : format_duration(std::get<Duration>(*extent));
 }

@@ -62,9 +62,11 @@ Coverage::Coverage(const Pipeline& pipeline, std::size_t output, const Columns& 
       reach_ = ticks(std::max(std::chrono::abs(join.within->lower), std::chrono::abs(join.within->upper)));
   }
   if (spec.window) {
-    const auto* length = std::get_if<Duration>(&spec.window->length);
-    counts_rows_ = length == nullptr || std::holds_alternative<Count>(spec.window->slide.value_or(*length));
-    if (length != nullptr) length_ = ticks(*length);
+    const Extent& length = spec.window->length;
+    counts_rows_ =
+        std::holds_alternative<Count>(length) || std::holds_alternative<Count>(spec.window->slide.value_or(length));
+    if (const auto* duration = std::get_if<Duration>(&length)) length_ = ticks(spec.window->gap.value_or(*duration));
+    if (const auto* months = std::get_if<Months>(&length)) length_ = ticks(std::chrono::days(31) * months->months);
     bound_shift_ = spec.window->closed == Closed::right ? 1 : 0;
   }
   const bool has_bounds = start_column_ || end_column_;
@@ -129,6 +131,9 @@ Coverage::Span Coverage::span_of(std::span<const Value> row) const {
   if (const std::optional<std::size_t> bound = end_column_ ? end_column_ : start_column_) {
     if (row[*bound].is_null()) return {};
     if (counts_rows_) return {number(*bound), number(*bound)};
+    // Sessions, local days and months differ in length.
+    if (start_column_ && !row[*start_column_].is_null() && end_column_)
+      return {number(*start_column_) + bound_shift_, number(*end_column_) + bound_shift_ - 1};
     const std::int64_t first = number(*bound) - (end_column_ ? length_ : 0) + bound_shift_;
     return {first, first + length_ - 1};
   }

@@ -47,7 +47,8 @@ bool SourceWatch::trails(const SourceStats& source, double newest_elsewhere) con
   if (!source.watermark) return true;
   const double watermark = seconds_of(*source.watermark);
   const double gap = newest_elsewhere - lag_seconds_ - watermark;
-  const Extent extent = spec_->window ? spec_->window->slide.value_or(spec_->window->length) : Count{};
+  const Extent extent =
+      spec_->window && !spec_->window->gap ? spec_->window->slide.value_or(spec_->window->length) : Count{};
   const auto* slide = std::get_if<Duration>(&extent);
   if (slide == nullptr) return gap >= 5;
   if (gap >= seconds_of(*slide)) return true;
