@@ -17,22 +17,19 @@ bool is_file(const OutputSpec& output) {
   return !output.on_row && !output.on_window && !output.kafka && !output.database;
 }
 
-void refuse_changed_outputs(const PipelineSpec& spec, std::span<const SinkOptions> sink_options) {
-  for (std::size_t index = 0; index < spec.outputs.size(); ++index) {
-    const OutputSpec& output = spec.outputs[index];
-    if (is_file(output)) refuse_changed_output(output.path, output.format, sink_options[index]);
-  }
-  refuse_changed_output(spec.late.path, Format::jsonl, sink_options[spec.outputs.size()]);
-  refuse_changed_output(spec.rejects.path, Format::jsonl, sink_options.back());
-}
-
 Sinks open_sinks(const Plan& plan, const Options& options, const EngineContext& context,
                  std::span<const SinkOptions> sink_options) {
   const PipelineSpec& spec = plan.spec;
   Sinks sinks;
   sinks.outputs.resize(spec.outputs.size());
+  // Files first: opening changes none, and a run that is refused for one has not touched an outside system.
+  for (std::size_t index = 0; index < spec.outputs.size(); ++index) {
+    if (is_file(spec.outputs[index]))
+      sinks.outputs[index] = open_file_output(plan, index, sink_options[index], context);
+  }
   if (sink_options.front().is_finished) {
-    refuse_changed_outputs(spec, sink_options);
+    refuse_changed_output(spec.late.path, Format::jsonl, sink_options[spec.outputs.size()]);
+    refuse_changed_output(spec.rejects.path, Format::jsonl, sink_options.back());
     for (std::size_t index = 0; index < spec.outputs.size(); ++index) {
       const OutputSpec& output = spec.outputs[index];
       if (!output.database || output.on_row || output.on_window) continue;
@@ -40,11 +37,6 @@ Sinks open_sinks(const Plan& plan, const Options& options, const EngineContext& 
       (void)driver_for(options.connectors, output.database->url).open_sink(plan, index, sink_options[index], context);
     }
     return sinks;
-  }
-  // Files first: opening changes none, and a run that is refused for one has not touched an outside system.
-  for (std::size_t index = 0; index < spec.outputs.size(); ++index) {
-    if (!is_file(spec.outputs[index])) continue;
-    sinks.outputs[index] = open_sink(spec.outputs[index], plan.outputs[index].columns, sink_options[index]);
   }
   if (!spec.late.path.empty()) sinks.late = open_late_sink(spec, sink_options[spec.outputs.size()]);
   if (!spec.rejects.path.empty()) sinks.rejects = open_rejects_sink(spec.rejects.path, sink_options.back());

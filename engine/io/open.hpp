@@ -8,6 +8,7 @@
 #include <weir/spec.hpp>
 
 #include "plan/plan.hpp"
+#include "runtime/driver.hpp"
 #include "runtime/reader.hpp"
 #include "runtime/sink.hpp"
 
@@ -26,6 +27,10 @@ namespace weir {
 /// `columns` outlives the sink.
 [[nodiscard]] std::unique_ptr<Sink> open_sink(const OutputSpec& output, std::span<const Field> columns,
                                               const SinkOptions& options = {});
+/// For the file or folder of any output of a plan, which outlives the sink. Of a finished job it only checks the
+/// output, and returns null.
+[[nodiscard]] std::unique_ptr<Sink> open_file_output(const Plan& plan, std::size_t output, const SinkOptions& options,
+                                                     const EngineContext& context);
 [[nodiscard]] std::unique_ptr<AsideSink<LateRow>> open_late_sink(const PipelineSpec& spec,
                                                                  const SinkOptions& options = {});
 [[nodiscard]] std::unique_ptr<AsideSink<RejectedRow>> open_rejects_sink(const std::string& path,

@@ -1,11 +1,15 @@
 #include <fcntl.h>
 
 #include <cerrno>
+#include <filesystem>
+#include <random>
+#include <system_error>
 #include <utility>
 
 #include "io/binary/weir_layout.hpp"
 #include "io/binary/weir_sink.hpp"
 #include "io/csv/csv_encoder.hpp"
+#include "io/file/folder.hpp"
 #include "io/file/output_file.hpp"
 #include "io/file/output_mark.hpp"
 #include "io/format.hpp"
@@ -13,6 +17,7 @@
 #include "io/mark.hpp"
 #include "io/open.hpp"
 #include "io/table_sink.hpp"
+#include "io/written/folder_sink.hpp"
 
 namespace weir {
 namespace {
@@ -36,7 +41,60 @@ class TextSink final : public Sink {
   std::unique_ptr<RowEncoder> encoder_;
 };
 
+/// Rows are only counted.
+class Blackhole final : public Sink, private RowEncoder {
+ public:
+  [[nodiscard]] const RowEncoder& encoder() const override { return *this; }
+  void write(std::string_view /*bytes*/, std::size_t /*rows*/) override {}
+
+ private:
+  void encode(Columns /*columns*/, RowNumbers /*rows*/, Bytes& /*out*/) const override {}
+};
+
+std::unique_ptr<Sink> open_folder(const OutputSpec& spec, const OutputPlan& output, std::unique_ptr<LineEncoder> lines,
+                                  const SinkOptions& options, const EngineContext& context) {
+  std::random_device chance;
+  const std::uint64_t job = context.takes_checkpoints() ? run_id(context.checkpoint_folder)
+                                                        : std::uniform_int_distribution<std::uint64_t>()(chance);
+  if (std::error_code error; !options.resume && !std::filesystem::is_empty(spec.path, error) && !error) {
+    context.log(LogLevel::info, spec.path + " is not empty. This job adds its rows to those that are there.");
+  }
+  auto sink = make_folder_sink(spec.path, output, std::move(lines), job, options);
+  return options.is_finished ? nullptr : std::move(sink);
+}
+
 }  // namespace
+
+std::unique_ptr<Sink> open_file_output(const Plan& plan, std::size_t output, const SinkOptions& options,
+                                       const EngineContext& context) {
+  const OutputSpec& spec = plan.spec.outputs[output];
+  const OutputPlan& planned = plan.outputs[output];
+  std::unique_ptr<LineEncoder> lines;
+  if (const WrittenTable* table = planned.table.get()) {
+    if (spec.path == "/dev/null") return options.is_finished ? nullptr : std::make_unique<Blackhole>();
+    lines =
+        std::make_unique<LineEncoder>(planned, row_format_of(spec, *table),
+                                      LineEncoder::Use{.iso_times = spec.times == TimeStyle::iso,
+                                                       .csv = spec.spreadsheet ? CsvUse::spreadsheet : CsvUse::file});
+    if (!table->partitioned_by.empty() || is_output_folder(spec.path)) {
+      return open_folder(spec, planned, std::move(lines), options, context);
+    }
+    const bool is_plain = table->rows.kind == LineFormat::Kind::plain && spec.format != Format::debezium_json &&
+                          spec.format != Format::raw;
+    if (is_plain || format_of(spec.path, spec.format) == Format::weir) lines.reset();
+    // If this fails, so does the opening of the file.
+    std::error_code ignored;
+    if (!options.resume) std::filesystem::create_directories(std::filesystem::path(spec.path).parent_path(), ignored);
+  }
+  if (options.is_finished) {
+    refuse_changed_output(spec.path, spec.format, options);
+    return nullptr;
+  }
+  if (!lines) return open_sink(spec, planned.columns, options);
+  auto file = std::make_unique<OutputFile>(spec.path, options);
+  if (!file->is_continued()) file->write(lines->header());
+  return std::make_unique<TextSink>(std::move(file), std::move(lines));
+}
 
 std::unique_ptr<Sink> open_sink(const OutputSpec& output, std::span<const Field> columns, const SinkOptions& options) {
   auto file = std::make_unique<OutputFile>(output.path.empty() ? "-" : output.path, options);

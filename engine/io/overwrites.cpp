@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <optional>
 #include <weir/error.hpp>
 #include <weir/files.hpp>
@@ -9,6 +10,7 @@
 #include "io/file/output_file.hpp"
 #include "io/file_set/file_list.hpp"
 #include "io/format.hpp"
+#include "io/written/folder_sink.hpp"
 #include "plan/url.hpp"
 
 namespace weir {
@@ -70,13 +72,14 @@ struct Use {
   }
 };
 
-bool collide(const Use& earlier, const Use& writer) {
+/// A SQL job's `print` tables share a standard stream. Its plan has refused other outputs that would.
+bool collide(const Use& earlier, const Use& writer, bool shares_streams) {
   if (earlier.is_database && writer.is_database) return false;
   if (earlier.writes) {
     const std::optional<int> first = standard_output_for(earlier.path);
     const std::optional<int> second = standard_output_for(writer.path);
     // It is for the shell to send standard error where standard output goes.
-    if (first && second) return first == second;
+    if (first && second) return first == second && !shares_streams;
   }
   return writer.identity && earlier.identity == writer.identity;
 }
@@ -122,7 +125,7 @@ class FileUses {
  private:
   void add_writer(Use use, const std::string& key) {
     for (const Use& earlier : uses_) {
-      if (collide(earlier, use)) refuse(earlier, use, key);
+      if (collide(earlier, use, !spec_.sql.empty() && key.starts_with("output."))) refuse(earlier, use, key);
     }
     for (const auto& [role, pattern] : sets_) {
       if (standard_output_for(use.path) || !would_list(pattern, use.path)) continue;
@@ -171,6 +174,9 @@ void refuse_overwrites(const PipelineSpec& spec, std::span<const std::string> al
     const std::string key = fmt::format("output.{}", i);
     if (output.database) {
       uses.upsert(role, output.database->url, key);
+    } else if (!spec.sql.empty() && is_output_folder(output.path)) {
+      // No file has the name that it will get.
+      uses.write(role, (std::filesystem::path(output.path) / fmt::format("part-{}", i)).string(), key);
     } else {
       uses.write(role, output.path.empty() ? "-" : output.path, key);
     }

@@ -27,18 +27,7 @@ std::pair<std::string_view, std::string_view> split_at(std::string_view text, st
   return {text.substr(0, mark), mark == nowhere ? std::string_view() : text.substr(mark + 1)};
 }
 
-std::string decoded(std::string_view part) {
-  std::string text;
-  for (std::size_t at = 0; at < part.size(); ++at) {
-    unsigned byte = 0;
-    const char* digits = part.data() + at + 1;
-    const bool is_escape =
-        part[at] == '%' && at + 2 < part.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    text += is_escape ? static_cast<char>(byte) : part[at];
-    at += is_escape ? 2 : 0;
-  }
-  return with_variables(text);
-}
+std::string decoded(std::string_view part) { return with_variables(percent_decoded(part)); }
 
 void parse_address(std::string_view written, Url& url) {
   const std::string address = with_variables(written);
@@ -69,6 +58,28 @@ std::string with_variables(std::string_view text) {
     text.remove_prefix(end + 1);
   }
   return result.append(text);
+}
+
+std::string percent_decoded(std::string_view part) {
+  std::string text;
+  for (std::size_t at = 0; at < part.size(); ++at) {
+    unsigned byte = 0;
+    const char* digits = part.data() + at + 1;
+    const bool is_escape =
+        part[at] == '%' && at + 2 < part.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    text += is_escape ? static_cast<char>(byte) : part[at];
+    at += is_escape ? 2 : 0;
+  }
+  return text;
+}
+
+std::string percent_encoded(std::string_view text, std::string_view kept) {
+  std::string part;
+  for (const char letter : text) {
+    const bool is_kept = is_letter(letter) || is_digit(letter) || letter == '_' || kept.find(letter) != nowhere;
+    is_kept ? part += letter : part += fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+  }
+  return part;
 }
 
 std::string scheme_of(std::string_view url) {

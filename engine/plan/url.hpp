@@ -29,6 +29,10 @@ struct Url {
   [[nodiscard]] std::string shown() const;
 };
 
+[[nodiscard]] std::string percent_decoded(std::string_view part);
+/// With `%XX` for each byte but letters, digits, `_` and those that are `kept`.
+[[nodiscard]] std::string percent_encoded(std::string_view text, std::string_view kept);
+
 /// In lower case. Empty if there is none, or if it comes from a variable.
 [[nodiscard]] std::string scheme_of(std::string_view url);
 /// The text with its variables as they are, and without the password and the parameters. It never throws `Error`.

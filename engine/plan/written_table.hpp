@@ -39,6 +39,12 @@ struct LineFormat {
   bool omits_nulls = false;
   /// What `print` begins each line with.
   std::string prefix{};
+
+  /// It can be written as a pipeline file's is.
+  [[nodiscard]] bool is_usual_csv() const noexcept {
+    return quote == '"' && !escape && null_text.empty() &&
+           (separator == ',' || separator == ';' || separator == '|' || separator == '\t');
+  }
 };
 
 struct WrittenTable {

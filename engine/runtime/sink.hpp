@@ -95,6 +95,8 @@ class Sink : public Flushable {
   virtual void write(std::string_view bytes, std::size_t rows) = 0;
   /// With grace: all results and corrections of the input up to this watermark have been written.
   virtual void note_watermark(std::int64_t /*watermark*/) {}
+  /// Every shard has finished a turn, so each update's `-` has been followed by its `+`.
+  virtual void end_turn() {}
 };
 
 /// For rows that are set aside: `LateRow` or `RejectedRow`.

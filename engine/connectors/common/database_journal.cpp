@@ -1,15 +1,9 @@
 #include "connectors/common/database_journal.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/random.h>
-#include <unistd.h>
 
 #include <array>
-#include <cerrno>
-#include <system_error>
 #include <weir/error.hpp>
-#include <weir/file_handle.hpp>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -22,24 +16,6 @@ namespace {
 
 constexpr const char* journal_name = "weir_undo";
 constexpr std::int64_t mark_version = 1;
-
-/// A random number that is kept in the folder. A run that dies before its first checkpoint leaves no other trace.
-std::uint64_t run_id(const std::string& folder) {
-  const std::string path = folder + "/run-id";
-  std::uint64_t id = 0;
-  constexpr ssize_t size = sizeof id;
-  const FileHandle file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  const bool is_known =
-      file &&
-      (::pread(file.get(), &id, size, 0) == size ||
-       (::getrandom(&id, size, 0) == size && ::pwrite(file.get(), &id, size, 0) == size && ::fsync(file.get()) == 0));
-  if (!is_known) {
-    throw Error(ErrorKind::io, fmt::format("{}: cannot write it: {}. Check the checkpoint folder.", path,
-                                           std::generic_category().message(errno)));
-  }
-  sync_name_of(path);
-  return id;
-}
 
 bool has_whole_rows(std::string_view rows, const TableLayout& layout) {
   try {

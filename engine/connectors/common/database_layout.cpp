@@ -6,6 +6,7 @@
 #include <weir/error.hpp>
 
 #include "plan/place.hpp"
+#include "plan/written_table.hpp"
 #include "types/cell.hpp"
 #include "types/text.hpp"
 
@@ -48,8 +49,14 @@ TableLayout TableLayout::of(const Plan& plan, std::size_t output) {
   const OutputPlan& planned = plan.outputs[output];
   TableLayout layout{.place = fmt::format("output {} ({})", in_quotes(planned.name), Url::parse(spec.url).shown()),
                      .name = spec.table,
-                     .columns = {planned.columns.begin() + (plan.grace ? 1 : 0), planned.columns.end()},
-                     .key = {}};
+                     .columns = {planned.columns.begin() + (planned.has_changes ? 1 : 0), planned.columns.end()},
+                     .key = {},
+                     .times = {}};
+  for (std::size_t column = 0; planned.table && !planned.table->keeps_times && column < layout.columns.size();
+       ++column) {
+    const SqlType type = planned.table->columns[column].type;
+    if (type.is_time()) layout.times[column] = type;
+  }
   for (const std::string& name : spec.key) {
     layout.key.push_back(std::ranges::find(layout.columns, name, &Field::name) - layout.columns.begin());
   }
@@ -65,6 +72,11 @@ std::vector<Field> TableLayout::key_fields() const {
 bool TableLayout::is_in_key(std::size_t column) const noexcept { return std::ranges::find(key, column) != key.end(); }
 
 std::string TableLayout::column_type(const SqlConnection& connection, std::size_t column) const {
+  const SqlDialect& dialect = connection.dialect();
+  if (const auto time = times.find(column); time != times.end() && time->second.precision <= dialect.time_digits) {
+    if (time->second.kind == SqlType::Kind::date) return "DATE";
+    return time->second.precision == 0 ? "DATETIME" : fmt::format("DATETIME({})", time->second.precision);
+  }
   return connection.column_type(columns[column].type, is_in_key(column) ? key_fields() : std::vector<Field>());
 }
 

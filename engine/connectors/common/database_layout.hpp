@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 #include <weir/value.hpp>
 
 #include "connectors/common/sql_connection.hpp"
+#include "functions/sql_type.hpp"
 #include "plan/plan.hpp"
 #include "state/saved.hpp"
 
@@ -38,6 +40,8 @@ struct TableLayout {
   std::vector<Field> columns;
   /// In `columns`.
   std::vector<std::size_t> key;
+  /// The string columns that hold a SQL job's dates and times.
+  std::map<std::size_t, SqlType> times;
 };
 
 /// Equal for values that are the same to a database, which has only one zero.

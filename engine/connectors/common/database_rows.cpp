@@ -32,6 +32,18 @@ std::string assignments(const TableLayout& layout, std::string_view value) {
 
 std::string shown(const Value& value) { return value.is_null() ? "null" : in_quotes(value.to_string()); }
 
+/// A column may have more or fewer digits after the second than the job declares.
+std::string time_as_declared(std::string_view time, SqlType type) {
+  constexpr std::size_t date_size = 10;
+  constexpr std::size_t seconds_size = 19;
+  const bool is_date = type.kind == SqlType::Kind::date;
+  const std::size_t size = is_date ? date_size : seconds_size + (type.precision > 0 ? 1 + type.precision : 0);
+  if (time.size() < date_size || time.find_first_not_of(" :.0", size) != std::string_view::npos)
+    return std::string(time);
+  std::string text = "0000-00-00 00:00:00.000000000";
+  return text.replace(0, time.size(), time).substr(0, size);
+}
+
 template <typename Visit>
 void each_row(std::span<const Value> rows, std::size_t columns, Visit visit) {
   for (; !rows.empty(); rows = rows.subspan(columns)) visit(rows.first(columns));
@@ -61,8 +73,12 @@ void TableRows::read_like(std::span<const Value> rows, const RowCallback& on_row
 
 SqlRowCallback TableRows::parsing(const RowCallback& on_row) const {
   return [this, &on_row, values = std::vector<Value>(layout_.columns.size()),
-          wides = std::vector<Int128>(layout_.columns.size())](auto cells) mutable {
+          wides = std::vector<Int128>(layout_.columns.size()),
+          times = std::vector<std::string>(layout_.times.size())](auto cells) mutable {
     parse(cells, values, wides);
+    for (auto text = times.begin(); const auto& [column, type] : layout_.times) {
+      if (!values[column].is_null()) values[column] = *text++ = time_as_declared(values[column].raw_text(), type);
+    }
     on_row(RowView(layout_.columns, values));
   };
 }

@@ -58,6 +58,11 @@ std::optional<std::uint64_t> group_job(const Plan& plan, const OutputSpec& outpu
 Bookkeeping bookkeeping_of(const Plan& plan, std::size_t index, const std::optional<JournalMark>& start) {
   const OutputSpec& output = plan.spec.outputs[index];
   Bookkeeping books;
+  if (plan.outputs[index].table) {
+    // In SQL the last row of a key stays. To undo an upsert would be to delete the row before it too.
+    if (plan.outputs[index].has_changes || (!plan.event_time && plan.judges_lateness)) books.journal = start;
+    return books;
+  }
   // In other pipelines a replay writes the same keys again, and upserts are enough.
   if (plan.grace || depends_on_clock(plan)) books.journal = start;
   if (!may_share_keys(output, plan.outputs[index])) return books;
@@ -83,7 +88,7 @@ class DatabaseSink final : public Sink {
   DatabaseSink(const SqlDriver& driver, const Plan& plan, std::size_t output, DatabaseSession::Access access,
                const std::optional<JournalMark>& start, const Bookkeeping& books, const EngineContext& context)
       : context_(context),
-        has_op_(plan.grace.has_value()),
+        has_op_(plan.outputs[output].has_changes),
         is_repeatable_(!depends_on_clock(plan)),
         has_checkpoints_(start.has_value()),
         keeps_keys_(books.keys && (books.keys->is_shared || (start && (has_op_ || books.keys->keeps_latest)))),

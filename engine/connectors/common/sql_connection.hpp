@@ -71,6 +71,8 @@ struct SqlDialect {
   std::string_view inserted;
   /// Takes the name, the definitions and the comment.
   std::string_view create_table;
+  /// The most digits after the second that a DATETIME holds. Negative: dates and times are text.
+  int time_digits = -1;
 };
 
 /// The cells live until it returns. It does not call the connection.

@@ -46,13 +46,18 @@ TopicWriter::~TopicWriter() {
   rd_kafka_purge(client_.get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
 }
 
-void TopicWriter::write(std::string_view key, std::string_view payload) {
+void TopicWriter::write(const Message& message) {
+  const std::string_view key = message.key;
+  const std::string_view payload = message.payload;
   check();
   ++*unmarked_;
-  // With this flag, librdkafka only reads the payload.
-  while (rd_kafka_produce(topic_.get(), RD_KAFKA_PARTITION_UA, RD_KAFKA_MSG_F_COPY, const_cast<char*>(payload.data()),
-                          payload.size(), key.data(), key.size(), unmarked_) != 0) {
-    const rd_kafka_resp_err_t code = rd_kafka_last_error();
+  const std::int32_t partition = message.goes_to_first_partition ? 0 : RD_KAFKA_PARTITION_UA;
+  // With the flag to copy it, librdkafka only reads the payload.
+  while (const rd_kafka_resp_err_t code =
+             rd_kafka_producev(client_.get(), RD_KAFKA_VTYPE_RKT, topic_.get(), RD_KAFKA_VTYPE_PARTITION, partition,
+                               RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_VALUE, payload.data(),
+                               payload.size(), RD_KAFKA_VTYPE_KEY, key.data(), key.size(), RD_KAFKA_VTYPE_TIMESTAMP,
+                               message.time_ms, RD_KAFKA_VTYPE_OPAQUE, unmarked_, RD_KAFKA_VTYPE_END)) {
     failure_.guard([&] {
       if (is_unknown_topic(code)) {
         return client_.make_retry().run([this] { static_cast<void>(client_.count_partitions(topic_.get())); });

@@ -23,8 +23,18 @@ class TopicWriter {
   TopicWriter& operator=(const TopicWriter&) = delete;
   ~TopicWriter();
 
+  struct Message {
+    /// With no data, either is null.
+    std::string_view key;
+    std::string_view payload;
+    /// 0: now.
+    std::int64_t time_ms = 0;
+    /// Otherwise the key decides.
+    bool goes_to_first_partition = false;
+  };
+
   /// Waits while the queue is full.
-  void write(std::string_view key, std::string_view payload);
+  void write(const Message& message);
   void check() const { failure_.throw_if_set(); }
   /// Waits for all that was written.
   void deliver();

@@ -17,7 +17,8 @@ constexpr SqlDialect mysql_dialect{
     .locking = " FOR UPDATE",
     .on_conflict = " ON DUPLICATE KEY UPDATE ",
     .inserted = "VALUES({})",
-    .create_table = "CREATE TABLE IF NOT EXISTS {} ({}) ENGINE = InnoDB ROW_FORMAT = DYNAMIC COMMENT = '{}'"};
+    .create_table = "CREATE TABLE IF NOT EXISTS {} ({}) ENGINE = InnoDB ROW_FORMAT = DYNAMIC COMMENT = '{}'",
+    .time_digits = 6};
 
 constexpr const char* row_number = "weir_row";
 /// 38 digits behind "-0."

@@ -1,7 +1,9 @@
 #include "io/file/folder.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -78,6 +80,23 @@ void sync_name_of(const std::string& path) {
   const std::string parent = std::filesystem::canonical(path, error).parent_path();
   // A folder that may be written and not read cannot be opened.
   if (!error && ::access(parent.c_str(), R_OK) == 0) Folder(parent).sync();
+}
+
+std::uint64_t run_id(const std::string& folder) {
+  const std::string path = folder + "/run-id";
+  std::uint64_t id = 0;
+  constexpr ssize_t size = sizeof id;
+  const FileHandle file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  const bool is_known =
+      file &&
+      (::pread(file.get(), &id, size, 0) == size ||
+       (::getrandom(&id, size, 0) == size && ::pwrite(file.get(), &id, size, 0) == size && ::fsync(file.get()) == 0));
+  if (!is_known) {
+    throw Error(ErrorKind::io, fmt::format("{}: cannot write it: {}. Check the checkpoint folder.", path,
+                                           std::generic_category().message(errno)));
+  }
+  sync_name_of(path);
+  return id;
 }
 
 }  // namespace weir

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <string>
 #include <weir/file_handle.hpp>
 
@@ -32,5 +33,9 @@ class Folder {
 
 /// Makes the name of a new file or folder durable.
 void sync_name_of(const std::string& path);
+
+/// A random number that is kept in a checkpoint folder. A run that dies before its first checkpoint leaves no other
+/// trace. Throws `Error`.
+[[nodiscard]] std::uint64_t run_id(const std::string& folder);
 
 }  // namespace weir

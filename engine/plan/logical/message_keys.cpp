@@ -87,7 +87,9 @@ void add_message_keys(Plan& plan) {
   KeyPlanner planner(plan);
   for (std::size_t index = 0; index < plan.outputs.size(); ++index) {
     const OutputSpec& spec = plan.spec.outputs[index];
-    if (spec.kafka && !spec.on_row && !spec.on_window) planner.add_key(plan.outputs[index], spec);
+    // A SQL table declares its key.
+    if (!spec.kafka || spec.on_row || spec.on_window || plan.outputs[index].table) continue;
+    planner.add_key(plan.outputs[index], spec);
   }
 }
 

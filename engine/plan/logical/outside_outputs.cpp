@@ -6,11 +6,17 @@
 #include "plan/logical/message_fields.hpp"
 #include "plan/logical/outside.hpp"
 #include "plan/logical/steps.hpp"
+#include "plan/written_table.hpp"
 
 namespace weir {
 namespace {
 
-constexpr std::string_view only_read_format = "weir reads change events, and does not write them. Use \"jsonl\".";
+void refuse_sql_format(Format format, const Place& part) {
+  if (format == Format::debezium_json) {
+    part.at("format").refuse("a pipeline file reads change events, and does not write them. Use \"jsonl\", or SQL.");
+  }
+  if (format == Format::raw) part.at("format").refuse("only a SQL job writes raw lines. Use \"csv\" or \"jsonl\".");
+}
 
 template <typename Input>
 void refuse_feedback(const std::vector<Input>& inputs, const KafkaSpec& written, const Place& place) {
@@ -52,7 +58,7 @@ void check_key(const Plan& plan, std::size_t index, const Place& place) {
   const OutputSpec& output = plan.spec.outputs[index];
   const std::vector<std::string>& key = output.database->key;
   std::vector<std::string> columns;
-  for (const Field& column : std::span(plan.outputs[index].columns).subspan(plan.grace ? 1 : 0)) {
+  for (const Field& column : std::span(plan.outputs[index].columns).subspan(plan.outputs[index].has_changes ? 1 : 0)) {
     columns.push_back(column.name);
   }
   const std::vector<std::string> identity =
@@ -129,11 +135,56 @@ void check_database(const Plan& plan, std::size_t index, const Place& part) {
   refuse_shared_table(plan.spec, index, place.at("table"));
 }
 
+void refuse_shared_stream(const Plan& plan, std::size_t index, const Place& place) {
+  const auto stream_of = [&](std::size_t output) -> std::string_view {
+    const OutputSpec& spec = plan.spec.outputs[output];
+    if (spec.on_row || plan.outputs[output].table->rows.kind == LineFormat::Kind::print) return {};
+    return spec.path == "/dev/stdout" ? "-" : spec.path == "-" || spec.path == "/dev/stderr" ? spec.path.c_str() : "";
+  };
+  for (std::size_t earlier = 0; earlier < index && !stream_of(index).empty(); ++earlier) {
+    if (stream_of(earlier) != stream_of(index)) continue;
+    place.refuse(fmt::format("{} is written there already. Name a file, or use 'connector' = 'print'.",
+                             in_quotes(plan.outputs[earlier].name)));
+  }
+}
+
+/// Keys can be set over those that a SQL table's options give.
+void check_written_table(const Plan& plan, std::size_t index, const Place& place) {
+  const OutputSpec& spec = plan.spec.outputs[index];
+  const OutputPlan& output = plan.outputs[index];
+  const WrittenTable& table = *output.table;
+  if (spec.on_row) return;
+  if (spec.path.empty() && !spec.kafka && !spec.database) {
+    place.refuse("its rows go nowhere. Add a 'connector', such as 'filesystem' or 'print'.");
+  }
+  refuse_shared_stream(plan, index, place.at("path"));
+  const auto is_time = [](const WrittenTable::Column& column) { return column.type.is_time(); };
+  if (spec.times != TimeStyle::automatic && !table.keeps_times && std::ranges::any_of(table.columns, is_time)) {
+    place.at("times").refuse("in SQL this is an option of a table that is written, as in 'weir.times' = 'epoch'.");
+  }
+  if (spec.format == Format::raw && (output.has_changes || table.rows.columns.size() != 1)) {
+    place.at("format").refuse("this writes one column of rows that are never taken back. Use \"csv\" or \"jsonl\".");
+  }
+  if (spec.format == Format::weir && (spec.path.ends_with('/') || !table.partitioned_by.empty())) {
+    place.at("format").refuse("this is for one file. Use \"csv\" or \"jsonl\" for a folder.");
+  }
+  const bool is_csv = spec.format == Format::csv || spec.format == Format::tsv || spec.format == Format::by_extension;
+  if (spec.spreadsheet && (spec.path.empty() || !is_csv || !table.rows.is_usual_csv())) {
+    place.at("spreadsheet").refuse("this is for a CSV file with the usual quotes and empty nulls. Remove it.");
+  }
+  if (spec.database && spec.database->latest) {
+    place.at("database").at("latest").refuse("in SQL, choose each key's row with ROW_NUMBER(). Remove this.");
+  }
+  if (spec.database && (!table.is_upsert || table.message_key)) {
+    place.at("database").refuse("in SQL, declare a table with 'connector' = 'jdbc', and insert into that.");
+  }
+}
+
 void check_late(const PipelineSpec& spec) {
   const LateSpec& late = spec.late;
   const Place place = Place(spec).at("late");
   refuse_two_ends({{"path", !late.path.empty()}, {"kafka", late.kafka.has_value()}}, place);
-  if (late.format == Format::debezium_json) place.at("format").refuse(only_read_format);
+  refuse_sql_format(late.format, place);
   if (late.kafka) return check_written_topic(spec, *late.kafka, late.format, place);
   if (late.format != Format::by_extension && late.format != Format::jsonl) {
     place.at("format").refuse("a file of late rows is always JSON Lines. Remove this, or write to `kafka`.");
@@ -151,7 +202,7 @@ void check_outside_outputs(const Plan& plan) {
                      {"kafka", output.kafka.has_value()},
                      {"database", output.database.has_value()}},
                     place);
-    if (output.format == Format::debezium_json) place.at("format").refuse(only_read_format);
+    plan.outputs[i].table ? check_written_table(plan, i, place) : refuse_sql_format(output.format, place);
     if (output.kafka) check_written_topic(spec, *output.kafka, output.format, place);
     if (output.database) check_database(plan, i, place);
   }

@@ -67,6 +67,12 @@ class SinkSet {
     }
   }
 
+  void end_turn() {
+    for (const auto& sink : sinks_.outputs) {
+      if (sink != nullptr) sink->end_turn();
+    }
+  }
+
   /// Also when nothing has been written: that is how a sink reports an error from a thread of its own.
   void flush() {
     each([](Flushable& sink) { sink.flush(); });
