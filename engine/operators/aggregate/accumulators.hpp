@@ -34,9 +34,9 @@ class Accumulators {
 
   /// Evaluates the arguments for the selected rows. `add` and `keep` read them until the evaluator begins anew.
   void evaluate(Evaluator& evaluator);
-  /// Where it slides, `last` is the row's number or time, and never falls within a group.
+  /// `last` is the row's number or time, and never falls within a group. It also stands in for an empty `order`.
   void add(Group& group, std::size_t row, std::int64_t last = 0);
-  /// Appends the cells that `remove` needs of a row, which may be none. They can be saved as they are.
+  /// Appends the cells that `remove` needs of the row that was just added. They may be none, and can be saved.
   void keep(std::size_t row, Bytes& to) const;
   /// Takes out the group's oldest row, and returns the end of its cells, which have `cell_padding` behind them.
   const char* remove(Group& group, const char* kept);
@@ -58,11 +58,20 @@ class Accumulators {
   void restore(Saved& saved, Group& group) { table_.restore_group(saved, group); }
 
  private:
+  struct Arguments {
+    Column values;
+    std::vector<Column> order;
+  };
+
+  /// As it would travel. It is good until the next call.
+  [[nodiscard]] Value value_of(std::size_t aggregate, std::size_t row, std::int64_t last) const;
+
   Folds folds_;
   GroupTable table_;
-  /// For each aggregate: its `order`, then its argument.
-  std::vector<std::vector<Column>> arguments_;
-  Bytes cells_{256};
+  std::vector<Arguments> arguments_;
+  mutable Bytes compound_{256};
+  /// Of the row that was added last.
+  std::int64_t last_ = 0;
   std::pmr::monotonic_buffer_resource text_;
   std::size_t text_bytes_ = 0;
 };

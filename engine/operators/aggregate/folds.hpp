@@ -1,26 +1,30 @@
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
+#include "operators/aggregate/total.hpp"
 #include "operators/messages.hpp"
 #include "operators/window/timeline.hpp"
 #include "plan/physical/physical_plan.hpp"
 #include "state/key.hpp"
 #include "types/cell.hpp"
 #include "types/numbers.hpp"
+#include "vector/column.hpp"
 
 // How an output's aggregates are computed in parts.
 //
 // Shards fold rows into partial aggregates, each for one group and one range of windows, and the group's shard folds
 // those into windows. A row therefore costs the same however many windows hold it. There are two kinds of partial:
-//   totals  key: group                    payload: a `Total` for the rows and for each aggregate
+//   totals  key: group                    payload: a `Total` for the rows and one or two for each aggregate
 //   values  key: aggregate, value, group  payload: a `Total` whose count says how often
 // In a map, the key follows two cells for the windows: the span and the last one. The span is the last window less the
-// first, which keeps most keys short enough for the quick hash.
+// first, which keeps most keys short enough for the quick hash. In a record, the words of each `SharedSet` follow the
+// totals, and the count of its first member says how many they are.
 //
 // A `Total` holds any sum of 64-bit numbers, but not of wide decimals. So a shard moves the upper word of such a sum
 // into `values`, as four digits of 16 bits: the value is a digit's place, and the count is the digit. Those add up
@@ -31,81 +35,84 @@ namespace weir {
 inline constexpr unsigned upper_digit_bits = 16;
 inline constexpr unsigned upper_digits = 4;
 
-struct Total {
-  /// Of the values that are not null.
-  std::int64_t count;
-  /// An exact sum or an extreme's rank in both words. Otherwise the low word alone: a float's bits or a box.
-  std::uint64_t low;
-  std::uint64_t high;
-
-  [[nodiscard]] Int128 exact() const noexcept { return (Int128{static_cast<std::int64_t>(high)} << 64U) | low; }
-  void add_exact(Int128 amount) noexcept {
-    char* const words = reinterpret_cast<char*>(this) + offsetof(Total, low);
-    store(words, load<Uint128>(words) + static_cast<Uint128>(amount));
-  }
-  [[nodiscard]] double real() const noexcept { return std::bit_cast<double>(low); }
-  void add_real(double amount) noexcept { low = std::bit_cast<std::uint64_t>(real() + amount); }
-  /// The lowest rank wins. Call it before the count goes up.
-  void add_rank(Int128 rank) noexcept {
-    const Int128 best = count == 0 || rank < exact() ? rank : exact();
-    low = static_cast<std::uint64_t>(best);
-    high = static_cast<std::uint64_t>(best >> 64U);
-  }
-};
-
-/// Orders the bits of any value but a string: the lower the rank, the nearer to the wanted extreme.
-class Ranker {
- public:
-  Ranker(Type type, bool wants_highest) noexcept
-      : float_mask_(type == Type::floating ? ~sign_bit : 0), flip_(wants_highest ? ~sign_bit : sign_bit) {}
-
-  [[nodiscard]] std::uint64_t rank(std::int64_t bits) const noexcept { return untangle(bits) ^ flip_; }
-  [[nodiscard]] std::int64_t bits(std::uint64_t rank) const noexcept {
-    return static_cast<std::int64_t>(untangle(static_cast<std::int64_t>(rank ^ flip_)));
-  }
-
-  /// The same for wide decimals too, whose ranks lie below and above those of words.
-  [[nodiscard]] Int128 wide_rank(Int128 units) const noexcept {
-    if (fits_64_bits(units)) return rank(static_cast<std::int64_t>(units));
-    return flip_ == sign_bit ? units - lowest_int : highest_int - units;
-  }
-  [[nodiscard]] Int128 units(Int128 rank) const noexcept {
-    if (rank >> 64U == 0) return bits(static_cast<std::uint64_t>(rank));
-    return flip_ == sign_bit ? rank + lowest_int : highest_int - rank;
-  }
-
- private:
-  static constexpr std::uint64_t sign_bit = std::uint64_t{1} << 63U;
-
-  /// A negative float's bits grow as it falls.
-  [[nodiscard]] std::uint64_t untangle(std::int64_t bits) const noexcept {
-    return static_cast<std::uint64_t>(bits) ^ (static_cast<std::uint64_t>(bits >> 63) & float_mask_);
-  }
-
-  std::uint64_t float_mask_;
-  std::uint64_t flip_;
-};
-
 struct Fold {
-  enum class Kind : std::uint8_t { count, exact_sum, float_sum, extreme, distinct };
+  enum class Kind : std::uint8_t {
+    count,
+    exact_sum,
+    float_sum,
+    extreme,
+    distinct,
+    /// A distinct count that goes by one of `Folds::sets`.
+    word_set,
+    pick,
+    moments,
+    percentile,
+    list,
+  };
 
   Kind kind;
   const AggregatePlan* plan;
   FieldType argument;
+  bool wants_highest;
+  /// For a pick, the ranks rise with the values.
   Ranker ranker;
-  /// It travels as `values`, because a `Total` cannot hold it or could not take it back.
-  bool by_value;
+  /// Where its `Total`s begin among those of a group, and whether it has two.
+  std::size_t at = 0;
+  bool is_double = false;
+  /// It travels as `values`, because a `Total` cannot hold it or could not take it back. Long text does so anyway.
+  bool by_value = false;
   /// In a window's group it needs more than a `Total`.
-  bool boxed;
+  bool boxed = false;
 
   /// A shard takes the nulls off its count, and adds the number of rows when it sends the partial.
-  [[nodiscard]] bool counts_nulls() const noexcept { return !by_value && kind != Kind::extreme; }
+  [[nodiscard]] bool counts_nulls() const noexcept { return !by_value && kind <= Kind::float_sum; }
+  [[nodiscard]] bool is_text() const noexcept { return argument.type == Type::string; }
+  [[nodiscard]] bool is_count() const noexcept {
+    return kind == Kind::count || kind == Kind::distinct || kind == Kind::word_set;
+  }
+  /// One row's value is the result.
+  [[nodiscard]] bool is_best() const noexcept { return kind == Kind::extreme || kind == Kind::pick; }
+  /// A group notes how often each value occurs, and the aggregate sees only the first to come and the last to go.
+  [[nodiscard]] bool counts_values() const noexcept {
+    return kind == Kind::distinct || (plan->is_distinct && kind != Kind::list);
+  }
+  /// What travels for a row is its argument and its `order` as one string.
+  [[nodiscard]] bool is_compound() const noexcept {
+    return kind == Kind::pick || kind == Kind::list || !plan->order.empty();
+  }
+
+  /// That string, for a row whose argument is not null. Where there is no order, `place` stands in.
+  void append_compound(Bytes& to, const Column& values, Columns order, std::size_t row, std::int64_t place = 0) const;
+  /// The same for a pick or a list: bytes that sort as the rows do. `text` is the value of a string.
+  void append_sort_key(Bytes& to, const Pick& pick, std::string_view text) const;
+  /// A wide decimal points to `storage`.
+  [[nodiscard]] Value value_in_sort_key(std::string_view key, Int128& storage) const noexcept;
+
+  static constexpr std::size_t order_bytes = 2 * sizeof(std::int64_t);
+};
+
+/// Up to eight distinct counts of one value, each with a filter of its own, which share a `WordSet` in each group.
+struct SharedSet {
+  struct Member {
+    std::optional<NodeId> filter;
+    std::size_t at = 0;
+  };
+
+  static constexpr std::size_t most_members = 8;
+
+  NodeId value = 0;
+  /// By bit of a word's mask. The first one's `Total` holds the set.
+  std::vector<Member> members;
+
+  [[nodiscard]] std::size_t at() const noexcept { return members.front().at; }
 };
 
 struct Folds {
   Folds(const GroupingPlan& plan, std::span<const Node> nodes);
+  /// For `Accumulators`.
+  Folds(std::span<const AggregatePlan> aggregates, std::span<const Node> nodes, bool rows_leave);
 
-  [[nodiscard]] std::size_t totals_bytes() const noexcept { return (1 + each.size()) * sizeof(Total); }
+  [[nodiscard]] std::size_t totals_bytes() const noexcept { return totals * sizeof(Total); }
   [[nodiscard]] std::size_t payload_bytes(RecordKind kind) const noexcept {
     return kind == RecordKind::totals ? totals_bytes() : sizeof(Total);
   }
@@ -113,10 +120,21 @@ struct Folds {
   void merge(Total* into, const Total* from) const noexcept;
 
   std::vector<Fold> each;
-  /// Partials hold for several windows and there is no grace, so one set of groups slides from window to window.
+  std::vector<SharedSet> sets;
+  /// Of a group. The first counts its rows.
+  std::size_t totals = 1;
+  /// Partials hold for several windows and none is taken back, so one set of groups slides from window to window.
   bool slides;
-  /// Corrections can take rows back.
-  bool retracts;
+  /// Rows can be taken back, in any order.
+  bool retracts = false;
+  /// A group can go while it has values, so it has to know them.
+  bool drops_groups = true;
+
+ private:
+  /// `takes_rows`: no shard has split the wide sums. `shares_sets`: distinct counts may be word sets.
+  void add(const AggregatePlan& aggregate, std::span<const Node> nodes, bool takes_rows, bool shares_sets);
+  /// Returns whether it is the first in its set.
+  bool join_set(const Fold& fold, std::span<const Node> nodes);
 };
 
 /// Of what follows the windows in a partial's key.

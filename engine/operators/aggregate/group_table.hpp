@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -9,6 +10,9 @@
 #include <vector>
 
 #include "operators/aggregate/folds.hpp"
+#include "operators/aggregate/listing.hpp"
+#include "operators/aggregate/percentile.hpp"
+#include "operators/aggregate/terms.hpp"
 #include "state/key_map.hpp"
 #include "state/saved.hpp"
 #include "types/bytes.hpp"
@@ -38,36 +42,57 @@ class BestFirst {
   bool wants_highest_;
 };
 
+/// The bytes of a rank, which point into `storage`.
+[[nodiscard]] std::string_view rank_bytes(Int128 rank, Int128& storage) noexcept;
 /// The bytes by which `BestFirst` orders a value that is not null. They point into the value or into `storage`.
 [[nodiscard]] std::string_view sort_bytes(const Value& value, const Ranker& ranker, Int128& storage) noexcept;
 
-/// The groups of one window, and their aggregates. Partials can be added and taken out again.
+/// The groups of one window, and their aggregates. Partials and single values can be added and taken out again.
 class GroupTable {
  public:
   using Group = KeyMap::Item;
 
-  GroupTable(const Folds& folds, Account& account);
+  /// Behind its totals, each group has `extra_bytes` for the caller.
+  GroupTable(const Folds& folds, Account& account, std::size_t extra_bytes = 0);
   GroupTable(const GroupTable&) = delete;
   GroupTable& operator=(const GroupTable&) = delete;
   ~GroupTable();
 
   [[nodiscard]] KeyMap& groups() noexcept { return groups_; }
-  [[nodiscard]] static std::int64_t rows_of(Group& group) noexcept { return group.payload<Total>().count; }
+  // The first `Total` has the rows, the group's newest entry of `distinct_`, and a mark for `Changes`.
+  [[nodiscard]] static std::int64_t& rows_of(Group& group) noexcept { return group.payload<Total>().count; }
+  [[nodiscard]] static std::uint64_t& mark_of(Group& group) noexcept { return group.payload<Total>().high; }
 
   /// Where partials of this kind are looked up.
   [[nodiscard]] const KeyMap& map_for(RecordKind kind) const noexcept {
     return kind == RecordKind::totals ? groups_ : distinct_;
   }
-  /// Makes it if it is new.
+  /// Each makes the group if it is new.
   [[nodiscard]] Group& group(std::string_view key, std::uint32_t hash) { return *groups_.find_or_insert(key, hash); }
+  [[nodiscard]] Group& group_of_value(std::string_view key) {
+    return *groups_.find_or_insert(group_in(key, RecordKind::values));
+  }
+  [[nodiscard]] Group& group_of(const Partial& partial, RecordKind kind) {
+    return kind == RecordKind::totals ? group(partial.key(), partial.hash) : group_of_value(partial.key());
+  }
 
+  /// Adds a partial from a record.
+  void add(Group& group, const Partial& partial, RecordKind kind, std::int64_t last) {
+    if (kind != RecordKind::totals) return add_value(group, partial.key(), partial.hash, partial.totals()->count, last);
+    add_totals(group, partial.totals(), last, 1);
+    if (!folds_.sets.empty()) add_words(group, partial.totals());
+  }
+  /// For the first few words of its sets.
+  void prefetch_words(Group& group, const Partial& partial) const noexcept;
   /// Adds a `totals` partial that lasts through window `last`, or takes it out if `sign` is -1.
   void add_totals(Group& group, const Total* totals, std::int64_t last, int sign);
   /// The same for a `values` partial.
-  void add_value(std::string_view key, std::uint32_t hash, std::int64_t count, std::int64_t last);
+  void add_value(Group& group, std::string_view key, std::uint32_t hash, std::int64_t count, std::int64_t last);
+  /// The same for one row's value, as it would travel. It is not null.
+  void add_row(Group& group, std::size_t aggregate, const Value& value, int sign, std::int64_t last);
 
   /// One aggregate's result, over the partials that last through window `first_kept`. Throws if it does not fit.
-  /// A wide decimal is good until the next call.
+  /// A wide decimal is good until the next call, and text until the group changes or is read again.
   [[nodiscard]] Value result(Group& group, std::size_t aggregate, std::int64_t first_kept);
   /// The same for some groups, into a column from `first_row` on.
   void read_results(std::span<Group* const> groups, std::size_t aggregate, std::int64_t first_kept, ColumnBuffer& to,
@@ -77,15 +102,15 @@ class GroupTable {
   /// Returns whether it is empty.
   bool clear(Work& budget) noexcept;
 
-  void save_group(Bytes& to, Group& group) const;
-  void restore_group(Saved& saved, Group& group);
+  /// With the caller's bytes.
   void save(Bytes& to) const;
   /// Adds the saved groups, each to the table of its shard. `tables` have none of them.
   static void restore(Saved& saved, std::span<GroupTable* const> tables);
+  /// Without them, for a table that `drops_groups`.
+  void save_group(Bytes& to, Group& group) const;
+  void restore_group(Saved& saved, Group& group);
 
  private:
-  /// Floats that do not overlap and whose sum is exact, smallest first, so that a term taken out leaves no trace.
-  using Terms = std::pmr::vector<double>;
   struct Extremes {
     struct Candidate {
       std::uint64_t rank;
@@ -103,22 +128,65 @@ class GroupTable {
     std::size_t front = 0;
   };
 
-  Terms& terms_of(Total& total);
-  Extremes& extremes_of(const Fold& fold, Total& total);
-  static void save_box(Bytes& to, const Fold& fold, const Total& total);
-  void restore_box(Saved& saved, const Fold& fold, Total& total);
+  /// The payload of `distinct_`. Only a table that `drops_groups` has the links, which chain one group's entries.
+  struct Occurrences {
+    std::int64_t count;
+    KeyMap::Item* newer;
+    KeyMap::Item* older;
+  };
 
-  void add_term(Total& total, double term);
+  [[nodiscard]] static Total& total_of(Group& group, const Fold& fold) noexcept {
+    return (&group.payload<Total>())[fold.at];
+  }
+  [[nodiscard]] static Occurrences& occurrences_of(KeyMap::Item& item) noexcept { return item.payload<Occurrences>(); }
+  template <typename Box>
+  [[nodiscard]] static Box* box_of(const Total& total) noexcept {
+    return std::bit_cast<Box*>(total.low);
+  }
+  /// Each makes the box if there is none.
+  template <typename Box, typename... Arguments>
+  Box& boxed(Total& total, const Arguments&... arguments) {
+    if (total.low == 0) total.low = std::bit_cast<std::uint64_t>(allocator_.new_object<Box>(arguments...));
+    return *box_of<Box>(total);
+  }
+  Terms& terms_of(Total& total) { return boxed<Terms>(total); }
+  Percentile& percentile_of(Total& total) { return boxed<Percentile>(total, allocator_); }
+  Listing& listing_of(const Fold& fold, Total& total) {
+    return boxed<Listing>(total, *fold.plan, folds_.slides || folds_.retracts, allocator_);
+  }
+  Extremes& extremes_of(const Fold& fold, Total& total) {
+    return boxed<Extremes>(total, BestFirst(fold.is_compound() ? Type::string : fold.argument.type, fold.wants_highest),
+                           allocator_);
+  }
+  void free_box(const Fold& fold, Total& total) noexcept;
+
+  /// Returns 1 if the value has come to occur, -1 if it has ceased to, or else 0.
+  int count_value(Group& group, std::string_view key, std::uint32_t hash, std::int64_t count);
+  void add_to(const Fold& fold, Total& total, const Value& value, std::int64_t count, std::int64_t last);
+  /// For the kinds that a row seldom has.
+  void add_other_total(const Fold& fold, Total& total, const Total& from, std::int64_t last, int sign);
+  void add_words(Group& group, const Total* totals);
+  void add_moments(const Fold& fold, Total& total, const Moments& moments);
   void add_rank(const Fold& fold, Total& total, Int128 rank, std::int64_t last);
   void add_extreme(const Fold& fold, Total& total, std::string_view value, std::int64_t count, std::int64_t last);
+
   [[nodiscard]] Value extreme(const Fold& fold, Total& total, std::int64_t first_kept);
-  [[nodiscard]] Int128 upper_sum(const Group& group, std::size_t aggregate);
+  [[nodiscard]] Int128 upper_sum(Group& group, std::size_t aggregate);
   [[nodiscard]] Value exact_result(const Fold& fold, const Total& total, Int128 upper);
+  [[nodiscard]] Value variance(const Fold& fold, Total& total);
+  [[nodiscard]] Value percentile(const Fold& fold, Total& total);
+
+  void save_totals(Bytes& to, Group& group) const;
+  void restore_totals(Saved& saved, Group& group);
+  static void save_box(Bytes& to, const Fold& fold, Total& total);
+  void restore_box(Saved& saved, const Fold& fold, Total& total);
 
   const Folds& folds_;
+  Account& account_;
   std::pmr::polymorphic_allocator<> allocator_;
+  std::size_t extra_bytes_;
   KeyMap groups_;
-  /// How often each value of a `count_distinct` occurs in each group, and the upper digits of sums of wide decimals.
+  /// How often each distinct value occurs in each group, and the upper digits of sums of wide decimals.
   KeyMap distinct_;
   Bytes key_;
   Int128 result_units_ = 0;

@@ -11,35 +11,45 @@
 
 namespace weir {
 
+/// Passes each batch to all its outputs.
+class Fanout final : public Operator {
+ public:
+  void push(const Batch& batch) override { emit(batch); }
+};
+
 /// Turns groups into batches of the group frame.
 class GroupWriter {
  public:
-  GroupWriter(const GroupingPlan& plan, const OperatorContext& context);
+  GroupWriter(const GroupingPlan& plan, const Timeline& timeline, const OperatorContext& context);
 
-  Operator* output = nullptr;
+  Fanout output;
 
   /// Writes a window's groups. Returns whether it is done with the table. Until then, call it again with the same
   /// unchanged table. Small windows share a batch, so the last rows wait for `flush`.
   bool write(GroupTable& table, const Window& window, Work& budget);
-  void flush(int sign = 1);
+  void flush();
 
-  /// Appends a group's results as cells. Returns false, and appends nothing, if the group makes no row.
-  bool pack_results(GroupTable& table, GroupTable::Group* group, Bytes& results) const;
-  /// Writes one row of a correction. The output is ready, and no row waits.
-  void write_packed(const Window& window, std::string_view group, std::string_view results, int sign);
+  /// The frame of some groups, with a row for each, and 1 for their rows. The output is ready, and no row waits.
+  [[nodiscard]] Columns frame_of(GroupTable& table, const Window& window, std::span<GroupTable::Group* const> groups);
+
+  /// This shard writes the one group even while that has no rows.
+  [[nodiscard]] bool writes_empty_group() const noexcept { return writes_empty_group_; }
+  [[nodiscard]] bool makes_row(GroupTable::Group& group) const noexcept {
+    return GroupTable::rows_of(group) > 0 || writes_empty_group_;
+  }
+
+  static constexpr std::size_t bound_columns = 2;
 
  private:
-  [[nodiscard]] bool makes_row(GroupTable::Group& group) const noexcept {
-    return GroupTable::rows_of(group) > 0 || writes_empty_windows_;
-  }
   void add_groups(GroupTable& table, const Window& window, Work& budget);
-  void add_rows(const Window& window, std::size_t count);
+  /// Behind the waiting rows, all but the last column.
+  void fill(GroupTable& table, const Window& window, std::span<GroupTable::Group* const> groups);
   /// Of the rows from this one on.
   [[nodiscard]] bool has_long_text(std::size_t first_row);
 
   const GroupingPlan& plan_;
   const Timeline& timeline_;
-  bool writes_empty_windows_;
+  bool writes_empty_group_;
   ColumnSet frame_;
   std::vector<std::size_t> text_columns_;
   /// In the frame, and not yet pushed.

@@ -53,6 +53,12 @@ class PartialQueue {
     return totals_of(*item);
   }
 
+  /// `highest_int` if it is empty.
+  [[nodiscard]] std::int64_t first_window() const noexcept {
+    if (in_order_.empty()) return highest_int;
+    return std::min(in_order_.front().window, stragglers_.empty() ? highest_int : stragglers_.begin()->first);
+  }
+
   /// Those that share their window.
   [[nodiscard]] const KeyMap& partials() const noexcept { return partials_; }
 

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <iterator>
 
+#include "operators/aggregate/word_set.hpp"
+
 namespace weir {
 namespace {
 
@@ -44,14 +46,25 @@ PartialAggregate::PartialAggregate(const GroupingPlan& plan, const OperatorConte
       values_(account_, sizeof(Total)),
       best_(&account_),
       recent_(account_),
-      lone_totals_(1 + folds_.each.size()) {
+      lone_totals_(folds_.totals) {
   while (records_.size() < context.shards) records_.emplace_back(Parcel::full_bytes / context.shards);
   key_columns_.reserve(4 + plan.group_by.size());
   if (plan.ranked) ranker_.emplace(context.expressions.nodes[*plan.ranked].type.type, !plan.top.ascending);
 }
 
+PartialAggregate::~PartialAggregate() {
+  for (const SharedSet& set : folds_.sets) {
+    for (KeyMap::Item* item = totals_.oldest(); item != nullptr; item = item->newer) {
+      WordSet((&item->payload<Total>())[set.at()]).clear(account_);
+    }
+  }
+}
+
 void PartialAggregate::push(const Batch& batch) {
   if (batch.rows.empty()) return;
+  if (plan_.runs && (batch.windows != nullptr || batch.window.first != 0 || batch.window.last != 0)) {
+    return push({batch.columns, batch.rows, batch.sign});
+  }
   window_ = batch.window;
   windows_ = batch.windows;
   evaluator_.begin(batch.columns, batch.rows);
@@ -81,13 +94,20 @@ void PartialAggregate::fold(const Batch& batch, Columns groups, bool passes) {
   are_rows_counted_ = passes;
   passes ? queue_rows(groups, sign) : find_totals(batch, groups);
   for (std::size_t index = 0; index < folds_.each.size(); ++index) {
-    const Column arguments = evaluator_.evaluate(folds_.each[index].plan->argument);
-    if (folds_.each[index].by_value) {
-      fold_values(index, arguments, groups, sign);
+    const Fold& each = folds_.each[index];
+    if (each.kind == Fold::Kind::word_set) continue;
+    const Column arguments = evaluator_.evaluate(each.plan->argument);
+    if (each.by_value) {
+      fold_values(index, arguments, groups, evaluator_.selection(), sign);
+    } else if (each.kind == Fold::Kind::pick) {
+      fold_values(index, arguments, groups, fold_pick(each, arguments), sign);
+    } else if (each.kind == Fold::Kind::extreme && each.is_text()) {
+      fold_values(index, arguments, groups, fold_text_extreme(each, arguments), sign);
     } else {
       fold_totals(index, arguments, sign);
     }
   }
+  for (const SharedSet& set : folds_.sets) fold_set(set);
   if (are_rows_counted_) return;
   fold_rows(evaluator_.selection(), row_totals_.data(), spans_.words(),
             [sign](Total* totals, std::int64_t) { totals->count += sign; });
@@ -119,7 +139,8 @@ void PartialAggregate::drop_outranked() {
 
 bool PartialAggregate::passes_rows_on() {
   if (partials_made_ >= sizes::many_partials) {
-    if (rows_folded_ < least_reduction * partials_made_ && !plan_.ranked) rows_to_pass_ = rows_between_tries;
+    if (rows_folded_ < least_reduction * partials_made_ && !plan_.ranked && folds_.sets.empty())
+      rows_to_pass_ = rows_between_tries;
     rows_folded_ = partials_made_ = 0;
   }
   if (rows_to_pass_ == 0 || (queued_bytes_ > 0 && kind_ != RecordKind::totals)) return false;
@@ -134,9 +155,7 @@ void PartialAggregate::queue_rows(Columns groups, int sign) {
   rows_to_pass_ -= std::min(rows_to_pass_, rows.size());
   kind_ = RecordKind::totals;
   lone_totals_[0].count = sign;
-  for (std::size_t index = 0; index < folds_.each.size(); ++index) {
-    lone_totals_[1 + index].count = folds_.each[index].counts_nulls() ? sign : 0;
-  }
+  for (const Fold& fold : folds_.each) lone_totals_[fold.at].count = fold.counts_nulls() ? sign : 0;
   keys_.pack(groups, rows);
   const auto shard_at = [this](std::size_t i) { return shard_of(keys_.hash(i), records_.size()); };
   // A record may move while it grows.
@@ -177,7 +196,7 @@ void PartialAggregate::pack_keys(Columns first, Columns groups, RowNumbers rows)
 
 void PartialAggregate::fold_totals(std::size_t index, const Column& arguments, int sign) {
   const Fold& fold = folds_.each[index];
-  const std::size_t at = 1 + index;
+  const std::size_t at = fold.at;
   RowNumbers rows = evaluator_.selection();
   Selection with_values;
   if (arguments.nulls != nullptr) {
@@ -201,6 +220,11 @@ void PartialAggregate::fold_totals(std::size_t index, const Column& arguments, i
     });
   } else if (fold.kind == Fold::Kind::float_sum) {
     each([at](Total* totals, std::int64_t bits) { totals[at].add_real(std::bit_cast<double>(bits)); });
+  } else if (fold.kind == Fold::Kind::moments) {
+    each([at](Total* totals, std::int64_t bits) {
+      Moments{1, std::bit_cast<double>(bits)}.add_to(totals + at);
+      ++totals[at].count;
+    });
   } else if (sign > 0 && arguments.nulls == nullptr && !std::exchange(are_rows_counted_, true)) {
     each([at](Total* totals, std::int64_t bits) {
       ++totals->count;
@@ -213,11 +237,98 @@ void PartialAggregate::fold_totals(std::size_t index, const Column& arguments, i
   }
 }
 
-void PartialAggregate::fold_values(std::size_t index, const Column& arguments, Columns groups, int sign) {
+Columns PartialAggregate::order_of(const Fold& fold) {
+  order_.clear();
+  for (const NodeId node : fold.plan->order) order_.push_back(evaluator_.evaluate(node));
+  return order_;
+}
+
+Selection PartialAggregate::fold_text_extreme(const Fold& fold, const Column& arguments) {
   Selection rows = evaluator_.selection();
+  rows.keep_if([&](std::size_t row) {
+    const Text text = arguments.texts()[row];
+    if (text.is_long() || text.is_null()) return text.is_long();
+    Total& total = row_totals_[row][fold.at];
+    total.add_rank(fold.wants_highest ? ~rank_of_text(text) : rank_of_text(text));
+    ++total.count;
+    return false;
+  });
+  return rows;
+}
+
+Selection PartialAggregate::fold_pick(const Fold& fold, const Column& arguments) {
+  static constexpr std::array<std::int64_t, batch_rows> zeros{};
+  const Columns order = order_of(fold);
+  const std::int64_t* majors = order.empty() ? zeros.data() : order[0].words();
+  const std::int64_t* minors = order.size() < 2 ? zeros.data() : order[1].words();
+  const auto add = [&](std::size_t row, Int128 rank) {
+    Total* totals = row_totals_[row] + fold.at;
+    Pick{majors[row], minors[row], rank}.add_to(totals, fold.wants_highest);
+    ++totals->count;
+  };
+  Selection longs;
+  for (const std::uint16_t row : evaluator_.selection()) {
+    if (arguments.is_null(row)) continue;
+    if (!fold.is_text()) {
+      add(row, fold.ranker.wide_rank(arguments.units(row)));
+    } else if (const Text text = arguments.texts()[row]; !text.is_long()) {
+      add(row, rank_of_text(text));
+    } else {
+      add(row, Pick::no_rank(fold.wants_highest));
+      longs.rows[longs.size++] = row;
+    }
+  }
+  longs.keep_if([&](std::size_t row) {
+    const Pick best = Pick::in(row_totals_[row] + fold.at);
+    return best.major == majors[row] && best.minor == minors[row];
+  });
+  return longs;
+}
+
+void PartialAggregate::fold_set(const SharedSet& set) {
+  const RowNumbers rows = evaluator_.selection();
+  std::array<std::uint8_t, batch_rows> masks{};
+  for (std::size_t bit = 0; bit < set.members.size(); ++bit) {
+    const auto flag = static_cast<std::uint8_t>(1U << bit);
+    if (const std::optional<NodeId> filter = set.members[bit].filter) {
+      const std::int64_t* truths = evaluator_.evaluate(*filter).words();
+      each_row(rows, [&](std::size_t row) { masks[row] |= truths[row] != 0 ? flag : std::uint8_t{0}; });
+    } else {
+      each_row(rows, [&](std::size_t row) { masks[row] |= flag; });
+    }
+  }
+  const Column values = evaluator_.evaluate(set.value);
+  const std::size_t at = set.at();
+  std::size_t new_words = 0;
+  for (const std::size_t row : rows) {
+    if (masks[row] == 0 || values.is_null(row)) continue;
+    WordSet words(row_totals_[row][at]);
+    const std::size_t before = words.size();
+    words.add({static_cast<std::uint64_t>(values.words()[row]), masks[row]}, account_);
+    new_words += words.size() - before;
+  }
+  set_words_ += new_words;
+}
+
+void PartialAggregate::fold_values(std::size_t index, const Column& arguments, Columns groups, Selection rows,
+                                   int sign) {
   rows.keep_if([&](std::size_t row) { return !arguments.is_null(row); });
+  if (rows.size == 0) return;
+  Column values = arguments;
+  if (const Fold& fold = folds_.each[index]; fold.is_compound()) {
+    const Columns order = order_of(fold);
+    std::array<std::size_t, batch_rows + 1> bounds;
+    compound_bytes_.clear();
+    for (std::size_t i = bounds[0] = 0; i < rows.size; bounds[++i] = compound_bytes_.size()) {
+      fold.append_compound(compound_bytes_, arguments, order, rows.rows[i]);
+    }
+    for (std::size_t i = 0; i < rows.size; ++i) {
+      compounds_.texts()[rows.rows[i]] = Text::of(compound_bytes_.view().substr(bounds[i], bounds[i + 1] - bounds[i]));
+    }
+    values = compounds_.view();
+  }
   for (const std::size_t row : rows) indexes_.words()[row] = static_cast<std::int64_t>(index);
-  pack_keys(std::array{indexes_.view(), arguments}, groups, rows);
+  pack_keys(std::array{indexes_.view(), values}, groups, rows);
   for (std::size_t i = 0; i < rows.size; ++i) {
     keys_.prefetch_ahead(values_, i);
     values_.find_or_insert(keys_.key(i), keys_.hash(i))->payload<Total>().count += sign;
@@ -227,7 +338,7 @@ void PartialAggregate::fold_values(std::size_t index, const Column& arguments, C
 void PartialAggregate::fold_wide(std::size_t index, const Column& arguments, RowNumbers rows, int sign) {
   const Fold& fold = folds_.each[index];
   for (const std::size_t row : rows) {
-    Total& total = row_totals_[row][1 + index];
+    Total& total = row_totals_[row][fold.at];
     if (fold.kind == Fold::Kind::extreme) {
       total.add_rank(fold.ranker.wide_rank(arguments.units(row)));
       total.count += sign;
@@ -244,7 +355,7 @@ void PartialAggregate::fold_wide(std::size_t index, const Column& arguments, Row
 void PartialAggregate::move_upper_word(std::size_t index, Total* totals) {
   constexpr std::int64_t base = std::int64_t{1} << upper_digit_bits;
   const std::string_view key = KeyMap::Item::of_payload(totals).key();
-  auto upper = static_cast<std::int64_t>(std::exchange(totals[1 + index].high, 0));
+  auto upper = static_cast<std::int64_t>(std::exchange(totals[folds_.each[index].at].high, 0));
   for (unsigned place = 0; upper != 0; ++place, upper /= base) {
     value_key_.clear();
     value_key_.append(leading_cells(key.data(), 2));
@@ -257,7 +368,9 @@ void PartialAggregate::move_upper_word(std::size_t index, Total* totals) {
 void PartialAggregate::advance(const Watermark& watermark) {
   const Frontier& frontier = watermark.frontier;
   const bool corrects = plan_.has_grace && timeline_.grid().first(frontier.oldest_row) < frontier.first_open;
-  if (watermark.closing.empty() && watermark.barrier() == Barrier::none && !corrects) return forward(watermark);
+  const bool closes = plan_.windows ? std::exchange(first_open_, frontier.first_open) != frontier.first_open
+                                    : plan_.runs || !watermark.closing.empty();
+  if (!closes && watermark.barrier() == Barrier::none && !corrects) return forward(watermark);
   watermark_ = watermark;
   is_sending_ = true;
 }
@@ -288,6 +401,24 @@ inline char* PartialAggregate::queue(std::size_t shard, Range windows, std::stri
   return at + offset;
 }
 
+void PartialAggregate::queue_with_sets(std::size_t shard, Range windows, std::string_view key, std::uint64_t hash,
+                                       Total* totals) {
+  for (const SharedSet& shared : folds_.sets) {
+    totals[shared.at()].count = static_cast<std::int64_t>(WordSet(totals[shared.at()]).size());
+  }
+  queue(shard, windows, key, hash, totals);
+  for (const SharedSet& shared : folds_.sets) {
+    WordSet set(totals[shared.at()]);
+    const std::size_t size_bytes = WordSet::record_bytes(set.size());
+    char* const at = records_[shard].room(size_bytes);
+    set.copy_to(reinterpret_cast<WordSet::Entry*>(at));
+    records_[shard].commit(at + size_bytes);
+    queued_bytes_ += size_bytes;
+    set_words_ -= set.size();
+    set.clear(account_);
+  }
+}
+
 void PartialAggregate::take_some(Work& budget) {
   recent_.forget_all();
   const bool are_totals = !totals_.empty();
@@ -296,12 +427,17 @@ void PartialAggregate::take_some(Work& budget) {
   for (; budget > 0 && queued_bytes_ < full_queue_bytes && !partials.empty(); budget -= 2) {
     KeyMap::Item* item = partials.oldest();
     Total* totals = &item->payload<Total>();
-    for (std::size_t index = 0; are_totals && index < folds_.each.size(); ++index) {
-      totals[1 + index].count += folds_.each[index].counts_nulls() ? totals->count : 0;
+    if (are_totals) {
+      for (const Fold& fold : folds_.each) totals[fold.at].count += fold.counts_nulls() ? totals->count : 0;
     }
     const auto [windows, key] = PartialKey(item->key());
     const std::uint64_t hash = hash_key(key);
-    queue(shard_of(are_totals ? hash : hash_key(group_in(key, kind_)), records_.size()), windows, key, hash, totals);
+    const std::size_t shard = shard_of(are_totals ? hash : hash_key(group_in(key, kind_)), records_.size());
+    if (are_totals && !folds_.sets.empty()) {
+      queue_with_sets(shard, windows, key, hash, totals);
+    } else {
+      queue(shard, windows, key, hash, totals);
+    }
     partials.erase(item);
   }
   if (size() == 0) best_.clear();

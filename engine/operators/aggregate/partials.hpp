@@ -24,9 +24,10 @@ namespace weir {
 class PartialAggregate final : public Operator {
  public:
   PartialAggregate(const GroupingPlan& plan, const OperatorContext& context);
+  ~PartialAggregate() override;
 
   [[nodiscard]] bool is_ready() const override {
-    return size() <= sizes::many_partials && queued_bytes_ < full_queue_bytes;
+    return size() <= sizes::many_partials && set_words_ <= many_set_words && queued_bytes_ < full_queue_bytes;
   }
   void push(const Batch& batch) override;
   void advance(const Watermark& watermark) override;
@@ -35,6 +36,7 @@ class PartialAggregate final : public Operator {
 
  private:
   static constexpr std::size_t full_queue_bytes = std::size_t{32} * 1024;
+  static constexpr std::size_t many_set_words = 4 * sizes::many_partials;
 
   [[nodiscard]] std::size_t size() const noexcept { return totals_.size() + values_.size(); }
   [[nodiscard]] Range windows_of(std::size_t row) const noexcept {
@@ -49,13 +51,21 @@ class PartialAggregate final : public Operator {
   /// Into `keys_`: the rows' windows, and then these columns.
   void pack_keys(Columns first, Columns groups, RowNumbers rows);
   void fold_totals(std::size_t index, const Column& arguments, int sign);
-  void fold_values(std::size_t index, const Column& arguments, Columns groups, int sign);
+  void fold_values(std::size_t index, const Column& arguments, Columns groups, Selection rows, int sign);
+  /// Each of these two returns the rows whose long text has to travel as values.
+  Selection fold_text_extreme(const Fold& fold, const Column& arguments);
+  Selection fold_pick(const Fold& fold, const Column& arguments);
+  void fold_set(const SharedSet& set);
+  /// The fold's `order`, until the next call.
+  Columns order_of(const Fold& fold);
   /// `fold_totals` for a column with wide decimals.
   void fold_wide(std::size_t index, const Column& arguments, RowNumbers rows, int sign);
   void move_upper_word(std::size_t index, Total* totals);
 
   /// Appends a partial to a shard's record, and returns its copy of the payload.
   char* queue(std::size_t shard, Range windows, std::string_view key, std::uint64_t hash, const Total* payload);
+  /// The same for totals with sets, which it empties.
+  void queue_with_sets(std::size_t shard, Range windows, std::string_view key, std::uint64_t hash, Total* totals);
   /// Moves some partials into `records_`.
   void take_some(Work& budget);
   void send_record(Work& budget);
@@ -67,6 +77,8 @@ class PartialAggregate final : public Operator {
   Folds folds_;
   KeyMap totals_;
   KeyMap values_;
+  /// In all the sets of `totals_`.
+  std::size_t set_words_ = 0;
 
   /// For a `select` with `top`: the best ranks so far in each range of windows.
   std::optional<Ranker> ranker_;
@@ -88,6 +100,9 @@ class PartialAggregate final : public Operator {
   /// By row of the frame.
   std::array<Total*, batch_rows> row_totals_{};
   Bytes value_key_;
+  std::vector<Column> order_;
+  Bytes compound_bytes_;
+  ColumnBuffer compounds_{{Type::string}};
   // Of the batch in hand.
   Range window_;
   const Range* windows_ = nullptr;
@@ -97,6 +112,8 @@ class PartialAggregate final : public Operator {
 
   /// It follows the partials.
   std::optional<Watermark> watermark_;
+  /// In a dataflow: as the last watermark said.
+  std::int64_t first_open_ = lowest_int;
   bool is_sending_ = false;
   /// By shard: partials of one kind.
   std::vector<Bytes> records_;

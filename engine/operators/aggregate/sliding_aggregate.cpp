@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 #include <utility>
 #include <vector>
@@ -43,6 +44,11 @@ class SlidingAggregate final : public FinalAggregate {
     return leave(marks.last, budget) && enter(marks, budget) && writer_.write(table_, window, budget);
   }
 
+  [[nodiscard]] std::int64_t first_with_rows() const override {
+    const bool has_groups = !table_.map_for(RecordKind::totals).empty();
+    return has_groups ? first_unwritten_ : std::max(first_unwritten_, coming_totals_.first_window());
+  }
+
   bool settle(const Frontier& frontier, Work& budget) override {
     const std::int64_t first_kept = timeline_.is_regular() ? frontier.first_open : frontier.needed_from;
     // A partial that begins before `first_kept` would enter the next window anyway, if it is in any.
@@ -51,13 +57,19 @@ class SlidingAggregate final : public FinalAggregate {
 
   void save(Bytes& to) const override {
     if (plan_.is_rebuilt) return;
+    if (plan_.windows) save_numbers(to, first_unwritten_);
     table_.save(to);
     for (const PartialQueue* queue : {&coming_totals_, &coming_values_, &held_totals_, &held_values_}) queue->save(to);
   }
 
   void restore(Saved& saved, std::span<Operator* const> instances) override {
     std::vector<GroupTable*> tables;
-    for (Operator* instance : instances) tables.push_back(&static_cast<SlidingAggregate*>(instance)->table_);
+    const std::int64_t first_unwritten = plan_.windows ? saved.number() : lowest_int;
+    for (Operator* instance : instances) {
+      auto& aggregate = *static_cast<SlidingAggregate*>(instance);
+      aggregate.first_unwritten_ = first_unwritten;
+      tables.push_back(&aggregate.table_);
+    }
     GroupTable::restore(saved, tables);
     const auto restore_queue = [&](PartialQueue SlidingAggregate::* queue, std::size_t window_cells, RecordKind kind) {
       PartialQueue::restore(saved, [&](std::string_view key) {
@@ -77,6 +89,7 @@ class SlidingAggregate final : public FinalAggregate {
 
   void reset() override {
     Work budget = unlimited_work / 8;
+    first_unwritten_ = lowest_int;
     table_.clear(budget);
     for (PartialQueue* queue : {&coming_totals_, &coming_values_, &held_totals_, &held_values_}) queue->clear();
   }
@@ -112,7 +125,8 @@ class SlidingAggregate final : public FinalAggregate {
   bool leave(std::int64_t first_kept, Work& budget) {
     const auto hash_of = [](const Item& item) { return item.hash - window_hash(cell_number(item.key().data())); };
     const auto take_value = [&](Item& item) {
-      table_.add_value(after_first_cell(item.key()), hash_of(item), -PartialQueue::totals_of(item)->count, 0);
+      const std::string_view key = after_first_cell(item.key());
+      table_.add_value(table_.group_of_value(key), key, hash_of(item), -PartialQueue::totals_of(item)->count, 0);
     };
     const auto take_totals = [&](Item& item) {
       GroupTable::Group& group = table_.group(after_first_cell(item.key()), hash_of(item));
@@ -148,8 +162,11 @@ class SlidingAggregate final : public FinalAggregate {
       if (windows.last < marks.last) return;
       const std::uint32_t hash = item.hash - span_hash(windows);
       const std::int64_t count = PartialQueue::totals_of(item)->count;
-      held_values_.find_or_insert(after_first_cell(item.key()), hash, windows.last)->count += count;
-      table_.add_value(key, hash - window_hash(windows.last), count, windows.last);
+      // The first or last value leaves by itself.
+      if (folds_.each[static_cast<std::size_t>(cell_number(key.data()))].kind != Fold::Kind::pick) {
+        held_values_.find_or_insert(after_first_cell(item.key()), hash, windows.last)->count += count;
+      }
+      table_.add_value(table_.group_of_value(key), key, hash - window_hash(windows.last), count, windows.last);
     };
     const auto foresee = [this](const PartialQueue& held, RecordKind kind) {
       return [this, &held, kind](const Item& item) {

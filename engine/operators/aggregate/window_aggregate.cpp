@@ -1,6 +1,9 @@
+#include <array>
 #include <map>
 #include <memory_resource>
+#include <optional>
 
+#include "operators/aggregate/changes.hpp"
 #include "operators/aggregate/final_aggregate.hpp"
 
 namespace weir {
@@ -9,7 +12,13 @@ namespace {
 class WindowAggregate final : public FinalAggregate {
  public:
   WindowAggregate(const GroupingPlan& plan, const OperatorContext& context)
-      : FinalAggregate(plan, context), windows_(&account_), changed_(account_, sizeof(Change)) {}
+      : FinalAggregate(plan, context), windows_(&account_) {
+    if (plan.has_grace) changes_.emplace(plan, timeline_, writer_, account_);
+  }
+
+  [[nodiscard]] std::int64_t first_with_rows() const override {
+    return windows_.empty() ? highest_int : windows_.begin()->first;
+  }
 
   bool write(const Window& window, Work& budget) override {
     Groups& groups = groups_of(window.number);
@@ -18,12 +27,7 @@ class WindowAggregate final : public FinalAggregate {
   }
 
   bool settle(const Frontier& frontier, Work& budget) override {
-    if (!plan_.has_grace) return true;
-    for (; !changed_.empty(); budget -= 2) {
-      if (!can_emit(budget)) return false;
-      if (!write_correction(*changed_.oldest())) changed_.erase(changed_.oldest());
-    }
-    return drop_before(timeline_.first_unsealed(frontier.watermark), budget);
+    return !changes_ || (changes_->write(budget) && drop_before(timeline_.first_unsealed(frontier.watermark), budget));
   }
 
   void save(Bytes& to) const override {
@@ -62,12 +66,6 @@ class WindowAggregate final : public FinalAggregate {
     bool written = false;
   };
 
-  struct Change {
-    /// Until it has been taken back.
-    bool had_row;
-    bool has_written;
-  };
-
   Groups& groups_of(std::int64_t window) {
     if (latest_ == nullptr || latest_->first != window)
       latest_ = &*windows_.try_emplace(window, folds_, account_).first;
@@ -86,41 +84,11 @@ class WindowAggregate final : public FinalAggregate {
     for (const Partial* partial : partials) {
       for (std::int64_t window = partial->windows.first; window <= partial->windows.last; ++window) {
         Groups& groups = groups_of(window);
-        if (groups.written) note_change(window, groups.table, group_in(partial->key(), kind));
-        if (kind == RecordKind::totals) {
-          groups.table.add_totals(groups.table.group(partial->key(), partial->hash), partial->totals(), window, 1);
-        } else {
-          groups.table.add_value(partial->key(), partial->hash, partial->totals()->count, window);
-        }
+        GroupTable::Group& group = groups.table.group_of(*partial, kind);
+        if (groups.written && changes_) changes_->note(groups.table, window, std::array{&group});
+        groups.table.add(group, *partial, kind, window);
       }
     }
-  }
-
-  /// Remembers what was written for a group before it first changes.
-  void note_change(std::int64_t window, GroupTable& table, std::string_view group) {
-    key_.clear();
-    append_cell(key_, window);
-    key_.append(group);
-    const std::uint64_t hash = hash_key(key_.view());
-    if (changed_.find(key_.view(), hash) != nullptr) return;
-    results_.clear();
-    const bool had_row = writer_.pack_results(table, table.groups().find(group), results_);
-    changed_.insert(key_.view(), hash, results_.view())->payload<Change>().had_row = had_row;
-  }
-
-  /// Takes the old row back or, after that, writes the new one. Returns false if neither is left to do.
-  bool write_correction(KeyMap::Item& change) {
-    const Window window = timeline_.grid().window(cell_number(change.key().data()));
-    const std::string_view group = change.key().substr(leading_cells(change.key().data(), 1).size());
-    GroupTable& table = groups_of(window.number).table;
-    results_.clear();
-    const bool has_row = writer_.pack_results(table, table.groups().find(group), results_);
-    auto& [had_row, has_written] = change.payload<Change>();
-    if (has_written || (has_row == had_row && (!has_row || results_.view() == change.tail()))) return false;
-    has_written = !had_row;
-    std::exchange(had_row, false) ? writer_.write_packed(window, group, change.tail(), -1)
-                                  : writer_.write_packed(window, group, results_.view(), 1);
-    return true;
   }
 
   bool drop_before(std::int64_t window, Work& budget) {
@@ -134,10 +102,8 @@ class WindowAggregate final : public FinalAggregate {
   std::pmr::map<std::int64_t, Groups> windows_;
   /// The one that was last asked for, or null.
   std::pair<const std::int64_t, Groups>* latest_ = nullptr;
-  /// By window and group, with the results that it had.
-  KeyMap changed_;
-  Bytes key_{256};
-  Bytes results_{256};
+  /// With grace.
+  std::optional<Changes> changes_;
 };
 
 }  // namespace

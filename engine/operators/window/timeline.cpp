@@ -54,6 +54,17 @@ Timeline::Timeline(const Plan& plan)
   era_shift_ = static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(std::max(cycle, span_) + grace_ + lag)));
 }
 
+Timeline::Timeline(const WindowPlan& window, TimeUnit resolution) noexcept
+    : resolution_(resolution),
+      has_windows_(true),
+      is_regular_(true),
+      closed_right_(window.closed == Closed::right),
+      has_within_(false),
+      pads_once_(false),
+      grid_(window.length.size, window.slide.size, window.closed, window.offset),
+      bound_type_{Type::timestamp, static_cast<std::uint8_t>(resolution)},
+      grace_(0) {}
+
 std::int64_t Timeline::settled_before(std::size_t stream, std::int64_t watermark) const noexcept {
   if (has_within_) return stream == 0 ? watermark - upper_ : watermark + lower_;
   return grid_.start(grid_.first(watermark));

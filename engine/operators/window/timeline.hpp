@@ -89,6 +89,8 @@ class Grid {
 class Timeline {
  public:
   explicit Timeline(const Plan& plan);
+  /// Of one stage of a dataflow, whose windows are durations.
+  Timeline(const WindowPlan& window, TimeUnit resolution) noexcept;
 
   [[nodiscard]] bool has_windows() const noexcept { return has_windows_; }
   [[nodiscard]] TimeUnit resolution() const noexcept { return resolution_; }
