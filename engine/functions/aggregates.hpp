@@ -25,6 +25,15 @@ struct AggregateCall {
 /// Takes an aggregate to compute, and returns the node that reads its result.
 using AddAggregate = std::function<NodeId(AggregatePlan)>;
 
+/// An aggregate's line in the manual.
+struct AggregateManual {
+  std::string_view name;
+  std::string_view arguments;
+  std::string_view meaning;
+};
+
+[[nodiscard]] std::vector<AggregateManual> aggregate_manual();
+
 /// In lower case.
 [[nodiscard]] const std::vector<std::string>& aggregate_names();
 

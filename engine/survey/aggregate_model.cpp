@@ -57,6 +57,7 @@ void AggregateModel::add_output(const OutputPlan& output, const GroupingPlan& gr
     if (!fold.by_value) continue;
     Kind kind{output.group_by, sizeof(Total)};
     kind.key.push_back(fold.plan->argument);
+    kind.key.insert(kind.key.end(), fold.plan->order.begin(), fold.plan->order.end());
     add_kind(kind, by_window, folds.slides);
   }
 }

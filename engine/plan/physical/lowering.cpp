@@ -127,7 +127,10 @@ class Lowering {
     for (std::vector<NodeId>* nodes : {&output.group_by, &output.values, &output.dedup}) {
       for (NodeId& id : *nodes) id = lower(id, std::nullopt);
     }
-    for (AggregatePlan& aggregate : output.aggregates) aggregate.argument = lower(aggregate.argument, std::nullopt);
+    for (AggregatePlan& aggregate : output.aggregates) {
+      aggregate.argument = lower(aggregate.argument, std::nullopt);
+      for (NodeId& id : aggregate.order) id = lower(id, std::nullopt);
+    }
     if (output.having) output.having = lower(*output.having, std::nullopt);
     output.where = lower_terms(where, std::nullopt);
     if (output.dedup.empty()) return;
