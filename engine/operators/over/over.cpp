@@ -94,8 +94,9 @@ class Over final : public OrderedAggregate {
     Group& group = *groups.find_or_insert(keys_.key(nth), keys_.hash(nth));
     Key& key = key_of(group);
     const std::int64_t position = has_peers_ ? times_[row] : key.rows;
-    if (slides_ && !slide(group, row, position, budget)) return false;
+    if (slides_ && !slide(group, position, budget)) return false;
     accumulators_.add(group, row, position);
+    if (slides_) keep(key, row, position);
     const std::string_view cells = plan_.lags.empty() ? packed_[nth] : with_lags(packed_[nth], key, row);
     ++key.rows;
     if (empties_) {
@@ -114,8 +115,8 @@ class Over final : public OrderedAggregate {
     return true;
   }
 
-  /// Takes out the rows that the frame of this one lacks, and then keeps this one.
-  bool slide(Group& group, std::size_t row, std::int64_t position, Work& budget) {
+  /// Takes out the rows that the frame at this position lacks.
+  bool slide(Group& group, std::int64_t position, Work& budget) {
     Key& key = key_of(group);
     while (!key.frame.empty() && cell_number(key.frame.front()) < first_in_frame(position)) {
       key.frame.pop_until(accumulators_.remove(group, skip_cell(key.frame.front())));
@@ -123,13 +124,16 @@ class Over final : public OrderedAggregate {
       --held_.rows;
       if (--budget <= 0) return false;
     }
+    return true;
+  }
+
+  void keep(Key& key, std::size_t row, std::int64_t position) {
     cells_.clear();
     save_numbers(cells_, position);
     accumulators_.keep(row, cells_);
     key.frame.push(cells_.view(), account_);
     ++key.frame_rows;
     ++held_.rows;
-    return true;
   }
 
   std::string_view with_lags(std::string_view cells, Key& key, std::size_t row) {
