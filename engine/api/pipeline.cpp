@@ -4,6 +4,7 @@
 #include <weir/error.hpp>
 #include <weir/pipeline.hpp>
 
+#include "api/output_layout.hpp"
 #include "plan/place.hpp"
 #include "plan/plan.hpp"
 #include "types/ticks.hpp"
@@ -39,6 +40,8 @@ const OutputPlan& output_named(const Plan& plan, std::string_view output) {
 
 Pipeline::Pipeline(PipelineSpec spec) : plan_(std::make_shared<const Plan>(make_plan(std::move(spec)))) {}
 
+Pipeline pipeline_of(Plan plan) { return Pipeline(std::make_shared<const Plan>(std::move(plan))); }
+
 const Plan& plan_of(const Pipeline& pipeline) noexcept { return *pipeline.plan_; }
 
 const PipelineSpec& Pipeline::spec() const noexcept { return plan_->spec; }
@@ -69,13 +72,11 @@ std::vector<InputLayout> Pipeline::inputs() const {
 
 std::span<const Field> Pipeline::columns(std::string_view output) const { return output_named(*plan_, output).columns; }
 
-bool Pipeline::has_changes(std::string_view output) const {
-  return output_named(*plan_, output).has_changes || plan_->grace;
+OutputLayout Pipeline::output(std::string_view name) const {
+  return output_layout(*plan_, &output_named(*plan_, name) - plan_->outputs.data());
 }
 
 bool Pipeline::has_stages() const noexcept { return plan_->dataflow != nullptr; }
-
-bool Pipeline::waits_for_event_time() const noexcept { return plan_->event_time && plan_->judges_lateness; }
 
 std::optional<WindowSpec> Pipeline::window() const {
   if (spec().sql.empty()) return spec().window;

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 #include <weir/spec.hpp>
 #include <weir/value.hpp>
@@ -27,6 +28,21 @@ struct InputLayout {
   std::vector<std::string> key;
 };
 
+/// What an output's columns are, and how they are written. They are numbered as in `Pipeline::columns`, without `op`.
+struct OutputLayout {
+  /// Its rows can be taken back: under grace, or as those of a GROUP BY with no window are.
+  bool has_changes = false;
+  /// Those that are worked out from an aggregate.
+  std::vector<std::size_t> aggregates;
+  /// Those of a line or a message, in order. A ROW is there as its members.
+  std::vector<std::size_t> in_rows;
+  /// Those that name a folder each, and the name for a null or empty value.
+  std::vector<std::size_t> partitions;
+  std::string default_partition;
+  /// Of a SQL job's output: how a source would read its lines, but for path and format. Empty if none can.
+  std::optional<FileSpec> lines;
+};
+
 /// A checked pipeline. It never changes, is cheap to copy, and any thread may use it.
 class Pipeline {
  public:
@@ -36,14 +52,12 @@ class Pipeline {
   [[nodiscard]] const PipelineSpec& spec() const noexcept;
   /// The sources, then the tables, each in the order declared.
   [[nodiscard]] std::vector<InputLayout> inputs() const;
-  /// If it `has_changes`, the first column is `op`. Throws `Error` for an unknown output.
+  /// If its rows can be taken back, the first column is `op`. Throws `Error` for an unknown output.
   [[nodiscard]] std::span<const Field> columns(std::string_view output) const;
-  /// Its rows can be taken back: under grace, or as those of a GROUP BY with no window are.
-  [[nodiscard]] bool has_changes(std::string_view output) const;
+  /// Throws `Error` for an unknown output.
+  [[nodiscard]] OutputLayout output(std::string_view name) const;
   /// It goes beyond one join, one window of fixed length and its aggregates.
   [[nodiscard]] bool has_stages() const noexcept;
-  /// Something in it waits for a watermark of event time, so that a row can be late.
-  [[nodiscard]] bool waits_for_event_time() const noexcept;
   /// Its one window, also where SQL has said it. Empty for a SQL job with stages.
   [[nodiscard]] std::optional<WindowSpec> window() const;
   /// What is allowed but may surprise, such as rows that repeat in overlapping windows.
@@ -54,6 +68,9 @@ class Pipeline {
  private:
   friend class Engine;
   friend const Plan& plan_of(const Pipeline& pipeline) noexcept;
+  friend Pipeline pipeline_of(Plan plan);
+
+  explicit Pipeline(std::shared_ptr<const Plan> plan) noexcept : plan_(std::move(plan)) {}
 
   std::shared_ptr<const Plan> plan_;
 };

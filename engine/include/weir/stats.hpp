@@ -94,6 +94,8 @@ struct JoinStats {
   /// Measured: the first few keys of each side, as text.
   std::vector<std::string> left_keys{};
   std::vector<std::string> right_keys{};
+  /// Between stages: it writes no row that is unmatched.
+  bool drops_unmatched = false;
 };
 
 struct OutputStats {
