@@ -16,9 +16,7 @@ std::string to_string(SqlType type) {
     case decimal: return fmt::format("DECIMAL({}, {})", type.precision, type.scale);
     case real: return "FLOAT";
     case double_precision: return "DOUBLE";
-    case string:
-      return type.precision == 0 ? "STRING"
-                                 : fmt::format("{}({})", type.is_padded ? "CHAR" : "VARCHAR", type.precision);
+    case string: return type.precision == 0 ? "STRING" : fmt::format("VARCHAR({})", type.precision);
     case date: return "DATE";
     case timestamp: return fmt::format("TIMESTAMP({})", type.precision);
     case timestamp_ltz: return fmt::format("TIMESTAMP_LTZ({})", type.precision);

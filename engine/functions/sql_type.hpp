@@ -42,8 +42,6 @@ struct SqlType {
   /// All digits of a decimal, those after the second of a timestamp, or a string's length (0: any).
   int precision = 0;
   int scale = 0;
-  /// CHAR: a cast fills it up to its length with spaces.
-  bool is_padded = false;
 
   friend bool operator==(const SqlType&, const SqlType&) = default;
 

@@ -5,53 +5,49 @@
 #include <algorithm>
 #include <vector>
 
-#include "plan/logical/typing.hpp"
-#include "types/limits.hpp"
+#include "functions/aggregates.hpp"
+#include "functions/pipeline_types.hpp"
+#include "functions/table.hpp"
 #include "types/numbers.hpp"
 
 namespace weir {
-namespace {
 
-using Kind = Syntax::Kind;
-
-/// Columns and table joins can build on one another, each within the limit on what is written.
-constexpr std::size_t deepest_node = 4 * limits::expression_depth;
-
-FieldType result_type(Function function, FieldType argument) {
-  if (function == Function::count || function == Function::count_distinct) return int_type;
-  return function == Function::avg ? float_type : argument;
-}
-
-}  // namespace
+Binder::Binder(Query& query, const Scope& scope, const Place& place)
+    : query_(query),
+      scope_(scope),
+      place_(place),
+      expressions_(query.graph,
+                   {.dialect = Dialect::pipeline,
+                    .resolution = query.plan.spec.time.resolution,
+                    .refuse = [place](std::string_view, const std::string& message) { place.refuse(message); }}) {}
 
 NodeId Binder::value(const Syntax& syntax) {
-  return Typing(query_.graph, place_, syntax.written).or_typed(bind(syntax), string_type);
+  const Typed result = bind(syntax);
+  if (result.type.kind == SqlKind::row) {
+    place_.refuse(fmt::format("{} is a row. Give each member a column of its own.", in_quotes(syntax.written)));
+  }
+  return result.type.kind == SqlKind::null ? query_.graph.null(string_type) : result.node;
 }
 
-NodeId Binder::condition(const Syntax& syntax) {
-  return Typing(query_.graph, place_, syntax.written).condition(bind(syntax));
+NodeId Binder::value(const Syntax& syntax, FieldType meets, std::string_view written) {
+  return adapted_literal({expressions_, {}, written}, value(syntax), meets);
 }
 
-NodeId Binder::bind(const Syntax& syntax) {
-  Graph& graph = query_.graph;
-  NodeId id = 0;
-  switch (syntax.kind) {
-    case Kind::star: place_.refuse("* stands only on its own in `select`, or in count(*). Name a field here.");
-    case Kind::number: return Typing(graph, place_, syntax.written).number(syntax.value);
-    case Kind::text: return graph.constant(syntax.value);
-    case Kind::keyword: return graph.constant(syntax.value == "null" ? Value() : Value(syntax.value == "true"));
-    case Kind::name: id = name(syntax); break;
-    case Kind::operation: id = operation(syntax); break;
-    case Kind::call: id = call(syntax); break;
-    case Kind::filtered: id = aggregate(syntax); break;
+NodeId Binder::condition(const Syntax& syntax) { return expressions_.as_condition(bind(syntax), syntax.written).node; }
+
+Typed Binder::bind(const Syntax& syntax) {
+  return expressions_.bind(syntax, [this](const Syntax& part) { return resolve(part); });
+}
+
+std::optional<Typed> Binder::resolve(const Syntax& syntax) {
+  using enum Syntax::Kind;
+  if (syntax.kind == star) place_.refuse("* stands only on its own in `select`, or in count(*). Name a field here.");
+  if (syntax.kind == filtered || (syntax.kind == call && std::ranges::count(aggregate_names(), syntax.value) != 0)) {
+    return aggregate(syntax);
   }
-  if (graph.facts(id).depth > deepest_node) {
-    place_.refuse(
-        fmt::format("with the columns and joins that it builds on, {} is past the limit on an expression's "
-                    "depth. Shorten them.",
-                    in_quotes(syntax.written)));
-  }
-  return id;
+  if (syntax.kind != Syntax::Kind::name && (syntax.kind != call || syntax.value != "arrival")) return std::nullopt;
+  const NodeId id = syntax.kind == call ? arrival(syntax) : this->name(syntax);
+  return Typed{id, sql_type(query_.graph.type(id))};
 }
 
 NodeId Binder::name(const Syntax& syntax) {
@@ -80,33 +76,7 @@ NodeId Binder::name(const Syntax& syntax) {
   return query_.value_of(query_.resolve(name, scope_.visible, place_), scope_.joined);
 }
 
-NodeId Binder::operation(const Syntax& syntax) {
-  Graph& graph = query_.graph;
-  const std::string& symbol = syntax.value;
-  const Syntax& first = syntax.arguments.front();
-  const Syntax& last = syntax.arguments.back();
-  if (symbol == "not") return graph.add(Op::negation, bool_type, {condition(first)});
-  if (symbol == "is null") return graph.add(Op::is_null, bool_type, {value(first)});
-  if (symbol == "is not null") return graph.is_not_null(value(first));
-  if (symbol == "and") return graph.add(Op::both, bool_type, {condition(first), condition(last)});
-  if (symbol == "or") return graph.add(Op::either, bool_type, {condition(first), condition(last)});
-
-  const NodeId left = bind(first);
-  const NodeId right = bind(last);
-  Typing typing(graph, place_, syntax.written);
-  if (symbol == "+") return typing.arithmetic(Op::add, left, right);
-  if (symbol == "-") return typing.arithmetic(Op::subtract, left, right);
-  if (symbol == "*") return typing.arithmetic(Op::multiply, left, right);
-  if (symbol == "/") return typing.arithmetic(Op::divide, left, right);
-  if (symbol == "=") return typing.comparison(Op::equal, left, right);
-  if (symbol == "!=" || symbol == "<>") return typing.comparison(Op::not_equal, left, right);
-  const Op op = symbol.ends_with('=') ? Op::less_equal : Op::less;
-  return typing.comparison(op, left, right, symbol.starts_with('>'));
-}
-
-NodeId Binder::call(const Syntax& syntax) {
-  if (syntax.value == "coalesce") return coalesce(syntax);
-  if (syntax.value != "arrival") return aggregate(syntax);
+NodeId Binder::arrival(const Syntax& syntax) {
   if (!syntax.arguments.empty()) place_.refuse("arrival() takes no argument. Remove it.");
   // Where time matters, a replay in time order must give the same answer, and would number the rows anew.
   const PipelineSpec& spec = query_.plan.spec;
@@ -117,69 +87,47 @@ NodeId Binder::call(const Syntax& syntax) {
   return query_.arrival(0);
 }
 
-NodeId Binder::coalesce(const Syntax& syntax) {
-  if (syntax.arguments.empty()) place_.refuse("coalesce() has no arguments. Write coalesce(field, fallback).");
-  Typing typing(query_.graph, place_, syntax.written);
-  NodeId result = bind(syntax.arguments.front());
-  for (std::size_t i = 1; i < syntax.arguments.size(); ++i) result = typing.coalesce(result, bind(syntax.arguments[i]));
-  return result;
-}
-
-Function Binder::function_of(const Syntax& call) const {
-  // In the order of `Function`.
-  const std::vector<std::string> names{"count", "count_distinct", "sum", "min", "max", "avg", "coalesce"};
-  if (call.value == "coalesce") place_.refuse("`filter` follows an aggregate. Move it inside the coalesce.");
-  const auto found = std::ranges::find(names, call.value);
-  if (found == names.end()) {
-    place_.refuse(fmt::format("unknown function {}. {}", in_quotes(call.value), suggest(call.value, names)));
+Typed Binder::aggregate(const Syntax& syntax) {
+  const bool is_filtered = syntax.kind == Syntax::Kind::filtered;
+  const Syntax& written = is_filtered ? syntax.arguments.front() : syntax;
+  if (std::ranges::count(aggregate_names(), written.value) == 0) {
+    require_scalar({expressions_, written.value, written.written});
+    place_.refuse(fmt::format("`filter` follows an aggregate. Move it inside the {}.", written.value));
   }
-  return static_cast<Function>(found - names.begin());
-}
-
-NodeId Binder::aggregate(const Syntax& syntax) {
-  const Syntax& call = syntax.kind == Kind::filtered ? syntax.arguments.front() : syntax;
-  const Function function = function_of(call);
   if (scope_.aggregating == nullptr) {
     place_.refuse(fmt::format("{} is an aggregate. Put it in `aggregate` or `having`, and not inside another.",
                               in_quotes(syntax.written)));
   }
-  Graph& graph = query_.graph;
   const Scope rows{scope_.joined, scope_.visible, "Use it outside the aggregate, as in max(time) - windowStart."};
   Binder inner(query_, rows, place_);
-  NodeId argument = inner.aggregate_argument(call, function);
-  const FieldType type = graph.type(argument);
-  if (syntax.kind == Kind::filtered) {
-    const NodeId wanted = inner.condition(syntax.arguments.back());
-    argument = graph.choose(wanted, argument, graph.null(type));
+  AggregateCall call{written};
+  const bool counts_rows = written.value == "count" && !written.is_distinct && written.arguments.size() == 1 &&
+                           written.arguments[0].kind == Syntax::Kind::star && written.arguments[0].value.empty();
+  if (!counts_rows) {
+    for (const Syntax& argument : written.arguments) call.arguments.push_back(inner.bind(argument));
   }
-
-  std::vector<AggregatePlan>& aggregates = scope_.aggregating->aggregates;
-  std::size_t index = 0;
-  while (index < aggregates.size() &&
-         (aggregates[index].function != function || aggregates[index].argument != argument)) {
-    ++index;
-  }
-  const FieldType result = result_type(function, type);
-  if (index == aggregates.size()) aggregates.push_back({function, argument, result, std::string(syntax.written)});
-  return query_.leaf({Leaf::Kind::group_column, 0, 2 + scope_.aggregating->group_by.size() + index}, result, {});
+  if (is_filtered) call.filter = inner.condition(syntax.arguments.back());
+  if (written.value == "first_value" || written.value == "last_value" || written.value == "listagg")
+    call.order = row_order();
+  return bind_aggregate(expressions_, call, [&](AggregatePlan plan) {
+    plan.text = syntax.written;
+    return add_aggregate(std::move(plan));
+  });
 }
 
-NodeId Binder::aggregate_argument(const Syntax& call, Function function) {
-  if (call.arguments.size() != 1) {
-    place_.refuse(fmt::format("{} needs one argument. Write {}({}).", in_quotes(call.written), call.value,
-                              function == Function::count ? "*" : "field"));
-  }
-  Graph& graph = query_.graph;
-  const Syntax& written = call.arguments.front();
-  if (function == Function::count && written.kind == Kind::star && written.value.empty()) return graph.constant(1);
-  const NodeId argument = Typing(graph, place_, written.written).or_typed(bind(written), int_type);
-  if ((function == Function::sum || function == Function::avg) && !is_number(graph.type(argument))) {
-    place_.refuse(
-        fmt::format("{} needs a number, but {} is of type {}. Declare it as int, decimal(S) or float, or "
-                    "count rows with count(*) filter (where ...).",
-                    call.value, in_quotes(written.written), to_string(graph.type(argument))));
-  }
-  return function == Function::count_distinct ? graph.canonical(argument) : argument;
+NodeId Binder::add_aggregate(AggregatePlan plan) {
+  std::vector<AggregatePlan>& aggregates = scope_.aggregating->aggregates;
+  const auto same = std::ranges::find_if(aggregates, [&](const AggregatePlan& one) { return one.is_same_as(plan); });
+  const auto index = static_cast<std::size_t>(same - aggregates.begin());
+  if (same == aggregates.end()) aggregates.push_back(std::move(plan));
+  return query_.leaf({Leaf::Kind::group_column, 0, 2 + scope_.aggregating->group_by.size() + index},
+                     aggregates[index].result, {});
+}
+
+std::vector<NodeId> Binder::row_order() {
+  const std::optional<std::size_t> time = query_.input_at(0).time_field;
+  if (!time) return {query_.arrival(0)};
+  return {query_.value_of({0, *time}, scope_.joined), query_.arrival(0)};
 }
 
 void check_key_types(const Syntax& equality, FieldType left, FieldType right, const Place& place) {

@@ -2,10 +2,13 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "frontend/expression/syntax.hpp"
+#include "functions/expression_binder.hpp"
 #include "plan/logical/query.hpp"
 #include "plan/place.hpp"
 
@@ -28,24 +31,27 @@ struct Scope {
 /// Turns syntax into typed nodes of the query. Every call refuses a mistake at the binder's place.
 class Binder {
  public:
-  Binder(Query& query, const Scope& scope, Place place) : query_(query), scope_(scope), place_(std::move(place)) {}
+  Binder(Query& query, const Scope& scope, const Place& place);
 
   NodeId value(const Syntax& syntax);
+  /// The same, but a literal is read as the type that it meets, such as ISO text as a timestamp.
+  NodeId value(const Syntax& syntax, FieldType meets, std::string_view written);
   NodeId condition(const Syntax& syntax);
 
  private:
-  NodeId bind(const Syntax& syntax);
+  Typed bind(const Syntax& syntax);
+  std::optional<Typed> resolve(const Syntax& syntax);
   NodeId name(const Syntax& syntax);
-  NodeId operation(const Syntax& syntax);
-  NodeId call(const Syntax& syntax);
-  NodeId coalesce(const Syntax& syntax);
-  NodeId aggregate(const Syntax& syntax);
-  NodeId aggregate_argument(const Syntax& call, Function function);
-  [[nodiscard]] Function function_of(const Syntax& call) const;
+  NodeId arrival(const Syntax& syntax);
+  Typed aggregate(const Syntax& syntax);
+  NodeId add_aggregate(AggregatePlan plan);
+  /// What `first_value` and its like go by.
+  std::vector<NodeId> row_order();
 
   Query& query_;
   Scope scope_;
   Place place_;
+  ExpressionBinder expressions_;
 };
 
 /// Refuses the two sides of `equality` as a key, unless their values can match.

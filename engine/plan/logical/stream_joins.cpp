@@ -5,7 +5,6 @@
 
 #include "plan/logical/binder.hpp"
 #include "plan/logical/steps.hpp"
-#include "plan/logical/typing.hpp"
 
 namespace weir {
 namespace {

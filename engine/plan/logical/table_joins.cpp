@@ -4,7 +4,6 @@
 
 #include "plan/logical/binder.hpp"
 #include "plan/logical/steps.hpp"
-#include "plan/logical/typing.hpp"
 #include "types/parse.hpp"
 
 namespace weir {
@@ -56,8 +55,7 @@ class TableJoin {
       for (std::size_t side = 0; side < 2; ++side) {
         if (own_field(term->arguments[side]) != field || reads_table(term->arguments[1 - side])) continue;
         const FieldType own = plan_.input.fields[field].type;
-        const NodeId value =
-            Typing(graph_, place_, term->written).adapted(binder_.value(term->arguments[1 - side]), own);
+        const NodeId value = binder_.value(term->arguments[1 - side], own, term->written);
         const FieldType other = graph_.type(value);
         check_key_types(*term, side == 0 ? own : other, side == 0 ? other : own, place_);
         table_.splits_key.push_back(own.scale != other.scale);
