@@ -18,7 +18,7 @@ file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
 # These need the program, or all its connectors.
-set(program_folders database handover inputs kafka lookup reconcile recovery status tools)
+set(program_folders database handover inputs kafka lookup reconcile recovery sql status tools)
 if(NOT WEIR_BUILD_TOOLS)
   list(REMOVE_ITEM folders ${program_folders})
 endif()
@@ -31,7 +31,7 @@ foreach(folder IN LISTS folders)
   target_link_libraries(${folder}_tests PRIVATE weir_test_support)
   add_test(NAME ${folder} COMMAND ${folder}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   # The longest start first, so that none is left to run alone.
-  if(folder MATCHES "^(random|tools|kafka)$")
+  if(folder MATCHES "^(random|sql|tools|kafka)$")
     set_tests_properties(${folder} PROPERTIES COST 100)
   endif()
   if(folder IN_LIST program_folders)

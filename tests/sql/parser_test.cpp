@@ -22,7 +22,8 @@ std::string outline(const Syntax& syntax) {
   if (syntax.kind == Kind::text) return "'" + syntax.value + "'";
   if (syntax.kind == Kind::star) return syntax.value + "*";
   if (syntax.kind == Kind::number || syntax.kind == Kind::keyword) return syntax.value;
-  if (syntax.kind == Kind::name) return syntax.parts.size() == 1 ? syntax.value : fmt::format("{}/{}", syntax.value, syntax.parts.size());
+  if (syntax.kind == Kind::name)
+    return syntax.parts.size() == 1 ? syntax.value : fmt::format("{}/{}", syntax.value, syntax.parts.size());
   std::string text = syntax.kind == Kind::filtered ? "(filter" : syntax.over ? "(over" : "(" + syntax.value;
   if (syntax.is_distinct) text += " distinct";
   for (const Syntax& argument : syntax.arguments) text += " " + outline(argument);
@@ -63,7 +64,8 @@ std::string outline(const QuerySyntax& query) {
   for (const QuerySyntax& operand : query.operands) text += " " + outline(operand);
   const SelectSyntax& select = query.select;
   if (select.is_distinct) text += " distinct";
-  for (const ColumnSyntax& column : select.columns) text += " " + outline(column.expression) + (column.alias ? ":" + *column.alias : "");
+  for (const ColumnSyntax& column : select.columns)
+    text += " " + outline(column.expression) + (column.alias ? ":" + *column.alias : "");
   if (select.from) text += " from " + outline(*select.from);
   if (select.where) text += " where " + outline(*select.where);
   for (const Syntax& key : select.group_by) text += " by " + outline(key);
@@ -120,14 +122,16 @@ TEST_CASE("both dialects read expressions alike", "[parser]") {
       {"-interval -'-5' second", "(-5 second)"},
       {"extract(DOY from t) + floor(t to Hour)", "(+ (extract 'doy' t) (floor t 'hour'))"},
       {"timestampdiff(sql_tsi_minute, a, b)", "(timestampdiff 'minute' a b)"},
-      {"trim(leading 'x' from a) || trim(both from a) || trim(leading)", "(|| (|| (ltrim a 'x') (trim a)) (trim leading))"},
+      {"trim(leading 'x' from a) || trim(both from a) || trim(leading)",
+       "(|| (|| (ltrim a 'x') (trim a)) (trim leading))"},
       {"substring(a from 2 for position('x' in a from 1))", "(substring a 2 (position 'x' a 1))"},
       {"overlay(a placing b from 1)", "(overlay a b 1)"},
       {"json_value(a, '$' returning bigint default 'error' on empty error on error)",
        "(json_value a '$' 'on empty' 'error' 'on error' error BIGINT)"},
       {"json_object(key 'a' value key, 'b' : 2 absent on null)", "(json_object_absent 'a' key 'b' 2)"},
       {"json_array(1, a) || json_array(a null on null)", "(|| (json_array_absent 1 a) (json_array a))"},
-      {"count(distinct a) filter (where b) + count(distinct) + count(*)", "(+ (+ (filter (count distinct a) b) (count distinct)) (count *))"},
+      {"count(distinct a) filter (where b) + count(distinct) + count(*)",
+       "(+ (+ (filter (count distinct a) b) (count distinct)) (count *))"},
       {"(a.`b.c`).d", "a.b.c.d/3"},
       {"first_value(a ignore nulls) + lag(a) respect nulls", "(+ (first_value a) (lag a))"},
   };
@@ -141,42 +145,54 @@ TEST_CASE("both dialects read expressions alike", "[parser]") {
 TEST_CASE("a pipeline file keeps its field names and its type names", "[parser]") {
   const PipelineSpec spec;
   const auto tree = [&](const std::string& text) { return outline(parse_expression(text, Place(spec))); };
-  for (const std::string word : {"case", "when", "then", "else", "end", "in", "between", "like", "date", "interval", "timestamp", "cast",
-                                 "select", "from", "distinct", "all", "exists", "current_date", "over", "filter", "x", "5xx"}) {
+  for (const std::string word : {"case",   "when",         "then",      "else",   "end",    "in",   "between",  "like",
+                                 "date",   "interval",     "timestamp", "cast",   "select", "from", "distinct", "all",
+                                 "exists", "current_date", "over",      "filter", "x",      "5xx"}) {
     CHECK(tree(fmt::format("{0} - 1 > {0} and sum({0}) is null or {0} is null", word)) ==
           fmt::format("(or (and (> (- {0} 1) {0}) (is null (sum {0}))) (is null {0}))", word));
     CHECK(parse_column(fmt::format("{0} as {0}", word), Place(spec)).alias == word);
   }
   CHECK(tree("a--1") == "(- a -1)");
   CHECK(tree("\"a b\"") == "a b");
-  CHECK(tree("cast(a as int) + cast(a as float) + cast(a as decimal(2))") == "(+ (+ (cast a BIGINT) (cast a DOUBLE)) (cast a DECIMAL(38, 2)))");
+  CHECK(tree("cast(a as int) + cast(a as float) + cast(a as decimal(2))") ==
+        "(+ (+ (cast a BIGINT) (cast a DOUBLE)) (cast a DECIMAL(38, 2)))");
   CHECK(tree(times("(a + ", 250) + "a" + times(")", 250)).ends_with(times(")", 250)));
 }
 
 TEST_CASE("queries are read in all their forms", "[parser]") {
   const TextPairs cases{
       {"\xEF\xBB\xBF-- a\r\nSELECT\xC2\xA0/*+ BROADCAST(t) */ 'a\r\nb' /* c */ x // d\r\n;;", "[S 'a\nb':x]"},
-      {R"(SELECT U&'\00E9\+01F600\D83D\DE00\\', U&'#0041' UESCAPE '#', E'a\t\'\x41\101\u00e9')", "[S 'é😀😀\\' 'A' 'a\t'AAé']"},
-      {"SELECT 'a'\n'b', current_date, t.*, value, day AS year FROM c.d.t", "[S 'ab' (current_date) t* value day:year from t]"},
-      {"SELECT DISTINCT a FROM t WHERE b GROUP BY (a, c), () HAVING d", "[S distinct a from t where b by a by c having d]"},
-      {"SELECT * FROM a, b LEFT OUTER JOIN (c NATURAL JOIN d) USING (k) CROSS JOIN e", "[S * from <I <L <I a b> <I c d natural> using k> e>]"},
+      {R"(SELECT U&'\00E9\+01F600\D83D\DE00\\', U&'#0041' UESCAPE '#', E'a\t\'\x41\101\u00e9')",
+       "[S 'é😀😀\\' 'A' 'a\t'AAé']"},
+      {"SELECT 'a'\n'b', current_date, t.*, value, day AS year FROM c.d.t",
+       "[S 'ab' (current_date) t* value day:year from t]"},
+      {"SELECT DISTINCT a FROM t WHERE b GROUP BY (a, c), () HAVING d",
+       "[S distinct a from t where b by a by c having d]"},
+      {"SELECT * FROM a, b LEFT OUTER JOIN (c NATURAL JOIN d) USING (k) CROSS JOIN e",
+       "[S * from <I <L <I a b> <I c d natural> using k> e>]"},
       {"SELECT * FROM a JOIN b FOR SYSTEM_TIME AS OF a.t v ON x FULL JOIN c w FOR SYSTEM_TIME AS OF t ON y",
        "[S * from <F <I a b@a.t/2:v on x> c@t:w on y>]"},
       {"SELECT * FROM t /*+ OPTIONS('a' = 'b') */ AS u (x, y)", "[S * from t a=b:u:x:y]"},
-      {"SELECT * FROM ((SELECT 1) a JOIN ((SELECT 2) UNION (TABLE t)) b ON c)", "[S * from <I [S 1]:a [U [S 2] [S * from t]]:b on c>]"},
-      {"SELECT 1 UNION ALL SELECT 2 UNION ALL SELECT 3 INTERSECT SELECT 4 EXCEPT SELECT 5", "[E [A [S 1] [S 2] [I [S 3] [S 4]]] [S 5]]"},
+      {"SELECT * FROM ((SELECT 1) a JOIN ((SELECT 2) UNION (TABLE t)) b ON c)",
+       "[S * from <I [S 1]:a [U [S 2] [S * from t]]:b on c>]"},
+      {"SELECT 1 UNION ALL SELECT 2 UNION ALL SELECT 3 INTERSECT SELECT 4 EXCEPT SELECT 5",
+       "[E [A [S 1] [S 2] [I [S 3] [S 4]]] [S 5]]"},
       {"VALUES (1, 'a'), ROW(2, 'b')", "[A [S 1 'a'] [S 2 'b']]"},
       {"WITH a AS (SELECT 1) (WITH b AS (SELECT 2) SELECT 3)", "[S a=[S 1] * from [S b=[S 2] 3]]"},
       {"(SELECT a FROM t ORDER BY a DESC NULLS LAST LIMIT 5) OFFSET 1 ROW FETCH NEXT 2 ROWS ONLY",
        "[S * from [S a from t order a desc last limit 0+5] limit 1+2]"},
       {"SELECT ((SELECT 1) + 1), a NOT IN ((SELECT 2)), EXISTS (SELECT 3), a <> ALL (SELECT 4)",
        "[S (+ (scalar [S 1]) 1) (not (in a [S 2])) (exists [S 3]) (not (in a [S 4]))]"},
-      {"SELECT SUM(a) OVER (PARTITION BY k ORDER BY t ROWS 2 PRECEDING), MAX(a) OVER w FROM t WINDOW w AS (ORDER BY t RANGE "
-       "BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)", "[S (over (sum a) by k order t rows 2) (over (max a) w) from t window w]"},
+      {"SELECT SUM(a) OVER (PARTITION BY k ORDER BY t ROWS 2 PRECEDING), MAX(a) OVER w FROM t WINDOW w AS (ORDER BY t "
+       "RANGE "
+       "BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)",
+       "[S (over (sum a) by k order t rows 2) (over (max a) w) from t window w]"},
       {"SELECT * FROM TUMBLE((SELECT 1), DESCRIPTOR(t), INTERVAL '5' SECOND) w", "[S * from <tumble [S 1] t 5>:w]"},
-      {"SELECT * FROM TABLE(HOP(SIZE => INTERVAL '9' DAY, DATA => TABLE a, TIMECOL => DESCRIPTOR(t), SLIDE => INTERVAL '3' DAY))",
+      {"SELECT * FROM TABLE(HOP(SIZE => INTERVAL '9' DAY, DATA => TABLE a, TIMECOL => DESCRIPTOR(t), SLIDE => INTERVAL "
+       "'3' DAY))",
        "[S * from <hop a t 3 9>]"},
-      {"SELECT * FROM SESSION(TABLE a PARTITION BY k, j, DESCRIPTOR(t), INTERVAL '1' DAY)", "[S * from <session a by k by j t 1>]"},
+      {"SELECT * FROM SESSION(TABLE a PARTITION BY k, j, DESCRIPTOR(t), INTERVAL '1' DAY)",
+       "[S * from <session a by k by j t 1>]"},
   };
   for (const auto& [text, tree] : cases) CHECK(query_outline(text) == tree);
 }
@@ -196,7 +212,8 @@ TEST_CASE("statements are read in all their forms", "[parser]") {
   const std::vector<Statement> statements = parsed(text);
   REQUIRE(statements.size() == 8);
   const auto& table = std::get<TableSyntax>(statements[0]);
-  CHECK((table.name.text == "t" && table.if_not_exists && table.like->text == "u" && table.like_options.at(1).part.text == "options"));
+  CHECK((table.name.text == "t" && table.if_not_exists && table.like->text == "u" &&
+         table.like_options.at(1).part.text == "options"));
   CHECK((table.columns.at(0).type == SqlType{SqlType::Kind::decimal, 10, 0} && table.columns[0].is_not_null));
   CHECK(table.columns.at(1).type == SqlType{SqlType::Kind::timestamp, 6});
   CHECK(table.columns.at(2).type == SqlType{SqlType::Kind::timestamp_ltz, 3});
@@ -281,9 +298,8 @@ TEST_CASE("SQL that weir does not have is refused by name", "[parser]") {
 }
 
 TEST_CASE("deep and huge jobs are refused, and long lists are not", "[parser]") {
-  const auto nested = [](const std::string& open, const std::string& middle, const std::string& close, std::size_t depth = 3000) {
-    return times(open, depth) + middle + times(close, depth);
-  };
+  const auto nested = [](const std::string& open, const std::string& middle, const std::string& close,
+                         std::size_t depth = 3000) { return times(open, depth) + middle + times(close, depth); };
   for (const std::string& text : {
            "SELECT " + nested("(", "1", ")"),
            "SELECT " + nested("CASE WHEN a THEN ", "1", " END"),

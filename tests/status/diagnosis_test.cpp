@@ -100,7 +100,8 @@ TEST_CASE("No example and no case has a finding") {
       if (!std::filesystem::exists(folder.path() / "expected.csv")) continue;
       const Scratch scratch;
       std::filesystem::copy(folder, scratch.path(""));
-      const Outcome outcome = run_weir({"run", "pipeline.toml", "--report", "report.json"}, "", scratch.path(""));
+      const char* job = std::filesystem::exists(scratch.path("job.sql")) ? "job.sql" : "pipeline.toml";
+      const Outcome outcome = run_weir({"run", job, "--report", "report.json"}, "", scratch.path(""));
       CAPTURE(folder.path(), outcome.err);
       CHECK(findings_in(scratch.read("report.json")).empty());
       ++runs;

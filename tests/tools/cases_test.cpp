@@ -9,9 +9,10 @@
 #include "support/catch.hpp"
 #include "support/program.hpp"
 
-// Each folder of tests/cases has a pipeline.toml, its inputs, and one or both of:
+// Each folder of tests/cases has a pipeline.toml or a job.sql, its inputs, and one or both of:
 //   expected.csv   its standard output, in any order inside a window; with an `op` column, the net rows
-//   expected.json  its exit `status`, words that standard error `mentions`, and counts of its report's `sources`
+//   expected.json  its exit `status`, words that standard error `mentions`, counts of its report's `sources`,
+//                  and whether a SQL job's output has `changes`, that is, an `op` column
 
 namespace weir::test {
 namespace {
@@ -60,9 +61,11 @@ std::vector<std::string> net_rows(const std::vector<Cells>& rows) {
   return net;
 }
 
-void check_output(const std::string& output, const std::string& expected) {
+void check_output(const std::string& output, const std::string& expected, bool may_add_op) {
   const std::vector<Cells> rows = split_csv(output);
-  CHECK(net_rows(rows) == net_rows(split_csv(expected)));
+  std::vector<std::string> net = net_rows(rows);
+  if (may_add_op && rows[0][0] == "op" && !expected.starts_with("op,")) net.front().erase(0, 3);
+  CHECK(net == net_rows(split_csv(expected)));
   const auto end = static_cast<std::size_t>(std::ranges::find(rows[0], "windowEnd") - rows[0].begin());
   if (end == rows[0].size() || rows[0][0] == "op") return;
   CHECK(
@@ -79,6 +82,7 @@ void check_ending(const Outcome& outcome, const std::string& report, const std::
       CHECK(outcome.err.find(word) != std::string::npos);
     }
   }
+  if (wanted["changes"].is_bool()) CHECK(outcome.out.starts_with("op,") == bool{wanted["changes"]});
   if (!wanted["sources"].is_object()) return;
   const simdjson::dom::element reported = report_parser.parse(report);
   for (const auto [source, counts] : simdjson::dom::object(wanted["sources"])) {
@@ -95,12 +99,13 @@ TEST_CASE("Every case gives its expected answer", "[threads]") {
     for (const std::string shards : {"1", "3"}) {
       const Scratch scratch;
       std::filesystem::copy(folder, scratch.path(""), std::filesystem::copy_options::recursive);
-      const Outcome outcome =
-          run_weir({"run", scratch.path("pipeline.toml"), "--shards", shards, "--report", scratch.path("report.json")});
+      const bool is_sql = std::filesystem::exists(scratch.path("job.sql"));
+      const Outcome outcome = run_weir({"run", scratch.path(is_sql ? "job.sql" : "pipeline.toml"), "--shards", shards,
+                                        "--report", scratch.path("report.json")});
       CAPTURE(folder.path().filename(), shards, outcome.err);
       check_ending(outcome, scratch.read("report.json"), scratch.read("expected.json"));
       if (const std::string expected = scratch.read("expected.csv"); !expected.empty())
-        check_output(outcome.out, expected);
+        check_output(outcome.out, expected, is_sql);
     }
   }
   CHECK(cases > 0);
