@@ -78,6 +78,8 @@ OutputLayout Pipeline::output(std::string_view name) const {
 
 bool Pipeline::has_stages() const noexcept { return plan_->dataflow != nullptr; }
 
+bool Pipeline::judges_lateness() const noexcept { return plan_->event_time && plan_->judges_lateness; }
+
 std::optional<WindowSpec> Pipeline::window() const {
   if (spec().sql.empty()) return spec().window;
   if (has_stages() || !plan_->window) return std::nullopt;

@@ -58,6 +58,8 @@ class Pipeline {
   [[nodiscard]] OutputLayout output(std::string_view name) const;
   /// It goes beyond one join, one window of fixed length and its aggregates.
   [[nodiscard]] bool has_stages() const noexcept;
+  /// Something in it waits for a watermark of event time, so that a row can be late.
+  [[nodiscard]] bool judges_lateness() const noexcept;
   /// Its one window, also where SQL has said it. Empty for a SQL job with stages.
   [[nodiscard]] std::optional<WindowSpec> window() const;
   /// What is allowed but may surprise, such as rows that repeat in overlapping windows.

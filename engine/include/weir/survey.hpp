@@ -96,7 +96,7 @@ class Survey {
   [[nodiscard]] double peak_rate(std::size_t source, Duration stretch) const;
 
   /// For the surveyed pipeline, or for one that differs from it in lags, grace, length and slide only.
-  /// Throws `Error` for one with other inputs or fields.
+  /// Throws `Error` for one with other inputs or fields, and for one that `has_stages`.
   [[nodiscard]] StateEstimate predict(const Pipeline& pipeline) const;
 
  private:
