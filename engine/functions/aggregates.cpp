@@ -53,8 +53,8 @@ class AggregateBinder {
 
   Typed count() {
     if (syntax_.is_distinct) return count_distinct();
-    const bool has_star = !syntax_.arguments.empty() || is_flink();
-    if (call_.arguments.empty() && has_star) return {add(Function::count, graph_.constant(1), int_type), count_type};
+    const bool has_star = call_.arguments.empty() && (!syntax_.arguments.empty() || is_flink());
+    if (has_star) return {add(Function::count, graph_.constant(1), int_type), count_type};
     if (call_.arguments.size() == 1 && call_.arguments[0].type.kind == SqlType::Kind::row) {
       return {add(Function::count, call_.arguments[0].node, int_type), count_type};
     }
@@ -298,6 +298,7 @@ const auto& aggregate_table() {
       {{"count_distinct", "x", "The same as `COUNT(DISTINCT x)`."}, &Binder::count_distinct},
       {{"sum", "x", "The sum, of `x`'s type. That of a decimal has 38 digits."}, &Binder::sum<false>},
       {{"sum0", "x", "The same, but 0 for no values."}, &Binder::sum<true>},
+      {{"$sum0", "x", "Flink's name for `SUM0`, to be written in backticks."}, &Binder::sum<true>},
       {{"min", "x", "The lowest value."}, &Binder::one_of<min>},
       {{"max", "x", "The highest value."}, &Binder::one_of<max>},
       {{"avg", "x",

@@ -1,0 +1,6 @@
+-- A percentile takes a fraction, and no percentage.
+CREATE TABLE trades (
+  symbol STRING, price DECIMAL(8, 2), size INT, traded TIMESTAMP(3), WATERMARK FOR traded AS traded - INTERVAL '30' SECOND
+) WITH ('connector' = 'filesystem', 'path' = 'trades.csv', 'format' = 'csv');
+
+SELECT PERCENTILE(price, 95) FROM trades;
