@@ -21,7 +21,7 @@ struct ReplayPoint {
   std::int64_t newest = start_of_time;
   /// The rows from `from` to before this offset have been seen: what they made at once has been delivered.
   std::uint64_t seen_before = 0;
-  /// The pipeline's. The windows that close under it have been written.
+  /// The pipeline's. The windows that close under it have been written. `end_of_time`: no replay can rebuild the state.
   std::int64_t watermark = start_of_time;
   /// The time of the row before `from`, if that was a jump.
   std::int64_t jump = start_of_time;

@@ -83,6 +83,7 @@ void GroupMember::tell(Mailbox::News news) {
 void GroupMember::take_rebalance(rd_kafka_event_t* event) {
   if (rd_kafka_event_error(event) == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS) {
     rd_kafka_assign(client_.get(), make_partition_list().get());
+    if (!was_member_) refuse_second_process(*rd_kafka_event_topic_partition_list(event));
     offer_ = {numbers_in(*rd_kafka_event_topic_partition_list(event)), Clock::now() + release_patience};
   } else if (state_ == State::owning) {
     state_ = State::revoking;
@@ -120,6 +121,20 @@ std::set<std::size_t> GroupMember::numbers_in(const rd_kafka_topic_partition_lis
   return all;
 }
 
+/// Of several that start together in a new group, the one with the first partition stays.
+void GroupMember::refuse_second_process(const rd_kafka_topic_partition_list_t& assignment) const {
+  if (!splitting_.refuses_others || splitting_.obstacle.empty()) return;
+  std::size_t partitions = 0;
+  for (const auto& [name, streams] : store_.joined_topics()) partitions += topics_[streams.front()]->partitions();
+  if (entries_of(assignment).size() >= partitions) return;
+  const auto has_owner = [](const auto& slot) { return slot.second.owner != 0; };
+  if (!numbers_in(assignment).empty() && std::ranges::none_of(store_.read(), has_owner)) return;
+  throw Error(ErrorKind::pipeline,
+              fmt::format("{}: another process is in this group, and the job cannot be shared, since {}. Run one "
+                          "process, with more shards if need be.",
+                          client_.place(), splitting_.obstacle));
+}
+
 std::size_t GroupMember::most_partitions() const {
   return std::ranges::max(topics_, {}, &Topic::partitions)->partitions();
 }
@@ -153,6 +168,7 @@ void GroupMember::accept_offer() {
   const std::set<std::size_t> numbers = std::exchange(offer_, std::nullopt)->numbers;
   const bool resumes = std::exchange(kept_numbers_, numbers) == numbers;
   state_ = State::owning;
+  was_member_ = true;
   for (const auto& topic : topics_) {
     topic->is_split_by_key = splitting_.relies_on_keys && numbers.size() < most_partitions();
   }

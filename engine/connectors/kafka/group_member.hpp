@@ -52,6 +52,7 @@ class GroupMember {
   void consider_offer();
   void accept_offer();
   [[nodiscard]] std::set<std::size_t> numbers_in(const rd_kafka_topic_partition_list_t& assignment) const;
+  void refuse_second_process(const rd_kafka_topic_partition_list_t& assignment) const;
   [[nodiscard]] std::size_t most_partitions() const;
   /// Tries once. Returns whether the group has these points now.
   bool commit(const Points& points, bool releases);
@@ -69,6 +70,7 @@ class GroupMember {
   State state_ = State::joining;
   Clock::time_point joining_since_ = Clock::now();
   bool has_warned_of_joining_ = false;
+  bool was_member_ = false;
   std::optional<Offer> offer_;
   /// The partitions that the engine's state is of. Empty once another member has read any of them.
   std::optional<std::set<std::size_t>> kept_numbers_;

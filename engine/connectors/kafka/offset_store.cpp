@@ -9,6 +9,7 @@
 #include <weir/error.hpp>
 
 #include "connectors/kafka/stored_forms.hpp"
+#include "plan/physical/stages.hpp"
 #include "plan/place.hpp"
 #include "plan/url.hpp"
 
@@ -125,9 +126,20 @@ void OffsetStore::require_whole_results(Slot slot, const Stored& stored) const {
   if (plan_.window && plan_.window->uses_counts()) {
     refuse("windows that count rows cannot go on from offsets. Start with a new group, and with --checkpoint.");
   }
+  const bool has_stages = keeps_state_in_stages(plan_);
+  if (has_stages && stored.point.watermark == end_of_time) {
+    refuse(
+        "the job's state cannot be rebuilt from there: the last run kept it in a checkpoint, went by the clock, or "
+        "closed its windows at the end of its input. Use its checkpoint, or a new group.");
+  }
+  const auto is_in_group = [&](const auto& other) { return other && other->spec.group == topic.spec.group; };
+  if (has_stages && !std::ranges::all_of(topics_, is_in_group)) {
+    refuse("not all of the job's tables are read in that group. Start with a new group, and with --checkpoint.");
+  }
   const StreamPlan& stream = plan_.streams[slot.first];
   const std::optional<DedupSpec>& dedup = plan_.spec.sources[stream.source].dedup;
-  const bool needs_earlier_rows = (plan_.event_time && (plan_.window || plan_.within)) || (dedup && dedup->url.empty());
+  const bool needs_earlier_rows =
+      has_stages || (plan_.event_time && (plan_.window || plan_.within)) || (dedup && dedup->url.empty());
   const bool skips_rows = std::cmp_greater(stored.point.from, topic.watch.first_offset(slot.second));
   if (stored.is_foreign && needs_earlier_rows && skips_rows && topic.reset == Topic::Reset::error) {
     refuse(

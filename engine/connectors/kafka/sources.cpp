@@ -14,6 +14,7 @@
 #include "connectors/kafka/splitting.hpp"
 #include "connectors/kafka/stall_watch.hpp"
 #include "connectors/kafka/topic.hpp"
+#include "plan/physical/stages.hpp"
 #include "plan/place.hpp"
 
 namespace weir::kafka {
@@ -31,9 +32,12 @@ bool shares_group(const SourceTopics& topics, const EngineContext& context) {
 }
 
 Splitting splitting_for(const Plan& plan, const SourceTopics& topics) {
+  Splitting splitting = splitting_of(plan);
+  splitting.refuses_others = !plan.spec.sql.empty();
   const Topic& first = *topics.front();
   for (const auto& topic : topics) {
     if (topic->partitions() == first.partitions()) continue;
+    if (splitting.refuses_others) return {"the topics have unequal numbers of partitions", false, true};
     throw Error(ErrorKind::pipeline,
                 fmt::format("topic {} has {} partitions and topic {} has {}, so the members of group {} cannot split "
                             "them alike. Give them equal partition counts, by the join key. Or have one process read "
@@ -41,7 +45,7 @@ Splitting splitting_for(const Plan& plan, const SourceTopics& topics) {
                             in_quotes(first.spec.topic), first.partitions(), in_quotes(topic->spec.topic),
                             topic->partitions(), in_quotes(first.spec.group)));
   }
-  return splitting_of(plan);
+  return splitting;
 }
 
 class SourceMembership final : public Membership {
@@ -56,6 +60,11 @@ class SourceMembership final : public Membership {
         splitting_(shares_ ? splitting_for(plan, topics_) : Splitting()),
         failure_(context),
         stall_watch_(plan, topics_, failure_) {
+    if (!store_.is_empty() && !context.takes_checkpoints() && keeps_state_in_stages(plan) && !plan.dataflow->reach) {
+      store_.client().log(LogLevel::warning,
+                          "this job keeps state for good, so its offsets stay where it began, and a restart reads all "
+                          "rows again. Run it with --checkpoint to spare that.");
+    }
     // Threads that a pinned worker started would share its core.
     if (!store_.is_empty()) thread_ = std::thread([this] { failure_.guard([this] { run(); }); });
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "plan/logical/message_fields.hpp"
+#include "plan/physical/stages.hpp"
 #include "plan/place.hpp"
 
 namespace weir::kafka {
@@ -77,7 +78,7 @@ std::optional<std::vector<NodeId>> meeting_key_of(const Plan& plan, std::size_t 
   const std::optional<DatabaseSpec>& database = plan.spec.outputs[index].database;
   if (!database) return std::nullopt;
   std::vector<NodeId> key;
-  const std::span<const Field> columns = std::span(output.columns).subspan(plan.grace ? 1 : 0);
+  const std::span<const Field> columns = std::span(output.columns).subspan(output.has_changes ? 1 : 0);
   for (std::size_t column = 0; column < columns.size(); ++column) {
     if (std::ranges::count(database->key, columns[column].name) > 0) key.push_back(output.values[column]);
   }
@@ -89,12 +90,19 @@ std::optional<std::vector<NodeId>> meeting_key_of(const Plan& plan, std::size_t 
 Splitting splitting_of(const Plan& plan) {
   if (plan.window && plan.window->uses_counts()) return {"the windows count the rows of all partitions"};
   if (plan.has_several_keys()) return {"the streams are joined on different keys"};
+  if (keeps_state_in_stages(plan)) return {"the job's stages bring rows of different partitions together"};
+  const auto reads_stream = [](const Dataflow::Entry& entry) { return entry.stream.has_value(); };
+  if (plan.dataflow && std::ranges::all_of(plan.dataflow->entries, reads_stream) &&
+      std::ranges::all_of(plan.outputs, &OutputPlan::is_in_dataflow)) {
+    return {};
+  }
   Splitting splitting{.relies_on_keys = plan.streams.size() > 1};
   if (splitting.relies_on_keys && !joins_by_message_key(plan)) {
     return {"the sources are not joined on their kafka.key_fields"};
   }
   for (std::size_t index = 0; index < plan.outputs.size(); ++index) {
     const OutputPlan& output = plan.outputs[index];
+    if (output.is_in_dataflow) continue;
     if (output.top) return {fmt::format("output {} ranks the rows of all partitions", in_quotes(output.name))};
     const std::optional<std::vector<NodeId>> key = meeting_key_of(plan, index);
     if (key && !hold_message_key(plan, *key)) {

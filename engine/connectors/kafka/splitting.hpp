@@ -12,6 +12,8 @@ struct Splitting {
   std::string obstacle{};
   /// They can only because the rows that belong together have the same message key.
   bool relies_on_keys = false;
+  /// With an obstacle, a further process is refused. Otherwise it stands by.
+  bool refuses_others = false;
 };
 
 /// For a plan whose sources are all topics.

@@ -15,6 +15,7 @@
 #include <weir/pipeline.hpp>
 
 #include "frontend/expression/tokens.hpp"
+#include "io/checkpoint/statement_prints.hpp"
 #include "io/file/output_file.hpp"
 #include "io/file_set/file_list.hpp"
 #include "io/format.hpp"
@@ -72,6 +73,7 @@ class Describer {
     add_time(spec_.time);
     for (std::size_t i = 0; i < spec_.outputs.size(); ++i) add_output(spec_.outputs[i], plan.outputs[i]);
     add_asides();
+    if (!spec_.sql.empty()) add_statements();
   }
 
   std::vector<PipelineDescription::Setting> settings;
@@ -248,10 +250,10 @@ class Describer {
       add("top.by", output.top->by);
       add_flag("top.ascending", output.top->ascending);
     }
-    // A column with no `as` is named by its text, spaces included.
+    // A column with no `as` is named by its text, spaces included. A SQL job's text does not tell letter case.
     std::vector<std::string> spaced;
     for (const Field& column : planned.columns) {
-      if (column.name.find_first_of(" \t\r\n") != std::string::npos) spaced.push_back(column.name);
+      if (planned.table || column.name.find_first_of(" \t\r\n") != std::string::npos) spaced.push_back(column.name);
     }
     add_list("column_names", spaced);
     add_destination(output);
@@ -270,6 +272,13 @@ class Describer {
     add_path("path", output.path.empty() ? "-" : output.path);
     add_format(output.path, output.format);
     add_flag("spreadsheet", output.spreadsheet);
+  }
+
+  void add_statements() {
+    section_ = "sql.";
+    for (const StatementPrint& statement : statement_prints(spec_.sql)) {
+      add(statement.name, fmt::format("text {:016x}", statement.checksum));
+    }
   }
 
   void add_asides() {

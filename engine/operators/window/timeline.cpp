@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstdlib>
 
+#include "plan/physical/stages.hpp"
+
 namespace weir {
 namespace {
 
@@ -24,6 +26,8 @@ Timeline::Timeline(const Plan& plan)
       has_windows_(plan.window.has_value()),
       has_within_(plan.within.has_value()),
       pads_once_(plan.has_outer_join() && (plan.within || plan.writes_at_once())),
+      has_stages_(keeps_state_in_stages(plan)),
+      stage_reach_(has_stages_ ? plan.dataflow->reach : 0),
       calendar_(Calendar::of(plan)),
       bound_type_(plan.bound_type()),
       grace_(plan.grace.value_or(0)) {
@@ -78,8 +82,12 @@ std::int64_t Timeline::needed_from(std::size_t stream, std::int64_t watermark) c
 }
 
 std::int64_t Timeline::replay_from(std::size_t stream, std::int64_t watermark) const noexcept {
-  if (!pads_once_) return needed_from(stream, watermark);
-  return std::min(needed_from(0, watermark), needed_from(1, watermark)) - span_;
+  if (!stage_reach_) return start_of_time;
+  watermark -= *stage_reach_;
+  const std::int64_t from = pads_once_ ? std::min(needed_from(0, watermark), needed_from(1, watermark)) - span_
+                                       : needed_from(stream, watermark);
+  // An interval join's results lie behind the watermark, and its rows further still.
+  return has_stages_ ? std::min(from, watermark) - (has_within_ ? delay_ + span_ : 0) : from;
 }
 
 }  // namespace weir

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <weir/row.hpp>
 
@@ -104,6 +105,10 @@ class Timeline {
   [[nodiscard]] std::int64_t span() const noexcept { return span_; }
   /// How long a window stays open after its end, for an interval join's last results.
   [[nodiscard]] std::int64_t delay() const noexcept { return delay_; }
+  /// A dataflow keeps state, which only rows and watermarks in their first order can rebuild.
+  [[nodiscard]] bool has_stages() const noexcept { return has_stages_; }
+  /// That state depends on all rows so far.
+  [[nodiscard]] bool keeps_for_good() const noexcept { return !stage_reach_; }
   /// Counts the spans in which state goes through a whole cycle.
   [[nodiscard]] std::int64_t era(std::int64_t watermark) const noexcept { return watermark >> era_shift_; }
 
@@ -163,6 +168,8 @@ class Timeline {
   bool has_within_;
   /// Unmatched rows are written once, and not for each window.
   bool pads_once_;
+  bool has_stages_;
+  std::optional<std::int64_t> stage_reach_;
   std::shared_ptr<const Calendar> calendar_;
   Grid grid_;
   FieldType bound_type_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plan/physical/physical_plan.hpp"
+
 namespace weir {
 namespace {
 
@@ -10,20 +12,28 @@ std::int64_t dedup_span(const Feed& feed, const Plan& plan) noexcept {
   return feed.topic_partition != nullptr && feed.dedup_store == nullptr ? plan.streams[feed.index].dedup_ttl : 0;
 }
 
+/// About how long a dataflow needs a row.
+std::int64_t stage_span(const Feed& feed, const Plan& plan) noexcept {
+  return plan.dataflow && !feed.is_table ? plan.dataflow->reach.value_or(0) + feed.input->lag : 0;
+}
+
 }  // namespace
 
 Acknowledger::Acknowledger(Feed& feed, const Plan& plan, const Timeline& timeline, std::pmr::memory_resource& memory)
     : feed_(feed),
       timeline_(timeline),
       on_grid_(timeline.is_regular() && !timeline.uses_counts()),
-      keeps_rows_(!feed.is_table && (timeline.has_windows() || plan.within || dedup_span(feed, plan) > 0)),
-      mark_width_(timeline.uses_counts() ? 1 : (std::max(timeline.span(), dedup_span(feed, plan) / 16) / 64) + 1),
+      keeps_rows_(!feed.is_table && (timeline.has_windows() || plan.within || dedup_span(feed, plan) > 0 ||
+                                     (timeline.has_stages() && !timeline.keeps_for_good()))),
+      mark_width_(timeline.uses_counts()
+                      ? 1
+                      : (std::max({timeline.span(), dedup_span(feed, plan) / 16, stage_span(feed, plan)}) / 64) + 1),
       receipt_{feed.inlet.get()},
       marks_(&memory) {}
 
 void Acknowledger::start_at(Position position) noexcept {
   marks_.clear();
-  end_ = position;
+  start_ = end_ = position;
 }
 
 void Acknowledger::note_rows(const RowBatch& batch, const JudgedRows& judged) {

@@ -31,6 +31,8 @@ class Acknowledger {
   void note_rows(const RowBatch& batch, const JudgedRows& judged);
   /// Before the first row that may have a time from `needed_from` on. What lies before that is forgotten.
   [[nodiscard]] Position oldest_needed(std::int64_t needed_from) noexcept;
+  /// What `start_at` was given.
+  [[nodiscard]] Position start() const noexcept { return start_; }
   /// Behind the last row.
   [[nodiscard]] Position end() const noexcept { return end_; }
 
@@ -65,6 +67,7 @@ class Acknowledger {
   std::int64_t mark_width_;
   Receipt receipt_;
   bool has_news_ = false;
+  Position start_{1};
   Position end_{1};
   std::pmr::deque<Mark> marks_;
 };

@@ -13,6 +13,9 @@ namespace weir {
 /// Each owner had written the windows up to its own watermark, so a partition's rows belong only in the windows after
 /// those. The partition therefore stays out until this process has reached that watermark. The watermark is held
 /// there while its rows are replayed with the outputs muted, and they find just the right windows open.
+///
+/// A dataflow's stages feed each other, so there the watermark follows the replayed rows, up to where the last owner
+/// stopped. Such a plan's partitions have had only one owner.
 class Handover {
  public:
   Handover(const Plan& plan, const Timeline& timeline, Feeds& feeds) noexcept;
@@ -44,11 +47,14 @@ class Handover {
  private:
   Barrier assign();
   void start(Feed& feed, const ReplayPoint& point) const;
+  void replay_together();
+  [[nodiscard]] std::int64_t replayed_watermark() const noexcept;
   void move_feeds(PartitionState from, PartitionState to, std::int64_t up_to_watermark);
 
   const Plan& plan_;
   Feeds& feeds_;
   bool can_replay_;
+  bool has_stages_;
   bool has_partitions_ = false;
   bool keeps_state_ = false;
   bool was_assigned_ = false;
@@ -59,6 +65,10 @@ class Handover {
   /// The lowest watermark at which a partition's last owner stopped, of all and of those that are still out.
   std::int64_t first_watermark_ = start_of_time;
   std::optional<std::int64_t> next_watermark_;
+  /// While stages are rebuilt: the watermark at which that ends, and whether all rows for it have come.
+  std::optional<std::int64_t> rebuilt_at_;
+  bool has_all_rows_ = false;
+  /// The step that begins a replay, or ends that of stages.
   Published<bool> is_replay_due_;
 };
 

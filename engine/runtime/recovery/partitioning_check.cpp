@@ -6,6 +6,7 @@
 #include <weir/error.hpp>
 
 #include "plan/logical/live_tables.hpp"
+#include "plan/physical/physical_plan.hpp"
 
 namespace weir {
 namespace {
@@ -21,7 +22,10 @@ std::exception_ptr PartitioningCheck::check(const Arrival& arrival, const Feeds&
   const Feed& feed = *arrival.feed;
   const auto key = std::span(plan_.streams[feed.index].cells).first(plan_.key_cells_of(feed.index));
   const auto is_elsewhere = [](const auto& other) { return other->partition_state == PartitionState::elsewhere; };
-  if (rows_ >= rows_checked || plan_.streams.size() < 2 || std::ranges::none_of(feeds.all(), is_elsewhere)) return {};
+  const auto takes_matches = [](const Dataflow::Entry& entry) { return !entry.stream; };
+  const bool has_join =
+      plan_.streams.size() > 1 && (!plan_.dataflow || std::ranges::any_of(plan_.dataflow->entries, takes_matches));
+  if (rows_ >= rows_checked || !has_join || std::ranges::none_of(feeds.all(), is_elsewhere)) return {};
   if (std::ranges::any_of(key, [this](NodeId cell) { return needs_table(plan_, cell); })) return {};
 
   for (std::size_t first = 0; first < judged.rows; first += batch_rows) {

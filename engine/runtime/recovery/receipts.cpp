@@ -19,10 +19,14 @@ void Receipts::add_for_producer(Acknowledger& acknowledger, const Progress& prog
                                 Bytes& records) {
   const Feed& feed = acknowledger.feed();
   if (!feed.inlet) return;
+  const bool is_staged = timeline_.has_stages() && plan_.judges_lateness && !feed.is_table;
   const std::int64_t needed_from =
       feed.is_table ? end_of_time
+      : is_staged   ? timeline_.replay_from(feed.index, progress.watermark)
                     : progress.counted_from.value_or(timeline_.needed_from(feed.index, progress.watermark));
-  const std::uint64_t line = acknowledger.oldest_needed(needed_from).line;
+  // Nothing says how long a session or the like will still need a row.
+  const bool needs_all = is_staged && timeline_.keeps_for_good() && progress.watermark != end_of_time;
+  const std::uint64_t line = needs_all ? acknowledger.start().line : acknowledger.oldest_needed(needed_from).line;
   if (const auto receipt = acknowledger.receipt(std::min(line, first_waiting_line(feed).value_or(line)))) {
     add_plain_record(records, {.kind = RecordKind::receipt, .number = static_cast<std::int64_t>(turn)}, *receipt);
   }
@@ -50,6 +54,10 @@ std::vector<Commit> Receipts::commits(const Progress& progress, bool can_replay)
   for (Acknowledger& acknowledger : acknowledgers_) {
     const Feed& feed = acknowledger.feed();
     if (feed.topic_partition == nullptr || feed.partition_state != PartitionState::active) continue;
+    if (timeline_.has_stages()) {
+      commits.push_back({feed.topic_partition, stages_point_of(acknowledger, progress, can_replay)});
+      continue;
+    }
     commits.push_back({feed.topic_partition, point_of(acknowledger, progress, can_replay)});
     if (can_replay && has_state) commits.back().point.watermark = written_to;
   }
@@ -70,6 +78,23 @@ ReplayPoint Receipts::point_of(Acknowledger& acknowledger, const Progress& progr
   // A waiting row's results are still to come, so a replay may not mute them.
   const std::uint64_t seen_before = plan_.writes_at_once() || plan_.grace ? waiting : end.line;
   return {from.line, from.newest.time, can_replay ? seen_before : from.line, start_of_time, from.newest.jump};
+}
+
+ReplayPoint Receipts::stages_point_of(Acknowledger& acknowledger, const Progress& progress, bool can_replay) const {
+  const Acknowledger::Position end = acknowledger.end();
+  const bool is_timed = plan_.event_time && plan_.judges_lateness;
+  // The end of input has closed windows to which later rows would belong.
+  if (!can_replay || (is_timed && progress.watermark == end_of_time)) {
+    return {end.line, end.newest.time, end.line, end.line > 0 ? end_of_time : start_of_time, end.newest.jump};
+  }
+  const Acknowledger::Position start = acknowledger.start();
+  ReplayPoint point =
+      timeline_.keeps_for_good()
+          ? ReplayPoint{start.line, start.newest.time, first_waiting_line(acknowledger.feed()).value_or(end.line), 0,
+                        start.newest.jump}
+          : point_of(acknowledger, progress, true);
+  point.watermark = is_timed ? progress.watermark : start_of_time;
+  return point;
 }
 
 /// The end of input has closed every window that holds a row. Rows that a later run finds for them are late.

@@ -42,6 +42,10 @@ class Receipts {
   }
   /// Where the next owner of each partition that is being read would start.
   [[nodiscard]] std::vector<Commit> commits(const Progress& progress, bool can_replay);
+  /// The same, to be made once a checkpoint is stored. They do not go back to a topic's start for state that it holds.
+  [[nodiscard]] std::vector<Commit> checkpoint_commits(const Progress& progress, bool can_replay) {
+    return commits(progress, can_replay && !timeline_.keeps_for_good());
+  }
   /// With `releases`, the partitions are given up once they are made.
   void add_commits(std::span<const Commit> commits, bool releases, std::uint64_t turn, TimePoint now, Bytes& records);
   /// When commits are next due, without checkpoints.
@@ -55,6 +59,8 @@ class Receipts {
  private:
   [[nodiscard]] std::optional<std::uint64_t> first_waiting_line(const Feed& feed) const noexcept;
   [[nodiscard]] ReplayPoint point_of(Acknowledger& acknowledger, const Progress& progress, bool can_replay) const;
+  [[nodiscard]] ReplayPoint stages_point_of(Acknowledger& acknowledger, const Progress& progress,
+                                            bool can_replay) const;
   [[nodiscard]] std::int64_t watermark_after_end(const Progress& progress) const noexcept;
 
   const Plan& plan_;

@@ -24,7 +24,7 @@ class Acknowledger;
 
 /// Only a source's partition is ever anything but active: see `Handover`.
 enum class PartitionState : std::uint8_t { active, elsewhere, pending, replaying };
-enum class HandoverStep : std::uint8_t { none, assign, revoke, resume, begin_replay, end_replay };
+enum class HandoverStep : std::uint8_t { none, assign, revoke, resume, begin_replay, catch_up, end_replay };
 
 /// What a source's feed means for the pipeline's watermark.
 enum class Activity : std::uint8_t { counts, idle, ended, absent };

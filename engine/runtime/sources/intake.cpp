@@ -304,7 +304,7 @@ void Intake::save() {
   frontier_.barrier = Barrier::save;
   is_changed_ = false;
   Snapshot& snapshot = snapshots_[frontier_.is_last ? 1 : 0];
-  snapshot.commits = receipts_.commits(progress(), handover_.can_replay());
+  snapshot.commits = receipts_.checkpoint_commits(progress(), handover_.can_replay());
   Bytes& to = snapshot.state;
   to.clear();
   save_numbers(to, is_finished_);
