@@ -18,6 +18,7 @@ InputLayout layout_of(const Plan& plan, const Packed& packed, bool is_stored) {
   InputLayout layout;
   layout.name = input.name;
   layout.fields = input.fields;
+  layout.fields.resize(input.given_fields());
   for (std::size_t field = 0; field < input.fields.size(); ++field) {
     if (input.used[field]) layout.used.push_back(input.fields[field].name);
   }

@@ -22,8 +22,8 @@ Inlet& alive(Inlet* inlet) {
 }
 
 bool push_row(Inlet& inlet, std::span<const Value> row, bool may_wait) {
-  if (row.size() != inlet.feed.input->fields.size())
-    refuse_width(inlet, "A row", inlet.feed.input->fields.size(), row.size());
+  if (row.size() != inlet.feed.input->given_fields())
+    refuse_width(inlet, "A row", inlet.feed.input->given_fields(), row.size());
   return inlet.runtime.call(inlet, Call::row, row, may_wait);
 }
 
@@ -51,7 +51,7 @@ bool Producer::try_push(std::span<const Value> row) { return push_row(alive(inle
 
 void Producer::push_batch(std::span<const Value> rows) {
   Inlet& inlet = alive(inlet_);
-  const std::size_t width = inlet.feed.input->fields.size();
+  const std::size_t width = inlet.feed.input->given_fields();
   if (rows.size() % width != 0) refuse_width(inlet, "Each row", width, rows.size());
   inlet.runtime.call(inlet, Call::row, rows);
 }

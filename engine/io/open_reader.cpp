@@ -1,5 +1,3 @@
-#include <weir/error.hpp>
-
 #include "io/binary/weir_reader.hpp"
 #include "io/csv/csv_format.hpp"
 #include "io/file_set/file_list.hpp"
@@ -8,28 +6,20 @@
 #include "io/json/json_format.hpp"
 #include "io/open.hpp"
 #include "io/open_text.hpp"
+#include "io/raw/raw_format.hpp"
 #include "io/read_ahead.hpp"
 #include "io/text/text_reader.hpp"
+#include "plan/input_rules.hpp"
 
 namespace weir {
-namespace {
-
-ValueParser make_value_parser(const InputPlan& input) {
-  try {
-    return ValueParser(input.file);
-  } catch (const Error& error) {
-    throw Error(error.kind(), input.name + ": " + error.what());
-  }
-}
-
-}  // namespace
 
 std::unique_ptr<Reader> open_text_reader(const InputPlan& input, const ReaderOptions& options, CsvScanner scanner) {
-  ValueParser values = make_value_parser(input);
+  ValueParser values = value_parser_of(input, input.file);
   auto file = std::make_unique<InputFile>(input.file.path, options.growing);
-  auto format = is_json(format_of(input.file.path, input.file.format))
-                    ? make_json_format(input, *file, std::move(values))
-                    : make_csv_format(input, *file, std::move(values), scanner);
+  const Format kind = format_of(input.file.path, input.file.format);
+  auto format = kind == Format::raw ? make_raw_format(input)
+                : is_json(kind)     ? make_json_format(input, *file, std::move(values))
+                                    : make_csv_format(input, *file, std::move(values), scanner);
   return make_text_reader(input, options, std::move(file), std::move(format));
 }
 

@@ -56,6 +56,7 @@ std::vector<Field> read_fields(const FileSpec& file) {
   if (format == Format::debezium_json) {
     throw Error(ErrorKind::usage, input.place() + ": the fields of change events must be declared.");
   }
+  if (format == Format::raw) return {{"line", {Type::string}}};
   if (format == Format::jsonl) return read_json_fields(input, file);
   if (format != Format::weir) return read_csv_fields(input, file);
   binary::FrameReader frames(file.path);

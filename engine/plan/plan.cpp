@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "plan/input_rules.hpp"
 #include "plan/logical/message_keys.hpp"
 #include "plan/logical/steps.hpp"
 
@@ -22,6 +23,7 @@ Plan make_plan(PipelineSpec spec) {
   optimize(query);
   lower(query);
   add_message_keys(plan);
+  for (StreamPlan& stream : plan.streams) use_computed_inputs(stream.input);
   return plan;
 }
 

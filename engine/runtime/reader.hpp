@@ -43,6 +43,19 @@ struct BadRow {
   std::string text;
 };
 
+/// A row that was parsed, and that the gate has to reject all the same.
+struct FaultyRow {
+  std::size_t row = 0;
+  std::string reason;
+};
+
+/// A bad value that became null, in a table that ignores errors.
+struct NulledValue {
+  /// Counted like `RowBatch::lines`.
+  std::uint32_t line = 0;
+  std::string reason;
+};
+
 /// Where a batch stands in an input of several files.
 struct FilePart {
   /// Null for another input, and in a batch that only moves the watermark. It is good until the batch's turn is over.
@@ -63,6 +76,9 @@ struct RowBatch {
   std::vector<std::uint32_t> lines;
   std::uint64_t first_line = 0;
   std::vector<BadRow> bad_rows;
+  /// In order.
+  std::vector<FaultyRow> faults;
+  std::vector<NulledValue> nulled;
   /// How much input this batch accounts for.
   std::uint64_t input_bytes = 0;
   FilePart part;
@@ -76,6 +92,8 @@ struct RowBatch {
     rows = 0;
     ++generation;
     bad_rows.clear();
+    faults.clear();
+    nulled.clear();
     changes.clear();
     for (ColumnBuffer& column : columns) column.clear();
     while (columns.size() < fields.size()) columns.emplace_back(fields[columns.size()].type, 0);

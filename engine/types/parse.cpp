@@ -83,7 +83,22 @@ ValueParser::ValueParser(const FileSpec& file)
   }
 }
 
+ValueParser::ValueParser(const FileSpec& file, std::span<const SqlSpelling> columns) : ValueParser(file) {
+  const ValueParser plain = *this;
+  for (const SqlSpelling& spelling : columns) {
+    ValueParser& column = columns_.emplace_back(plain);
+    column.sql_ = spelling;
+    column.style_.rounds = true;
+    if (!spelling.is_instant) column.zone_ = {};
+    column.reads_any_time_ = !spelling.is_date && (!spelling.is_strict || epoch_unit_ || pattern_);
+    // What a number counts must not depend on the job's other columns.
+    if (!epoch_unit_ && !pattern_) column.epoch_unit_ = TimeUnit::ms;
+  }
+}
+
 void ValueParser::allow_decimal_commas(bool expected) noexcept {
+  if (sql_ && sql_->is_strict) return;
+  for (ValueParser& column : columns_) column.allow_decimal_commas(expected);
   style_.allows_comma = style_.doubts_comma = !marks_are_set_;
   expects_commas_ = expected;
 }
@@ -97,7 +112,8 @@ NumberStyle ValueParser::likely_style() const noexcept {
 
 ValueParser ValueParser::for_literals() const {
   ValueParser parser = *this;
-  parser.style_ = {.is_literal = true};
+  parser.style_ = {.is_literal = true, .rounds = style_.rounds};
+  for (ValueParser& column : parser.columns_) column = column.for_literals();
   return parser;
 }
 
@@ -107,7 +123,7 @@ bool ValueParser::spells_null(std::string_view text) const noexcept {
 
 std::optional<unsigned> ValueParser::epoch_places(FieldType type, std::optional<TimeUnit> unit) const noexcept {
   const auto digits = static_cast<unsigned>(unit.value_or(epoch_unit_.value_or(static_cast<TimeUnit>(type.scale))));
-  if ((pattern_ && !unit) || digits > type.scale) return std::nullopt;
+  if ((pattern_ && !unit) || !reads_any_time_ || digits > type.scale) return std::nullopt;
   return type.scale - digits;
 }
 
@@ -119,18 +135,22 @@ Flaw ValueParser::parse(std::string_view text, FieldType type, Value& value, std
       if (!is_utf8(text)) return Flaw::not_utf8;
       value = text;
       return Flaw::none;
-    case Type::integer: parsed = parse_int(trimmed(text), style_); break;
+    case Type::integer: parsed = parse_whole(trimmed(text)); break;
     case Type::floating: parsed = parse_float(trimmed(text), style_); break;
     case Type::decimal: {
       Int128 units = 0;
       parsed = parse_decimal(trimmed(text), type.scale, style_, units);
+      if (sql_ && parsed.flaw == Flaw::out_of_range) {
+        value = {};
+        return Flaw::none;
+      }
       parsed.bits = static_cast<std::int64_t>(units);
       if (!parsed.ok() || fits_64_bits(units)) break;
       if (wide == nullptr) return Flaw::out_of_range;
       value = exact_value(type, *wide = units);
       return Flaw::none;
     }
-    case Type::boolean: parsed = parse_bool(trimmed(text)); break;
+    case Type::boolean: parsed = parse_flag(trimmed(text)); break;
     case Type::timestamp: parsed = parse_time(trimmed(text), static_cast<TimeUnit>(type.scale), unit); break;
     case Type::null: break;
   }
@@ -139,6 +159,10 @@ Flaw ValueParser::parse(std::string_view text, FieldType type, Value& value, std
 }
 
 Parsed ValueParser::parse_time(std::string_view text, TimeUnit resolution, std::optional<TimeUnit> unit) const {
+  if (!reads_any_time_) {
+    const Parsed time = pattern_ ? pattern_->parse(text, resolution, zone_) : Flaw::malformed;
+    return time.ok() || !admits_time(text) ? time : parse_iso_time(text, resolution, zone_);
+  }
   if (unit) {
     const Parsed time = parse_epoch(text, *unit, resolution, style_);
     if (time.flaw != Flaw::malformed) return time;
@@ -154,6 +178,31 @@ Parsed ValueParser::parse_time(std::string_view text, TimeUnit resolution, std::
   return parse_epoch(text, epoch_unit_.value_or(resolution), resolution, style_);
 }
 
+bool ValueParser::admits_time(std::string_view text) const noexcept {
+  constexpr std::size_t date_size = 10;
+  if (!sql_->is_strict) return true;
+  if (text.size() < 8 || text[4] != '-') return false;
+  if (sql_->is_date) return text.size() <= date_size;
+  if (sql_->is_instant != text.ends_with('Z')) return false;
+  if (sql_->is_instant) text.remove_suffix(1);
+  const std::size_t shortest = date_size + std::string_view(sql_->has_iso_times ? "T06:00" : " 06:00:00").size();
+  return text.size() >= shortest && text[date_size] == (sql_->has_iso_times ? 'T' : ' ') &&
+         text.find_first_not_of("0123456789:.", date_size + 1) == std::string_view::npos;
+}
+
+Parsed ValueParser::parse_whole(std::string_view text) const noexcept {
+  if (sql_ && style_.is_literal) return parse_whole_part(text);
+  if (sql_ && sql_->is_strict && text.find_first_of(".eE") != std::string_view::npos) return Flaw::malformed;
+  return parse_int(text, style_);
+}
+
+Parsed ValueParser::parse_flag(std::string_view text) const noexcept {
+  const Parsed flag = parse_bool(text);
+  if (!sql_ || equal_in_any_case(text, "true")) return flag;
+  // Flink reads 1 and yes as false. To agree would misread them.
+  return sql_->is_strict || (flag.ok() && flag.bits == 0) ? Parsed(0) : Parsed(Flaw::malformed);
+}
+
 std::string ValueParser::advice_on_malformed(std::string_view text, FieldType type) const {
   if (looks_like_null(text)) return null_advice(text);
   if (type.type == Type::boolean) return "weir reads true, false, t, f, yes, no, 1 and 0";
@@ -164,8 +213,27 @@ std::string ValueParser::advice_on_malformed(std::string_view text, FieldType ty
 }
 
 std::string ValueParser::explain(Flaw flaw, std::string_view text, FieldType type) const {
+  const std::string reason = explain_by_keys(flaw, text, type);
+  if (!sql_) return reason;
+  const std::string start =
+      quoted_excerpt(text) + " is not " + (sql_->type_name.starts_with('I') ? "an " : "a ") + sql_->type_name;
+  if (sql_->is_strict) return start;
+  if (looks_like_null(trimmed(text))) {
+    return start + ": if it means no value, set '" + (sql_->is_csv ? "csv.null-literal" : "weir.null") + "' = '" +
+           std::string(trimmed(text)) + "'";
+  }
+  if (type.type == Type::boolean)
+    return start + ": Flink reads all but true as false, so declare it as STRING and CAST it";
+  if (type.type == Type::integer && flaw == Flaw::out_of_range) return start + ": declare it as DECIMAL(38, 0)";
+  if (sql_->is_date && !day_or_month_first(text)) return start + ", such as 2024-03-01";
+  const bool names_key = reason.find_first_of("=_", quoted_excerpt(text).size()) != std::string::npos;
+  return names_key ? reason + " (in SQL, such a key is an option that begins with 'weir.')" : reason;
+}
+
+std::string ValueParser::explain_by_keys(Flaw flaw, std::string_view text, FieldType type) const {
   const std::string shown = quoted_excerpt(text);
-  const std::string a_type = (type.type == Type::integer ? "an " : "a ") + to_string(type);
+  const std::string name = sql_ ? sql_->type_name : to_string(type);
+  const std::string a_type = (lower_case(name.front()) == 'i' ? "an " : "a ") + name;
   text = trimmed(text);
   std::string advice;
   switch (flaw) {

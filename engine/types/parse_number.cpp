@@ -81,10 +81,10 @@ std::optional<Numeral> split(std::string_view text) noexcept {
   return text.empty() ? std::optional(numeral) : std::nullopt;
 }
 
-enum class Exact : std::uint8_t { integer, decimal, epoch };
+enum class Exact : std::uint8_t { integer, decimal, epoch, whole_part };
 
-/// The numeral × 10^shift. Only an epoch number may lose digits.
-Flaw scale_up(const Numeral& numeral, int shift, Exact kind, Int128& number) noexcept {
+/// The numeral × 10^shift. An integer may lose no digits, nor may a decimal unless it `rounds`.
+Flaw scale_up(const Numeral& numeral, int shift, Exact kind, bool rounds, Int128& number) noexcept {
   std::int64_t places = std::ssize(numeral.whole) + numeral.exponent + shift;
   Int128 magnitude = 0;
   const auto append = [&](int digit) {
@@ -97,12 +97,13 @@ Flaw scale_up(const Numeral& numeral, int shift, Exact kind, Int128& number) noe
         append(digit - '0');
       } else {
         inexact |= digit != '0';
+        if (rounds && places == -1 && digit >= '5') ++magnitude;
       }
     }
   }
   for (; places > 0 && magnitude != 0 && magnitude < decimal_bound; --places) append(0);
-  if (inexact && kind != Exact::epoch) return Flaw::too_fine;
-  number = numeral.negative ? -magnitude - (inexact ? 1 : 0) : magnitude;
+  if (inexact && kind <= Exact::decimal && !rounds) return Flaw::too_fine;
+  number = numeral.negative ? -magnitude - (inexact && kind == Exact::epoch ? 1 : 0) : magnitude;
   return (kind == Exact::decimal ? fits_decimal(number) : fits_64_bits(number)) ? Flaw::none : Flaw::out_of_range;
 }
 
@@ -111,7 +112,7 @@ Flaw parse_exact(std::string_view text, int shift, NumberStyle style, Exact kind
   if (const Flaw flaw = respell(text, style, room); flaw != Flaw::none) return flaw;
   const std::optional<Numeral> numeral = split(text);
   if (!numeral) return Flaw::malformed;
-  const Flaw flaw = scale_up(*numeral, shift, kind, number);
+  const Flaw flaw = scale_up(*numeral, shift, kind, style.rounds && kind == Exact::decimal, number);
   const bool lacks_digits = kind != Exact::decimal && !style.is_literal && !numeral->fraction.empty() &&
                             numeral->exponent > std::ssize(numeral->fraction);
   return flaw == Flaw::none && lacks_digits ? Flaw::rounded : flaw;
@@ -136,6 +137,10 @@ Parsed parse_int(std::string_view text, NumberStyle style) noexcept {
   // `5.0` is 5, but nobody who means 5 writes `5.000`.
   if (!style.is_literal && could_be_thousands(text, style.decimal_mark)) return Flaw::ambiguous_mark;
   return parse_word(text, 0, style, Exact::integer);
+}
+
+Parsed parse_whole_part(std::string_view text) noexcept {
+  return parse_word(text, 0, {.is_literal = true}, Exact::whole_part);
 }
 
 Flaw parse_decimal(std::string_view text, unsigned scale, NumberStyle style, Int128& units) noexcept {

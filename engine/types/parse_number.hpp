@@ -26,9 +26,13 @@ struct NumberStyle {
   bool doubts_comma = false;
   /// The numbers are a format's own, as in JSON: no spreadsheet has grouped or rounded them.
   bool is_literal = false;
+  /// A decimal with too many places is rounded, halves away from zero.
+  bool rounds = false;
 };
 
 [[nodiscard]] Parsed parse_int(std::string_view text, NumberStyle style) noexcept;
+/// Of a literal, cut toward zero.
+[[nodiscard]] Parsed parse_whole_part(std::string_view text) noexcept;
 /// Sets `units` unless there is a flaw.
 [[nodiscard]] Flaw parse_decimal(std::string_view text, unsigned scale, NumberStyle style, Int128& units) noexcept;
 [[nodiscard]] Parsed parse_float(std::string_view text, NumberStyle style) noexcept;

@@ -7,7 +7,9 @@
 
 #include "connectors/kafka/framing.hpp"
 #include "io/csv/csv_row.hpp"
+#include "io/json/json_encoder.hpp"
 #include "io/text/lines.hpp"
+#include "plan/input_rules.hpp"
 #include "types/numbers.hpp"
 #include "types/text.hpp"
 #include "types/utf8.hpp"
@@ -25,11 +27,13 @@ ColumnBuffer& room_in(RowBatch& batch, std::size_t field) {
 
 }  // namespace
 
-ChunkParser::ChunkParser(const MessageFormat& format)
+ChunkParser::ChunkParser(const MessageFormat& format, std::string_view topic, std::size_t partition)
     : format_(format),
+      topic_(topic),
+      partition_(partition),
       filler_(format.rows),
       parser_(format.make_row_parser()),
-      syntax_(format.layout.separator, format.rows.file),
+      syntax_(format.layout.separator, format.rows),
       header_(format.rows, format.header, format.values),
       cell_ends_(format.layout.cells) {
   if (!names_utf8(format.rows.file.encoding)) transcoder_.emplace(format.rows.file.encoding, format.rows.name);
@@ -41,9 +45,11 @@ void ChunkParser::parse(const MessageChunk& chunk, RowBatch& batch) {
   batch.input_bytes = chunk.bytes.size();
   chunk.erases ? parse_tombstones(batch) : parse_payloads(batch);
   messages_.assign(batch.lines.begin(), batch.lines.begin() + static_cast<std::ptrdiff_t>(batch.rows));
-  chunk.erases ? date_tombstones(batch) : add_other_fields(batch);
+  if (!chunk.erases) add_other_fields(batch);
+  chunk.erases && !format_.is_upsert_source ? date_tombstones(batch) : add_metadata(batch);
   for (std::uint32_t& line : std::span(batch.lines).first(batch.rows)) line = chunk.messages[line].offset;
   for (BadRow& bad : batch.bad_rows) bad.line = chunk.messages[bad.line].offset;
+  for (NulledValue& value : batch.nulled) value.line = chunk.messages[value.line].offset;
 }
 
 void ChunkParser::check_members(MemberCheck& check, bool is_last, RowBatch& batch) {
@@ -87,6 +93,9 @@ void ChunkParser::parse_payloads(RowBatch& batch) {
     renumber(bad.line);
     hint_at_key(bad);
   }
+  for (NulledValue& value : batch.nulled) {
+    value.line = static_cast<std::uint32_t>(std::ranges::upper_bound(lines_, value.line) - lines_.begin() - 1);
+  }
 }
 
 std::string_view ChunkParser::cleaned(std::string_view payload) {
@@ -96,6 +105,7 @@ std::string_view ChunkParser::cleaned(std::string_view payload) {
     transcoder_->convert(raw_, false, converted_);
     payload = converted_.view();
   }
+  if (format_.raw_field) return payload;
   take(payload, byte_order_mark);
   while (!payload.empty() && is_line_end(payload.back())) payload.remove_suffix(1);
   return payload;
@@ -123,13 +133,17 @@ void ChunkParser::add_message(const MessageChunk::Message& message, const BadRow
   const std::string_view whole = chunk_->payload_of(message);
   std::string_view payload = whole;
   // UTF-16 can start with a zero byte too.
-  const bool is_framed = !transcoder_ && take_frame(payload);
+  const bool is_framed = !transcoder_ && !format_.raw_field && take_frame(payload);
   payload = cleaned(payload);
   const std::size_t start = text_.size();
   further_lines_ = 0;
   std::string_view fault;
   if (payload.size() > limits::row_bytes) {
     filler_.reject_too_long(lines_.back(), payload);
+  } else if (format_.raw_field) {
+    add_raw(payload);
+    if (!is_utf8(payload)) fault = "the message is not UTF-8: name its encoding";
+    if (bad_key != nullptr) fault = bad_key->reason;
   } else if (is_framed && !trimmed(payload).starts_with('{')) {
     fault = "the message is Avro or Protobuf, behind a schema's id: write the topic as JSON, such as with JSON Schema";
   } else if (is_framed && !format_.is_json) {
@@ -145,6 +159,11 @@ void ChunkParser::add_message(const MessageChunk::Message& message, const BadRow
   }
   text_.append_plain('\n');
   lines_.push_back(lines_.back() + 1 + further_lines_);
+}
+
+void ChunkParser::add_raw(std::string_view payload) {
+  append_json_member(text_, '{', format_.rows.fields[*format_.raw_field].name, payload);
+  text_.append("}");
 }
 
 std::string_view ChunkParser::add_json(std::string_view payload) {
@@ -168,12 +187,14 @@ std::string_view ChunkParser::add_json(std::string_view payload) {
 
 std::string_view ChunkParser::add_csv(std::string_view payload) {
   text_.append(payload);
-  if (!holds(payload, '"') && !holds_line_end(payload) && !(syntax_.escapes && holds(payload, '\\'))) return {};
+  if (!holds(payload, syntax_.quote) && !holds_line_end(payload) &&
+      !(syntax_.escapes && holds(payload, syntax_.escape)))
+    return {};
   *text_.room(1) = '\n';
   const std::string_view line(text_.data() + text_.size() - payload.size(), payload.size() + 1);
   const CsvRow row = split_row({line}, syntax_, cell_ends_);
   if (row.fault == RowFault::endless) return "the message ends in a backslash that escapes nothing";
-  if (row.fault != RowFault::none) {
+  if (row.fault != RowFault::none && row.fault != RowFault::comment) {
     return R"(a quote is not closed, or has text after it: double those inside a cell, or set quote = "")";
   }
   if (row.extent.bytes < line.size()) return "the message holds more than one row";
@@ -182,7 +203,7 @@ std::string_view ChunkParser::add_csv(std::string_view payload) {
 }
 
 void ChunkParser::hint_at_key(BadRow& bad) {
-  if (format_.is_json || keys_ || chunk_->messages[bad.line].key_bytes == 0) return;
+  if (format_.is_json || format_.rows.sql || keys_ || chunk_->messages[bad.line].key_bytes == 0) return;
   const std::string line = bad.text + '\n';
   const CsvRow row = split_row({line}, syntax_, cell_ends_);
   if (row.fault != RowFault::none || row.cells >= cell_ends_.size()) return;
@@ -200,10 +221,6 @@ void ChunkParser::date_tombstones(RowBatch& batch) const {
 }
 
 void ChunkParser::add_other_fields(RowBatch& batch) {
-  if (format_.timestamp_field) {
-    ColumnBuffer& values = room_in(batch, *format_.timestamp_field);
-    for (std::size_t row = 0; row < batch.rows; ++row) values.set(row, timestamp_of(row));
-  }
   if (!keys_) return;
   key_rows_.clear();
   std::uint32_t key_row = 0;
@@ -216,6 +233,21 @@ void ChunkParser::add_other_fields(RowBatch& batch) {
     ColumnBuffer& values = room_in(batch, field);
     const Column keys = key_batch_.columns[field].view();
     for (std::size_t row = 0; row < batch.rows; ++row) values.copy(row, keys, key_rows_[row]);
+  }
+}
+
+void ChunkParser::add_metadata(RowBatch& batch) const {
+  for (const std::size_t field : format_.metadata) {
+    const FieldSource source = source_of(format_.rows, field);
+    const auto value_of = [&](std::size_t row) -> Value {
+      if (field == format_.timestamp_field) return timestamp_of(row);
+      if (source == FieldSource::partition) return static_cast<std::int64_t>(partition_);
+      if (source == FieldSource::offset) return chunk_->first_offset + message_of(row).offset;
+      if (source == FieldSource::topic) return topic_;
+      return static_cast<std::int64_t>(chunk_->erases ? RowOp::deleted : RowOp::added);
+    };
+    ColumnBuffer& values = room_in(batch, field);
+    for (std::size_t row = 0; row < batch.rows; ++row) values.set(row, value_of(row));
   }
 }
 

@@ -24,7 +24,7 @@ namespace weir::kafka {
 /// The fields of keys and timestamps are put beside them. Owned by one decoder.
 class ChunkParser {
  public:
-  explicit ChunkParser(const MessageFormat& format);
+  ChunkParser(const MessageFormat& format, std::string_view topic, std::size_t partition);
 
   /// Replaces the batch's content. The chunk stays in place until the next call.
   void parse(const MessageChunk& chunk, RowBatch& batch);
@@ -58,11 +58,16 @@ class ChunkParser {
   [[nodiscard]] std::string_view add_json(std::string_view payload);
   [[nodiscard]] std::string_view add_csv(std::string_view payload);
   void add_other_fields(RowBatch& batch);
+  void add_raw(std::string_view payload);
+  /// The fields that come from neither the key nor the payload.
+  void add_metadata(RowBatch& batch) const;
   void date_tombstones(RowBatch& batch) const;
   void hint_at_key(BadRow& bad);
   [[nodiscard]] Value timestamp_of(std::size_t row) const;
 
   const MessageFormat& format_;
+  std::string_view topic_;
+  std::size_t partition_;
   const MessageChunk* chunk_ = nullptr;
   BatchFiller filler_;
   std::unique_ptr<RowParser> parser_;

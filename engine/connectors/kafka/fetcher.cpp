@@ -125,7 +125,7 @@ void Fetcher::take_message(const rd_kafka_message_t& message) {
 
   advance(lane, message.offset);
   if (!lane.rest) return;
-  if (message.payload != nullptr || policy_.is_table) {
+  if (message.payload != nullptr || policy_.keeps_tombstones) {
     lane.chunks.add(message.offset, view_of(message.key, message.key_len),
                     message.payload != nullptr ? std::optional(view_of(message.payload, message.len)) : std::nullopt,
                     rd_kafka_message_timestamp(&message, nullptr));

@@ -37,8 +37,7 @@ struct OffsetRange {
 class Fetcher {
  public:
   struct Policy {
-    /// Null payloads are kept, as tombstones.
-    bool is_table = false;
+    bool keeps_tombstones = false;
     /// Offsets that are gone are skipped with a warning. Otherwise they end the run.
     bool skips_lost_offsets = false;
     std::size_t chunk_bytes = 0;

@@ -32,7 +32,7 @@ bool has_word(std::string_view json, std::string_view word) noexcept {
 KeyOnlyFields::KeyOnlyFields(const MessageFormat& format, std::string place)
     : format_(format), place_(std::move(place)), key_(format.rows.fields) {
   const InputPlan& rows = format.rows;
-  for (std::size_t field = 0; field < rows.fields.size() && format.is_json; ++field) {
+  for (std::size_t field = 0; field < rows.fields.size() && format.is_json && !rows.sql; ++field) {
     if (rows.used[field] && std::ranges::count(rows.file.optional, rows.fields[field].name) == 0) {
       unseen_.push_back({field});
     }

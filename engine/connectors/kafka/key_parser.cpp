@@ -6,6 +6,7 @@
 
 #include "io/csv/csv_row.hpp"
 #include "io/json/json_encoder.hpp"
+#include "plan/input_rules.hpp"
 #include "types/utf8.hpp"
 
 namespace weir::kafka {
@@ -55,6 +56,13 @@ std::string KeyParser::add_key(std::string_view key) {
     transcoder_->convert(raw_, false, converted_);
     key = converted_.view();
   }
+  if (input_.sql && input_.sql->has_raw_key && !key.empty()) {
+    is_stray_.push_back(false);
+    if (!is_utf8(key)) return "the message's key is not UTF-8";
+    add_name(format_.key_parts.front());
+    append_json_string(text_, key);
+    return {};
+  }
   const Form form = key_.read(key);
   is_stray_.push_back(form == Form::none || key_.members().size() > cell_ends_.size());
   if (form == Form::unreadable) return std::string(key_.text());
@@ -86,11 +94,12 @@ std::string KeyParser::add_key(std::string_view key) {
 std::string KeyParser::add_members() {
   for (const std::size_t field : erases_ ? filler_.used_fields() : format_.key_parts) {
     const std::string& name = input_.fields[field].name;
-    const MessageKey::Member* member = key_.member_for(name);
+    const MessageKey::Member* member = key_.member_for(
+        input_.sql && !input_.sql->fields[field].member.empty() ? input_.sql->fields[field].member : name);
     if (member != nullptr && !member->scalar.empty()) {
       add_name(field);
       text_.append(member->scalar);
-    } else if (input_.used[field]) {
+    } else if (input_.used[field] && (!input_.sql || erases_)) {
       return fmt::format("the message's key has no value named {}: name the field as the key does",
                          quoted_excerpt(name));
     }

@@ -41,6 +41,12 @@ struct MessageFormat {
   /// There are `key_fields`.
   bool rows_use_keys;
   std::optional<std::size_t> timestamp_field;
+  /// The fields that tell of the message itself, such as that one.
+  std::vector<std::size_t> metadata;
+  /// Tombstones are rows, which take a key's last row back.
+  bool is_upsert_source = false;
+  /// It takes the whole payload, which is read as if it were the one member of a JSON object.
+  std::optional<std::size_t> raw_field;
   bool is_json;
   CsvLayout layout;
   /// The same with the names of a header, which comes along when a file is copied into a topic, if there may be one.

@@ -16,8 +16,9 @@ namespace {
 /// A source's partition is paused between chunks, so their size bounds how far it runs ahead.
 constexpr std::size_t most_source_chunk_bytes = std::size_t{32} << 10U;
 
-Fetcher::Policy fetching_policy(bool is_table, Topic::Reset reset, std::size_t chunk_bytes) {
-  return {is_table, reset != Topic::Reset::error,
+Fetcher::Policy fetching_policy(bool is_table, const MessageFormat& format, Topic::Reset reset,
+                                std::size_t chunk_bytes) {
+  return {is_table || format.is_upsert_source, reset != Topic::Reset::error,
           is_table ? chunk_bytes : std::min(chunk_bytes, most_source_chunk_bytes)};
 }
 
@@ -70,7 +71,7 @@ Topic::Topic(const KafkaSpec& its_spec, const InputPlan& input, const TablePlan*
       members(format.rows, client.place()),
       tables(format.rows, client.place()),
       key_only_fields(format, client.place()),
-      fetcher(client, handle.get(), watch, fetching_policy(is_table, reset, context.chunk_bytes), failure) {}
+      fetcher(client, handle.get(), watch, fetching_policy(is_table, format, reset, context.chunk_bytes), failure) {}
 
 ReplayPoint Topic::fresh_point(std::size_t partition) const noexcept {
   return point_at(starts_at_end ? watch.stable_offset(partition) : watch.first_offset(partition));
@@ -95,6 +96,7 @@ class TopicPartition::ChunkDecoder final : public Decoder {
   void settle(RowBatch& batch) override {
     batch.first_line = static_cast<std::uint64_t>(chunk_->first_offset);
     const bool had_backlog = topic_.progress.has_backlog();
+    if (chunk_->erases && topic_.format.is_upsert_source) date_deletions(batch);
     note_progress(batch);
     if (topic_.is_split_by_key) refuse_stray_message();
     if (topic_.format.is_json) check_members(batch, had_backlog);
@@ -112,8 +114,18 @@ class TopicPartition::ChunkDecoder final : public Decoder {
  private:
   /// Made when first needed: a process may own few of many partitions.
   ChunkParser& parser() {
-    if (!parser_) parser_ = std::make_unique<ChunkParser>(topic_.format);
+    if (!parser_) parser_ = std::make_unique<ChunkParser>(topic_.format, topic_.spec.topic, partition_.number_);
     return *parser_;
+  }
+
+  /// A tombstone with no time of its own takes the newest before it, so that it moves no watermark.
+  void date_deletions(RowBatch& batch) const {
+    const std::optional<std::size_t> field = topic_.format.rows.time_field;
+    const std::int64_t newest = topic_.progress.of(partition_.number_).newest;
+    for (std::size_t row = 0; field && row < batch.rows; ++row) {
+      ColumnBuffer& times = batch.columns[*field];
+      if (times[row].is_null()) times.set(row, Value::from_bits(times.type(), newest == start_of_time ? 0 : newest));
+    }
   }
 
   void note_progress(const RowBatch& batch) {
@@ -125,8 +137,10 @@ class TopicPartition::ChunkDecoder final : public Decoder {
     if (!batch.bad_rows.empty()) note_row(batch.bad_rows.back().line);
     if (batch.rows > 0) note_row(batch.lines[batch.rows - 1]);
     if (const auto& field = topic_.format.rows.time_field; field && batch.rows > 0 && !chunk_->erases) {
-      const Value& time = batch.columns[*field][batch.rows - 1];
-      if (!time.is_null()) progress.newest = std::max(progress.newest, time.raw_bits());
+      const Column times = batch.columns[*field].view();
+      for (std::size_t row = topic_.format.is_upsert_source ? 0 : batch.rows - 1; row < batch.rows; ++row) {
+        if (!times.is_null(row)) progress.newest = std::max(progress.newest, times.words()[row]);
+      }
     }
     topic_.progress.set(partition_.number_, progress);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,6 +10,7 @@
 #include <vector>
 #include <weir/spec.hpp>
 
+#include "frontend/sql/job_settings.hpp"
 #include "frontend/sql/statements.hpp"
 #include "functions/expression_binder.hpp"
 #include "plan/plan.hpp"
@@ -31,19 +33,24 @@ class Catalog {
   const TableSyntax& with_options(const TableSyntax& table, std::span<const Option> options);
 
   /// Fine enough for every timestamp that the job declares.
-  [[nodiscard]] TimeUnit resolution() const noexcept { return resolution_; }
-  /// `table.local-time-zone`.
-  [[nodiscard]] const std::string& zone() const noexcept { return zone_; }
+  [[nodiscard]] TimeUnit resolution() const noexcept { return settings_.resolution; }
+  /// `table.local-time-zone`. Empty: UTC.
+  [[nodiscard]] const std::string& zone() const noexcept { return settings_.zone; }
   /// `table.exec.state.ttl`, unless it is zero.
-  [[nodiscard]] std::optional<Duration> state_ttl() const noexcept { return state_ttl_; }
+  [[nodiscard]] std::optional<Duration> state_ttl() const noexcept { return settings_.state_ttl; }
+  [[nodiscard]] const JobSettings& settings() const noexcept { return settings_; }
 
  private:
+  /// LIKE and hints could make a short job take much memory.
+  void count_copy(const TableSyntax& table, std::string_view written);
+
   JobText job_;
+  JobSettings settings_;
   std::deque<TableSyntax> tables_;
-  std::vector<Option> settings_;
-  TimeUnit resolution_ = TimeUnit::ms;
-  std::string zone_;
-  std::optional<Duration> state_ttl_;
+  std::map<std::string, const TableSyntax*, std::less<>> declared_;
+  /// By the table's name, and the keys and values of a hint.
+  std::map<std::vector<std::string>, const TableSyntax*> hinted_;
+  std::size_t copied_bytes_ = 0;
 };
 
 /// How a table's rows are read.

@@ -90,7 +90,7 @@ struct SpecKeys {
 /// `kafka.topic`, `kafka.brokers` and `kafka.options`, from `topic` and `properties.*`. It sets no group.
 void add_topic_keys(TableOptions& options, SpecKeys& keys);
 
-// `job_spec` calls these two. It has set `name`, and a lookup table's `fields` and `key`. Afterwards it adds the
+// `job_spec` calls these two. It sets `name`, and a lookup table's `fields` and `key`. Afterwards it adds the
 // `weir.…` options and calls `refuse_unknown`.
 
 /// For a table that INSERT INTO fills.

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -17,9 +18,9 @@ namespace weir {
 namespace {
 
 Format format_of(const Setting& setting) {
-  constexpr std::array formats{Format::csv,   Format::tsv,  Format::jsonl,
-                               Format::jsonl, Format::weir, Format::debezium_json};
-  return formats[setting.choice({"csv", "tsv", "jsonl", "json", "weir", "debezium-json"})];
+  constexpr std::array formats{Format::csv,  Format::tsv,           Format::jsonl, Format::jsonl,
+                               Format::weir, Format::debezium_json, Format::raw};
+  return formats[setting.choice({"csv", "tsv", "jsonl", "json", "weir", "debezium-json", "raw"})];
 }
 
 TimeUnit unit_of(const Setting& setting) {
@@ -55,6 +56,20 @@ Within within_of(const Setting& setting) {
   if (bounds == nullptr || bounds->size() != 2)
     setting.place().refuse("this is a range. Write it as [\"-5s\", \"10s\"].");
   return {Setting((*bounds)[0], setting.place()).duration(), Setting((*bounds)[1], setting.place()).duration()};
+}
+
+/// In the order of the file, which a table does not keep. Those of overrides come last.
+std::vector<ComputedSpec> computed_of(const Setting& setting) {
+  std::vector<ComputedSpec> fields;
+  for (const auto& [name, text] : setting.spellings(R"({ total = "price * quantity" })"))
+    fields.push_back({name, text});
+  std::ranges::sort(fields, {}, [&](const ComputedSpec& field) {
+    const toml::node* node = setting.node().as_table()->get(field.name);
+    if (node == nullptr) setting.place().at(field.name).refuse("a name with a dot goes in quotes.");
+    const toml::source_region& source = node->source();
+    return std::tuple(source.path == nullptr, source.begin.line, source.begin.column, field.name);
+  });
+  return fields;
 }
 
 /// A path in the file is relative to the file, and one on the command line to the working directory.
@@ -133,6 +148,7 @@ class SpecReader {
     return input_keys(source,
                       {{"lag", into(source.lag, &Setting::duration)},
                        {"dedup", [&](const Setting& part) { read_section(part, keys_of(source.dedup.emplace())); }},
+                       {"computed", into(source.computed, computed_of)},
                        {"producers", into(source.producers, &Setting::count)}});
   }
 
@@ -297,24 +313,17 @@ void record_places(const toml::node& node, const std::string& key, PipelineSpec&
   }
 }
 
-void record_override(const std::string& key, const std::string& assignment, PipelineSpec& spec) {
-  const std::string place = shown_override(assignment);
-  std::erase_if(spec.places, [&](const auto& entry) { return entry.first.starts_with(key + "."); });
-  spec.places[key] = place;
-  for (std::size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1)) {
-    spec.places.try_emplace(key.substr(0, dot), place);
-  }
-}
-
 }  // namespace
+
+void read_spec(const toml::table& root, PipelineSpec& spec) { SpecReader(spec).read(root); }
 
 PipelineSpec load_spec(const std::string& path, std::span<const std::string> overrides) {
   PipelineSpec spec;
   spec.file = path;
   toml::table root = parse_file(path);
   record_places(root, "", spec);
-  for (const std::string& assignment : overrides) record_override(apply_override(root, assignment), assignment, spec);
-  SpecReader(spec).read(root);
+  for (const std::string& text : overrides) apply_assignment(root, assignment_of(text), spec);
+  read_spec(root, spec);
   return spec;
 }
 

@@ -78,10 +78,23 @@ void read_section(const Setting& section, const SectionKeys& keys);
 /// Throws `toml::parse_error`, or `Error` past a limit.
 [[nodiscard]] toml::table parse_toml(std::string_view text, std::string_view path);
 
-/// Applies one `key=value`, and returns its key as `PipelineSpec::places` has it.
-std::string apply_override(toml::table& root, std::string_view assignment);
-/// For messages: `--set` and the assignment, without its value if that may be a secret.
-[[nodiscard]] std::string shown_override(std::string_view assignment);
+/// A key and its value that are given apart from any pipeline file, as by `--set`.
+struct Assignment {
+  std::string key;
+  /// TOML, or else text.
+  std::string value;
+  /// For messages.
+  std::string place;
+  /// What its paths are relative to. Empty: the working directory.
+  std::string_view file{};
+};
+
+/// Of an override's `key=value`. Throws `Error`.
+[[nodiscard]] Assignment assignment_of(std::string_view text);
+/// Notes its place in the spec, and returns its key as `PipelineSpec::places` has it.
+std::string apply_assignment(toml::table& root, const Assignment& assignment, PipelineSpec& spec);
+/// Fills in the spec from the tree of a pipeline file.
+void read_spec(const toml::table& root, PipelineSpec& spec);
 /// Whether a line of the file, or an override, looks like one that a password could be in.
 [[nodiscard]] bool may_hold_secret(std::string_view text);
 

@@ -13,6 +13,7 @@
 #include "io/binary/weir_frames.hpp"
 #include "io/mark.hpp"
 #include "io/text/ordered_values.hpp"
+#include "plan/input_rules.hpp"
 #include "types/format.hpp"
 #include "types/text.hpp"
 #include "types/utf8.hpp"
@@ -80,6 +81,7 @@ class WeirReader final : public Reader {
 
  private:
   [[nodiscard]] std::optional<std::size_t> find_column(std::size_t field) const {
+    if (!is_in_row(input, field)) return std::nullopt;
     const std::string& name = input.fields[field].name;
     const std::span<const Field> schema = frames.schema();
     const auto is_alike = [&name](const Field& column) { return equal_in_any_case(column.name, name); };
@@ -142,7 +144,7 @@ class WeirDecoder final : public Decoder {
 
   void whole_row(const RowBatch& batch, std::size_t row, std::span<Value> values) override {
     for (std::size_t i = 0; i < fields_.size(); ++i) {
-      values[i] = reader_.input.used[i] ? batch.columns[i][row] : values_of(i)[batch.lines[row]];
+      values[i] = is_parsed(reader_.input, i) ? batch.columns[i][row] : values_of(i)[batch.lines[row]];
     }
   }
 
@@ -169,7 +171,7 @@ class WeirDecoder final : public Decoder {
     for (std::size_t i = 0; i < fields_.size(); ++i) {
       fields_[i].values.clear();
       fields_[i].has_stored = false;
-      if (reader_.input.used[i]) read_column(i, batch.columns[i]);
+      if (is_parsed(reader_.input, i)) read_column(i, batch.columns[i]);
     }
     batch.lines.resize(std::max(batch.lines.size(), rows));
     std::iota(batch.lines.data(), batch.lines.data() + rows, 0U);
@@ -255,7 +257,7 @@ class WeirDecoder final : public Decoder {
   /// The declared fields between commas.
   std::string text_at(std::size_t in_block) {
     std::vector<std::string> cells;
-    for (std::size_t i = 0; i < fields_.size(); ++i) {
+    for (std::size_t i = 0; i < reader_.input.given_fields(); ++i) {
       cells.push_back(values_of(i)[in_block].to_string());
     }
     return fmt::format("{}", fmt::join(cells, ","));
@@ -269,7 +271,7 @@ class WeirDecoder final : public Decoder {
         continue;
       }
       for (std::size_t i = 0; i < fields_.size(); ++i) {
-        if (reader_.input.used[i]) batch.columns[i].copy(kept, batch.columns[i].view(), row);
+        if (is_parsed(reader_.input, i)) batch.columns[i].copy(kept, batch.columns[i].view(), row);
       }
       batch.lines[kept++] = row;
     }

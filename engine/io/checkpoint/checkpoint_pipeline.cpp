@@ -186,6 +186,8 @@ class Describer {
   void add_source(const SourceSpec& source) {
     section_ = "source." + source.name + ".";
     add_input(source);
+    for (const auto& [name, expression] : source.computed) add_expression("computed." + name, expression);
+    if (source.computed.size() > 1) add_order("computed", source.computed, &ComputedSpec::name);
     add_unless_zero("lag", lag_of(spec_, source));
     if (!source.dedup) return;
     add_list("dedup.key", source.dedup->key);

@@ -13,6 +13,8 @@ CsvColumn::CsvColumn(const InputPlan& input, std::size_t field, std::size_t colu
       column_(column),
       syntax_(syntax),
       doubts_escapes_(!input.file.escape),
+      ignores_errors_(ignores_errors(input)),
+      keeps_empty_text_(input.sql && input.fields[field].type.type == Type::string && !parser.spells_null("")),
       parser_(parser),
       quick_(parser, input.fields[field].type, input.own_unit(field), vectors) {}
 
@@ -64,7 +66,11 @@ void CsvColumn::note_quick_mark(const CellTable& table, const Column& values, De
 
 void CsvColumn::convert(const CellTable& table, BatchFiller& filler, ChunkNotes& notes) {
   const Type type = quick_.type().type;
-  if (type == Type::string && !table.is_utf8) {
+  if (column_ >= table.cells) {
+    for (std::size_t row = 0; row < table.rows; ++row) filler.column(field_).set_null(filler.next_row() + row);
+    return;
+  }
+  if (table.is_unusual || (type == Type::string && !table.is_utf8)) {
     for (std::size_t row = 0; row < table.rows; ++row) convert_rare(table, row, filler, notes);
     return;
   }
@@ -75,6 +81,11 @@ void CsvColumn::convert(const CellTable& table, BatchFiller& filler, ChunkNotes&
   ColumnBuffer& out = filler.column(field_);
   for (const std::size_t row : quick_.read(cells, out, filler.next_row())) convert_rare(table, row, filler, notes);
   for (const std::size_t row : odd_rows_) convert_rare(table, row, filler, notes);
+  if (keeps_empty_text_ && out.view(filler.next_row()).nulls != nullptr) {
+    for (std::size_t row = 0; row < table.rows; ++row) {
+      if (cells[row].empty()) out.set(filler.next_row() + row, std::string_view(""));
+    }
+  }
   if (type == Type::floating || type == Type::decimal) note_quick_mark(table, out.view(filler.next_row()), notes.marks);
 }
 
@@ -83,6 +94,7 @@ void CsvColumn::convert_rare(const CellTable& table, std::size_t row, BatchFille
   const auto set = [&](const Value& value) { filler.column(field_).set(filler.next_row() + row, value); };
   const auto reject = [&](const std::string& reason) {
     set({});
+    if (ignores_errors_) return filler.note_nulled(filler.next_lines()[row], name_ + ": " + reason);
     filler.reject(filler.next_lines()[row], name_ + ": " + reason, table.row_text(row));
   };
   // All the room at once, so that earlier values stay in place. No cell comes here more than twice.

@@ -36,6 +36,8 @@ struct CellTable {
   bool has_quotes = true;
   /// A cell may start or end with a blank.
   bool has_padding = true;
+  /// Each cell has to be read by the syntax's own rules.
+  bool is_unusual = false;
 
   [[nodiscard]] CellSpans spans(std::size_t column) const noexcept {
     return {text.data(), bounds + column, stride, rows, column + 1 == cells ? return_bytes : 0};
@@ -83,6 +85,9 @@ class CsvColumn {
   CsvSyntax syntax_;
   /// `escape` is not set.
   bool doubts_escapes_;
+  bool ignores_errors_;
+  /// An empty cell is an empty string.
+  bool keeps_empty_text_;
   const ValueParser& parser_;
   QuickReader quick_;
   /// Some cell that is no string has had quotes.
@@ -91,10 +96,11 @@ class CsvColumn {
   std::vector<std::uint32_t> odd_rows_;
 };
 
-/// Whether a cell has no value. A quoted empty cell is an empty string.
+/// Whether a cell has no value. An empty cell is an empty string if it is quoted, or in a SQL table.
 [[nodiscard]] inline bool means_null(CsvCell cell, FieldType type, const ValueParser& parser) noexcept {
   const std::string_view text = type.type == Type::string ? cell.text : trimmed(cell.text);
-  return cell.is_null || (text.empty() && !(cell.is_quoted && type.type == Type::string)) || parser.spells_null(text);
+  const bool may_be_empty = type.type == Type::string && (cell.is_quoted || parser.is_sql());
+  return cell.is_null || (text.empty() && !may_be_empty) || parser.spells_null(text);
 }
 
 }  // namespace weir

@@ -1,9 +1,11 @@
 #include "io/csv/csv_format.hpp"
 
+#include <array>
 #include <weir/error.hpp>
 
 #include "io/csv/csv_parser.hpp"
 #include "io/text/lines.hpp"
+#include "plan/input_rules.hpp"
 
 namespace weir {
 namespace {
@@ -26,8 +28,9 @@ class CsvFormat final : public TextFormat {
   std::size_t complete_rows_size(std::string_view lines) override {
     // Only a line with a quote or an escape can be less than a row.
     const CsvSyntax syntax = this->syntax();
+    const std::array signs{syntax.quote, syntax.escape};
     const auto find_sign = [&](std::size_t from) {
-      return syntax.escapes ? lines.find_first_of("\"\\", from) : lines.find('"', from);
+      return syntax.escapes ? lines.find_first_of(signs.data(), from, signs.size()) : lines.find(syntax.quote, from);
     };
     std::size_t size = 0;
     for (std::size_t sign = 0; (sign = find_sign(size)) != std::string_view::npos;) {
@@ -56,7 +59,7 @@ class CsvFormat final : public TextFormat {
   void resume(std::string_view mark) override { ends_in_backslash_ = !mark.empty(); }
 
  private:
-  [[nodiscard]] CsvSyntax syntax() const noexcept { return {layout_.separator, input_.file}; }
+  [[nodiscard]] CsvSyntax syntax() const noexcept { return {layout_.separator, input_}; }
 
   [[noreturn]] void refuse(const RowBatch& batch, const CsvDoubt& doubt) const {
     throw Error(ErrorKind::data,
@@ -72,7 +75,7 @@ class CsvFormat final : public TextFormat {
       if (row.cells != layout_.cells) continue;
       for (std::size_t field = 0; field < input_.fields.size(); ++field) {
         const Type type = input_.fields[field].type.type;
-        if (!input_.used[field] || (type != Type::decimal && type != Type::floating)) continue;
+        if (!is_parsed(input_, field) || (type != Type::decimal && type != Type::floating)) continue;
         const CsvCell cell =
             read_cell_text(cell_at(row.text, cell_ends_, layout_.columns[field].value()), unescaped, syntax());
         if (cell.text.find(',') == std::string_view::npos) continue;

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <weir/error.hpp>
 
+#include "plan/input_rules.hpp"
 #include "plan/place.hpp"
 #include "types/text.hpp"
 #include "types/utf8.hpp"
@@ -23,12 +24,12 @@ CsvHeader::CsvHeader(const InputPlan& input, const CsvRow& row, std::span<const 
   Bytes unescaped;
   for (std::size_t cell = 0; cell < row.cells; ++cell) {
     names_.emplace_back(
-        trimmed(read_cell_text(cell_at(row.text, cell_ends, cell), unescaped, {separator, input.file}).text));
+        trimmed(read_cell_text(cell_at(row.text, cell_ends, cell), unescaped, {separator, input}).text));
   }
   match(false);
   match(true);
   for (std::size_t field = 0; field < input.fields.size(); ++field) {
-    if (input.used[field] && !layout_.columns[field]) ++missing_;
+    if (is_parsed(input, field) && !layout_.columns[field]) ++missing_;
   }
 }
 
@@ -41,7 +42,7 @@ void CsvHeader::match(bool in_any_case) {
   for (std::size_t field = 0; field < layout_.columns.size(); ++field) {
     if (const auto column = layout_.columns[field]) {
       taken[*column] = true;
-    } else {
+    } else if (is_in_row(*input_, field)) {
       wanted.emplace(key_of(input_->fields[field].name), field);
     }
   }
@@ -52,14 +53,14 @@ void CsvHeader::match(bool in_any_case) {
     if (!layout_.columns[field]) {
       layout_.columns[field] = column;
       ++found_;
-    } else if (input_->used[field]) {
+    } else if (is_parsed(*input_, field)) {
       doubled_ = field;
     }
   }
 }
 
 bool CsvHeader::is_surely_the_header() const noexcept {
-  const std::size_t declared = input_->fields.size();
+  const std::size_t declared = input_->given_fields();
   return found_ * 2 >= declared && names_.size() >= declared;
 }
 
@@ -78,7 +79,7 @@ void CsvHeader::weigh_by_width(Lines below, std::span<std::uint32_t> cell_ends) 
   const std::size_t width = names_.size() - (is_trailing ? 1 : 0);
   // All count down to the same line, so that no row outweighs its header.
   for (std::size_t line = layout_.preamble.lines; !is_title && !below.text.empty() && line < 2 * searched_csv_rows;) {
-    const CsvRow row = split_row(below, {layout_.separator, input_->file}, cell_ends);
+    const CsvRow row = split_row(below, {layout_.separator, *input_}, cell_ends);
     if (row.fault == RowFault::incomplete) break;
     below.text.remove_prefix(row.extent.bytes);
     line += row.extent.lines;
@@ -93,7 +94,7 @@ void CsvHeader::weigh_by_width(Lines below, std::span<std::uint32_t> cell_ends) 
 CsvLayout CsvHeader::layout(const std::string& place) const {
   const std::string prefix = place + ":" + std::to_string(line_) + ": ";
   for (std::size_t field = 0; field < input_->fields.size(); ++field) {
-    if (!input_->used[field] || layout_.columns[field]) continue;
+    if (!is_parsed(*input_, field) || layout_.columns[field]) continue;
     throw Error(ErrorKind::data, prefix + describe_missing(input_->fields[field].name));
   }
   if (found_ == 0 && !input_->fields.empty())
@@ -122,7 +123,7 @@ std::string CsvHeader::describe_missing(const std::string& name) const {
   }
   if (const std::string* near = closest(name, names_)) return message + "Did you mean " + quoted_excerpt(*near) + "?";
   if (found_ > 0) return message + "Use one of these names in fields.";
-  if (names_.size() == 1 && input_->fields.size() > 1) message += "If that is several columns, set separator. ";
+  if (names_.size() == 1 && input_->given_fields() > 1) message += "If that is several columns, set separator. ";
   return message + "If the file has no header, set header = false.";
 }
 

@@ -8,6 +8,7 @@
 #include "io/csv/csv_row.hpp"
 #include "io/format.hpp"
 #include "io/text/lines.hpp"
+#include "plan/input_rules.hpp"
 #include "types/text.hpp"
 #include "types/utf8.hpp"
 
@@ -35,8 +36,10 @@ class LayoutSearch {
   }
 
   std::optional<CsvLayout> run() {
-    skip_empty_rows();
+    const bool is_by_position = input_.sql && !input_.file.header;
+    if (!is_by_position || !keeps_empty_rows(input_)) skip_empty_rows();
     if (!rest().text.empty()) {
+      if (is_by_position) return fit_table();
       std::optional<CsvLayout> layout = input_.file.header ? find_header() : fit_fields();
       return layout && fit_first_rows(*layout) ? layout : std::nullopt;
     }
@@ -88,7 +91,7 @@ class LayoutSearch {
 
   /// Whether the lines above a header are data, as in a file that was sorted with its header.
   bool are_rows(std::string_view lines, const CsvLayout& layout) {
-    const CsvSyntax syntax(layout.separator, input_.file);
+    const CsvSyntax syntax(layout.separator, input_);
     const auto is_filled = [&](const CsvRow& row, std::size_t column) {
       return !trimmed(cell_at(row.text, cell_ends_, column)).empty();
     };
@@ -103,7 +106,7 @@ class LayoutSearch {
       for (std::size_t column = 0; column < row.cells; ++column) filled += is_filled(row, column) ? 1 : 0;
       if (filled > 1 && filled == row.cells) ++full_rows;
       for (std::size_t field = 0; field < input_.fields.size(); ++field) {
-        has_typed_value |= input_.used[field] && input_.fields[field].type.type != Type::string &&
+        has_typed_value |= is_parsed(input_, field) && input_.fields[field].type.type != Type::string &&
                            is_filled(row, layout.columns[field].value());
       }
     }
@@ -122,7 +125,7 @@ class LayoutSearch {
   std::optional<CsvHeader> read_as_header(bool& is_open) {
     std::optional<CsvHeader> best;
     for (const char separator : separators_) {
-      const CsvRow row = split_row(rest(), {separator, input_.file}, cell_ends_);
+      const CsvRow row = split_row(rest(), {separator, input_}, cell_ends_);
       // With no fields to end it, the search goes on through rows of data.
       if (input_.fields.empty() && at_.lines > 0 && (row.fault != RowFault::none || row.cells > limits::fields))
         continue;
@@ -141,11 +144,56 @@ class LayoutSearch {
     return best;
   }
 
+  /// A SQL table's cells go by position. Its first row of the right width is a header if it spells the columns' names.
+  std::optional<CsvLayout> fit_table() {
+    const Progress first = at_;
+    for (std::size_t tried = 0; tried < searched_csv_rows && !rest().text.empty(); ++tried, skip_line()) {
+      for (const char separator : separators_) {
+        CsvLayout layout = layout_by_position(input_, separator);
+        const CsvRow row = split_row(rest(), {separator, input_}, cell_ends_);
+        if (row.fault == RowFault::incomplete && separator == separators_.front()) return std::nullopt;
+        if (row.fault == RowFault::comment || row.text.empty()) break;
+        if (row.fault == RowFault::none && take_names(row, layout)) return layout;
+        layout.preamble = first;
+        // Flink reads any row where errors are ignored, and never looks for another separator.
+        const bool is_row = row.cells == layout.cells || ignores_errors(input_);
+        if (is_row && separator == separators_.front()) return layout;
+        if (is_row) return at_ = first, fit_fields();
+      }
+    }
+    const bool may_wait = rest().text.empty() && head_.more_follows && head_.text.size() <= limits::row_bytes;
+    at_ = first;
+    return may_wait ? std::nullopt : fit_fields();
+  }
+
+  /// If the row just split is a header, puts it into the layout.
+  bool take_names(const CsvRow& row, CsvLayout& layout) const {
+    CsvLayout named = layout;
+    for (std::size_t field = 0; field < input_.fields.size(); ++field) {
+      if (layout.columns[field]) named.names.push_back(input_.fields[field].name);
+    }
+    const RepeatedHeader::Match match = RepeatedHeader(input_, named, values_).match(row.text);
+    if (match == RepeatedHeader::Match::other_columns) {
+      refuse(
+          "this header has the table's columns in another order, or others too, and CSV is read by position. "
+          "Declare the columns as the file has them, or set 'weir.header' = 'true' to find them by name.");
+    }
+    Bytes unescaped;
+    const bool is_lone_name =
+        layout.cells == 1 && row.cells == 1 &&
+        fold_case(trimmed(read_cell_text(row.text, unescaped, {layout.separator, input_}).text)) ==
+            fold_case(named.names[0]);
+    if (match == RepeatedHeader::Match::none && !is_lone_name) return false;
+    layout = std::move(named);
+    layout.preamble = {at_.bytes + row.extent.bytes, at_.lines + row.extent.lines};
+    return true;
+  }
+
   /// With no header, the separator is the one that fits the fields best. Rows vote only until one leads with a
   /// well-typed row, so that a pipe need not wait for more and a file reads like it.
   std::optional<CsvLayout> fit_fields() {
-    CsvLayout layout{.separator = separators_.front(), .cells = input_.fields.size(), .columns{}, .preamble = at_};
-    for (std::size_t field = 0; field < layout.cells; ++field) layout.columns.emplace_back(field);
+    CsvLayout layout = layout_by_position(input_, separators_.front());
+    layout.preamble = at_;
     if (layout.cells == 1 || separators_.size() == 1) return layout;
 
     std::vector<Lines> unread(separators_.size(), rest());
@@ -175,7 +223,7 @@ class LayoutSearch {
   /// Takes a row: one vote if it has the right width, and another for the right types. Empty if no row is whole yet.
   std::optional<std::size_t> take_vote(const CsvLayout& layout, char separator, Lines& lines) {
     if (lines.text.empty()) return std::nullopt;
-    const CsvSyntax syntax(separator, input_.file);
+    const CsvSyntax syntax(separator, input_);
     const std::span ends = std::span(cell_ends_).first(layout.cells + 1);
     const CsvRow row = split_row(lines, syntax, ends);
     if (row.fault == RowFault::incomplete) return std::nullopt;
@@ -194,7 +242,7 @@ class LayoutSearch {
     std::size_t rows = 0;
     const std::span ends = std::span(cell_ends_).first(stated + 1);
     for (Lines lines{head_.text.substr(layout.preamble.bytes), head_.more_follows}; !lines.text.empty();) {
-      const CsvRow row = split_row(lines, {layout.separator, input_.file}, ends);
+      const CsvRow row = split_row(lines, {layout.separator, input_}, ends);
       if (row.fault == RowFault::incomplete) return false;
       lines.text.remove_prefix(row.extent.bytes);
       if (is_empty_row(row.text, layout.separator) || header.match(row.text) != RepeatedHeader::Match::none) continue;
@@ -225,15 +273,32 @@ class LayoutSearch {
 
 }  // namespace
 
+CsvLayout layout_by_position(const InputPlan& input, char separator) {
+  CsvLayout layout{.separator = separator, .cells = 0, .columns{}, .preamble{}};
+  for (std::size_t field = 0; field < input.fields.size(); ++field) {
+    layout.columns.push_back(is_in_row(input, field) ? std::optional(layout.cells++) : std::nullopt);
+  }
+  return layout;
+}
+
+bool keeps_empty_rows(const InputPlan& input) noexcept {
+  if (!input.sql || input.time_field) return false;
+  const auto is_no_text = [](const SqlField& field) {
+    return field.source == FieldSource::row && field.type.kind != SqlType::Kind::string;
+  };
+  return input.sql->ignores_errors || std::ranges::count(input.file.null, "") > 0 ||
+         std::ranges::none_of(input.sql->fields, is_no_text);
+}
+
 bool fits_types(const InputPlan& input, const CsvLayout& layout, const ValueParser& values, CsvSyntax syntax,
                 std::string_view row, std::span<const std::uint32_t> cell_ends) {
   Bytes unescaped;
   for (std::size_t field = 0; field < input.fields.size(); ++field) {
-    if (!input.used[field]) continue;
+    if (!is_parsed(input, field)) continue;
     const CsvCell cell = read_cell_text(cell_at(row, cell_ends, layout.columns[field].value()), unescaped, syntax);
     if (cell.text.empty() || cell.text == "\\N" || values.spells_null(cell.text)) continue;
     Value value;
-    if (values.parse(cell.text, input.fields[field].type, value, input.own_unit(field)) == Flaw::malformed)
+    if (values.of(field).parse(cell.text, input.fields[field].type, value, input.own_unit(field)) == Flaw::malformed)
       return false;
   }
   return true;

@@ -34,6 +34,12 @@ struct CsvLayout {
 /// How far down the header may stand, and how many rows vote on the separator where there is none.
 inline constexpr std::size_t searched_csv_rows = 100;
 
+/// The layout of rows whose cells are the fields in their order.
+[[nodiscard]] CsvLayout layout_by_position(const InputPlan& input, char separator);
+
+/// Whether a row of empty cells is a row. It is one where Flink can read it.
+[[nodiscard]] bool keeps_empty_rows(const InputPlan& input) noexcept;
+
 /// Whether the used cells of a split row are of their types. An empty cell is of any.
 [[nodiscard]] bool fits_types(const InputPlan& input, const CsvLayout& layout, const ValueParser& values,
                               CsvSyntax syntax, std::string_view row, std::span<const std::uint32_t> cell_ends);

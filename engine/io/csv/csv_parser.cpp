@@ -7,6 +7,7 @@
 
 #include "io/csv/csv_escapes.hpp"
 #include "io/text/lines.hpp"
+#include "plan/input_rules.hpp"
 #include "types/utf8.hpp"
 
 namespace weir {
@@ -53,12 +54,13 @@ CsvParser::CsvParser(const InputPlan& input, const CsvLayout& layout, const Valu
       layout_(layout),
       values_(values),
       scanner_(scanner),
-      syntax_(layout.separator, input.file),
+      syntax_(layout.separator, input),
+      keeps_empty_rows_(keeps_empty_rows(input)),
       header_(input, layout, values),
       cell_ends_(layout.cells) {
   for (std::size_t field = 0; field < input.fields.size(); ++field) {
-    if (input.used[field])
-      columns_.emplace_back(input, field, layout.columns[field].value(), syntax_, values, scanner.vectors);
+    if (is_parsed(input, field))
+      columns_.emplace_back(input, field, layout.columns[field].value(), syntax_, values.of(field), scanner.vectors);
   }
 }
 
@@ -91,6 +93,7 @@ bool CsvParser::try_scan(std::string_view text, Progress& at, std::size_t end, B
   // The scanner knows only RFC 4180.
   const bool has_backslashes = scan.has_backslashes && may_hold_escapes(segment);
   if ((!syntax_.quotes && scan.has_quotes) || (syntax_.escapes && has_backslashes)) return false;
+  if (input_.sql && has_unusual_signs(segment, scan)) return false;
   if (!input_.file.header && scan.has_non_ascii && has_part(segment, byte_order_mark)) return false;
 
   CellTable table{text, bounds_.data(), cells, scan.lines, cells, scan.has_crlf ? 1U : 0U};
@@ -109,25 +112,38 @@ bool CsvParser::try_scan(std::string_view text, Progress& at, std::size_t end, B
 }
 
 bool CsvParser::split_rows(Lines lines, Progress& at, std::size_t end, BatchFiller& filler) {
-  const std::size_t begin = at.bytes;
   const std::size_t stride = layout_.cells + 1;
   std::size_t rows = 0;
+  std::size_t converted = at.bytes;
+  const auto convert_rows = [&](std::size_t cells) {
+    const std::string_view segment = lines.text.substr(converted, at.bytes - converted);
+    CellTable table{lines.text,       bounds_.data(),           stride, std::exchange(rows, 0), cells, 0,
+                    is_utf8(segment), may_hold_escapes(segment)};
+    table.is_unusual = syntax_.is_unusual();
+    convert(table, filler);
+  };
   while (at.bytes < end) {
     const std::string_view before = lines.text.substr(0, at.bytes);
     if (!input_.file.header && lines.text.substr(at.bytes).starts_with(byte_order_mark))
       at.bytes += byte_order_mark.size();
+    while (syntax_.has_comments && lines.text[at.bytes] == ' ') ++at.bytes;
     const CsvRow row = split_row({lines.text.substr(at.bytes), lines.more_follows}, syntax_, cell_ends_);
     if (row.fault == RowFault::incomplete) return false;
     const auto start = static_cast<std::uint32_t>(at.bytes);
     const std::uint32_t line = at.lines;
     at = {start + row.extent.bytes, line + row.extent.lines};
-    if (row.fault == RowFault::none && is_empty_row(row.text, layout_.separator) && !is_lone_null(row.text)) continue;
+    if (is_no_row(row)) continue;
     if (row.extent.lines > 1 && row.fault == RowFault::none)
       doubt_quotes({lines.text.substr(start, row.extent.bytes)}, line);
-    if (row.cells != layout_.cells) {
+    if (row.cells != layout_.cells && !takes_odd_width(row)) {
       if (row.cells > 0 && row.cells < layout_.cells) doubt_short_row(row, before, line);
       reject(row, line, filler);
       continue;
+    }
+    // A short row is a table of its own.
+    if (row.cells < layout_.cells) {
+      convert_rows(layout_.cells);
+      converted = start;
     }
     if (bounds_.size() < (rows + 1) * stride) bounds_.resize(2 * (rows + 1) * stride);
     std::uint32_t* bounds = bounds_.data() + (rows * stride);
@@ -136,16 +152,34 @@ bool CsvParser::split_rows(Lines lines, Progress& at, std::size_t end, BatchFill
     filler.reserve(rows + 1);
     filler.next_lines()[rows] = line;
     filler.next_starts()[rows++] = start;
+    if (row.cells < layout_.cells) convert_rows(row.cells);
   }
-  const std::string_view segment = lines.text.substr(begin, at.bytes - begin);
-  convert({lines.text, bounds_.data(), stride, rows, layout_.cells, 0, is_utf8(segment), may_hold_escapes(segment)},
-          filler);
+  convert_rows(layout_.cells);
   return true;
+}
+
+bool CsvParser::is_no_row(const CsvRow& row) const noexcept {
+  if (row.fault != RowFault::none) return row.fault == RowFault::comment;
+  if (!is_empty_row(row.text, layout_.separator) || is_lone_null(row.text)) return false;
+  if (!keeps_empty_rows_ || (row.text.empty() && (syntax_.has_comments || input_.origin == Origin::kafka))) return true;
+  return row.cells != layout_.cells && !takes_odd_width(row);
+}
+
+bool CsvParser::takes_odd_width(const CsvRow& row) const noexcept {
+  if (!input_.sql || row.fault != RowFault::none) return false;
+  if (row.cells < layout_.cells) return input_.sql->ignores_errors;
+  return row.cells == layout_.cells + 1 && cell_ends_.back() + 1 == row.text.size();
+}
+
+bool CsvParser::has_unusual_signs(std::string_view segment, const CsvScan& scan) const noexcept {
+  if (syntax_.quote != '"' && (scan.has_quotes || has_part(segment, syntax_.quote))) return true;
+  if (syntax_.has_flink_escapes && has_part(segment, syntax_.escape)) return true;
+  return syntax_.has_comments && (scan.has_padding || segment.starts_with('#') || has_part(segment, "\n#"));
 }
 
 bool CsvParser::is_lone_null(std::string_view row) const noexcept {
   return row.empty() && layout_.cells == 1 && input_.origin == Origin::file && input_.file.header &&
-         input_.fields.size() == 1 && input_.fields.front().type.type == Type::string;
+         input_.given_fields() == 1 && input_.fields.front().type.type == Type::string;
 }
 
 bool CsvParser::may_hold_escapes(std::string_view segment) const noexcept {
@@ -157,7 +191,7 @@ void CsvParser::convert(const CellTable& table, BatchFiller& filler) {
   const auto reject_row = [&](std::size_t row, const char* reason) {
     filler.reject(filler.next_lines()[row], reason, table.row_text(row));
   };
-  if (const std::optional<std::size_t> column = header_.watched_column()) {
+  if (const std::optional<std::size_t> column = header_.watched_column(); column && table.cells == layout_.cells) {
     for (std::size_t row = 0; row < table.rows; ++row) {
       if (!header_.may_be_name(table.cell(row, *column))) continue;
       if (header_.match(table.row_text(row)) != RepeatedHeader::Match::none) reject_row(row, "the row is a header");
@@ -187,10 +221,12 @@ void CsvParser::reject(const CsvRow& row, std::uint32_t line, BatchFiller& fille
     reason = "the row has " + count_of_cells(row.cells) + ", but " +
              (!is_as_stated        ? "the first rows have "
               : input_.file.header ? "the header has "
+              : input_.sql         ? "the table has "
                                    : "fields lists ") +
              std::to_string(layout_.cells);
     if (row.cells > layout_.cells) reason += ": a cell that holds the separator needs quotes";
-    if (layout_.cells == 1) reason += ", or set another separator";
+    if (layout_.cells == 1)
+      reason += input_.sql ? ", or use 'format' = 'raw' for whole lines" : ", or set another separator";
   }
   if (!input_.file.escape && has_part(row.text, '\\')) {
     reason.append("; ").append(escape_advice);
@@ -255,17 +291,19 @@ std::string_view CsvParser::spelling(std::string_view text, std::size_t field) {
 }
 
 void CsvParser::whole_row(std::string_view text, std::span<Value> values) {
-  const std::string_view row = first_row(text);
+  const CsvRow row = split_row({text}, syntax_, cell_ends_);
   row_unescaped_.clear();
-  static_cast<void>(row_unescaped_.room(row.size()));
+  static_cast<void>(row_unescaped_.room(row.text.size()));
   row_wides_.resize(input_.fields.size());
   for (std::size_t field = 0; field < input_.fields.size(); ++field) {
     values[field] = Value();
-    if (!layout_.columns[field]) continue;
-    const CsvCell cell = read_cell_text(cell_at(row, cell_ends_, *layout_.columns[field]), row_unescaped_, syntax_);
+    if (!layout_.columns[field] || *layout_.columns[field] >= row.cells) continue;
+    const CsvCell cell =
+        read_cell_text(cell_at(row.text, cell_ends_, *layout_.columns[field]), row_unescaped_, syntax_);
     const FieldType type = input_.fields[field].type;
-    if (means_null(cell, type, values_)) continue;
-    const Flaw flaw = values_.parse(cell.text, type, values[field], input_.own_unit(field), &row_wides_[field]);
+    if (means_null(cell, type, values_.of(field))) continue;
+    const Flaw flaw =
+        values_.of(field).parse(cell.text, type, values[field], input_.own_unit(field), &row_wides_[field]);
     if (flaw != Flaw::none) values[field] = cell.text;
   }
 }

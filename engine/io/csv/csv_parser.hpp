@@ -48,6 +48,12 @@ class CsvParser final : public RowParser {
 
   /// In a file of one string column `""` is the empty string, which leaves only a blank line for null.
   [[nodiscard]] bool is_lone_null(std::string_view row) const noexcept;
+  /// It is a comment, or empty.
+  [[nodiscard]] bool is_no_row(const CsvRow& row) const noexcept;
+  /// Whether a SQL table reads a row that has another number of cells than it has columns.
+  [[nodiscard]] bool takes_odd_width(const CsvRow& row) const noexcept;
+  /// Whether the scanner could misread these lines of a SQL table.
+  [[nodiscard]] bool has_unusual_signs(std::string_view segment, const CsvScan& scan) const noexcept;
   void reject(const CsvRow& row, std::uint32_t line, BatchFiller& filler) const;
   [[nodiscard]] bool may_hold_escapes(std::string_view segment) const noexcept;
   void convert(const CellTable& table, BatchFiller& filler);
@@ -63,6 +69,7 @@ class CsvParser final : public RowParser {
   const ValueParser& values_;
   CsvScanner scanner_;
   CsvSyntax syntax_;
+  bool keeps_empty_rows_;
   RepeatedHeader header_;
   std::vector<CsvColumn> columns_;
   std::vector<std::uint32_t> bounds_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/input_rules.hpp"
 #include "types/limits.hpp"
 #include "types/utf8.hpp"
 
@@ -15,7 +16,7 @@ void drop_empty_last(std::vector<std::u32string>& names) {
 }  // namespace
 
 RepeatedHeader::RepeatedHeader(const InputPlan& input, const CsvLayout& layout, const ValueParser& values)
-    : syntax_(layout.separator, input.file) {
+    : syntax_(layout.separator, input) {
   for (const std::string& name : layout.names) names_.push_back(fold_case(name));
   drop_empty_last(names_);
   // In one column, the name is as likely a value.
@@ -37,14 +38,14 @@ RepeatedHeader::RepeatedHeader(const InputPlan& input, const CsvLayout& layout, 
     if (!layout.columns[field]) continue;
     columns_.push_back(*layout.columns[field]);
     const FieldType type = input.fields[field].type;
-    if (is_bad_row || !input.used[field] || std::ranges::count(tried, type) > 0) continue;
+    if (is_bad_row || !is_parsed(input, field) || std::ranges::count(tried, type) > 0) continue;
     tried.push_back(type);
     is_bad_row = std::ranges::none_of(layout.names, [&](const std::string& name) {
       Value value;
-      return name.empty() || values.spells_null(name) || values.parse(name, type, value) == Flaw::none;
+      return name.empty() || values.spells_null(name) || values.of(field).parse(name, type, value) == Flaw::none;
     });
   }
-  if (!is_bad_row && !columns_.empty()) watched_column_ = columns_.front();
+  if ((!is_bad_row || ignores_errors(input)) && !columns_.empty()) watched_column_ = columns_.front();
 }
 
 RepeatedHeader::Match RepeatedHeader::match(std::string_view row) {

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
-#include <weir/spec.hpp>
 
 #include "io/text/text_format.hpp"
+#include "plan/input_rules.hpp"
 #include "types/bytes.hpp"
 #include "types/text.hpp"
 
@@ -21,13 +21,24 @@ inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 struct CsvSyntax {
   // Implicit: a separator alone means RFC 4180.
   CsvSyntax(char between_cells) noexcept : separator(between_cells) {}
-  CsvSyntax(char between_cells, const FileSpec& keys) noexcept
-      : separator(between_cells), quotes(keys.quote.value_or(true)), escapes(keys.escape.value_or(false)) {}
+  CsvSyntax(char between_cells, const InputPlan& input) noexcept;
+
+  /// It has a quote or an escape that the quick paths do not know.
+  [[nodiscard]] bool is_unusual() const noexcept { return (quotes && quote != '"') || has_flink_escapes; }
 
   char separator;
   bool quotes = true;
   /// A backslash makes text of the character after it, be that a separator, a quote or a line end.
   bool escapes = false;
+
+  // These are for SQL tables.
+  char quote = '"';
+  char escape = '\\';
+  /// They are fewer than MySQL's, and none is null.
+  bool has_flink_escapes = false;
+  /// Blanks are text, so a quote opens a cell only as its first character.
+  bool keeps_blanks = false;
+  bool has_comments = false;
 };
 
 enum class RowFault : std::uint8_t {
@@ -40,6 +51,8 @@ enum class RowFault : std::uint8_t {
   too_long,
   /// Each line end is escaped, up to the end of the input or the limit of a row. The row has all those lines.
   endless,
+  /// No row, and no mistake.
+  comment,
 };
 
 struct CsvRow {

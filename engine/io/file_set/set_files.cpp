@@ -82,7 +82,7 @@ void SetFiles::scan_times_of(SetFile& file) {
   const bool reads_all = options_.scan.reach == TimeScan::Reach::all_rows;
   const std::shared_ptr<OpenFile> open = open_reader_of(
       file, {reads_all ? options_.chunk_bytes : FileHead::bytes_behind_first_line, [](LogLevel, std::string_view) {}});
-  if (open) file.floors = scan_times(*open->reader, input_, options_.scan);
+  if (open) file.floors = scan_times(*open->reader, open->input, options_.scan);
   file.watermark.set(file.own_watermark(input_));
 }
 

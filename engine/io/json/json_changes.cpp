@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "io/text/lines.hpp"
+#include "plan/input_rules.hpp"
 #include "types/format.hpp"
 #include "types/text.hpp"
 #include "types/utf8.hpp"
@@ -32,8 +33,10 @@ Value kept_in(Bytes& bytes, const Value& wide) {
 ChangeParser::ChangeParser(const InputPlan& input, const ValueParser& values)
     : JsonParser(input, values),
       schemas_(input),
-      decoded_(
-          ValueParser({.time_zone = input.file.time_zone, .repeated_hour = input.file.repeated_hour}).for_literals()),
+      decoded_(value_parser_of(input, {.epoch_unit = input.resolution,
+                                       .time_zone = input.file.time_zone,
+                                       .repeated_hour = input.file.repeated_hour})
+                   .for_literals()),
       changes_(2) {}
 
 Progress ChangeParser::parse_lines(std::string_view text, std::size_t stop, BatchFiller& filler) {
@@ -54,6 +57,7 @@ Progress ChangeParser::parse_lines(std::string_view text, std::size_t stop, Batc
     } else if (!read_event({*line.places, row_text})) {
       filler.reject(at.lines, fault_, row_text);
     } else {
+      for (std::string& reason : nulled_) filler.note_nulled(at.lines, std::move(reason));
       for (const Change& change : std::span(changes_).first(change_count_)) {
         filler.reserve(1);
         for (const std::size_t field : filler.used_fields())
@@ -94,6 +98,7 @@ void ChangeParser::begin_event(const Row& row) {
   column_spellings_ =
       &schemas_.spellings(schema.kind == JsonPlace::Kind::container ? container_text(row.text, schema.index) : "");
   change_count_ = 0;
+  nulled_.clear();
 }
 
 ChangeParser::Change& ChangeParser::add_change(RowChange kind) {
@@ -125,8 +130,12 @@ bool ChangeParser::read_event(const Row& row) {
     tables_.emplace_back(table.text());
   }
   if (op == "c" || op == "r") return read_new_row(row, false);
-  if (op.empty()) return refuse(R"(this is not a change event: it has no "op". For plain rows, set format = "jsonl")");
+  if (op.empty()) {
+    return refuse(R"(this is not a change event: it has no "op". For plain rows, set )" +
+                  std::string(input_.sql ? "'format' = 'json'" : R"(format = "jsonl")"));
+  }
   if (op != "u" && op != "d" && op != "t") return refuse("op: " + quoted_excerpt(op) + " is none of c, r, u, d and t");
+  if (input_.table_key.empty() && input_.sql) return read_old_and_new(row, op);
   if (input_.table_key.empty()) {
     return refuse(fmt::format("this event {}, and a source takes only new rows. A [[table]] follows changes",
                               op == "u"   ? "updates a row"
@@ -137,14 +146,35 @@ bool ChangeParser::read_event(const Row& row) {
   return op == "u" ? read_new_row(row, true) : read_delete(row);
 }
 
+bool ChangeParser::read_old_and_new(const Row& row, std::string_view op) {
+  if (op == "t") return refuse("this event truncates the table, and does not say which rows go");
+  if (!row.places.event->has_before) {
+    return refuse(fmt::format(R"(the {} has no "before", so its old row cannot be taken back. Have the database log )"
+                              "whole rows (REPLICA IDENTITY FULL in PostgreSQL)",
+                              op == "u" ? "update" : "delete"));
+  }
+  if (!read_image(row, row.places.event->before, op == "u" ? RowOp::replaced : RowOp::deleted)) return false;
+  return op == "d" || read_new_row(row, false);
+}
+
+bool ChangeParser::read_image(const Row& row, std::span<const JsonPlace> places, RowOp op) {
+  std::vector<Value>& values = add_change(RowChange::put).values;
+  for (std::size_t field = 0; field < input_.fields.size(); ++field) {
+    if (!is_parsed(input_, field) || read_column(row, places[field], field, values[field])) continue;
+    if (!ignores_errors(input_)) return false;
+    nulled_.push_back(fault_);
+    values[field] = {};
+  }
+  if (const std::optional<std::size_t> field = op_field_of(input_)) values[*field] = static_cast<std::int64_t>(op);
+  return true;
+}
+
 bool ChangeParser::read_new_row(const Row& row, bool is_update) {
   if (!row.places.event->has_after) return refuse(R"(the event's "after" is not an object, so it has no row)");
-  Change& put = add_change(RowChange::put);
-  for (std::size_t field = 0; field < input_.fields.size(); ++field) {
-    if (input_.used[field] && !read_column(row, row.places.fields[field], field, put.values[field])) return false;
-  }
+  if (!read_image(row, row.places.fields, RowOp::added)) return false;
   if (!is_update || !row.places.event->has_before) return true;
 
+  Change& put = changes_.front();
   Change& old = add_change(RowChange::erase);
   if (!read_old_key(row, old)) return false;
   const auto is_unknown = [&](std::size_t field) { return old.values[field].is_null(); };
@@ -230,13 +260,18 @@ bool ChangeParser::read_column(const Row& row, JsonPlace place, std::size_t fiel
   return read_as_written(row, place, field, value);
 }
 
+std::optional<TimeUnit> ChangeParser::stamp_unit(const Row& row, std::size_t field) const {
+  if (row.places.event->is_column[field]) return std::nullopt;
+  return unit_of_stamp(input_.sql ? input_.sql->fields[field].member : input_.fields[field].name);
+}
+
 bool ChangeParser::is_coded_number(const Row& row, const JsonToken& token, std::size_t field) const {
   using Kind = ColumnSpelling::Kind;
   const Type type = input_.fields[field].type.type;
   const Kind kind = (*column_spellings_)[field].kind;
   if (kind == Kind::days || kind == Kind::local_time) return type == Type::timestamp || type == Type::string;
   if (type != Type::timestamp) return false;
-  if (!row.places.event->is_column[field] && unit_of_stamp(input_.fields[field].name)) return true;
+  if (stamp_unit(row, field) || is_of_kind(input_, field, SqlType::Kind::date)) return true;
   // With no schema, a date from a real connector would pass for the first minutes of 1970.
   constexpr std::size_t digits_of_days = 5;
   const bool may_be_days =
@@ -248,13 +283,14 @@ bool ChangeParser::is_coded_number(const Row& row, const JsonToken& token, std::
 
 bool ChangeParser::read_number(const Row& row, const JsonToken& token, std::size_t field, Value& value) {
   using Kind = ColumnSpelling::Kind;
-  const ColumnSpelling spelling = (*column_spellings_)[field];
+  ColumnSpelling spelling = (*column_spellings_)[field];
+  if (spelling.kind <= Kind::plain && is_of_kind(input_, field, SqlType::Kind::date)) spelling.kind = Kind::days;
   const std::string& name = input_.fields[field].name;
   const auto refuse_as = [&](std::string_view what) {
     value = token.text();
     return refuse(fmt::format("{}: {} {}", name, quoted_excerpt(token.text()), what));
   };
-  const std::optional<TimeUnit> stamp = row.places.event->is_column[field] ? std::nullopt : unit_of_stamp(name);
+  const std::optional<TimeUnit> stamp = stamp_unit(row, field);
   if (!stamp && spelling.kind == Kind::no_instant)
     return refuse_as("is a time of day, a duration or a year. Declare it as int");
   if (!stamp && spelling.kind == Kind::unknown) {
@@ -262,7 +298,7 @@ bool ChangeParser::read_number(const Row& row, const JsonToken& token, std::size
         "may be a date in days, and the event has no schema to say so. Set the converter's schemas.enable "
         "to true, or declare it as int, or set epoch_unit");
   }
-  const bool is_days = spelling.kind == Kind::days;
+  const bool is_days = !stamp && spelling.kind == Kind::days;
   Parsed ticks = parse_int(token.text(), {});
   const bool fits = ticks.ok() && !__builtin_mul_overflow(ticks.bits, is_days ? 86400 : 1, &ticks.bits);
   std::string text = fits ? time_text(ticks.bits, stamp.value_or(static_cast<TimeUnit>(spelling.scale))) : "";
@@ -298,13 +334,13 @@ bool ChangeParser::read_decoded(std::string_view text, std::size_t field, Value&
   const FieldType type = input_.fields[field].type;
   last_decoded_ = text;
   Int128 units = 0;
-  const Flaw flaw = decoded_.parse(text, type, value, {}, &units);
+  const Flaw flaw = decoded_.of(field).parse(text, type, value, {}, &units);
   if (flaw == Flaw::none && value.is_wide()) value = kept_in(kept_.emplace_back(), value);
   if (flaw == Flaw::none && type.type != Type::string) return true;
   Bytes& kept = kept_.emplace_back();
   kept.append(text);
   value = kept.view();
-  return flaw == Flaw::none || refuse(input_.fields[field].name + ": " + decoded_.explain(flaw, text, type));
+  return flaw == Flaw::none || refuse(input_.fields[field].name + ": " + decoded_.of(field).explain(flaw, text, type));
 }
 
 }  // namespace weir

@@ -6,11 +6,13 @@
 
 #include "io/json/json_change_types.hpp"
 #include "io/json/json_parser.hpp"
+#include "plan/input_rules.hpp"
 
 namespace weir {
 
 /// Reads lines that are each one of Debezium's change events. A table gets every change, as `RowBatch::changes`.
-/// A source gets the new rows, and any other change is a bad row.
+/// A SQL job's source gets each old row and each new one, with its `RowOp`. Any other source gets the new rows, and
+/// any other change is a bad row.
 class ChangeParser final : public JsonParser {
  public:
   ChangeParser(const InputPlan& input, const ValueParser& values);
@@ -35,6 +37,9 @@ class ChangeParser final : public JsonParser {
 
   // Each of these returns false, with `fault_` set, for a bad event.
   [[nodiscard]] bool read_event(const Row& row);
+  [[nodiscard]] bool read_old_and_new(const Row& row, std::string_view op);
+  /// Adds a change with the fields in these places.
+  [[nodiscard]] bool read_image(const Row& row, std::span<const JsonPlace> places, RowOp op);
   [[nodiscard]] bool read_new_row(const Row& row, bool is_update);
   [[nodiscard]] bool read_delete(const Row& row);
   [[nodiscard]] bool read_old_key(const Row& row, Change& change);
@@ -47,6 +52,8 @@ class ChangeParser final : public JsonParser {
   [[nodiscard]] bool refuse(std::string reason);
 
   [[nodiscard]] JsonToken token_at(JsonPlace place) const noexcept;
+  /// Of a time that Debezium has put on the event.
+  [[nodiscard]] std::optional<TimeUnit> stamp_unit(const Row& row, std::size_t field) const;
   /// Whether `read_number` knows more of this field's numbers than the input's keys do.
   [[nodiscard]] bool is_coded_number(const Row& row, const JsonToken& token, std::size_t field) const;
 
@@ -58,6 +65,8 @@ class ChangeParser final : public JsonParser {
   std::vector<std::string> tables_;
   std::vector<Change> changes_;
   std::size_t change_count_ = 0;
+  /// Why values of the last event became null.
+  std::vector<std::string> nulled_;
   /// Text that is not in the lines: the batch's, and behind it that of the last `whole_row`.
   std::deque<Bytes> kept_;
   std::size_t kept_for_batch_ = 0;

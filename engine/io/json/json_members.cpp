@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <weir/error.hpp>
 
+#include "plan/input_rules.hpp"
 #include "plan/place.hpp"
 #include "state/saved.hpp"
 #include "types/text.hpp"
@@ -81,7 +82,7 @@ void MemberCheck::note_outline(const JsonPlaces& places) {
                           (places.event && places.event->before[field].kind != JsonPlace::Kind::missing);
     if (!is_there) continue;
     findings_[field].has_own_name = true;
-    if (!findings_[field].has_other_case || !input_.used[field]) continue;
+    if (!findings_[field].has_other_case || !is_parsed(input_, field)) continue;
     // The earlier rows have gone on, with a value that may be another member's.
     const std::string& other = std::ranges::find(spellings_, field, &JsonSpelling::field)->name;
     throw Error(ErrorKind::data,
@@ -115,7 +116,8 @@ void MemberCheck::note_member(std::string_view name) {
   if (!search_->compared.emplace(name).second) return;
   for (std::size_t field = 0; field < findings_.size(); ++field) {
     Finding& finding = findings_[field];
-    if (!input_.used[field] || finding.has_own_name || finding.has_other_case || !finding.suspect.empty()) continue;
+    if (!is_parsed(input_, field) || finding.has_own_name || finding.has_other_case || !finding.suspect.empty())
+      continue;
     if (is_near_name(input_.fields[field].name, name)) finding.suspect = name;
   }
 }
@@ -123,7 +125,8 @@ void MemberCheck::note_member(std::string_view name) {
 void MemberCheck::finish() {
   for (std::size_t field = 0; field < findings_.size(); ++field) {
     const Finding& finding = findings_[field];
-    if (!input_.used[field] || finding.has_own_name || finding.has_other_case || finding.suspect.empty()) continue;
+    if (!is_parsed(input_, field) || finding.has_own_name || finding.has_other_case || finding.suspect.empty())
+      continue;
     if (std::ranges::count(input_.file.optional, input_.fields[field].name) == 0) refuse(field);
   }
   is_over_ = true;

@@ -6,6 +6,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "plan/input_rules.hpp"
 #include "types/text.hpp"
 
 namespace weir {
@@ -15,9 +16,12 @@ namespace dom = simdjson::dom;
 class JsonOutlines::Walk {
  public:
   explicit Walk(const InputPlan& input)
-      : field_count_(input.fields.size()), holds_events_(input.file.format == Format::debezium_json) {
+      : input_(input), field_count_(input.fields.size()), holds_events_(input.file.format == Format::debezium_json) {
     for (std::size_t field = 0; field < field_count_; ++field) {
-      fields_.emplace(input.fields[field].name, field);
+      const FieldSource source = source_of(input, field);
+      if (source == FieldSource::row) fields_.emplace(input.fields[field].name, field);
+      if (source == FieldSource::event && field != input.sql->op_field)
+        metadata_.emplace(input.sql->fields[field].member, field);
       longest_path_ = std::max(longest_path_, input.fields[field].name.size() + longest_prefix.size());
     }
   }
@@ -43,7 +47,7 @@ class JsonOutlines::Walk {
     places.fields.assign(field_count_, {});
     row_ranks_.assign(field_count_, Rank::none);
     holds_events_ ? map_event(places) : map_row(places);
-    return true;
+    return !input_.sql || !input_.sql->needs_all_members || has_all_members(places, fault);
   }
 
   void set_spellings(std::span<const JsonSpelling> spellings) {
@@ -87,6 +91,20 @@ class JsonOutlines::Walk {
     if (other != spellings_.end()) put(other->second, Rank::other_spelling);
   }
 
+  bool has_all_members(const JsonPlaces& places, std::string& fault) const {
+    for (std::size_t field = 0; field < field_count_; ++field) {
+      const SqlField& rule = input_.sql->fields[field];
+      const std::string& name = input_.fields[field].name;
+      const bool is_in_key = input_.origin == Origin::kafka && !input_.used[field] && !rule.member.empty();
+      if (rule.source != FieldSource::row || places.fields[field].kind != JsonPlace::Kind::missing || is_in_key)
+        continue;
+      if (rule.parent && !places.fields[*rule.parent].is_object) continue;
+      fault = name + ": the member is missing, and 'fail-on-missing-field' is set";
+      return false;
+    }
+    return true;
+  }
+
   void map_row(JsonPlaces& places) {
     const bool has_late_members = has(root_, "source") && has(root_, "line") && has(root_, "watermark");
     row_ = has_late_members ? object_in(root_, "row") : std::nullopt;
@@ -122,6 +140,13 @@ class JsonOutlines::Walk {
         if (path == "source.table") event.table = place;
         if (path == "source.ts_ms") event.changed_ms = place;
         if (path == "ts_ms") event.seen_ms = place;
+        if (const auto own = metadata_.find(path); own != metadata_.end()) {
+          places.fields[own->second] = event.before[own->second] = place;
+          row_ranks_[own->second] = Rank::envelope;
+        }
+      }
+      // A SQL table's columns are those of the row alone.
+      if (place.kind == JsonPlace::Kind::scalar && !input_.sql) {
         offer(path, place, Rank::envelope, places.fields, row_ranks_);
         offer(path, place, Rank::envelope, event.before, before_ranks);
       }
@@ -168,13 +193,16 @@ class JsonOutlines::Walk {
   }
 
   [[nodiscard]] JsonPlace place_of(dom::element value) const noexcept {
-    if (!value.is_number()) return {JsonPlace::Kind::container, containers_};
+    if (!value.is_number()) return {JsonPlace::Kind::container, containers_, value.is_object()};
     return {JsonPlace::Kind::scalar, static_cast<std::uint32_t>(value.get_int64().value_unsafe())};
   }
 
+  const InputPlan& input_;
   std::size_t field_count_;
   bool holds_events_;
   std::unordered_map<std::string_view, std::size_t> fields_;
+  /// By their names in a change event.
+  std::unordered_map<std::string_view, std::size_t> metadata_;
   std::map<std::string, std::size_t, std::less<>> spellings_;
   std::size_t longest_path_ = usual_path_bytes;
   dom::parser parser_;

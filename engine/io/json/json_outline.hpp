@@ -25,6 +25,7 @@ struct JsonPlace {
   Kind kind = Kind::missing;
   /// Among the line's scalars, or among its objects and arrays in the order in which they open.
   std::uint32_t index = 0;
+  bool is_object = false;
 };
 
 /// What a change event has besides the row after the change.

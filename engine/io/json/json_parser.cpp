@@ -5,7 +5,9 @@
 #include <numeric>
 
 #include "io/json/json_changes.hpp"
+#include "io/json/json_compact.hpp"
 #include "io/text/lines.hpp"
+#include "plan/input_rules.hpp"
 #include "types/text.hpp"
 #include "types/utf8.hpp"
 
@@ -15,8 +17,8 @@ namespace {
 constexpr std::array<std::pair<std::string_view, TimeUnit>, 4> epoch_units = {
     {{"s", TimeUnit::s}, {"ms", TimeUnit::ms}, {"us", TimeUnit::us}, {"ns", TimeUnit::ns}}};
 
-/// Two fields may read one scalar: `id` and `row.id` of a late row.
-constexpr std::size_t most_readings = 2;
+/// How much text a line's values may come to. Two fields may read one scalar: `id` and `row.id` of a late row.
+constexpr std::size_t most_readings = 2 * compact_json_growth;
 
 using LineStarts = std::array<std::uint32_t, JsonShapes::most_lines + 1>;
 
@@ -43,9 +45,11 @@ JsonParser::JsonParser(const InputPlan& input, const ValueParser& values)
   for (const auto& [name, unit] : epoch_units) late_numbers_.emplace_back(FileSpec{.epoch_unit = unit});
   for (std::size_t field = 0; field < input.fields.size(); ++field) {
     const auto reader = [&](const ValueParser& parser) {
-      return QuickReader(parser, input.fields[field].type, input.own_unit(field), vector_cells());
+      return QuickReader(parser.of(field), input.fields[field].type, input.own_unit(field), vector_cells());
     };
-    if (input.used[field]) readers_.push_back({field, JsonKind::string, reader(texts_), reader(numbers_)});
+    if (is_parsed(input, field))
+      readers_.push_back(
+          {field, JsonKind::string, reader(texts_), reader(numbers_), is_of_kind(input, field, SqlType::Kind::row)});
   }
 }
 
@@ -86,7 +90,10 @@ Progress JsonParser::parse_lines(std::string_view text, std::size_t stop, BatchF
         if (group.places != nullptr && !group.places->is_envelope) continue;
         for (const JsonShapes::Cursor cursor : group.lines) odd_rows[cursor.line] = true;
       }
-      for (FieldReader& reader : readers_) read_column(text, groups, rows, reader, filler, odd_rows);
+      for (FieldReader& reader : readers_) {
+        reader.is_row ? read_presence(groups, reader.field, filler, odd_rows)
+                      : read_column(text, groups, rows, reader, filler, odd_rows);
+      }
     } else {
       odd_rows.set();
     }
@@ -131,6 +138,21 @@ void JsonParser::read_column(std::string_view text, std::span<const JsonShapes::
   for (const std::size_t row : quick.read(cells, filler.column(reader.field), filler.next_row())) odd_rows[row] = true;
 }
 
+void JsonParser::read_presence(std::span<const JsonShapes::Group> groups, std::size_t field, BatchFiller& filler,
+                               RowSet& odd_rows) {
+  ColumnBuffer& out = filler.column(field);
+  for (const JsonShapes::Group& group : groups) {
+    const JsonPlace place = group.places != nullptr ? group.places->fields[field] : JsonPlace();
+    const bool is_scalar = place.kind == JsonPlace::Kind::scalar;
+    for (const JsonShapes::Cursor cursor : group.lines) {
+      out.set(filler.next_row() + cursor.line, place.is_object ? Value(true) : Value());
+      if (is_scalar ? shapes_.tokens_of(place.index)[cursor.line].kind != JsonKind::null
+                    : place.kind == JsonPlace::Kind::container && !place.is_object)
+        odd_rows[cursor.line] = true;
+    }
+  }
+}
+
 void JsonParser::read_odd_row(std::string_view text, std::size_t index, BatchFiller& filler) {
   const std::uint32_t number = filler.next_lines()[index];
   const std::string_view rest = text.substr(filler.next_starts()[index]);
@@ -143,15 +165,18 @@ void JsonParser::read_odd_row(std::string_view text, std::size_t index, BatchFil
     const JsonToken token = place.kind == JsonPlace::Kind::scalar && !line.places->is_envelope
                                 ? shapes_.tokens()[place.index]
                                 : JsonToken();
-    const bool is_plain = token.kind != JsonKind::null && token.kind != JsonKind::escaped_string;
+    const bool is_plain = token.kind != JsonKind::null && token.kind != JsonKind::escaped_string && !reader.is_row;
     if (is_plain && reader.texts.type().type != Type::string) reader.kind = token.kind;
     const QuickReader& quick = token.kind == JsonKind::number ? reader.numbers : reader.texts;
     Value value;
     if (!is_plain || texts_.spells_null(token.text()) || !quick.try_read(token.text(), value)) {
       // All the room at once, so that earlier values stay in place.
       if (unescaped_.empty()) static_cast<void>(unescaped_.room(most_readings * text.size()));
-      if (!read_value({*line.places, row_text}, place, reader.field, unescaped_, value))
-        return filler.reject(number, fault_, row_text);
+      if (!read_value({*line.places, row_text}, place, reader.field, unescaped_, value)) {
+        if (!ignores_errors(input_)) return filler.reject(number, fault_, row_text);
+        filler.note_nulled(number, fault_);
+        value = {};
+      }
     }
     filler.column(reader.field).set(filler.next_row() + index, value);
   }
@@ -176,16 +201,18 @@ bool JsonParser::read_value(const Row& row, JsonPlace place, std::size_t field, 
   };
   value = Value();
   if (place.kind == JsonPlace::Kind::missing) return true;
+  const bool is_row = is_of_kind(input_, field, SqlType::Kind::row);
   if (place.kind == JsonPlace::Kind::container) {
-    const std::string_view text = container_text(row.text, place.index);
-    const Flaw flaw = texts_.parse(text, type, value);
-    return flaw == Flaw::none || refuse(text, texts_.explain(flaw, text, type));
+    if (is_row && place.is_object) return value = true, true;
+    return read_container(container_text(row.text, place.index), field, unescaped, value);
   }
 
   const JsonToken& token = shapes_.tokens()[place.index];
   if (token.kind == JsonKind::null) return true;
-  const ValueParser& parser = parser_for(row.places, token.kind);
+  const ValueParser& parser = parser_for(row.places, token.kind).of(field);
   std::string_view text = token.text();
+  // A late row has its ROWs as `true`.
+  if (is_row && !row.places.is_envelope) return refuse(text, quoted_excerpt(text) + " is not an object");
   if (token.kind == JsonKind::escaped_string) {
     if (!is_utf8(text)) return refuse(text, parser.explain(Flaw::not_utf8, text, type));
     const std::optional<std::string_view> plain = shapes_.outlines().unescape(token);
@@ -198,6 +225,23 @@ bool JsonParser::read_value(const Row& row, JsonPlace place, std::size_t field, 
   const bool names_unit = row.places.epoch_unit.kind == JsonPlace::Kind::scalar;
   const Flaw flaw = parser.parse(text, type, value, names_unit ? std::nullopt : input_.own_unit(field), &wides_[field]);
   return flaw == Flaw::none || refuse(text, parser.explain(flaw, text, type));
+}
+
+bool JsonParser::read_container(std::string_view json, std::size_t field, Bytes& unescaped, Value& value) {
+  const FieldType type = input_.fields[field].type;
+  const ValueParser& parser = texts_.of(field);
+  if (input_.sql && type.type == Type::string) {
+    const std::size_t start = unescaped.size();
+    append_compact_json(json, shapes_.outlines(), unescaped);
+    json = unescaped.view().substr(start);
+  }
+  const bool is_row = is_of_kind(input_, field, SqlType::Kind::row);
+  const Flaw flaw = is_row ? Flaw::malformed : parser.parse(json, type, value);
+  if (flaw == Flaw::none) return true;
+  fault_ = input_.fields[field].name + ": " +
+           (is_row ? quoted_excerpt(json) + " is not an object" : parser.explain(flaw, json, type));
+  value = json;
+  return false;
 }
 
 std::string_view JsonParser::first_row(std::string_view text) { return text.substr(0, find_line_end(text, 0)); }

@@ -54,15 +54,21 @@ class JsonParser : public RowParser {
     JsonKind kind = JsonKind::string;
     QuickReader texts;
     QuickReader numbers;
+    /// It is a ROW of a SQL table, whose value only says whether it is there.
+    bool is_row = false;
   };
   using RowSet = std::bitset<JsonShapes::most_lines>;
 
   /// Writes the field's values in the filler's next rows, but for those that it adds to `odd_rows`.
   void read_column(std::string_view text, std::span<const JsonShapes::Group> groups, std::size_t rows,
                    FieldReader& reader, BatchFiller& filler, RowSet& odd_rows);
+  void read_presence(std::span<const JsonShapes::Group> groups, std::size_t field, BatchFiller& filler,
+                     RowSet& odd_rows);
   /// Reads one of those rows whole, or rejects it.
   void read_odd_row(std::string_view text, std::size_t index, BatchFiller& filler);
   [[nodiscard]] const ValueParser& parser_for(const JsonPlaces& places, JsonKind kind) const;
+  /// As `read_value`, for an object or an array.
+  [[nodiscard]] bool read_container(std::string_view json, std::size_t field, Bytes& unescaped, Value& value);
 
   /// For strings, which are spelled as the input's keys say.
   const ValueParser& texts_;

@@ -11,7 +11,8 @@
 namespace weir {
 
 OneTableCheck::OneTableCheck(const InputPlan& input, std::string place)
-    : place_(std::move(place)), takes_any_table_(std::ranges::count(input.fields, "source.table", &Field::name) > 0) {}
+    : place_(std::move(place)),
+      takes_any_table_(input.sql || std::ranges::count(input.fields, "source.table", &Field::name) > 0) {}
 
 void OneTableCheck::look_at(const ChangeParser& parser) {
   if (takes_any_table_) return;

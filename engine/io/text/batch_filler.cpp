@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "io/text/lines.hpp"
+#include "plan/input_rules.hpp"
 
 namespace weir {
 
 BatchFiller::BatchFiller(const InputPlan& input) : fields_(input.fields) {
   for (std::size_t field = 0; field < fields_.size(); ++field) {
-    if (input.used[field]) used_fields_.push_back(field);
+    if (is_parsed(input, field)) used_fields_.push_back(field);
   }
 }
 
@@ -55,6 +56,9 @@ void BatchFiller::finish() {
   if (bad_rows.empty()) return;
   std::ranges::sort(bad_rows, {}, [](const BadRow& bad) { return std::pair(bad.line, bad.after_rows); });
   bad_rows.erase(std::ranges::unique(bad_rows, {}, &BadRow::line).begin(), bad_rows.end());
+  std::erase_if(batch_->nulled, [&](const NulledValue& value) {
+    return std::ranges::binary_search(bad_rows, value.line, {}, &BadRow::line);
+  });
 
   std::size_t kept = 0;
   std::size_t row = 0;

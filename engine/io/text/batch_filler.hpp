@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "plan/plan.hpp"
@@ -39,6 +40,8 @@ class BatchFiller {
 
   /// In any order of lines. The first reason given for a line stands.
   void reject(std::uint32_t line, std::string reason, std::string_view text);
+  /// In place of `reject`, for a bad value that has become null.
+  void note_nulled(std::uint32_t line, std::string reason) { batch_->nulled.push_back({line, std::move(reason)}); }
   void reject_too_long(std::uint32_t line, std::string_view text);
   /// Before `finish`. One whose reason is emptied is no row at all: it leaves the batch and is not counted.
   [[nodiscard]] std::vector<BadRow>& rejected() noexcept { return batch_->bad_rows; }

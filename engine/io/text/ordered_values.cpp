@@ -6,6 +6,7 @@
 #include <weir/error.hpp>
 
 #include "io/mark.hpp"
+#include "plan/input_rules.hpp"
 #include "types/epoch_doubt.hpp"
 #include "types/numbers.hpp"
 #include "types/utf8.hpp"
@@ -24,12 +25,12 @@ Mark take_mark(std::string_view& bytes) {
 
 OrderedValues::OrderedValues(const InputPlan& input, std::string place) : input_(input), place_(std::move(place)) {
   for (std::size_t field = 0; field < input.fields.size(); ++field) {
-    if (input.used[field] && input.fields[field].type.type == Type::timestamp) times_.push_back({field, {}});
+    if (is_parsed(input, field) && input.fields[field].type.type == Type::timestamp) times_.push_back({field, {}});
   }
   if (input.file.repeated_hour != RepeatedHour::in_order) return;
   FileSpec keys = input.file;
   keys.repeated_hour = RepeatedHour::later;
-  later_.emplace(keys);
+  later_.emplace(value_parser_of(input, keys));
 }
 
 void OrderedValues::settle(RowBatch& batch, const Spelling& spelling, DecimalMarks marks) {
@@ -54,7 +55,8 @@ void OrderedValues::settle_times(RowBatch& batch, TimeField& time, const Spellin
     Value later;
     const bool was_later = std::exchange(is_later, 0) != 0;
     if (back >= long_step &&
-        later_->parse(spelling(row, time.field), type, later, input_.own_unit(time.field)) == Flaw::none &&
+        later_->of(time.field).parse(spelling(row, time.field), type, later, input_.own_unit(time.field)) ==
+            Flaw::none &&
         later.raw_bits() != value.raw_bits()) {
       const Int128 on = Int128{later.raw_bits()} - previous;
       // Rising times go on rising: from midway between the two readings, and once the clocks have gone back.
@@ -68,16 +70,20 @@ void OrderedValues::settle_times(RowBatch& batch, TimeField& time, const Spellin
 
 void OrderedValues::check_unit(const RowBatch& batch, std::size_t row, std::size_t field,
                                const Spelling& spelling) const {
-  if (input_.own_unit(field)) return;
-  const std::string doubt =
-      epoch_doubt(input_.file, input_.fields[field], batch.columns[field][row].raw_bits(), spelling(row, field));
-  if (!doubt.empty()) refuse(batch, row, field, doubt);
+  if (input_.own_unit(field) || is_of_kind(input_, field, SqlType::Kind::date)) return;
+  Field counted = input_.fields[field];
+  std::int64_t number = batch.columns[field][row].raw_bits();
+  // A SQL table's numbers count milliseconds at any resolution.
+  if (input_.sql) number /= powers_of_ten[std::exchange(counted.type.scale, std::uint8_t{3}) - 3];
+  const std::string doubt = epoch_doubt(input_.file, counted, number, spelling(row, field));
+  if (!doubt.empty())
+    refuse(batch, row, field, input_.sql ? doubt + ". In SQL, that is the option 'weir.epoch_unit'" : doubt);
 }
 
 void OrderedValues::check_marks(const RowBatch& batch, const Spelling& spelling, DecimalMarks marks) {
   for (std::size_t row = 0; row < batch.rows && (marks.point || marks.comma); ++row) {
     for (std::size_t field = 0; field < input_.fields.size(); ++field) {
-      const Type type = input_.used[field] ? batch.columns[field][row].type() : Type::null;
+      const Type type = is_parsed(input_, field) ? batch.columns[field][row].type() : Type::null;
       if (type != Type::integer && type != Type::decimal && type != Type::floating) continue;
       const std::string_view text = spelling(row, field);
       const std::size_t at = text.find_first_of(".,");

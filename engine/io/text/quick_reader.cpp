@@ -50,7 +50,9 @@ QuickReader::QuickReader(const ValueParser& parser, FieldType type, std::optiona
   }
   form_.places = places_.value_or(0);
   if (type.type != Type::string && !(places_ && *places_ <= VectorCells::most_places)) vectors_ = nullptr;
-  for (const std::string& spelling : parser.null_spellings()) null_sizes_ |= std::uint64_t{1} << (spelling.size() % 64);
+  for (const std::string& spelling : parser.null_spellings()) {
+    if (!spelling.empty()) null_sizes_ |= std::uint64_t{1} << (spelling.size() % 64);
+  }
 }
 
 std::span<const std::uint32_t> QuickReader::read(const CellSpans& cells, ColumnBuffer& out, std::size_t first) {
@@ -139,7 +141,7 @@ bool QuickReader::try_word(std::string_view text, std::int64_t& word) const {
       parsed = parser_->parse_time(text, static_cast<TimeUnit>(type_.scale), unit_);
       break;
     case Type::floating: parsed = parse_float(text, style_); break;
-    case Type::boolean: parsed = parse_bool(text); break;
+    case Type::boolean: parsed = parser_->parse_flag(text); break;
     default: break;
   }
   word = parsed.bits;

@@ -112,6 +112,17 @@ void check_optional(InputPlan& input, const Place& place) {
     names[i] = input.fields[declared_field(input, names[i], place.entry(i))].name;
 }
 
+void check_raw_fields(const InputPlan& input, const std::optional<KafkaSpec>& kafka, const Place& place) {
+  std::vector<FieldType> types;
+  for (const auto& [name, type] : input.fields) {
+    if (!kafka || (name != kafka->timestamp_field && std::ranges::count(kafka->key_fields, name) == 0))
+      types.push_back(type);
+  }
+  if (types.size() == 1 && types.front() == string_type) return;
+  place.at("fields").refuse(
+      R"(a raw row is one string, as in fields = ["line:string"]. Put the others into `computed`.)");
+}
+
 Origin origin_of(const SourceSpec& source) noexcept {
   if (source.kafka) return Origin::kafka;
   return source.file.path.empty() ? Origin::pushed : Origin::file;
@@ -132,7 +143,7 @@ class InputPlanner {
     const Place place = Place(spec_).at("source").entry(index, source.name);
     const TimeUnit resolution = spec_.time.resolution;
     StreamPlan stream;
-    stream.input = input(source, place);
+    stream.input = input(source, source.computed, place);
     stream.source = index;
     set_lag(stream.input, lag_of(spec_, source), source.lag ? place.at("lag") : Place(spec_).at("time").at("lag"));
     if (spec_.time.max_ahead) stream.input.longest_step = 0;
@@ -151,7 +162,7 @@ class InputPlanner {
     const TableSpec& declared = spec_.tables[index];
     const Place place = Place(spec_).at("table").entry(index, declared.name);
     TablePlan table;
-    table.input = input(declared, place);
+    table.input = input(declared, {}, place);
     set_lag(table.input, spec_.time.lag.value_or(Duration()), Place(spec_).at("time").at("lag"));
     table.key_fields = key_fields(table.input, declared.key, place.at("key"));
     for (const std::size_t field : table.key_fields) {
@@ -173,7 +184,7 @@ class InputPlanner {
 
  private:
   template <typename Declared>
-  InputPlan input(const Declared& declared, const Place& place) {
+  InputPlan input(const Declared& declared, std::span<const ComputedSpec> computed, const Place& place) {
     if (declared.name.empty()) place.refuse("it has no name. Add one, as in name = \"orders\".");
     if (!names_.insert(declared.name).second) {
       place.at("name").refuse("another source or table has this name. Rename one of them.");
@@ -197,13 +208,17 @@ class InputPlanner {
     for (const std::string& field : declared.fields) plan.units.push_back(declared_unit(field));
     plan.checks_members = !spec_.file.empty();
     check_optional(plan, place.at("optional"));
+    if (plan.file.format == Format::raw && spec_.sql.empty()) check_raw_fields(plan, declared.kafka, place);
+    add_computed_fields(plan, computed, place.at("computed"));
     if (declared.time.empty()) return plan;
 
     plan.time_field = declared_field(plan, declared.time, place.at("time"));
     plan.used[*plan.time_field] = true;
     if (const FieldType type = plan.fields[*plan.time_field].type; type.type != Type::timestamp) {
-      place.at("time").refuse(fmt::format("{} is of type {}. Declare it as {}.", in_quotes(declared.time),
-                                          to_string(type), in_quotes(declared.time + ":timestamp")));
+      const std::string way_out = *plan.time_field < plan.given_fields()
+                                      ? "Declare it as " + in_quotes(declared.time + ":timestamp")
+                                      : "Compute a timestamp, as with to_timestamp";
+      place.at("time").refuse(fmt::format("{} is of type {}. {}.", in_quotes(declared.time), to_string(type), way_out));
     }
     return plan;
   }
@@ -278,9 +293,9 @@ std::vector<StreamPlan> plan_inputs(Plan& plan) {
   InputPlanner planner(spec);
   std::vector<StreamPlan> sources;
   for (std::size_t i = 0; i < spec.sources.size(); ++i) sources.push_back(planner.source(i));
-  check_times_agree(spec);
+  if (spec.sql.empty()) check_times_agree(spec);
   for (std::size_t i = 0; i < spec.tables.size(); ++i) plan.tables.push_back(planner.table(i));
-  plan.event_time = !spec.sources.front().time.empty();
+  plan.event_time = std::ranges::any_of(spec.sources, [](const SourceSpec& source) { return !source.time.empty(); });
   return sources;
 }
 

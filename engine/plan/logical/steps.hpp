@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -36,6 +37,8 @@ void lower(Query& query);
 
 // What the steps share.
 
+/// Behind the fields that it has.
+void add_computed_fields(InputPlan& input, std::span<const ComputedSpec> computed, const Place& list);
 /// Leaves `Plan::window` empty for sessions.
 void plan_window(Plan& plan);
 void bind_table_join(Query& query, std::size_t position, const Syntax& on, const Place& place);

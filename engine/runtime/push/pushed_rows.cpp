@@ -82,7 +82,7 @@ void PushedRows::fill(RowBatch& batch, FieldOf field_of) {
 void PushedRows::lay_out(const InputPlan& input, std::span<const Value> values, RowBatch& batch) {
   input_ = &input;
   values_ = values;
-  width_ = input.fields.size();
+  width_ = input.given_fields();
   make_room(input, values.size() == width_ ? 1 : values.size() / width_, batch);
   fill(batch, [](std::size_t position) { return position; });
 }

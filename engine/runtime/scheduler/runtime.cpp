@@ -102,7 +102,7 @@ bool Runtime::call(Inlet& inlet, Call call, std::span<const Value> values, bool 
   if (call == Call::watermark) return deliver(inlet, call, values, 1, true);
 
   const std::size_t width =
-      call == Call::erase ? stages_.plan.tables[feed.index].key_fields.size() : feed.input->fields.size();
+      call == Call::erase ? stages_.plan.tables[feed.index].key_fields.size() : feed.input->given_fields();
   for (std::size_t first = 0; first < values.size(); first += width) {
     std::size_t text_bytes = 0;
     for (const Value& value : values.subspan(first, width)) text_bytes += value.raw_text().size();

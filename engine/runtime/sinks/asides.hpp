@@ -28,7 +28,7 @@ inline void add_late_record(Bytes& to, std::size_t stream, std::int64_t arrival,
 /// `values` has room for the input's fields.
 [[nodiscard]] inline LateRow read_late_record(const Record& record, const char* content, const InputPlan& input,
                                               std::span<Value> values) noexcept {
-  values = values.first(input.fields.size());
+  values = values.first(input.given_fields());
   const char* at = skip_cells(content, 2);
   for (Value& value : values) {
     value = read_cell(at + sizeof(FieldType), load<FieldType>(at));
@@ -37,7 +37,7 @@ inline void add_late_record(Bytes& to, std::size_t stream, std::int64_t arrival,
   return {input.name,
           Feed::line_of(record.number),
           {cell_number(content), input.resolution},
-          {input.fields, values},
+          {std::span(input.fields).first(values.size()), values},
           Feed::partition_of(record.number),
           cell_text(skip_cell(content))};
 }

@@ -10,8 +10,9 @@ Chunk::Chunk(const Plan& plan, const Feeds& feeds) : plan_(&plan), batches_(plan
   for (std::size_t index = 0; index < batches_.size(); ++index) {
     const std::size_t streams = plan.streams.size();
     const InputPlan& input = index < streams ? plan.streams[index].input : plan.tables[index - streams].input;
+    completers_.push_back(RowCompleter::make(input));
     if (input.origin == Origin::pushed)
-      PushedRows::make_room(input, values_.capacity() / (1 + input.fields.size()), batches_[index]);
+      PushedRows::make_room(input, values_.capacity() / (1 + input.given_fields()), batches_[index]);
   }
 }
 
@@ -61,6 +62,7 @@ void Chunk::hold_values(Feed& feed, Call call, std::span<const Value> values) {
   RowBatch& batch = batch_of(feed);
   call == Call::erase ? pushed_->lay_out_keys(plan_->tables[feed.index], values, batch)
                       : pushed_->lay_out(*feed.input, values, batch);
+  if (completer() != nullptr) completer()->complete(batch);
   arrival.batch = &batch;
   arrival.origin = pushed_.get();
   arrival.calls = batch.rows + batch.bad_rows.size();
@@ -69,7 +71,10 @@ void Chunk::hold_values(Feed& feed, Call call, std::span<const Value> values) {
 void Chunk::decode() noexcept {
   if (arrival.has_asked) return;
   try {
-    if (decoder_ != nullptr) decoder_->decode(*arrival.batch);
+    if (decoder_ != nullptr) {
+      decoder_->decode(*arrival.batch);
+      if (completer() != nullptr) completer()->complete(*arrival.batch);
+    }
     if (!has_calls_) return;
     values_.clear();
     PushRing::read(calls_.view(), values_);
@@ -89,6 +94,7 @@ void Chunk::settle() noexcept {
   --arrival.feed->chunks_under_way;
   try {
     decoder_->settle(*arrival.batch);
+    if (completer() != nullptr) completer()->confirm(*arrival.batch);
   } catch (...) {
     arrival.error = std::current_exception();
   }

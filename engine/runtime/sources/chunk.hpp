@@ -7,6 +7,7 @@
 
 #include "runtime/push/pushed_rows.hpp"
 #include "runtime/sources/feed.hpp"
+#include "runtime/sources/row_completer.hpp"
 
 namespace weir {
 
@@ -38,13 +39,17 @@ class Chunk {
   Arrival arrival;
 
  private:
-  [[nodiscard]] RowBatch& batch_of(const Feed& feed) noexcept {
-    return batches_[(feed.is_table ? plan_->streams.size() : 0) + feed.index];
+  [[nodiscard]] std::size_t input_of(const Feed& feed) const noexcept {
+    return (feed.is_table ? plan_->streams.size() : 0) + feed.index;
   }
+  [[nodiscard]] RowBatch& batch_of(const Feed& feed) noexcept { return batches_[input_of(feed)]; }
+  /// Null if its input needs none.
+  [[nodiscard]] RowCompleter* completer() const noexcept { return completers_[input_of(*arrival.feed)].get(); }
 
   const Plan* plan_;
   /// By input.
   std::vector<RowBatch> batches_;
+  std::vector<std::unique_ptr<RowCompleter>> completers_;
   /// By feed.
   std::vector<std::unique_ptr<Decoder>> decoders_;
   Decoder* decoder_ = nullptr;

@@ -9,6 +9,7 @@
 
 #include "runtime/reader.hpp"
 #include "runtime/sources/newest_time.hpp"
+#include "runtime/sources/row_completer.hpp"
 
 namespace weir {
 namespace {
@@ -25,7 +26,8 @@ class TimeScanner {
     std::unique_lock lock(mutex_, std::defer_lock);
     try {
       const std::unique_ptr<Decoder> decoder = reader_.make_decoder();
-      for (RowBatch batch; scan_chunk(*decoder, batch, lock);) lock.unlock();
+      const std::unique_ptr<RowCompleter> completer = RowCompleter::make(input_);
+      for (RowBatch batch; scan_chunk(*decoder, completer.get(), batch, lock);) lock.unlock();
     } catch (...) {
       if (!lock) lock.lock();
       if (!is_over_) error = std::current_exception();
@@ -38,16 +40,17 @@ class TimeScanner {
   std::exception_ptr error;
 
  private:
-  bool scan_chunk(Decoder& decoder, RowBatch& batch, std::unique_lock<std::mutex>& lock) {
+  bool scan_chunk(Decoder& decoder, RowCompleter* completer, RowBatch& batch, std::unique_lock<std::mutex>& lock) {
     lock.lock();
     if (is_over_ || (scan_.is_stopping && scan_.is_stopping()) || !is_claimed(decoder)) return false;
     const std::uint64_t ticket = claimed_++;
     lock.unlock();
     decoder.decode(batch);
+    if (completer != nullptr) completer->complete(batch);
     lock.lock();
     has_settled_.wait(lock, [&] { return settled_ == ticket || is_over_; });
     if (is_over_) return false;
-    is_over_ = !is_settled(decoder, batch) || !take(batch);
+    is_over_ = !is_settled(decoder, completer, batch) || !take(batch);
     ++settled_;
     has_settled_.notify_all();
     return true;
@@ -62,9 +65,10 @@ class TimeScanner {
     return !has_ended_;
   }
 
-  static bool is_settled(Decoder& decoder, RowBatch& batch) {
+  static bool is_settled(Decoder& decoder, RowCompleter* completer, RowBatch& batch) {
     try {
       decoder.settle(batch);
+      if (completer != nullptr) completer->confirm(batch);
       return true;
     } catch (const Error&) {
       return false;
@@ -88,7 +92,7 @@ class TimeScanner {
     }
     if (floors.are_exact) floors.add(batch.rows + batch.bad_rows.size(), lowest);
     floors.longest_delay = static_cast<std::int64_t>(std::min<Int128>(longest_delay_, highest_int));
-    return batch.bad_rows.empty() || scan_.skips_bad_rows;
+    return batch.bad_rows.empty() || scan_.skips_bad_rows || ignores_errors(input_);
   }
 
   Reader& reader_;

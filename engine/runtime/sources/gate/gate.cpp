@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <weir/error.hpp>
 
+#include "plan/input_rules.hpp"
 #include "runtime/sinks/asides.hpp"
 #include "runtime/sources/gate/gate_messages.hpp"
 #include "types/ticks.hpp"
@@ -48,12 +49,14 @@ class Gate::Pass {
         asides_(asides),
         time_values_(feed_.input->time_field && !batch_.purges() ? batch_.columns[*feed_.input->time_field].view()
                                                                  : Column{}),
+        op_field_(stream_ != nullptr ? op_field_of(*feed_.input) : std::nullopt),
         messages_{feed_.input->resolution} {}
 
   std::exception_ptr run() {
     judged_.accept(batch_.rows);
     judged_.times = has_times() ? time_values_.words() : judged_.same_time(conditions_.now);
     counts_.bytes_read.add(batch_.input_bytes);
+    for (const NulledValue& value : batch_.nulled) tell_nulled(value);
     if (!accept_all()) judge_each();
     state_.rows += batch_.rows + batch_.bad_rows.size();
     if (stream_ == nullptr) return error_;
@@ -71,6 +74,7 @@ class Gate::Pass {
   /// Most batches have nothing to set aside, and a few numbers about their times show it.
   bool accept_all() {
     if (stream_ == nullptr || !stream_->dedup_key.empty() || !batch_.bad_rows.empty() || batch_.rows == 0) return false;
+    if (!batch_.faults.empty() || (op_field_ && has_times())) return false;
     const std::optional<TimeSummary> times =
         has_times() ? prepared_.times() : TimeSummary{{conditions_.now, conditions_.now}};
     if (!times || (has_times() && (may_be_late(*times) || may_be_far_ahead(*times))) || has_jump(*times)) return false;
@@ -116,13 +120,16 @@ class Gate::Pass {
       gate_.duplicates_.begin(prepared_, arrival_.has_asked ? feed_.dedup_store : nullptr);
     }
     auto bad = batch_.bad_rows.begin();
+    auto fault = batch_.faults.begin();
     std::size_t row = 0;
     for (;; ++row) {
       for (; bad != batch_.bad_rows.end() && bad->after_rows == row && !error_; ++bad) {
         reject(batch_.first_line + bad->line, bad->reason, bad->text);
       }
       if (row == batch_.rows || error_) break;
-      judged_.verdicts[row] = judge(row);
+      const bool is_faulty = fault != batch_.faults.end() && fault->row == row;
+      if (is_faulty) reject(line_of(row), fault++->reason, arrival_.origin->text_of(batch_, row));
+      judged_.verdicts[row] = is_faulty ? Verdict::rejected : judge(row);
     }
     judged_.rows = row;
   }
@@ -130,6 +137,7 @@ class Gate::Pass {
   Verdict judge(std::size_t row) {
     const std::int64_t time = judged_.times[row];
     if (has_times() && is_rejected(row, time)) return Verdict::rejected;
+    if (op_field_ && batch_.columns[*op_field_].view().words()[row] != 0) return accept_retraction(row, time);
     // Exact floors come from the rows themselves, so no row is below them.
     const std::int64_t watermark = run_.floors.are_exact ? start_of_time : run_.own_watermark(*feed_.input);
     if (state_.newest.take(time, feed_.input->longest_step)) note_newest(row);
@@ -150,6 +158,22 @@ class Gate::Pass {
       }
       if (feed_.seen && asides_ != nullptr) remember(row, time);
     }
+    return accept(time);
+  }
+
+  /// It may have the time of the row that it takes back, so it is neither late nor part of a jump.
+  Verdict accept_retraction(std::size_t row, std::int64_t time) {
+    const std::int64_t longest_step = feed_.input->longest_step;
+    if (state_.newest.time != start_of_time && time > state_.newest.time &&
+        !state_.newest.is_jump(time, longest_step)) {
+      state_.newest.time = time;
+      note_newest(row);
+    }
+    feed_.latest = std::max(feed_.latest, time);
+    return accept(time);
+  }
+
+  Verdict accept(std::int64_t time) {
     judged_.time_range = {std::min(judged_.time_range.first, time), std::max(judged_.time_range.last, time)};
     counts_.accepted.add(1);
     return Verdict::accepted;
@@ -187,7 +211,17 @@ class Gate::Pass {
         add_rejected_record(*asides_, {feed_.input->name, line, reason, text, feed_.partition, file_name()});
       return;
     }
-    stop(line, GateMessages::bad_row(reason, feed_.inlet != nullptr));
+    if (!ignores_errors(*feed_.input)) return stop(line, GateMessages::bad_row(reason, *feed_.input));
+    if (!logs(LogLevel::warning) || !is_worth_logging(counts_.rejected.get())) return;
+    gate_.log_.post(LogLevel::warning, fmt::format("{}:{}: {}. The row is rejected ({} so far).", run_.place, line,
+                                                   reason, counts_.rejected.get()));
+  }
+
+  void tell_nulled(const NulledValue& value) {
+    counts_.nulled.add(1);
+    if (!logs(LogLevel::warning) || !is_worth_logging(counts_.nulled.get())) return;
+    gate_.log_.post(LogLevel::warning, fmt::format("{}:{}: {}. It is read as null ({} so far).", run_.place,
+                                                   batch_.first_line + value.line, value.reason, counts_.nulled.get()));
   }
 
   /// Its dedup keys also come from other files, which are at other times.
@@ -246,8 +280,12 @@ class Gate::Pass {
     if (logs(LogLevel::info) && !error_ && is_worth_logging(counts_.late.get()))
       log(LogLevel::info, row, messages_.late(time, watermark, counts_.late.get()));
     if (!takes_late_rows(plan_.spec)) return;
-    const std::span values = std::span(gate_.whole_row_).first(feed_.input->fields.size());
-    arrival_.origin->whole_row(batch_, row, values);
+    const InputPlan& input = *feed_.input;
+    arrival_.origin->whole_row(batch_, row, std::span(gate_.whole_row_).first(input.fields.size()));
+    const std::span values = std::span(gate_.whole_row_).first(input.given_fields());
+    for (std::size_t field = 0; field < values.size(); ++field) {
+      if (!is_in_row(input, field)) values[field] = input.used[field] ? batch_.columns[field][row] : Value();
+    }
     add_late_record(*asides_, feed_.index, feed_.arrival(line_of(row)), file_name(), watermark, values);
   }
 
@@ -293,6 +331,8 @@ class Gate::Pass {
   Bytes* asides_;
   /// Null where the clock gives the time.
   Column time_values_;
+  /// Of a source whose rows can be taken back.
+  std::optional<std::size_t> op_field_;
   GateMessages messages_;
   std::exception_ptr error_;
 };

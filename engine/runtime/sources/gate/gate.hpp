@@ -32,6 +32,8 @@ struct InputCounts {
   Counter late;
   Counter duplicate;
   Counter rejected;
+  /// Bad values that became null in this run.
+  Counter nulled;
   Counter bytes_read;
   Published<std::int64_t> oldest{end_of_time};
   Published<std::int64_t> newest{start_of_time};

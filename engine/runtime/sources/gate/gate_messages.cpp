@@ -32,10 +32,12 @@ std::string GateMessages::late(std::int64_t time, std::int64_t watermark, std::u
                      span_text(Int128{watermark} - time), count);
 }
 
-std::string GateMessages::bad_row(std::string_view reason, bool is_pushed) {
+std::string GateMessages::bad_row(std::string_view reason, const InputPlan& input) {
   if (reason.ends_with('.')) reason.remove_suffix(1);
   return fmt::format("{}. Fix the row, or {} to set such rows aside.", reason,
-                     is_pushed ? "take rejected rows in a callback" : "set [rejects]");
+                     input.origin == Origin::pushed ? "take rejected rows in a callback"
+                     : input.sql                    ? "SET 'weir.rejects.path' = 'rejects.jsonl'"
+                                                    : "set [rejects]");
 }
 
 std::string GateMessages::out_of_order(std::int64_t time, std::int64_t newest, std::uint64_t newest_line) const {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <weir/value.hpp>
 
+#include "plan/plan.hpp"
 #include "types/numbers.hpp"
 
 namespace weir {
@@ -22,7 +23,7 @@ struct GateMessages {
   [[nodiscard]] std::string late(std::int64_t time, std::int64_t watermark, std::uint64_t count) const;
 
   // Why the run stops.
-  [[nodiscard]] static std::string bad_row(std::string_view reason, bool is_pushed);
+  [[nodiscard]] static std::string bad_row(std::string_view reason, const InputPlan& input);
   [[nodiscard]] std::string out_of_order(std::int64_t time, std::int64_t newest, std::uint64_t newest_line) const;
   [[nodiscard]] std::string behind_pipeline(std::int64_t time, std::int64_t watermark) const;
   [[nodiscard]] std::string made_many_late(std::int64_t time, unsigned rows, std::uint64_t last_line) const;
