@@ -6,7 +6,7 @@ install(TARGETS weir EXPORT weirTargets)
 install(DIRECTORY engine/include/weir DESTINATION include)
 install(EXPORT weirTargets NAMESPACE weir:: DESTINATION ${config_folder})
 # A file for each connector, so that a project loads only those whose client libraries it has.
-foreach(component IN ITEMS kafka redis sqlite mysql connectors)
+foreach(component IN ITEMS kafka redis sqlite mysql hbase connectors)
   if(TARGET weir_${component})
     install(TARGETS weir_${component} EXPORT weir_${component}_targets)
     install(EXPORT weir_${component}_targets NAMESPACE weir:: DESTINATION ${config_folder})
@@ -30,6 +30,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "libfmt-dev, libsimdjson-dev, libtomlplusplus-dev, libhowardhinnant-date-dev, zlib1g-dev, libzstd-dev, tzdata")
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "pkgconf, librdkafka-dev, libhiredis-dev, libsqlite3-dev, libmariadb-dev")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "pkgconf, librdkafka-dev, libhiredis-dev, libsqlite3-dev, libmariadb-dev,\
+ libcpp-httplib-dev")
   include(CPack)
 endif()

@@ -1,5 +1,5 @@
-# Defines weir::weir, and weir::NAME for each component that is asked for: kafka, redis, sqlite, mysql, or connectors
-# for all that were built. The libraries are static, so what they link is needed here too.
+# Defines weir::weir, and weir::NAME for each component that is asked for: kafka, redis, sqlite, mysql, hbase, or
+# connectors for all that were built. The libraries are static, so what they link is needed here too.
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 find_dependency(fmt)
@@ -39,6 +39,7 @@ if(weir_FIND_COMPONENTS)
   weir_find_connector(redis hiredis)
   weir_find_connector(sqlite sqlite3)
   weir_find_connector(mysql libmariadb)
+  weir_find_connector(hbase cpp-httplib)
   if("connectors" IN_LIST weir_FIND_COMPONENTS AND NOT weir_connectors_MISSING)
     include(${CMAKE_CURRENT_LIST_DIR}/weir_connectors_targets.cmake)
   endif()
@@ -52,7 +53,7 @@ foreach(weir_component IN LISTS weir_FIND_COMPONENTS)
   set(weir_${weir_component}_FOUND FALSE)
   if(NOT weir_${weir_component}_MISSING)
     set(weir_${weir_component}_MISSING
-      "was not built into this weir. It may have kafka, redis, sqlite, mysql and connectors.")
+      "was not built into this weir. It may have kafka, redis, sqlite, mysql, hbase and connectors.")
   endif()
   if(weir_FIND_REQUIRED_${weir_component})
     set(weir_FOUND FALSE)

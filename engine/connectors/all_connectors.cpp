@@ -16,6 +16,9 @@ std::vector<Connector> all_connectors() {
 #ifdef WEIR_WITH_MYSQL
   connectors.push_back(mysql_connector());
 #endif
+#ifdef WEIR_WITH_HBASE
+  connectors.push_back(hbase_connector());
+#endif
   return connectors;
 }
 

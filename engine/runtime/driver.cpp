@@ -32,7 +32,7 @@ std::unique_ptr<AsideSink<LateRow>> Driver::open_late_sink(const Plan& /*plan*/,
 
 std::unique_ptr<LookupStore> Driver::open_lookup(const Plan& /*plan*/, std::size_t /*table*/,
                                                  const EngineContext& /*context*/) const {
-  refuse(*this, "a lookup table", "a redis://, sqlite: or mysql:// URL");
+  refuse(*this, "a lookup table", "a redis://, sqlite:, mysql:// or hbase:// URL");
 }
 
 std::unique_ptr<DedupStore> Driver::open_dedup(const Plan& /*plan*/, std::size_t /*stream*/,
@@ -45,8 +45,9 @@ const Driver& driver_for(std::span<const Connector> connectors, std::string_view
   for (const Connector& connector : connectors) {
     if (connector.driver().scheme() == scheme) return connector.driver();
   }
-  if (scheme != "kafka" && scheme != "redis" && scheme != "sqlite" && scheme != "mysql") {
-    throw Error(ErrorKind::pipeline, fmt::format("unknown URL scheme \"{}\". Use redis, sqlite or mysql.", scheme));
+  if (scheme != "kafka" && scheme != "redis" && scheme != "sqlite" && scheme != "mysql" && scheme != "hbase") {
+    throw Error(ErrorKind::pipeline,
+                fmt::format("unknown URL scheme \"{}\". Use redis, sqlite, mysql or hbase.", scheme));
   }
   throw Error(ErrorKind::pipeline,
               fmt::format("the pipeline needs the {0} connector. Link weir::{0} and put {0}_connector() into "

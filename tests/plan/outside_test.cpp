@@ -189,7 +189,7 @@ TEST_CASE("mistakes about outside systems are refused, and no password is repeat
       {"cache:6379", "cache:port", {"port"}},
       {"key = [\"k\"]\n", "key = [\"k\"]\npath = \"t.csv\"\n", {"table \"t\", lookup", "`path`"}},
       {"\"level:string\"]", "\"level:string\", \"v:timestamp\"]\ntime = \"v\"", {"present row"}},
-      {"redis://${HOST}", "postgres://me:hunter2@db", {"\"postgres\"", "redis://, sqlite: or mysql://"}},
+      {"redis://${HOST}", "postgres://me:hunter2@db", {"\"postgres\"", "redis://, sqlite:, mysql:// or hbase://"}},
       {"redis://${HOST}", "hunter2:hunter2@db", {"no known scheme"}},
       {"redis://${HOST}", "sqlite:t.db", {"`table` is missing"}},
       {"url = \"redis://${HOST}\",", "", {"lookup.url", "missing"}},

@@ -9,6 +9,7 @@
 #include <weir/spec.hpp>
 
 #include "plan/place.hpp"
+#include "plan/plan.hpp"
 
 // What inputs and outputs in outside systems share. None expands a variable or repeats a URL.
 
@@ -19,6 +20,9 @@ inline constexpr std::size_t rank_values = 2;
 
 /// A lookup table's cache, with `expire` and `expire_misses` set.
 [[nodiscard]] CacheSpec cache_in_effect(const TableSpec& table);
+
+/// A table in HBase has one row key, and each other field is named `family.qualifier`.
+void check_hbase_fields(const TablePlan& table, const Place& part);
 
 /// Takes the keys that say where a part's rows come from or go, each with whether it is set.
 void refuse_two_ends(std::initializer_list<std::pair<std::string_view, bool>> ends, const Place& part);

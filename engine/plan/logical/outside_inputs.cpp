@@ -4,6 +4,7 @@
 #include <chrono>
 #include <set>
 
+#include "plan/input_rules.hpp"
 #include "plan/logical/outside.hpp"
 #include "plan/logical/steps.hpp"
 #include "types/limits.hpp"
@@ -55,9 +56,9 @@ void check_key_pattern(const TablePlan& table, const std::string& pattern, const
 }
 
 void check_lookup(const TablePlan& table, const LookupSpec& lookup, const Place& place) {
-  const std::string scheme = checked_scheme(lookup.url, {"redis", "sqlite", "mysql"}, place.at("url"));
+  const std::string scheme = checked_scheme(lookup.url, {"redis", "sqlite", "mysql", "hbase"}, place.at("url"));
   if (scheme.empty() && lookup.key.empty() && lookup.table.empty()) {
-    place.refuse("`key` or `table` is missing. Add `key` for Redis, or `table` for SQLite and MySQL.");
+    place.refuse("`key` or `table` is missing. Add `key` for Redis, or `table` for a database or HBase.");
   }
   if (scheme == "redis" || (scheme.empty() && !lookup.key.empty())) {
     check_key_pattern(table, lookup.key, place.at("key"));
@@ -98,10 +99,27 @@ void check_table(const TableSpec& table, const TablePlan& plan, const Place& pla
     place.at("time").refuse("a store knows only the present row of a key. Remove this, or read a file or a topic.");
   }
   check_lookup(plan, *table.lookup, place.at("lookup"));
+  if (scheme_of(table.lookup->url) == "hbase") check_hbase_fields(plan, place);
   if (table.cache) check_cache(*table.cache, place.at("cache"));
 }
 
 }  // namespace
+
+void check_hbase_fields(const TablePlan& table, const Place& part) {
+  if (table.key_fields.size() != 1) part.at("key").refuse("HBase finds a row by its row key alone. Name one field.");
+  const InputPlan& input = table.input;
+  for (std::size_t field = 0; field < input.given_fields(); ++field) {
+    const std::string& name = input.fields[field].name;
+    const std::size_t dot = name.find('.');
+    const bool is_family = is_of_kind(input, field, SqlType::Kind::row);
+    if (field == table.key_fields.front() ||
+        (is_family ? dot == std::string::npos : dot != std::string::npos && dot > 0))
+      continue;
+    part.at("fields").entry(field).refuse(
+        is_family ? "a column family cannot hold a ROW. Declare its qualifiers as plain values."
+                  : fmt::format("a column in HBase has a family. Name this as in {}.", in_quotes("info." + name)));
+  }
+}
 
 CacheSpec cache_in_effect(const TableSpec& table) {
   using namespace std::chrono_literals;

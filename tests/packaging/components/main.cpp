@@ -1,3 +1,3 @@
 #include <weir/connectors.hpp>
 
-int main() { return weir::all_connectors().size() == 4 ? 0 : 1; }
+int main() { return weir::all_connectors().size() == 5 ? 0 : 1; }
