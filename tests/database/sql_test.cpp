@@ -41,19 +41,27 @@ const std::string orders = R"(CREATE TABLE orders (id INT, buyer STRING, placed 
 TEST_CASE("A SQL job upserts dates and times, and looks them up again") {
   const Database database(GENERATE(from_range(all_kinds())));
   const bool is_own_table = GENERATE(false, true);
-  if (is_own_table) database.run("CREATE TABLE buyers (buyer VARCHAR(20) PRIMARY KEY, day DATE, placed DATETIME(6), share FLOAT)");
-  database.scratch().write("orders.csv", "1,ann,2024-03-01 06:00:00\n2,bo,2024-03-02 07:00:00.25\n3,ann,2024-03-03 08:00:00\n");
-  const std::string tables = orders + fmt::format(R"(CREATE TABLE buyers (buyer STRING, `day` DATE, placed TIMESTAMP(3), share FLOAT,
-    PRIMARY KEY (buyer) NOT ENFORCED) WITH ({});)", options_for(database, "buyers"));
+  if (is_own_table)
+    database.run("CREATE TABLE buyers (buyer VARCHAR(20) PRIMARY KEY, day DATE, placed DATETIME(6), share FLOAT)");
+  database.scratch().write("orders.csv",
+                           "1,ann,2024-03-01 06:00:00\n2,bo,2024-03-02 07:00:00.25\n3,ann,2024-03-03 08:00:00\n");
+  const std::string tables =
+      orders + fmt::format(R"(CREATE TABLE buyers (buyer STRING, `day` DATE, placed TIMESTAMP(3), share FLOAT,
+    PRIMARY KEY (buyer) NOT ENFORCED) WITH ({});)",
+                           options_for(database, "buyers"));
   for (int run = 0; run < 2; ++run) {
-    run_job(database, tables + "INSERT INTO buyers SELECT buyer, CAST(placed AS DATE), placed, CAST(id AS FLOAT) / 10 FROM orders;");
+    run_job(
+        database,
+        tables + "INSERT INTO buyers SELECT buyer, CAST(placed AS DATE), placed, CAST(id AS FLOAT) / 10 FROM orders;");
   }
   const std::string zeros = is_own_table && !database.is_sqlite() ? "000" : "";
   CHECK(database.run("SELECT buyer, day, placed, share FROM buyers") ==
-        Lines{"ann|2024-03-03|2024-03-03 08:00:00.000" + zeros + "|0.3", "bo|2024-03-02|2024-03-02 07:00:00.250" + zeros + "|0.2"});
+        Lines{"ann|2024-03-03|2024-03-03 08:00:00.000" + zeros + "|0.3",
+              "bo|2024-03-02|2024-03-02 07:00:00.250" + zeros + "|0.2"});
   CHECK(sorted_lines(run_job(database, tables + R"(SELECT id, b.`day`, b.placed, share FROM orders AS o
     JOIN buyers FOR SYSTEM_TIME AS OF o.now AS b ON o.buyer = b.buyer WHERE id < 3;)")) ==
-        Lines{"1,2024-03-03,2024-03-03 08:00:00.000,0.3", "2,2024-03-02,2024-03-02 07:00:00.250,0.2", "id,day,placed,share"});
+        Lines{"1,2024-03-03,2024-03-03 08:00:00.000,0.3", "2,2024-03-02,2024-03-02 07:00:00.250,0.2",
+              "id,day,placed,share"});
 }
 
 TEST_CASE("A SQL job's updates and deletes leave the batch answer, however often it is killed") {
@@ -69,7 +77,8 @@ TEST_CASE("A SQL job's updates and deletes leave the batch answer, however often
   }
   database.scratch().write("orders.csv", input);
   const auto table = [&](const char* name) {
-    return fmt::format("CREATE TABLE {} (buyer STRING PRIMARY KEY NOT ENFORCED, n BIGINT) WITH ({});", name, options_for(database, name));
+    return fmt::format("CREATE TABLE {} (buyer STRING PRIMARY KEY NOT ENFORCED, n BIGINT) WITH ({});", name,
+                       options_for(database, name));
   };
   std::vector<std::string> words = command_for(database, orders + table("odd") + table("last") + R"(
     INSERT INTO odd SELECT buyer, COUNT(*) FROM orders GROUP BY buyer HAVING COUNT(*) % 2 = 1;

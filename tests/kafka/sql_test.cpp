@@ -12,9 +12,10 @@
 namespace weir::test::sql_topics {
 namespace {
 
-std::string table_on(const Cluster& cluster, const std::string& name, const std::string& columns, const std::string& options) {
-  return fmt::format("CREATE TABLE {0} ({1}) WITH ('topic' = '{0}', 'properties.bootstrap.servers' = '{2}', {3});\n", name,
-                     columns, cluster.brokers(), options);
+std::string table_on(const Cluster& cluster, const std::string& name, const std::string& columns,
+                     const std::string& options) {
+  return fmt::format("CREATE TABLE {0} ({1}) WITH ('topic' = '{0}', 'properties.bootstrap.servers' = '{2}', {3});\n",
+                     name, columns, cluster.brokers(), options);
 }
 
 Rows command_for(const Cluster& cluster, const std::string& name, const std::string& job) {
@@ -51,14 +52,17 @@ TEST_CASE("A SQL job writes keys, timestamps, upserts and tombstones") {
   Cluster cluster;
   for (const char* topic : {"clicks", "counts", "copies", "events"}) cluster.create(topic, 1);
   const std::string count = " SELECT who, COUNT(*) FROM clicks GROUP BY who HAVING COUNT(*) < 3;\n";
-  Process process(command_for(cluster, "job", clicks(cluster, "'scan.startup.mode' = 'earliest-offset'") +
-      table_on(cluster, "counts", "who STRING PRIMARY KEY NOT ENFORCED, n BIGINT",
-               "'connector' = 'upsert-kafka', 'key.format' = 'json', 'value.format' = 'json'") +
-      table_on(cluster, "events", "who STRING, n BIGINT", "'connector' = 'kafka', 'format' = 'debezium-json'") +
-      table_on(cluster, "copies", "who STRING, ts TIMESTAMP_LTZ(3) METADATA FROM 'timestamp', n INT",
-               "'connector' = 'kafka', 'key.format' = 'raw', 'key.fields' = 'who', 'value.format' = 'csv', "
-               "'value.fields-include' = 'EXCEPT_KEY'") +
-      "INSERT INTO counts" + count + "INSERT INTO events" + count + "INSERT INTO copies SELECT who, ts, n FROM clicks;"));
+  Process process(command_for(
+      cluster, "job",
+      clicks(cluster, "'scan.startup.mode' = 'earliest-offset'") +
+          table_on(cluster, "counts", "who STRING PRIMARY KEY NOT ENFORCED, n BIGINT",
+                   "'connector' = 'upsert-kafka', 'key.format' = 'json', 'value.format' = 'json'") +
+          table_on(cluster, "events", "who STRING, n BIGINT", "'connector' = 'kafka', 'format' = 'debezium-json'") +
+          table_on(cluster, "copies", "who STRING, ts TIMESTAMP_LTZ(3) METADATA FROM 'timestamp', n INT",
+                   "'connector' = 'kafka', 'key.format' = 'raw', 'key.fields' = 'who', 'value.format' = 'csv', "
+                   "'value.fields-include' = 'EXCEPT_KEY'") +
+          "INSERT INTO counts" + count + "INSERT INTO events" + count +
+          "INSERT INTO copies SELECT who, ts, n FROM clicks;"));
   for (std::size_t row = 1; row <= 3; ++row) {
     cluster.send_all("clicks", 0, {fmt::format("ann,{}", row)});
     REQUIRE(eventually([&] { return process.has_ended() || cluster.messages("counts").size() >= row; }));
@@ -84,7 +88,8 @@ TEST_CASE("Stages go on from a group's offsets with the unbroken answer") {
       {"windows", R"(SELECT window_end, MAX(n), SUM(n) FROM TABLE(HOP((SELECT window_time AS closed, COUNT(*) AS n
          FROM TABLE(TUMBLE(TABLE clicks, DESCRIPTOR(ts), INTERVAL '4' SECOND)) GROUP BY window_start, window_end, window_time, who),
          DESCRIPTOR(closed), INTERVAL '8' SECOND, INTERVAL '16' SECOND)) GROUP BY window_start, window_end)"},
-      {"frames", R"(SELECT who, n, SUM(n) OVER (PARTITION BY who ORDER BY ts RANGE INTERVAL '7' SECOND PRECEDING) FROM clicks)"},
+      {"frames",
+       R"(SELECT who, n, SUM(n) OVER (PARTITION BY who ORDER BY ts RANGE INTERVAL '7' SECOND PRECEDING) FROM clicks)"},
       {"totals", R"(SELECT who, n, SUM(n) OVER (PARTITION BY who ORDER BY ts) FROM clicks)"},
       {"firsts", R"(SELECT DISTINCT n / 10 FROM clicks)"}};
   std::map<std::string, Rows> found;
@@ -95,7 +100,8 @@ TEST_CASE("Stages go on from a group's offsets with the unbroken answer") {
     }
     for (auto& [name, process] : processes) {
       const auto has_read_all = [&, own = group + name](int partition) {
-        return cluster.committed(own, "clicks", partition).metadata.find(fmt::format(" {} ", second)) != std::string::npos;
+        return cluster.committed(own, "clicks", partition).metadata.find(fmt::format(" {} ", second)) !=
+               std::string::npos;
       };
       REQUIRE(eventually([&, &own = process] { return own.has_ended() || (has_read_all(0) && has_read_all(1)); }));
       process.signal(SIGTERM);
@@ -140,8 +146,10 @@ TEST_CASE("Stages do not go on from offsets behind windows that the end of input
   Cluster cluster;
   cluster.create("clicks", 2);
   send_clicks(cluster, 0, 3);
-  const Rows words = command_for(cluster, "job", clicks(cluster, in_group("one") + ", 'scan.bounded.mode' = 'latest-offset'") +
-      "SELECT who, COUNT(*) FROM clicks GROUP BY who, SESSION(ts, INTERVAL '5' SECOND);");
+  const Rows words =
+      command_for(cluster, "job",
+                  clicks(cluster, in_group("one") + ", 'scan.bounded.mode' = 'latest-offset'") +
+                      "SELECT who, COUNT(*) FROM clicks GROUP BY who, SESSION(ts, INTERVAL '5' SECOND);");
   CHECK(sorted_lines(Process(words).wait().out) == Rows{"u0,2", "u1,2", "u2,2", "who,EXPR$1"});
   CHECK(says(Process(words).wait().err, "cannot be rebuilt"));
 }

@@ -51,7 +51,8 @@ std::string cell_set(const std::vector<Cell>& cells) {
   for (std::size_t i = 0; i < cells.size(); ++i) {
     const bool is_first = i == 0 || cells[i - 1].row != cells[i].row;
     json += is_first ? fmt::format(R"({}{{"key":"{}","Cell":[)", i == 0 ? "" : "]},", encoded(cells[i].row)) : ",";
-    json += fmt::format(R"({{"column":"{}","timestamp":1,"$":"{}"}})", encoded(cells[i].column), encoded(cells[i].value));
+    json +=
+        fmt::format(R"({{"column":"{}","timestamp":1,"$":"{}"}})", encoded(cells[i].column), encoded(cells[i].value));
   }
   return R"({"Row":[)" + json + "]}]}";
 }
@@ -89,7 +90,8 @@ struct HBaseGateway::Server {
       if (!key || key->empty()) return void(response.status = 500);
       if (!table.contains(*key)) continue;
       for (const auto& [column, value] : table.at(*key)) {
-        if (columns == ",," || columns.find("," + column + ",") != std::string::npos) cells.push_back({*key, column, value});
+        if (columns == ",," || columns.find("," + column + ",") != std::string::npos)
+          cells.push_back({*key, column, value});
       }
     }
     if (cells.empty()) return response.set_content("No rows found.\r\n", "text/plain");
@@ -105,7 +107,8 @@ struct HBaseGateway::Server {
     const std::string end = bound("endRow");
     const std::scoped_lock lock(mutex);
     std::deque<gateway::Cell>& cells = scanners[id];
-    for (auto row = table.lower_bound(bound("startRow")); row != table.end() && (end.empty() || row->first < end); ++row) {
+    for (auto row = table.lower_bound(bound("startRow")); row != table.end() && (end.empty() || row->first < end);
+         ++row) {
       for (const auto& [column, value] : row->second) cells.push_back({row->first, column, value});
     }
     ++counts.open_scanners;
@@ -124,7 +127,8 @@ struct HBaseGateway::Server {
   }
 };
 
-HBaseGateway::HBaseGateway(Table table, bool takes_base64) : server_(new Server{*this, std::move(table), takes_base64}) {
+HBaseGateway::HBaseGateway(Table table, bool takes_base64)
+    : server_(new Server{*this, std::move(table), takes_base64}) {
   Server& server = *server_;
   server.http.set_tcp_nodelay(true);
   server.http.Get("/shop:users/schema", [this](const auto& /*request*/, auto& response) {
@@ -132,10 +136,15 @@ HBaseGateway::HBaseGateway(Table table, bool takes_base64) : server_(new Server{
     response.set_content(R"({"name":"shop:users","ColumnSchema":[{"name":"info","TTL":"2147483647"},{"name":"more"}]})",
                          "application/json");
   });
-  server.http.Get("/shop:users/multiget/?(.*)", [&server](const auto& request, auto& response) { server.multiget(request, response); });
-  server.http.Post("/shop:users/scanner", [&server](const httplib::Request& request, httplib::Response& response) { server.open_scanner(request, response); });
-  server.http.Get("/shop:users/scanner/(.+)", [&server](const auto& request, auto& response) { server.read_scanner(request, response); });
-  server.http.Delete("/shop:users/scanner/(.+)", [this](const httplib::Request& /*request*/, httplib::Response& /*response*/) { --open_scanners; });
+  server.http.Get("/shop:users/multiget/?(.*)",
+                  [&server](const auto& request, auto& response) { server.multiget(request, response); });
+  server.http.Post("/shop:users/scanner", [&server](const httplib::Request& request, httplib::Response& response) {
+    server.open_scanner(request, response);
+  });
+  server.http.Get("/shop:users/scanner/(.+)",
+                  [&server](const auto& request, auto& response) { server.read_scanner(request, response); });
+  server.http.Delete("/shop:users/scanner/(.+)",
+                     [this](const httplib::Request& /*request*/, httplib::Response& /*response*/) { --open_scanners; });
   server.port = server.http.bind_to_any_port("127.0.0.1");
   server.thread = std::thread([&server] { server.http.listen_after_bind(); });
   while (!server.http.is_running()) std::this_thread::yield();

@@ -20,7 +20,8 @@ using Texts = std::map<std::string, std::string>;
 
 const std::string columns =
     "i INT, s STRING, d DECIMAL(10, 2), f FLOAT, b BOOLEAN, dt DATE, ts TIMESTAMP(3), lz TIMESTAMP_LTZ(3)";
-const std::string everything = "SELECT i, s, d, f, i = 1 AS b, CAST(ts AS DATE) AS dt, ts, CAST(ts AS TIMESTAMP_LTZ(3)) AS lz FROM src";
+const std::string everything =
+    "SELECT i, s, d, f, i = 1 AS b, CAST(ts AS DATE) AS dt, ts, CAST(ts AS TIMESTAMP_LTZ(3)) AS lz FROM src";
 
 /// A folder with the table `src`.
 struct Job : Scratch {
@@ -56,7 +57,8 @@ CREATE TABLE src (i INT, s STRING, d DECIMAL(10, 2), f FLOAT, ts TIMESTAMP(3))
 std::string insert(const std::string& declared, const std::string& options, const std::string& query,
                    const std::string& clause = "") {
   const char* connector = options.find("'connector'") == std::string::npos ? "'connector' = 'filesystem', " : "";
-  return fmt::format("CREATE TABLE dst ({}) {} WITH ({}{});\nINSERT INTO dst {};\n", declared, clause, connector, options, query);
+  return fmt::format("CREATE TABLE dst ({}) {} WITH ({}{});\nINSERT INTO dst {};\n", declared, clause, connector,
+                     options, query);
 }
 
 std::vector<std::string> sorted_lines_of(const std::string& text) {
@@ -84,19 +86,31 @@ TEST_CASE("Each format writes a file as its options say") {
   const std::string row = "i INT, r ROW<s STRING, ts TIMESTAMP(3)>";
   const std::vector<Example> examples{
       {columns, "'csv'", everything + " WHERE i <> 2",
-       "1,\"a \"\"b\"\",c\",100.00,0.1,true,2024-03-01,2024-03-01 06:00:00.250,2024-02-29 21:00:00.250Z\n3,,,,false,,,\n"},
-      {"i INT, s STRING", "'csv', 'csv.header' = 'true', 'csv.field-delimiter' = ' ', 'csv.null-literal' = 'N', 'csv.quote-character' = ''''",
+       "1,\"a \"\"b\"\",c\",100.00,0.1,true,2024-03-01,2024-03-01 06:00:00.250,2024-02-29 "
+       "21:00:00.250Z\n3,,,,false,,,\n"},
+      {"i INT, s STRING",
+       "'csv', 'csv.header' = 'true', 'csv.field-delimiter' = ' ', 'csv.null-literal' = 'N', 'csv.quote-character' = "
+       "''''",
        "SELECT i, s FROM src", "i s\n1 'a \"b\",c'\n2 ''\n3 N\n"},
       {"i INT, s STRING", "'csv', 'csv.disable-quote-character' = 'true', 'csv.escape-character' = '\\'",
        "SELECT i, s FROM src WHERE i = 1", "1,a \"b\"\\,c\n"},
       {columns, "'json', 'json.timestamp-format.standard' = 'ISO-8601'", everything + " WHERE i = 1",
-       R"({"i":1,"s":"a \"b\",c","d":100.00,"f":0.1,"b":true,"dt":"2024-03-01","ts":"2024-03-01T06:00:00.250","lz":"2024-02-29T21:00:00.250Z"})" "\n"},
-      {row, "'json'", nested + " WHERE i > 1", R"({"i":2,"r":{"s":"","ts":"2024-03-01 06:00:00.000"}})" "\n" R"({"i":3,"r":null})" "\n"},
+       R"({"i":1,"s":"a \"b\",c","d":100.00,"f":0.1,"b":true,"dt":"2024-03-01","ts":"2024-03-01T06:00:00.250","lz":"2024-02-29T21:00:00.250Z"})"
+       "\n"},
+      {row, "'json'", nested + " WHERE i > 1",
+       R"({"i":2,"r":{"s":"","ts":"2024-03-01 06:00:00.000"}})"
+       "\n"
+       R"({"i":3,"r":null})"
+       "\n"},
       {row, "'json', 'json.encode.ignore-null-fields' = 'true'", nested + " WHERE i = 3", "{\"i\":3}\n"},
-      {"i INT", "'debezium-json'", "SELECT i FROM src WHERE i = 1", R"({"before":null,"after":{"i":1},"op":"c"})" "\n"},
+      {"i INT", "'debezium-json'", "SELECT i FROM src WHERE i = 1",
+       R"({"before":null,"after":{"i":1},"op":"c"})"
+       "\n"},
       {"s STRING", "'raw'", "SELECT s FROM src WHERE i < 3", "a \"b\",c\n\n"},
       {"ts TIMESTAMP(3)", "'csv', 'weir.times' = 'epoch'", "SELECT ts FROM src WHERE i = 1", "1709272800250\n"},
-      {"b BOOLEAN, n BIGINT", "'json'", "SELECT i = 1, COUNT(*) FROM src WHERE i = 1 GROUP BY i = 1", R"({"op":"+","b":true,"n":1})" "\n"},
+      {"b BOOLEAN, n BIGINT", "'json'", "SELECT i = 1, COUNT(*) FROM src WHERE i = 1 GROUP BY i = 1",
+       R"({"op":"+","b":true,"n":1})"
+       "\n"},
   };
   for (const auto& [declared, options, query, text] : examples) {
     const Job job;
@@ -112,7 +126,8 @@ TEST_CASE("What a job has written, another reads back the same") {
     const std::string options = fmt::format("'connector' = 'filesystem', 'path' = 'out', 'format' = '{}'", format);
     const std::string filter = " WHERE i < 3";
     REQUIRE(job.run(insert(columns, options, everything + filter)).status == 0);
-    std::string again = job.run(fmt::format("CREATE TABLE dst ({}) WITH ({}); SELECT * FROM dst;", columns, options)).out;
+    std::string again =
+        job.run(fmt::format("CREATE TABLE dst ({}) WITH ({}); SELECT * FROM dst;", columns, options)).out;
     for (const std::string op : {"op,", "+,"}) {
       for (std::size_t at = again.find(op); at != std::string::npos; at = again.find(op)) again.erase(at, op.size());
     }
@@ -126,9 +141,11 @@ TEST_CASE("Print tables share standard output, and a blackhole only counts") {
 CREATE TABLE plain (i INT, r ROW<d DECIMAL(10, 2)>) WITH ('connector' = 'print');
 CREATE TABLE nowhere (ts TIMESTAMP(3)) WITH ('connector' = 'blackhole');
 INSERT INTO plain SELECT i, ROW(d) FROM src WHERE i = 2;
-INSERT INTO nowhere SELECT ts FROM src;)", {"--report", job.path("report.json")});
+INSERT INTO nowhere SELECT ts FROM src;)",
+                                  {"--report", job.path("report.json")});
   CAPTURE(outcome.err);
-  CHECK(sorted_lines_of(outcome.out) == std::vector<std::string>{
+  CHECK(sorted_lines_of(outcome.out) ==
+        std::vector<std::string>{
             "+I[2, +I[-0.50]]",
             R"(p> +I[1, a "b",c, 100.00, 0.1, true, 2024-03-01, 2024-03-01T06:00:00.250, 2024-02-29T21:00:00.250Z])",
             "p> +I[2, , -0.50, 3.0, false, 2024-03-01, 2024-03-01T06:00, 2024-02-29T21:00:00Z]",
@@ -140,10 +157,11 @@ INSERT INTO nowhere SELECT ts FROM src;)", {"--report", job.path("report.json")}
 
 TEST_CASE("Partitions are folders with escaped names, and each job adds its own files") {
   const Job job;
-  const std::string statements = insert("s STRING, i INT, dt DATE",
-      "'path' = 'out', 'format' = 'csv', 'sink.partition-commit.policy.kind' = 'success-file', "
-      "'sink.partition-commit.delay' = '1 min', 'sink.rolling-policy.rollover-interval' = '1min'",
-      "SELECT CASE WHEN i = 2 THEN '../x' ELSE s END, i, CAST(ts AS DATE) FROM src", "PARTITIONED BY (dt, s)");
+  const std::string statements =
+      insert("s STRING, i INT, dt DATE",
+             "'path' = 'out', 'format' = 'csv', 'sink.partition-commit.policy.kind' = 'success-file', "
+             "'sink.partition-commit.delay' = '1 min', 'sink.rolling-policy.rollover-interval' = '1min'",
+             "SELECT CASE WHEN i = 2 THEN '../x' ELSE s END, i, CAST(ts AS DATE) FROM src", "PARTITIONED BY (dt, s)");
   for (int run = 0; run < 2; ++run) REQUIRE(job.run(statements).status == 0);
   CHECK(job.parts("out") == Texts{{"dt=2024-03-01/s=a %22b%22,c", "1\n1\n"},
                                   {"dt=2024-03-01/s=..%2Fx", "2\n2\n"},
@@ -166,9 +184,10 @@ TEST_CASE("A killed job's partitions end up with each row once, with few descrip
     wanted[fmt::format("p={}", (row / 400) + (row % 3))].push_back(std::to_string(row));
   }
   job.write("in.json", input);
-  std::vector<std::string> words = job.command(
-      insert("i INT, p INT", "'path' = 'out', 'format' = 'csv'", "SELECT i, i / 400 + i % 3 FROM src", "PARTITIONED BY (p)"),
-      {"--shards", "2", "--checkpoint", job.path("state"), "--set", "checkpoint.every=1ms"});
+  std::vector<std::string> words =
+      job.command(insert("i INT, p INT", "'path' = 'out', 'format' = 'csv'", "SELECT i, i / 400 + i % 3 FROM src",
+                         "PARTITIONED BY (p)"),
+                  {"--shards", "2", "--checkpoint", job.path("state"), "--set", "checkpoint.every=1ms"});
   words.insert(words.begin(), {"/bin/bash", "-c", "ulimit -n 48; exec \"$@\"", "bash", weir_path()});
   for (const char* awaited : {"out/p=3", "out/p=40"}) {
     Process process(words);
@@ -198,9 +217,12 @@ TEST_CASE("A checkpoint takes a job that is spelled otherwise, and no other job"
   const std::string options = "'connector' = 'jdbc', 'url' = 'jdbc:sqlite:out.db', 'table-name' = 't', 'password' = ";
   const std::string declared = "i INT, n BIGINT, PRIMARY KEY (i) NOT ENFORCED";
   REQUIRE(run(declared, options + "'hunter2'", "SELECT i, COUNT(*) FROM src GROUP BY i").status == 0);
-  CHECK(run(declared, options + "'other', 'sink.max-retries' = '1'", "select  `i`, -- a comment\n count( * ) from src group by i").status == 0);
+  CHECK(run(declared, options + "'other', 'sink.max-retries' = '1'",
+            "select  `i`, -- a comment\n count( * ) from src group by i")
+            .status == 0);
   for (const Outcome& outcome : {run(declared, options + "''", "SELECT i, COUNT(s) FROM src GROUP BY i"),
-                                 run("i INT, n INT, PRIMARY KEY (i) NOT ENFORCED", options + "''", "SELECT i, CAST(COUNT(*) AS INT) FROM src GROUP BY i")}) {
+                                 run("i INT, n INT, PRIMARY KEY (i) NOT ENFORCED", options + "''",
+                                     "SELECT i, CAST(COUNT(*) AS INT) FROM src GROUP BY i")}) {
     CHECK(outcome.status != 0);
     CHECK_SAYS(outcome.err, "sql.");
   }
@@ -223,9 +245,15 @@ TEST_CASE("A table that cannot be written as declared is refused at its place") 
       {insert("s STRING", "'path' = 'in.json', 'format' = 'csv'", one), "would overwrite"},
       {insert("s STRING", "'path' = '-', 'format' = 'csv'", one) + one + ";", "is written there already"},
       {insert("s STRING", "'connector' = 'jdbc', 'url' = 'jdbc:sqlite:o.db', 'table-name' = 't'", one), "PRIMARY KEY"},
-      {insert("s STRING PRIMARY KEY NOT ENFORCED", "'connector' = 'jdbc', 'url' = 'jdbc:postgresql://me:hunter2@127.0.0.1/d', 'table-name' = 't'", one), "MySQL, MariaDB and SQLite"},
-      {insert("s STRING", "'connector' = 'kafka', " + topic + "'format' = 'json', 'sink.delivery-guarantee' = 'exactly-once'", one), "at-least-once"},
-      {insert("s STRING", "'connector' = 'kafka', " + topic + "'format' = 'json', 'key.format' = 'raw', 'key.fields' = 'ss'", one), "no column \"ss\""},
+      {insert("s STRING PRIMARY KEY NOT ENFORCED",
+              "'connector' = 'jdbc', 'url' = 'jdbc:postgresql://me:hunter2@127.0.0.1/d', 'table-name' = 't'", one),
+       "MySQL, MariaDB and SQLite"},
+      {insert("s STRING",
+              "'connector' = 'kafka', " + topic + "'format' = 'json', 'sink.delivery-guarantee' = 'exactly-once'", one),
+       "at-least-once"},
+      {insert("s STRING",
+              "'connector' = 'kafka', " + topic + "'format' = 'json', 'key.format' = 'raw', 'key.fields' = 'ss'", one),
+       "no column \"ss\""},
       {insert("s STRING", "'connector' = 'redis'", one), "only read"},
   };
   const Job job;
