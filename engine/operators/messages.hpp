@@ -45,6 +45,8 @@ struct Frontier {
   std::int64_t first_open = lowest_int;
   /// Where counts are used: the lowest row that an open window may hold.
   std::int64_t needed_from = start_of_time;
+  /// The highest time that a source has believed so far, or the clock.
+  std::int64_t newest = start_of_time;
   /// With grace: the lowest time among the rows since the last frontier.
   std::int64_t oldest_row = end_of_time;
   /// Another turn follows at once, and nobody waits for this one's results. Windows may close in a later one.
@@ -105,6 +107,8 @@ enum class RecordKind : std::uint8_t {
   rows,
   /// The same, to be written when every shard has come to window `number`.
   window_rows,
+  /// The same, to be written when every shard of that output has come to time `number`.
+  timed_rows,
   /// Rows for input `index` of an operator: see `PackedBatch`.
   packed_rows,
   /// Partial aggregates: see `Folds`.

@@ -277,14 +277,17 @@ struct Plan {
   std::vector<std::string> notes;
   /// The stages that go beyond one join, one window and its aggregates. Null if there are none.
   std::shared_ptr<const Dataflow> dataflow;
+  /// The dataflow reads each stream by itself. Otherwise it takes the joined rows.
+  bool scans_streams = false;
 
   [[nodiscard]] std::size_t key_cells_of(std::size_t stream) const noexcept {
     return streams[stream].earlier_key.empty() ? key_cells : streams[stream].earlier_key.size();
   }
+  [[nodiscard]] bool joins_streams() const noexcept { return streams.size() > 1 && !scans_streams; }
   /// Matches are due as soon as their rows are there.
-  [[nodiscard]] bool matches_at_once() const noexcept { return within || (streams.size() > 1 && writes_at_once()); }
+  [[nodiscard]] bool matches_at_once() const noexcept { return within || (joins_streams() && writes_at_once()); }
   /// Otherwise any shard will do for a row.
-  [[nodiscard]] bool routes_by_key() const noexcept { return streams.size() > 1 || keeps_arrival; }
+  [[nodiscard]] bool routes_by_key() const noexcept { return joins_streams() || keeps_arrival; }
   [[nodiscard]] bool has_several_keys() const noexcept { return !streams.back().earlier_key.empty(); }
   [[nodiscard]] FieldType bound_type() const noexcept {
     if (window && window->uses_counts()) return {Type::integer};
@@ -319,7 +322,15 @@ struct Plan {
     for (const OutputPlan& output : outputs) {
       if (scans_windows(output)) return true;
     }
-    return streams.size() > 1;
+    return joins_streams();
+  }
+
+  /// Whether some output takes rows back.
+  [[nodiscard]] bool has_changes() const noexcept {
+    for (const OutputPlan& output : outputs) {
+      if (output.has_changes) return true;
+    }
+    return false;
   }
 };
 

@@ -22,6 +22,11 @@ inline constexpr std::size_t query_depth = 64;
 /// Joins and set operations in one statement. A run of UNIONs counts once, and has at most `union_operands` parts.
 inline constexpr std::size_t joins = 128;
 inline constexpr std::size_t union_operands = 1024;
+/// In a SQL job: an expression with those of the views below it; and the operators and columns of all its queries,
+/// where a view counts each time it is read.
+inline constexpr std::size_t query_expression_depth = 1024;
+inline constexpr std::size_t query_relations = 1000;
+inline constexpr std::size_t query_columns = 100'000;
 /// Length ÷ slide, where both are durations.
 inline constexpr std::int64_t window_ratio = 1'000'000;
 inline constexpr std::size_t streams = 64;

@@ -32,18 +32,22 @@ void Encode::push(const Batch& batch) {
     columns_.push_back(identify());
   }
   for (const NodeId value : plan_.values) columns_.push_back(evaluator_.evaluate(value));
+  if (plan_.order) times_ = evaluator_.evaluate(*plan_.order).words();
   rows_ = evaluator_.selection();
   if (plan_.repeats) each_row(rows_, [&](std::size_t row) { copies_[row] = batch.columns.back().words()[row]; });
   write_some();
 }
 
 std::size_t Encode::write_some() {
-  const WindowRows first = first_window_of(batch_, rows_);
+  const WindowRows first = plan_.order ? first_time_of(times_, rows_) : first_window_of(batch_, rows_);
+  const RecordKind kind = plan_.order       ? RecordKind::timed_rows
+                          : plan_.by_window ? RecordKind::window_rows
+                                            : RecordKind::rows;
   const std::int64_t window = first.window;
   const RowNumbers some =
-      rows_within(columns_, plan_.by_window && !plan_.mixes_windows ? first.rows : rows_, Outbox::full_bytes);
+      rows_within(columns_, kind != RecordKind::rows && !plan_.mixes_windows ? first.rows : rows_, Outbox::full_bytes);
   add_record(outbox_.records,
-             {plan_.by_window ? RecordKind::window_rows : RecordKind::rows, static_cast<std::uint32_t>(plan_.output),
+             {kind, static_cast<std::uint32_t>(plan_.output),
               window, static_cast<std::uint32_t>(some.size())},
              [&] { encoder_.encode(columns_, some, outbox_.records); });
   rows_ = rows_.subspan(some.size());
@@ -62,6 +66,8 @@ bool Encode::work(Work& budget) {
 void Encode::advance(const Watermark& watermark) {
   watermark.ends_turn ? outbox_.add_turn_done(watermark.frontier)
                       : outbox_.add_windows_done(watermark.frontier.first_open);
+  // The merger holds the other shards' rows until it hears of this.
+  outbox_.is_urgent = outbox_.is_urgent || plan_.order;
 }
 
 }  // namespace weir

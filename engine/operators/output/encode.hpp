@@ -32,6 +32,7 @@ class Encode final : public Operator {
   Evaluator evaluator_;
   std::vector<Column> columns_;
   Batch batch_;
+  const std::int64_t* times_ = nullptr;
   /// Still to be written, in this round over the rows that repeat.
   RowNumbers rows_;
   /// By row: how often it is still to be written.

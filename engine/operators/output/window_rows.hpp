@@ -21,4 +21,10 @@ struct WindowRows {
   return {window, {rows.begin(), std::ranges::find_if(rows, is_later)}};
 }
 
+/// The same for rows in the order of a time, which stands for their window.
+[[nodiscard]] inline WindowRows first_time_of(const std::int64_t* times, RowNumbers rows) noexcept {
+  const std::int64_t time = times[rows.front()];
+  return {time, {rows.begin(), std::ranges::find_if(rows, [&](std::size_t row) { return times[row] != time; })}};
+}
+
 }  // namespace weir

@@ -5,7 +5,7 @@
 namespace weir {
 
 Repartition::Repartition(const RepartitionPlan& plan, const OperatorContext& context)
-    : plan_(plan), evaluator_(context.expressions), partitioner_(context.shards) {
+    : Partitioning(context.shards), plan_(plan), evaluator_(context.expressions) {
   if (!plan.row_cells.empty()) codec_.emplace(plan.row_cells, plan.frame_streams);
 }
 
@@ -27,21 +27,7 @@ void Repartition::push(const Batch& batch) {
   columns_.assign(key.begin(), key.end());
   columns_.insert(columns_.end(), rest.begin(), rest.end());
   for (const std::size_t row : batch.rows) words_[row] = word_of(batch, row);
-  partitioner_.begin(columns_, key.size(), evaluator_.selection(), words_.data());
-}
-
-bool Repartition::work(Work& budget) {
-  while (!partitioner_.done()) {
-    if (!can_emit(budget)) return false;
-    Batch batch{.shard = partitioner_.shard()};
-    record_.clear();
-    partitioner_.write(record_, 0, Parcel::full_bytes);
-    batch.record = load<Record>(record_.data());
-    batch.content = record_.data() + sizeof(Record);
-    emit(batch);
-    budget -= batch.record.rows;
-  }
-  return work_outputs(budget);
+  begin(columns_, key.size(), evaluator_.selection(), words_.data(), 0);
 }
 
 }  // namespace weir

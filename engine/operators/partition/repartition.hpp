@@ -6,21 +6,18 @@
 
 #include "operators/context.hpp"
 #include "operators/join/frame_codec.hpp"
-#include "operators/operator.hpp"
-#include "operators/partition/partitioner.hpp"
+#include "operators/partition/partitioning.hpp"
 #include "plan/physical/physical_plan.hpp"
 
 namespace weir {
 
 /// Packs rows behind their key, for the shard of that key. A row's word is its mask if it comes from joining windows,
 /// its earliest time if it is a match, and otherwise its window.
-class Repartition final : public Operator {
+class Repartition final : public Partitioning {
  public:
   Repartition(const RepartitionPlan& plan, const OperatorContext& context);
 
-  [[nodiscard]] bool is_ready() const override { return partitioner_.done() && outputs_are_ready(); }
   void push(const Batch& batch) override;
-  bool work(Work& budget) override;
 
  private:
   [[nodiscard]] std::int64_t word_of(const Batch& batch, std::size_t row) const noexcept;
@@ -30,8 +27,6 @@ class Repartition final : public Operator {
   std::optional<FrameCodec> codec_;
   std::vector<Column> columns_;
   std::array<std::int64_t, batch_rows> words_;
-  Partitioner partitioner_;
-  Bytes record_;
 };
 
 }  // namespace weir

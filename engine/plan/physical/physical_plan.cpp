@@ -31,6 +31,10 @@ class PhysicalPlanner {
     add("sources", SourcesPlan{std::vector<std::vector<std::size_t>>(plan_.streams.size())});
     std::optional<std::size_t> matches;
     std::optional<std::size_t> windows;
+    if (plan_.scans_streams) {
+      add_dataflow(0);
+      return std::move(physical_);
+    }
     if (plan_.streams.size() == 1 && has_matches_) matches = read(0, add("scan", ScanPlan{finds_windows_}));
     for (std::size_t first = 0; first < plan_.streams.size() && (has_windows_ || plan_.streams.size() > 1);) {
       first = add_join(first, matches, windows);
@@ -42,8 +46,9 @@ class PhysicalPlanner {
     if (matches) matches = filtered(*matches, "matches", plan_.filter);
     if (windows) windows = filtered(*windows, "windows", plan_.filter);
     for (std::size_t output = 0; output < plan_.outputs.size(); ++output) {
-      add_output(output, physical_.by_window[output] ? *windows : *matches);
+      if (!plan_.outputs[output].is_in_dataflow) add_output(output, physical_.by_window[output] ? *windows : *matches);
     }
+    if (plan_.dataflow) add_dataflow(then(*matches, "dataflow", FilterPlan{}));
     return std::move(physical_);
   }
 
@@ -124,6 +129,25 @@ class PhysicalPlanner {
   /// One shard needs no exchange.
   std::size_t exchanged(std::size_t from, const std::string& id) {
     return conditions_.shards > 1 ? then(from, id + "/exchange", ExchangePlan{}) : from;
+  }
+
+  void add_dataflow(std::size_t matches) {
+    const std::vector<OperatorPlan>& operators = plan_.dataflow->operators;
+    const auto is_left_out = [&](std::size_t index) {
+      return conditions_.shards == 1 && std::holds_alternative<ExchangePlan>(operators[index].kind);
+    };
+    std::vector<std::size_t> places;
+    for (std::size_t index = 0, next = physical_.operators.size(); index < operators.size(); ++index)
+      places.push_back(is_left_out(index) ? 0 : next++);
+    for (std::size_t index = 0; index < operators.size(); ++index) {
+      if (is_left_out(index)) continue;
+      for (Edge& edge : physical_.operators.emplace_back(operators[index]).outputs) {
+        if (is_left_out(edge.to)) edge = operators[edge.to].outputs.front();
+        edge.to = places[edge.to];
+      }
+    }
+    for (const auto& [to, stream] : plan_.dataflow->entries)
+      stream ? static_cast<void>(read(*stream, places[to])) : physical_.operators[matches].outputs.push_back({places[to]});
   }
 
   [[nodiscard]] JoinPlan join_plan(std::size_t first) const {

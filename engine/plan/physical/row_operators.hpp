@@ -26,7 +26,9 @@ struct RowLayout {
 /// Makes columns of packed rows, and one more of their words.
 struct UnpackPlan {
   std::vector<FieldType> columns;
-  /// True in the rows that are taken back.
+  /// Where each of those is in the frame that it writes. Empty: they follow each other.
+  std::vector<std::size_t> places{};
+  /// In that frame: true in the rows that are taken back.
   std::optional<std::size_t> retraction_column{};
 };
 
@@ -38,14 +40,15 @@ struct ProjectPlan {
 /// Passes on the batches of all its ports, and each watermark once all have brought it.
 struct UnionPlan {
   std::size_t ports = 2;
+  /// The watermark that it passes on is this much lower.
+  std::int64_t delay = 0;
 };
 
-/// Packs `values` for input `input` of a keyed operator, and addresses each row to the shard of its key.
+/// Packs a frame for input `input` of a keyed operator, and addresses each row to the shard of its key.
 struct ShufflePlan {
-  std::vector<NodeId> values;
   std::size_t key_columns = 0;
-  /// The rows' word. Left out: 0.
-  std::optional<NodeId> time{};
+  /// The last column is the rows' word, and no cell. Otherwise that is 0.
+  bool has_word = false;
   std::size_t input = 0;
 };
 

@@ -95,6 +95,8 @@ struct Windows {
   /// Makes sessions, in place of the grid.
   std::optional<std::int64_t> gap{};
   std::vector<Symbol> partition_by{};
+  /// The longest that a window of the grid lasts.
+  std::int64_t span = 0;
 
   /// The bounds of the grid's window or of the session.
   Symbol first = 0;

@@ -60,6 +60,10 @@ void push_terms(Symbols& symbols, Relation& relation, std::vector<NodeId>& terms
     add_filter(symbols, relation.inputs[0], take_terms(symbols, terms, columns));
   };
   if (const auto* project = relation.as<relational::Project>()) {
+    // A store is asked once, and the terms read its answer.
+    const auto looks_up = [&](const auto& column) { return symbols.graph[column.second].op == Op::lookup; };
+    if (std::ranges::any_of(project->columns, looks_up))
+      return push_on(properties_of(symbols, *relation.inputs[0]).columns);
     for (NodeId& term : terms) term = symbols.substituted(term, project->columns);
     add_filter(symbols, relation.inputs[0], std::exchange(terms, {}));
   } else if (auto* filter = relation.as<relational::Filter>()) {

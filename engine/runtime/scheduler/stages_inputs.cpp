@@ -18,7 +18,7 @@ bool any_stream(const Plan& plan, Origin origin) noexcept {
 
 /// How far a first pass has to read a source's files.
 TimeScan::Reach scan_reach(const Plan& plan, const StreamPlan& stream) noexcept {
-  if (!plan.event_time || (!plan.judges_lateness && stream.dedup_key.empty())) return TimeScan::Reach::nothing;
+  if (!stream.input.time_field || (!plan.judges_lateness && stream.dedup_key.empty())) return TimeScan::Reach::nothing;
   const bool needs_floors = plan.judges_lateness && !stream.drops_late_rows && !stream.input.file.follow;
   return needs_floors ? TimeScan::Reach::all_rows : TimeScan::Reach::first_row;
 }

@@ -35,6 +35,7 @@ void Merger::start_outputs() {
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
     const OutputPlan& output = plan_.outputs[index];
     if (plan_.spec.outputs[index].on_window) outputs_[index].gatherer.emplace(output.columns, account_);
+    if (output.is_in_dataflow) outputs_[index].timed.emplace(inboxes_.size() / (outputs_.size() + 1), account_);
   }
 }
 
@@ -75,7 +76,14 @@ bool Merger::read_inbox(Inbox& inbox, Work& budget) {
 
 /// Returns false if the record has to wait.
 bool Merger::read_record(Inbox& inbox, const Record& record, const char* content) {
+  const auto number = static_cast<std::size_t>(&inbox - inboxes_.data());
+  const std::size_t shard = number / (outputs_.size() + 1);
+  const std::size_t output = number % (outputs_.size() + 1);
+  const auto write_rows = [&](std::string_view bytes, std::size_t rows) { write(output, bytes, rows); };
   switch (record.kind) {
+    case RecordKind::timed_rows:
+      outputs_[output].timed->add(shard, record.number, {content, record.size}, record.rows, write_rows);
+      break;
     case RecordKind::window_rows:
       inbox.next_window = std::max(inbox.next_window, record.number);
       if (record.number > next_window() || (can_close() && closing_.front().first.number < record.number)) return false;
@@ -85,7 +93,9 @@ bool Merger::read_record(Inbox& inbox, const Record& record, const char* content
     case RecordKind::turn_done:
       inbox.frontier = load<Frontier>(content);
       inbox.next_window = std::max(inbox.next_window, inbox.frontier.first_open);
-      inbox.awaits_others = plan_.grace || inbox.frontier.barrier != Barrier::none;
+      inbox.awaits_others = has_changes_ || inbox.frontier.barrier != Barrier::none;
+      if (output < outputs_.size() && outputs_[output].timed)
+        outputs_[output].timed->reach(shard, inbox.frontier.watermark, write_rows);
       break;
     default: read_forwarded(record, content);
   }
@@ -141,7 +151,7 @@ std::int64_t Merger::next_window() const noexcept {
 }
 
 bool Merger::is_in_step() const noexcept {
-  return !plan_.grace || std::ranges::all_of(inboxes_, &Inbox::awaits_others);
+  return !has_changes_ || std::ranges::all_of(inboxes_, &Inbox::awaits_others);
 }
 
 bool Merger::can_close() const noexcept { return !closing_.empty() && closing_.front().first.number < next_window(); }

@@ -18,6 +18,7 @@
 #include "runtime/metrics/log.hpp"
 #include "runtime/push/inlet.hpp"
 #include "runtime/sinks/sink_set.hpp"
+#include "runtime/sinks/timed_rows.hpp"
 #include "runtime/topics.hpp"
 
 namespace weir {
@@ -95,7 +96,7 @@ class Merger {
     Frontier frontier;
     /// The shard will send nothing more for windows before this one, but for corrections.
     std::int64_t next_window = lowest_int;
-    /// At a barrier. With grace, shards are always kept in step, so that a sink sees changes in their order.
+    /// At a barrier. Where rows change, shards are always kept in step, so that a sink sees changes in their order.
     bool awaits_others = false;
 
     [[nodiscard]] bool is_empty() const noexcept { return read_bytes == records.size(); }
@@ -103,6 +104,7 @@ class Merger {
 
   struct Output {
     std::optional<WindowGatherer> gatherer;
+    std::optional<TimedRows> timed;
     Counter rows;
     /// When the last window was logged.
     std::uint64_t rows_logged = 0;
@@ -152,6 +154,7 @@ class Merger {
   std::pmr::deque<Completion> completions_;
   /// A callback or the log is told of each window.
   bool is_watched_;
+  bool has_changes_ = plan_.has_changes();
   /// Those that are done with the window that is closing.
   std::size_t outputs_closed_ = 0;
   std::deque<Commits> commits_;

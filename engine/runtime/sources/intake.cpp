@@ -9,6 +9,11 @@
 #include "types/ticks.hpp"
 
 namespace weir {
+namespace {
+
+bool has_event_time(const StreamPlan& stream) noexcept { return stream.input.time_field.has_value(); }
+
+}  // namespace
 
 Intake::Intake(const Plan& plan, const Timeline& timeline, const Options& options, Ledger& ledger, Log& log,
                Requests& requests)
@@ -26,7 +31,7 @@ Intake::Intake(const Plan& plan, const Timeline& timeline, const Options& option
       receipts_(plan, timeline, table_joiner_.waiting(), waiting_account_),
       handover_(plan, timeline, feeds_),
       partitioning_(plan),
-      needs_clock_(!plan.event_time || plan.spec.time.idle),
+      needs_clock_(plan.spec.time.idle || !std::ranges::all_of(plan.streams, has_event_time)),
       may_defer_(!names_live_stream(plan) && std::ranges::all_of(plan.tables, [](const TablePlan& table) {
         return table.input.origin == Origin::file;
       })) {
@@ -123,7 +128,8 @@ bool Intake::take_rows(Chunk& chunk, Workspace& workspace) {
 }
 
 Gate::Conditions Intake::conditions_for(const Feed& feed) const noexcept {
-  const std::int64_t now = plan_.event_time ? 0 : ticks_of(now_.time_since_epoch(), plan_.spec.time.resolution);
+  const bool is_timed = feed.is_table ? plan_.event_time : feed.input->time_field.has_value();
+  const std::int64_t now = is_timed ? 0 : ticks_of(now_.time_since_epoch(), plan_.spec.time.resolution);
   if (feed.is_table) return {.now = now, .is_replay = feed.is_paced};
   return {handover_.is_replaying() ? start_of_time : watermarks_.current(), now, handover_.is_replaying()};
 }

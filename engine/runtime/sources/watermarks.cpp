@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "types/limits.hpp"
 #include "types/ticks.hpp"
 
 namespace weir {
@@ -85,6 +86,7 @@ Activity Watermarks::count_feed(Reading& reading, Feed& feed, TimePoint now) {
                        feed.is_file_set ? -1 : feed.last_arrival()};
   feed.watermark.set(order.time);
   reading.newest = std::max(reading.newest, feed.highest_time());
+  reading.believed = std::max({reading.believed, feed.gate.newest.time, order.time + feed.input->lag});
   if (feed.ended) return Activity::ended;
   const std::int64_t newest = feed.is_file_set ? feed.latest : feed.gate.newest.with_jump();
   if (!feed.is_live) {
@@ -136,6 +138,7 @@ Watermarks::Reading Watermarks::read(const Feeds& feeds, const Turn& turn) {
   }
   Reading reading{.limit = after_all_rows};
   bool is_open = false;
+  bool has_untimed_rows = false;
   std::int64_t highest = watermark_when_heard_;
   pace_ = writes_at_once_ ? end_of_time : room.last;
   partitions_ = 0;
@@ -143,6 +146,14 @@ Watermarks::Reading Watermarks::read(const Feeds& feeds, const Turn& turn) {
   for (const auto& feed : feeds.all()) {
     if (feed->is_table) continue;
     ++feeds_of_stream_[feed->index];
+    if (plan_.event_time && !feed->input->time_field) {
+      // It feeds no operator of event time. A file is read before the others, and live input holds nothing back.
+      const bool is_over = feed->ended || feed->partition_state != PartitionState::active;
+      feed->activity.set(is_over ? Activity::ended : Activity::counts);
+      has_untimed_rows = has_untimed_rows || !is_over;
+      if (!is_over && !feed->is_live) reading.limit.time = start_of_time;
+      continue;
+    }
     if (feed->inlet) feed->gate.given_watermark = std::max(feed->gate.given_watermark, pushed_);
     const Activity activity =
         feed->partition_state == PartitionState::active ? count_feed(reading, *feed, now) : Activity::absent;
@@ -156,8 +167,9 @@ Watermarks::Reading Watermarks::read(const Feeds& feeds, const Turn& turn) {
     const std::size_t source = plan_.streams[stream].source;
     const bool is_pushed = plan_.streams[stream].input.origin == Origin::pushed;
     if (!is_pushed || feeds_of_stream_[stream] >= plan_.spec.sources[source].producers) continue;
-    is_open = true;
-    count_live(reading, {pushed_, source, -1}, start_of_time, start_, now);
+    const bool is_untimed = plan_.event_time && !plan_.streams[stream].input.time_field;
+    (is_untimed ? has_untimed_rows : is_open) = true;
+    if (!is_untimed) count_live(reading, {pushed_, source, -1}, start_of_time, start_, now);
   }
   if (turn.is_held_up) reading.pause_above = pace_ = lowest_int;
   if (partitions_ > 0) pause_partitions(feeds);
@@ -166,6 +178,10 @@ Watermarks::Reading Watermarks::read(const Feeds& feeds, const Turn& turn) {
   if (is_open && !plan_.event_time) {
     reading = {.limit = after_all_rows, .follows_clock = true, .newest = reading.newest};
     reading.limit.time = ticks_of(now.time_since_epoch(), unit);
+  } else if (!is_open && has_untimed_rows && reading.limit.time == end_of_time) {
+    // Every window closes, and the job goes on.
+    const std::int64_t ten_years = ticks_of(Duration(limits::duration_ticks), unit);
+    reading.limit.time = reading.newest == start_of_time ? start_of_time : reading.newest + ten_years;
   } else if (is_open && reading.limit.time == end_of_time && room.last == end_of_time) {
     reading.follows_clock = highest != start_of_time;
     reading.limit.time = highest + (reading.follows_clock ? ticks_of(now - last_heard_, unit) : 0);

@@ -23,6 +23,8 @@ class Watermarks {
     /// Files whose watermark is above this are ahead of a live feed.
     std::int64_t pause_above = end_of_time;
     std::int64_t newest = start_of_time;
+    /// The same without lone jumps.
+    std::int64_t believed = start_of_time;
   };
 
   Watermarks(const Plan& plan, const Timeline& timeline, TimePoint start);

@@ -1,8 +1,16 @@
 #include "runtime/sources/window_tracker.hpp"
 
 #include <algorithm>
+#include <chrono>
+
+#include "types/ticks.hpp"
 
 namespace weir {
+namespace {
+
+constexpr std::chrono::milliseconds clock_step{20};
+
+}  // namespace
 
 WindowTracker::WindowTracker(const Plan& plan, const Timeline& timeline, Account& account, bool counts_for_log)
     : plan_(plan), timeline_(timeline), account_(account) {
@@ -70,6 +78,7 @@ void WindowTracker::number_rows(const WaitingRoom::Due& rows, Packer& packer) {
 bool WindowTracker::advance(const Watermarks::Reading& reading, bool is_muted, Frontier& frontier, Packer& packer,
                             Work& budget) {
   const std::int64_t watermark = frontier.watermark = reading.limit.time;
+  frontier.newest = std::max(watermark, reading.believed);
   if (sequencer_) {
     const bool has_caught_up = sequencer_->release(reading.limit, packer, closing_, budget);
     sequencer_->describe(frontier);
@@ -91,6 +100,8 @@ std::optional<std::int64_t> WindowTracker::next_event(std::int64_t watermark, st
   const std::optional<std::int64_t> event = sequencer_  ? sequencer_->next_event()
                                             : schedule_ ? schedule_->next_close(newest)
                                                         : std::nullopt;
+  // Only the shards know when their windows close, so they are told the time often.
+  if (plan_.dataflow && plan_.judges_lateness) return watermark + ticks_of(clock_step, plan_.spec.time.resolution);
   if (!plan_.within || watermark > newest + timeline_.span()) return event;
   // Only the shards know when an unmatched row is due, so time is handed to them in small steps.
   return std::min(event.value_or(end_of_time), watermark + (timeline_.span() / 64) + 1);

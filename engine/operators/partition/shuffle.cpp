@@ -1,0 +1,31 @@
+#include <array>
+
+#include "operators/keyed_rows.hpp"
+#include "operators/make_operator.hpp"
+#include "operators/partition/partitioning.hpp"
+
+namespace weir {
+namespace {
+
+class Shuffle final : public Partitioning {
+ public:
+  Shuffle(const ShufflePlan& plan, const OperatorContext& context) : Partitioning(context.shards), plan_(plan) {}
+
+  void push(const Batch& batch) override {
+    static constexpr std::array<std::int64_t, batch_rows> zeros{};
+    const Columns cells = batch.columns.first(batch.columns.size() - (plan_.has_word ? 1 : 0));
+    begin(cells, plan_.key_columns, batch.rows, plan_.has_word ? batch.columns.back().words() : zeros.data(),
+          KeyedRows::index_of(plan_.input, batch.sign));
+  }
+
+ private:
+  const ShufflePlan& plan_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> make_operator(const ShufflePlan& plan, const OperatorContext& context) {
+  return std::make_unique<Shuffle>(plan, context);
+}
+
+}  // namespace weir
