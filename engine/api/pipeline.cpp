@@ -5,6 +5,7 @@
 #include <weir/pipeline.hpp>
 
 #include "api/output_layout.hpp"
+#include "frontend/sql/job.hpp"
 #include "plan/place.hpp"
 #include "plan/plan.hpp"
 #include "types/ticks.hpp"
@@ -39,7 +40,9 @@ const OutputPlan& output_named(const Plan& plan, std::string_view output) {
 
 }  // namespace
 
-Pipeline::Pipeline(PipelineSpec spec) : plan_(std::make_shared<const Plan>(make_plan(std::move(spec)))) {}
+Pipeline::Pipeline(PipelineSpec spec)
+    : plan_(std::make_shared<const Plan>(spec.sql.empty() ? make_plan(std::move(spec))
+                                                          : make_sql_plan(std::move(spec)))) {}
 
 Pipeline pipeline_of(Plan plan) { return Pipeline(std::make_shared<const Plan>(std::move(plan))); }
 

@@ -74,7 +74,7 @@ struct LookupTally {
   std::size_t join = 0;
   NodeId lookup = 0;
   /// A row that misses with a key that is not null waits this long for the table to get it.
-  std::optional<Duration> wait;
+  std::optional<Duration> wait{};
   /// As `lookup`, but null where those of the join's further terms fail that this frame can test.
   NodeId match = 0;
   /// Other terms need the joined row. What matches here is counted there, by one of `Plan::later_matches`.
@@ -123,6 +123,8 @@ struct TablePlan {
   /// Over the input frame: the packed row that a lookup yields.
   std::vector<NodeId> cells;
   std::vector<std::string> cell_names;
+  /// Nothing says that a later row replaces an earlier one, so a key may come only once.
+  bool refuses_repeats = false;
 };
 
 /// A length or slide: ticks, or rows.

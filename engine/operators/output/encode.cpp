@@ -47,8 +47,7 @@ std::size_t Encode::write_some() {
   const RowNumbers some =
       rows_within(columns_, kind != RecordKind::rows && !plan_.mixes_windows ? first.rows : rows_, Outbox::full_bytes);
   add_record(outbox_.records,
-             {kind, static_cast<std::uint32_t>(plan_.output),
-              window, static_cast<std::uint32_t>(some.size())},
+             {kind, static_cast<std::uint32_t>(plan_.output), window, static_cast<std::uint32_t>(some.size())},
              [&] { encoder_.encode(columns_, some, outbox_.records); });
   rows_ = rows_.subspan(some.size());
   if (rows_.empty() && plan_.repeats) {

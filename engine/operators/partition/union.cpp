@@ -23,7 +23,8 @@ class Union final : public Operator {
       if (!std::ranges::all_of(ports_, [](const Port& port) { return port.arrived.has_value(); })) return true;
       watermark_ = *ports_.front().arrived;
       std::int64_t& lowest = watermark_.frontier.watermark;
-      for (Port& port : ports_) lowest = std::min(lowest, std::exchange(port.arrived, std::exchange(port.next, {}))->frontier.watermark);
+      for (Port& port : ports_)
+        lowest = std::min(lowest, std::exchange(port.arrived, std::exchange(port.next, {}))->frontier.watermark);
       if (lowest != start_of_time && lowest != end_of_time) lowest -= delay_;
       forward(watermark_);
       // It lets the other ports go on.
@@ -39,7 +40,7 @@ class Union final : public Operator {
     [[nodiscard]] bool is_ready() const override { return !batch && all.is_ready(); }
     /// Another port may have had a row since this one was asked.
     void push(const Batch& pushed) override {
-      !arrived && all.is_ready() ? all.push(pushed) : static_cast<void>(batch = pushed);
+      !arrived&& all.is_ready() ? all.push(pushed) : static_cast<void>(batch = pushed);
     }
     void advance(const Watermark& watermark) override { (arrived ? next : arrived) = Watermark{watermark.frontier}; }
 

@@ -147,7 +147,8 @@ class PhysicalPlanner {
       }
     }
     for (const auto& [to, stream] : plan_.dataflow->entries)
-      stream ? static_cast<void>(read(*stream, places[to])) : physical_.operators[matches].outputs.push_back({places[to]});
+      stream ? static_cast<void>(read(*stream, places[to]))
+             : physical_.operators[matches].outputs.push_back({places[to]});
   }
 
   [[nodiscard]] JoinPlan join_plan(std::size_t first) const {

@@ -100,8 +100,8 @@ struct SplitWindowsPlan {
 
 /// For both halves of an aggregate.
 struct GroupingPlan {
-  std::vector<NodeId> group_by;
-  std::vector<AggregatePlan> aggregates;
+  std::vector<NodeId> group_by{};
+  std::vector<AggregatePlan> aggregates{};
   bool empty_windows = false;
   bool has_grace = false;
   /// Its rows hold for several windows each, and one set of groups slides from window to window.
@@ -155,7 +155,7 @@ struct ExchangePlan {};
 
 struct EncodePlan {
   std::size_t output = 0;
-  std::vector<NodeId> values;
+  std::vector<NodeId> values{};
   /// For a window callback: values that tell its rows apart.
   std::vector<NodeId> identity{};
   bool has_op = false;
@@ -196,8 +196,8 @@ struct Dataflow {
     std::optional<std::size_t> stream{};
   };
 
-  std::vector<OperatorPlan> operators;
-  std::vector<Entry> entries;
+  std::vector<OperatorPlan> operators{};
+  std::vector<Entry> entries{};
   /// Some row can be taken back.
   bool has_changes = false;
   /// How far behind the watermark lie the oldest rows that its state depends on. Left out: some are kept for good.

@@ -25,7 +25,7 @@ struct RowLayout {
 
 /// Makes columns of packed rows, and one more of their words.
 struct UnpackPlan {
-  std::vector<FieldType> columns;
+  std::vector<FieldType> columns{};
   /// Where each of those is in the frame that it writes. Empty: they follow each other.
   std::vector<std::size_t> places{};
   /// In that frame: true in the rows that are taken back.
@@ -90,8 +90,8 @@ enum class MatchKind : std::uint8_t { inner, left, right, full, semi, anti };
 /// Joins input 0 with input 1, whose keys have the same types. It writes all columns of the left row, then those of the
 /// right row, which `semi` and `anti` leave out.
 struct KeyedJoinPlan {
-  RowLayout left;
-  RowLayout right;
+  RowLayout left{};
+  RowLayout right{};
   MatchKind kind = MatchKind::inner;
   JoinBound bound = JoinBound::none;
   /// This many of the key's first columns match nothing if they are null. In the others, null matches null.
@@ -128,7 +128,7 @@ struct RankPlan {
   };
   enum class Numbering : std::uint8_t { row_number, rank, dense_rank };
 
-  RowLayout rows;
+  RowLayout rows{};
   std::vector<SortKey> order{};
   std::vector<SortKey> tie_breaks{};
   When when = When::always;
@@ -141,12 +141,12 @@ struct RankPlan {
 
 /// Gathers a turn's changes to each key, and writes what is left of them: all `-` rows, then all `+` rows.
 struct ConsolidatePlan {
-  RowLayout rows;
+  RowLayout rows{};
 };
 
 /// Holds packed rows until the watermark has passed their word, and writes them in its order, as `Unpack` does.
 struct SortPlan {
-  RowLayout rows;
+  RowLayout rows{};
   /// Ints that order rows of equal times. Those that still tie go by their cells.
   std::vector<std::size_t> tie_breaks{};
 };
@@ -161,7 +161,7 @@ struct OverPlan {
     NodeId otherwise = 0;
   };
 
-  std::vector<FieldType> columns;
+  std::vector<FieldType> columns{};
   std::size_t key_columns = 0;
   /// Left out: rows count in the order they come, each by itself, and the frame is of rows or unbounded.
   std::optional<std::size_t> time_column{};
@@ -178,7 +178,7 @@ struct OverPlan {
 /// groups: the start, the end, `group_by` and the aggregates. With `writes_rows`, it writes each row with the two
 /// bounds behind it instead. Sessions are written in the order of their ends.
 struct SessionPlan {
-  std::vector<FieldType> columns;
+  std::vector<FieldType> columns{};
   std::size_t key_columns = 0;
   std::size_t time_column = 0;
   std::int64_t gap = 1;

@@ -8,6 +8,7 @@
 #include "plan/logical/query.hpp"
 #include "plan/relational/dataflow_builder.hpp"
 #include "plan/relational/properties.hpp"
+#include "types/limits.hpp"
 #include "types/ticks.hpp"
 
 namespace weir {
@@ -164,10 +165,10 @@ class DataflowPlanner {
     SortPlan sort{rows.layout};
     for (const Symbol symbol : tie_breaks) sort.tie_breaks.push_back(rows.columns.at(symbol));
     const std::size_t last = builder_.exchanged(rows.from);
-    Frame frame{time ? builder_.then(last, "sort", sort,
-                                     fmt::format("sort by {}; key {}; keeps {}", symbols_.name(*time), names(key),
-                                                 names(kept)))
-                     : builder_.then(last, "unpack", UnpackPlan{rows.layout.columns})};
+    Frame frame{
+        time ? builder_.then(last, "sort", sort,
+                             fmt::format("sort by {}; key {}; keeps {}", symbols_.name(*time), names(key), names(kept)))
+             : builder_.then(last, "unpack", UnpackPlan{rows.layout.columns})};
     builder_.place(frame, rows.columns);
     columns = rows.layout.columns;
     columns.push_back(time ? symbols_.graph.type(*time) : int_type);
@@ -243,7 +244,8 @@ class DataflowPlanner {
       is_filtered = is_filtered || below->as<relational::Filter>() != nullptr;
     }
     const auto* windows = below->as<relational::Windows>();
-    if (windows == nullptr || windows->columns != window || !among(needed, {window.start, window.end, window.time}).empty())
+    if (windows == nullptr || windows->columns != window ||
+        !among(needed, {window.start, window.end, window.time}).empty())
       return nullptr;
     const auto is_group = [&](Symbol symbol) { return std::ranges::find(groups, symbol) != groups.end(); };
     return !windows->gap || (!is_filtered && std::ranges::all_of(windows->partition_by, is_group)) ? below : nullptr;
@@ -273,7 +275,8 @@ class DataflowPlanner {
 
     Frame input = lower(*relation.inputs[0], below);
     GroupingPlan grouping{.retracts = rows.has_changes};
-    for (const Symbol symbol : groups) grouping.group_by.push_back(builder_.graph.canonical(builder_.readable(input, symbol)));
+    for (const Symbol symbol : groups)
+      grouping.group_by.push_back(builder_.graph.canonical(builder_.readable(input, symbol)));
     for (const Symbol symbol : results) grouping.aggregates.push_back(lowered(input, aggregate.results.at(symbol)));
     if (window != nullptr && windows == nullptr) {
       grouping.windows = grid_over(input, {{{1}, {1}}, window->time, window->time});
@@ -317,7 +320,8 @@ class DataflowPlanner {
       grouping.ttl = rules_.ttl;
     }
     for (const AggregatePlan& aggregate : grouping.aggregates) {
-      auto known = std::ranges::find_if(aggregates_, [&](const AggregatePlan& each) { return each.is_same_as(aggregate); });
+      auto known =
+          std::ranges::find_if(aggregates_, [&](const AggregatePlan& each) { return each.is_same_as(aggregate); });
       if (known == aggregates_.end()) known = aggregates_.insert(known, aggregate);
       name += fmt::format(", {}", known - aggregates_.begin());
     }
@@ -347,14 +351,15 @@ class DataflowPlanner {
     if (over.time) below.insert(*over.time);
     Frame input = lower(*relation.inputs[0], below);
 
-    OverPlan plan{.key_columns = over.partition_by.size(), .counts_rows = over.counts_rows, .preceding = over.preceding};
+    OverPlan plan{
+        .key_columns = over.partition_by.size(), .counts_rows = over.counts_rows, .preceding = over.preceding};
     Frame frame = in_order(input, over.partition_by, kept, over.time, over.tie_breaks, plan.columns);
     if (results.empty()) return frame;
     if (over.time) plan.time_column = plan.columns.size() - 1;
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (const auto lag = over.lags.find(results[i]); lag != over.lags.end()) {
-        plan.lags.push_back({builder_.value(frame, lag->second.value), lag->second.rows,
-                             builder_.value(frame, lag->second.otherwise)});
+        plan.lags.push_back(
+            {builder_.value(frame, lag->second.value), lag->second.rows, builder_.value(frame, lag->second.otherwise)});
       } else {
         plan.aggregates.push_back(lowered(frame, over.results.at(results[i])));
       }
@@ -383,8 +388,10 @@ class DataflowPlanner {
     Frame frame = lower(over, relation, needed);
     Graph& graph = builder_.graph;
     const NodeId place = frame.values[rank.place];
-    if (rank.first > 1) frame.conditions.push_back(graph.add(Op::less_equal, bool_type, {graph.constant(rank.first), place}));
-    if (rank.last) frame.conditions.push_back(graph.add(Op::less_equal, bool_type, {place, graph.constant(*rank.last)}));
+    if (rank.first > 1)
+      frame.conditions.push_back(graph.add(Op::less_equal, bool_type, {graph.constant(rank.first), place}));
+    if (rank.last)
+      frame.conditions.push_back(graph.add(Op::less_equal, bool_type, {place, graph.constant(*rank.last)}));
     return frame;
   }
 
@@ -398,15 +405,18 @@ class DataflowPlanner {
                     "every new row could change the place of all others. Keep the first few in an outer query, as in "
                     "WHERE place <= 10, or order by a time column, ascending.");
     }
-    RankPlan plan{.when = *when, .numbering = rank.numbering, .first = rank.first, .last = rank.last.value_or(highest_int)};
+    RankPlan plan{
+        .when = *when, .numbering = rank.numbering, .first = rank.first, .last = rank.last.value_or(highest_int)};
     plan.writes_place = needed.contains(rank.place) && plan.first != plan.last;
     const bool goes_by_arrival = when == When::first_to_come || when == When::last_to_come;
     std::optional<Symbol> word;
     if (when == When::window) word = rows.window_in(rank.partition_by)->time;
     if (when == When::earliest) word = rank.order.front().column;
     SymbolSet kept = among(needed, rows.columns);
-    const std::vector<relational::Order> tie_breaks = goes_by_arrival ? std::vector<relational::Order>() : rank.tie_breaks;
-    for (const auto* keys : {&rank.order, &tie_breaks}) {
+    const std::vector<relational::Order> none;
+    const std::vector<relational::Order>& order = goes_by_arrival ? none : rank.order;
+    const std::vector<relational::Order>& tie_breaks = goes_by_arrival ? none : rank.tie_breaks;
+    for (const auto* keys : {&order, &tie_breaks}) {
       for (const relational::Order& key : *keys) kept.insert(key.column);
     }
     SymbolSet below = kept;
@@ -417,14 +427,15 @@ class DataflowPlanner {
     const KeyedInput keyed = builder_.shuffled(input, key_of(input, rank.partition_by), kept, word);
     plan.rows = keyed.layout;
     plan.rows.has_changes = rows.has_changes;
-    for (const auto& [from, to] : {std::pair(&rank.order, &plan.order), std::pair(&tie_breaks, &plan.tie_breaks)}) {
-      for (const relational::Order& key : *from) to->push_back({keyed.columns.at(key.column), key.descending, key.nulls_first});
+    for (const auto& [from, to] : {std::pair(&order, &plan.order), std::pair(&tie_breaks, &plan.tie_breaks)}) {
+      for (const relational::Order& key : *from)
+        to->push_back({keyed.columns.at(key.column), key.descending, key.nulls_first});
     }
     if (when != When::window) plan.ttl = rules_.ttl;
-    const std::string what = when == When::last_to_come                      ? "keep the last row"
+    const std::string what = when == When::last_to_come                  ? "keep the last row"
                              : goes_by_arrival || when == When::earliest ? "keep the first row"
-                             : rank.last                                     ? fmt::format("top {}", *rank.last)
-                                                                             : "rank";
+                             : rank.last                                 ? fmt::format("top {}", *rank.last)
+                                                                         : "rank";
     Frame frame{builder_.then(builder_.exchanged(keyed.from), "rank", plan,
                               fmt::format("{}; key {}; keeps {}{}", what, names(rank.partition_by), names(kept),
                                           when == When::window ? "" : holds(std::nullopt)))};
@@ -487,8 +498,10 @@ class DataflowPlanner {
     Frame frame;
     builder_.place(frame, inputs[0].columns);
     builder_.place(frame, inputs[1].columns, plan.left.columns.size());
-    if (const std::optional<NodeId> all = symbols_.graph.all_of(shape.rest)) plan.condition = builder_.value(frame, *all);
-    if (shape.bound == JoinBound::interval) plan.delay = std::max({std::int64_t{0}, shape.within.upper, -shape.within.lower});
+    if (const std::optional<NodeId> all = symbols_.graph.all_of(shape.rest))
+      plan.condition = builder_.value(frame, *all);
+    if (shape.bound == JoinBound::interval)
+      plan.delay = std::max({std::int64_t{0}, shape.within.upper, -shape.within.lower});
     if (shape.bound == JoinBound::none) plan.ttl = rules_.ttl;
     frame.from = builder_.then(builder_.exchanged(builder_.united({inputs[0].from, inputs[1].from})), "join", plan,
                                describe(join, shape, kept));

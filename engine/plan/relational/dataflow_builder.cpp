@@ -143,7 +143,8 @@ KeyedInput DataflowBuilder::shuffled(Frame& frame, const std::vector<NodeId>& ke
 
 std::size_t DataflowBuilder::united(const std::vector<std::size_t>& inputs, std::int64_t delay) {
   const std::size_t all = add("union", UnionPlan{inputs.size(), delay}, {});
-  for (std::size_t port = 0; port < inputs.size(); ++port) dataflow.operators[inputs[port]].outputs.push_back({all, port});
+  for (std::size_t port = 0; port < inputs.size(); ++port)
+    dataflow.operators[inputs[port]].outputs.push_back({all, port});
   return all;
 }
 

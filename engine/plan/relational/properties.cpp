@@ -294,7 +294,7 @@ JoinShape shape_of(const Symbols& symbols, const relational::Join& join, const P
 
 std::optional<RankPlan::When> when_of(const relational::Rank& rank, const Properties& input) {
   using When = RankPlan::When;
-  if (rank.keeps_last) return When::last_to_come;
+  if (rank.keeps_last && rank.last == 1) return When::last_to_come;
   if (input.window_in(rank.partition_by) != nullptr) return When::window;
   const bool follows_time = rank.order.empty() || (rank.order.size() == 1 && !rank.order[0].descending &&
                                                    input.times.contains(rank.order[0].column));

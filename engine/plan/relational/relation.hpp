@@ -138,8 +138,9 @@ struct Order {
 /// Adds each row's place among those of its partition, and keeps those from `first` to `last`.
 struct Rank {
   std::vector<Symbol> partition_by{};
-  /// Empty: in the order in which they come, or its reverse if it `keeps_last`.
+  /// Empty: in the order in which they come.
   std::vector<Order> order{};
+  /// The row that came last has place 1, whatever `order` says.
   bool keeps_last = false;
   std::vector<Order> tie_breaks{};
   RankPlan::Numbering numbering = RankPlan::Numbering::row_number;

@@ -6,7 +6,8 @@ namespace {
 
 /// The column of its first input by which the relation waits for the watermark, if it does.
 std::optional<Symbol> awaited_time(const Symbols& symbols, const Relation& relation, const Properties& input) {
-  if (const auto* windows = relation.as<relational::Windows>(); windows != nullptr && windows->gap) return windows->time;
+  if (const auto* windows = relation.as<relational::Windows>(); windows != nullptr && windows->gap)
+    return windows->time;
   if (const auto* over = relation.as<relational::Over>()) return over->time;
   const WindowColumns* window = nullptr;
   if (const auto* aggregate = relation.as<relational::Aggregate>()) window = input.window_in(aggregate->group_by);

@@ -1,6 +1,21 @@
 #include "runtime/sources/tables/table_store.hpp"
 
+#include <fmt/core.h>
+
+#include <weir/error.hpp>
+
 namespace weir {
+namespace {
+
+[[noreturn]] void refuse_repeat(const Arrival& arrival, std::size_t row) {
+  throw Error(
+      ErrorKind::data,
+      fmt::format("{}:{}: an earlier row has the same key, and a lookup finds one row. Declare a PRIMARY KEY to "
+                  "keep the last, or join without FOR SYSTEM_TIME AS OF to match them all.",
+                  arrival.feed->place, arrival.batch->first_line + arrival.batch->lines[row]));
+}
+
+}  // namespace
 
 TableStore::TableStore(const Plan& plan, const Timeline& timeline, Pool& pool)
     : plan_(plan),
@@ -41,6 +56,7 @@ void TableStore::apply(const Arrival& arrival, Evaluator& evaluator, JudgedRows&
       } else if (keys_only) {
         table.add_key(key, keys_.hash(i));
       } else if (change == RowChange::put) {
+        if (plan.refuses_repeats && table.keys().find(key, keys_.hash(i)) != nullptr) refuse_repeat(arrival, row);
         table.upsert(key, keys_.hash(i), cells_[i], stamp);
         if (!waiting.empty()) waiting.wake(keys_.hash(i));
       } else {

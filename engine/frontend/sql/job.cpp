@@ -1,0 +1,137 @@
+#include "frontend/sql/job.hpp"
+
+#include <algorithm>
+
+#include "frontend/sql/bound_job.hpp"
+#include "plan/logical/message_keys.hpp"
+#include "plan/logical/steps.hpp"
+#include "plan/relational/fusion.hpp"
+#include "types/ticks.hpp"
+
+namespace weir {
+namespace {
+
+/// Keeps the results that the spec still has an output for, in its order.
+std::vector<Result> take_outputs(BoundJob& job, Plan& plan) {
+  std::vector<Result> results;
+  for (const OutputSpec& output : plan.spec.outputs) {
+    const auto found = std::ranges::find(job.outputs, output.name, &OutputPlan::name);
+    Result* result = found != job.outputs.end() ? &job.results[found - job.outputs.begin()] : nullptr;
+    if (result == nullptr || !result->rows) {
+      Place(plan.spec).at("output").entry(results.size(), output.name).refuse("no statement writes this. Remove it.");
+    }
+    result->output = results.size();
+    results.push_back(std::move(*result));
+    plan.outputs.push_back(*found);
+  }
+  return results;
+}
+
+void check_inputs_match(const BoundJob& job, const PipelineSpec& spec) {
+  const TableUses& uses = job.binder.uses;
+  if (spec.sources.size() != uses.sources.size() || spec.tables.size() != uses.lookups.size()) {
+    Place(spec).refuse("the statements of a SQL job say which inputs it has. Change those instead.");
+  }
+  if (spec.time.resolution != job.catalog.resolution()) {
+    Place(spec)
+        .at("time")
+        .at("resolution")
+        .refuse("this follows the timestamps that the tables declare. Change those instead.");
+  }
+}
+
+void settle_lookup_tables(const BoundJob& job, PipelineSpec& spec) {
+  for (std::size_t index = 0; index < spec.tables.size(); ++index) {
+    TableSpec& table = spec.tables[index];
+    const BoundLookup& lookup = job.binder.lookups[index];
+    if (!lookup.is_read_late) continue;
+    if (table.lookup || table.file.follow || (table.kafka ? !table.kafka->until_end : table.file.path.empty())) {
+      job.text.refuse(lookup.written,
+                      "a table that can change is asked as a row is read, so the key has to come from one table whose "
+                      "rows are only added. Join it before any GROUP BY or UNION.");
+    }
+    table.live = false;
+  }
+}
+
+void lay_out_table(const BoundLookup& lookup, std::size_t index, Graph& graph, Plan& plan) {
+  TablePlan& table = plan.tables[index];
+  InputPlan& input = table.input;
+  for (std::size_t part = 0; part < table.key_fields.size(); ++part) {
+    const std::size_t field = table.key_fields[part];
+    append_key_cells(graph, graph.column(field, input.fields[field].type), lookup.splits_key[part], table.key);
+  }
+  for (const Node& node : plan.nodes) {
+    if (node.op != Op::cell || node.bits != static_cast<std::int64_t>(index + 1)) continue;
+    table.cells.resize(std::max(table.cells.size(), node.index + 1), graph.null(bool_type));
+    table.cell_names.resize(table.cells.size(), "(unused)");
+    table.cells[node.index] = graph.column(node.index, node.type);
+    table.cell_names[node.index] = input.fields[node.index].name;
+    input.used[node.index] = true;
+  }
+  table.refuses_repeats = !lookup.has_primary_key && input.origin == Origin::file && !input.file.follow;
+}
+
+void complete_inputs(const BoundJob& job, Plan& plan) {
+  Graph graph = graph_of(plan.nodes);
+  ExpressionBinder binder(graph, job.binder.expressions.rules());
+  for (StreamPlan& stream : plan.streams) {
+    InputPlan& input = stream.input;
+    const std::optional<DedupSpec>& dedup = plan.spec.sources[stream.source].dedup;
+    for (const std::string& name : dedup ? dedup->key : std::vector<std::string>()) {
+      const std::size_t field = declared_field(input, name, Place(plan.spec));
+      stream.dedup_key.push_back(graph.canonical(graph.column(field, input.fields[field].type)));
+    }
+    complete_input(job.catalog, *job.binder.uses.sources[stream.source].table, binder, input);
+  }
+  for (std::size_t index = 0; index < plan.tables.size(); ++index) {
+    lay_out_table(job.binder.lookups[index], index, graph, plan);
+    complete_input(job.catalog, *job.binder.uses.lookups[index].table, binder, plan.tables[index].input);
+  }
+  plan.nodes = std::move(graph).take_nodes();
+}
+
+}  // namespace
+
+PipelineSpec sql_spec(const std::string& file, std::string text, std::span<const std::string> overrides) {
+  const BoundJob job(file, text, false);
+  PipelineSpec spec = job_spec(job.catalog, job.binder.uses, overrides);
+  spec.sql = std::move(text);
+  return spec;
+}
+
+Plan make_sql_plan(PipelineSpec spec) {
+  Plan plan;
+  plan.spec = std::move(spec);
+  plan.spec.joins.clear();
+  BoundJob job(plan.spec.file, plan.spec.sql, plan.spec.time.grace.has_value());
+  check_inputs_match(job, plan.spec);
+  settle_lookup_tables(job, plan.spec);
+  plan.streams = plan_inputs(plan);
+  check_outside_inputs(plan);
+  const std::vector<Result> results = take_outputs(job, plan);
+  plan.judges_lateness = job.time_uses.event_time || job.time_uses.clock;
+
+  const bool is_fused = fuse(job.binder.symbols, results, plan);
+  if (!is_fused && plan.spec.time.grace) {
+    Place(plan.spec).at("time").at("grace").refuse(
+        "grace is for a job that is one TUMBLE or HOP over one table, or over a window join of two. Lengthen the "
+        "WATERMARK's delay instead.");
+  }
+  if (!is_fused && plan.spec.window)
+    Place(plan.spec).at("window").refuse("the statements of this job say which windows it has. Change those instead.");
+  plan_settings(plan);
+  if (!is_fused) {
+    DataflowRules rules{.refuse = job.binder.expressions.rules().refuse};
+    if (const std::optional<Duration> ttl = job.catalog.state_ttl())
+      rules.ttl = ticks_of(*ttl, plan.spec.time.resolution);
+    plan.scans_streams = true;
+    plan_dataflow(job.binder.symbols, results, rules, plan);
+  }
+  complete_inputs(job, plan);
+  check_outside_outputs(plan);
+  add_message_keys(plan);
+  return plan;
+}
+
+}  // namespace weir
