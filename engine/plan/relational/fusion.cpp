@@ -93,10 +93,12 @@ class Fusion {
     const auto* scan = side.chain.bottom->as<relational::Scan>();
     if (scan == nullptr || scan->is_retraction || side.chain.windows.size() > 1) return false;
     side.stream = plan_.streams[scan->stream];
-    if (!side.stream.input.time_field || (!sides_.empty() && sides_[0].stream.source == side.stream.source)) return false;
+    if (!side.stream.input.time_field || (!sides_.empty() && sides_[0].stream.source == side.stream.source))
+      return false;
     for (const relational::Windows* windows : side.chain.windows) {
       const WindowsPlan& grid = windows->grid;
-      if (windows->gap || !grid.zone.empty() || grid.until != windows->time || windows->time != scan->event_time) return false;
+      if (windows->gap || !grid.zone.empty() || grid.until != windows->time || windows->time != scan->event_time)
+        return false;
       const WindowPlan& first = window_ ? *window_ : window_.emplace(grid.grid);
       if (first.length.size != grid.grid.length.size || first.slide.size != grid.grid.slide.size ||
           first.offset != grid.grid.offset)
@@ -115,12 +117,14 @@ class Fusion {
 
   bool add_join(const relational::Join& join) {
     const std::vector<RelationPtr>& inputs = joined_.bottom->inputs;
-    const JoinShape shape = shape_of(symbols_, join, properties_of(symbols_, *inputs[0]), properties_of(symbols_, *inputs[1]));
+    const JoinShape shape =
+        shape_of(symbols_, join, properties_of(symbols_, *inputs[0]), properties_of(symbols_, *inputs[1]));
     if (!writes_right(join.kind) || !join.alike.empty() || !add_side(*inputs[0]) || !add_side(*inputs[1])) return false;
     const auto is_event_time = [this](std::size_t side, Symbol time) {
       return sides_[side].chain.bottom->as<relational::Scan>()->event_time == time;
     };
-    if (shape.bound == JoinBound::interval && !window_ && is_event_time(0, shape.left_time) && is_event_time(1, shape.right_time)) {
+    if (shape.bound == JoinBound::interval && !window_ && is_event_time(0, shape.left_time) &&
+        is_event_time(1, shape.right_time)) {
       within_ = shape.within;
     } else if (shape.bound != JoinBound::window) {
       return false;
@@ -181,7 +185,8 @@ class Fusion {
     const relational::Windows& windows = *side.chain.windows.front();
     const std::size_t first = stage == Stage::groups ? 0 : sides_.size();
     const FieldType type = symbols_.graph.type(windows.first);
-    std::map<NodeId, NodeId> bounds{{windows.first, graph_.column(first, type)}, {windows.last, graph_.column(first + 1, type)}};
+    std::map<NodeId, NodeId> bounds{{windows.first, graph_.column(first, type)},
+                                    {windows.last, graph_.column(first + 1, type)}};
     const NodeId value = copy_node(symbols_.graph, side.chain.columns.at(symbol), graph_, bounds);
     if (!side.is_padded) return value;
     const NodeId row = graph_.column(&side - sides_.data(), string_type);
@@ -245,12 +250,14 @@ class Fusion {
     const auto duration = [&](std::int64_t ticks) { return duration_of(ticks, plan.spec.time.resolution); };
     // A caller may have put another window in its place, to see what that costs.
     if (window_ && !plan.spec.window) {
-      plan.spec.window = {duration(window_->length.size), duration(window_->slide.size), Closed::left, duration(window_->offset)};
+      plan.spec.window = {duration(window_->length.size), duration(window_->slide.size), Closed::left,
+                          duration(window_->offset)};
     }
     plan.streams.clear();
     for (Side& side : sides_) plan.streams.push_back(std::move(side.stream));
     if (sides_.size() > 1) {
-      JoinSpec& join = plan.spec.joins.emplace_back(JoinSpec{.with = plan.streams[1].input.name, .kind = plan.streams[1].kind});
+      JoinSpec& join =
+          plan.spec.joins.emplace_back(JoinSpec{.with = plan.streams[1].input.name, .kind = plan.streams[1].kind});
       if (within_) join.within = Within{duration(within_->lower), duration(within_->upper)};
     }
     plan.within = within_;
