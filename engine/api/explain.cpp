@@ -106,6 +106,7 @@ std::string explain_pipeline(const Explained& all) {
   for (const StreamPlan& stream : plan.streams) {
     if (!stream.earlier_key.empty()) key += ", then " + all.key_of(stream);
   }
+  if (plan.scans_streams) return "pipeline\n" + line("time", time);
   return "pipeline\n" + line("time", time) + line("window", spec.window ? describe(*spec.window) : "none") +
          line("shard key", key.empty() ? "none: any shard takes any row" : key);
 }
@@ -165,6 +166,7 @@ std::string explain_input(const Explained& all, std::size_t input, const std::st
            line("bytes a row",
                 fmt::format("{}, and about {} in the index", row_bytes(layout.kept, 0), table_index_bytes));
   }
+  if (all.plan.scans_streams) return text;
   if (!all.plan.stores_rows()) return text + line("fields kept", "none") + line("bytes a row", "0: no row is stored");
   return text + line("fields kept", typed(layout.kept)) + line("bytes a row", stream_row_bytes(all, input));
 }
@@ -185,7 +187,7 @@ std::string explain_join(const Explained& all, std::size_t index) {
   constexpr std::array<std::string_view, 4> kinds{"inner", "left", "right", "full"};
   const JoinSpec& join = all.plan.spec.joins[index];
   std::string text = fmt::format("{} join {}\n", kinds[static_cast<std::size_t>(join.kind)], join.with) +
-                     line("on", join.on) + explain_join_key(all, index);
+                     (join.on.empty() ? "" : line("on", join.on)) + explain_join_key(all, index);
   if (join.within) {
     text += line("within", format_duration(join.within->lower) + " to " + format_duration(join.within->upper));
   }
@@ -217,9 +219,34 @@ std::string explain_output(const Explained& all, std::size_t index) {
   std::string text = fmt::format("output {}\n", output.name);
   text += explain_destination(spec);
   text += line("columns", typed(output.columns));
+  if (output.is_in_dataflow) return text;
   if (!spec.where.empty()) text += line("where", spec.where + (output.where ? "" : " (tested as rows are read)"));
   if (all.plan.streams.size() > 1) text += line("joined", how_joined(all, index));
   return text + line("written", output.shape == Shape::at_once ? "as rows are found" : "as each window closes");
+}
+
+/// A line for each operator that a user can notice, with the numbers of those that feed it. A description's parts stand
+/// one below the other.
+std::string explain_dataflow(const Dataflow& dataflow) {
+  std::string text = "operators\n";
+  std::vector<std::vector<std::string>> inputs(dataflow.operators.size());
+  std::size_t number = 0;
+  for (std::size_t index = 0; index < dataflow.operators.size(); ++index) {
+    const OperatorPlan& each = dataflow.operators[index];
+    std::vector<std::string> passed_on = inputs[index];
+    if (!each.description.empty()) {
+      std::string description = each.description;
+      const std::string from = passed_on.empty() ? "" : " <- " + joined(passed_on);
+      description.insert(std::min(description.find("; "), description.size()), from);
+      for (std::size_t at = 0; (at = description.find("; ", at)) != std::string::npos;)
+        description.replace(at, 2, "\n         ");
+      text += fmt::format("  {:<5}{}\n", ++number, description);
+      passed_on = {std::to_string(number)};
+    }
+    for (const Edge& edge : each.outputs)
+      inputs[edge.to].insert(inputs[edge.to].end(), passed_on.begin(), passed_on.end());
+  }
+  return text;
 }
 
 }  // namespace
@@ -232,7 +259,7 @@ std::string Pipeline::explain() const {
   for (std::size_t i = 0; i < spec.sources.size(); ++i) {
     const SourceSpec& source = spec.sources[i];
     text += explain_input(all, i, explain_origin(source.file, source.kafka));
-    if (plan.event_time && plan.judges_lateness) {
+    if (!source.time.empty() && plan.judges_lateness) {
       text += line("lag", drops_late_rows(spec, source)
                               ? format_duration(lag_of(spec, source))
                               : "none: files may be in any order, and other input has to be in time order");
@@ -245,7 +272,8 @@ std::string Pipeline::explain() const {
         all, spec.sources.size() + i,
         table.lookup ? explain_lookup(*table.lookup, cache_in_effect(table)) : explain_origin(table.file, table.kafka));
   }
-  for (std::size_t i = 0; i < spec.joins.size(); ++i) text += explain_join(all, i);
+  for (std::size_t i = 0; i < spec.joins.size() && !plan.scans_streams; ++i) text += explain_join(all, i);
+  if (plan.dataflow) text += explain_dataflow(*plan.dataflow);
   for (std::size_t i = 0; i < spec.outputs.size(); ++i) text += explain_output(all, i);
   if (spec.late.kafka) text += "late rows\n" + explain_topic("to", *spec.late.kafka, spec.late.format);
   return text;

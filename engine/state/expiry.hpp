@@ -10,7 +10,7 @@
 
 namespace weir {
 
-/// Finds the keys of a map that have had no row while the watermark moved by a ttl. The map's order is then that of
+/// Finds the keys of a map whose last row is more than a ttl below the watermark. The map's order is then that of
 /// their last rows. Each payload has an `std::int64_t` for this, which is saved with it.
 class Expiry {
  public:
@@ -22,12 +22,13 @@ class Expiry {
     map.make_newest(&item);
   }
 
-  /// At the end of a turn whose watermark is a real time. `drop` erases its item. Returns whether all are gone.
+  /// At the end of a turn whose watermark is a real time. No row so far is after `newest`, so a key lasts at least the
+  /// ttl past its last row. `drop` erases its item. Returns whether all are gone.
   template <typename Drop>
-  bool expire(KeyMap& map, std::int64_t watermark, Work& budget, Drop drop) const {
+  bool expire(KeyMap& map, std::int64_t watermark, std::int64_t newest, Work& budget, Drop drop) const {
     if (!ttl_) return true;
     for (KeyMap::Item* item = map.newest(); item != nullptr && stamp(*item) == unstamped; item = item->older) {
-      stamp(*item) = watermark;
+      stamp(*item) = newest;
     }
     for (; !map.empty() && stamp(*map.oldest()) < watermark - *ttl_; --budget) {
       if (budget <= 0) return false;

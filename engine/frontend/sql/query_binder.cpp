@@ -40,14 +40,6 @@ bool widen(const ExpressionBinder& expressions, Typed& all, const Typed& one) {
   return true;
 }
 
-Typed widened(ExpressionBinder& expressions, Typed value, const Typed& like, std::string_view written) {
-  for (std::size_t i = 0; i < value.members.size(); ++i)
-    value.members[i] = widened(expressions, value.members[i], like.members[i], written);
-  if (value.members.empty()) value.node = expressions.cast(value, like.type, written).node;
-  value.type = like.type;
-  return value;
-}
-
 }  // namespace
 
 void append_leaves(const Typed& value, std::vector<NodeId>& to) {
@@ -171,7 +163,7 @@ BoundRows QueryBinder::unite(std::vector<BoundRows> inputs, std::string_view wri
     Definitions casts;
     std::vector<Symbol>& leaves = all.inputs.emplace_back();
     for (std::size_t i = 0; i < columns.size(); ++i) {
-      input.columns[i].value = define(widened(expressions, input.columns[i].value, columns[i].value, written), casts);
+      input.columns[i].value = define(expressions.cast_like(input.columns[i].value, columns[i].value, written), casts);
       append_leaves(input.columns[i].value, leaves);
     }
     add_columns(input.relation, std::move(casts));
@@ -293,6 +285,7 @@ ExpressionBinder::Resolver QueryBinder::resolver_for(const BoundRows& rows) {
       refuse(syntax.written, "an aggregate cannot stand here. Select it in a subquery, or test it in HAVING.");
     if (syntax.kind != Syntax::Kind::name) return clock_of(rows, syntax);
     if (std::optional<Typed> found = find(rows, syntax)) return found;
+    if (in_lower_case(syntax.value) == "pi") return std::nullopt;
     refuse_unknown(rows, syntax);
   };
 }

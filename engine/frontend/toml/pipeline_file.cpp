@@ -9,6 +9,7 @@
 #include <weir/error.hpp>
 #include <weir/pipeline.hpp>
 
+#include "frontend/sql/job.hpp"
 #include "frontend/toml/pipeline_file_section.hpp"
 #include "io/text/encoding.hpp"
 #include "plan/url.hpp"
@@ -318,6 +319,7 @@ void record_places(const toml::node& node, const std::string& key, PipelineSpec&
 void read_spec(const toml::table& root, PipelineSpec& spec) { SpecReader(spec).read(root); }
 
 PipelineSpec load_spec(const std::string& path, std::span<const std::string> overrides) {
+  if (in_lower_case(path).ends_with(".sql")) return sql_spec(path, read_pipeline_text(path), overrides);
   PipelineSpec spec;
   spec.file = path;
   toml::table root = parse_file(path);

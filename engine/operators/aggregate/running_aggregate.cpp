@@ -25,7 +25,8 @@ class RunningAggregate final : public FinalAggregate {
     begin_lone_group();
     if (!changes_.write(budget)) return false;
     if (frontier.watermark <= start_of_time || frontier.watermark >= end_of_time) return true;
-    return expiry_.expire(table_.groups(), frontier.watermark, budget, [this](Group& group) { table_.erase(group); });
+    return expiry_.expire(table_.groups(), frontier.watermark, frontier.newest, budget,
+                          [this](Group& group) { table_.erase(group); });
   }
 
   void save(Bytes& to) const override { table_.save(to); }

@@ -67,6 +67,8 @@ class KeyedJoin : public Operator {
   virtual bool probe(Work& budget) { return walk_chains(budget); }
   /// Returns whether all that follows from the watermark has been done.
   virtual bool end_turn(std::int64_t watermark, Work& budget) = 0;
+  /// Of the turn that is ending.
+  [[nodiscard]] std::int64_t newest() const noexcept { return watermark_.frontier.newest; }
   /// Each of these pairs has met the condition. It may write one row of each alone.
   virtual void note_matches(RowNumbers pairs);
   virtual void save_rows(Bytes& to) const = 0;

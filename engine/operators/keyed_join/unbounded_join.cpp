@@ -162,7 +162,7 @@ class UnboundedJoin final : public KeyedJoin {
       if (remove_rows(key, budget)) by_key_.erase(&key);
     };
     const bool is_time = watermark != start_of_time && watermark != end_of_time;
-    const bool is_done = !is_time || expiry_.expire(by_key_, watermark, budget, drop);
+    const bool is_done = !is_time || expiry_.expire(by_key_, watermark, newest(), budget, drop);
     for (ChainedRows& rows : rows_) rows.free_removed();
     if (is_done) clear_lists();
     return is_done;

@@ -47,6 +47,8 @@ class OrderedAggregate : public Operator {
   virtual bool take(std::size_t nth, std::size_t row, Work& budget) = 0;
   /// It is called until it returns true, and may be after that.
   virtual bool end_turn(std::int64_t watermark, Work& budget) = 0;
+  /// Of the turn that is ending.
+  [[nodiscard]] std::int64_t newest() const noexcept { return watermark_->frontier.newest; }
 
   /// Whether a row can be written now.
   [[nodiscard]] bool has_room(Work& budget);

@@ -173,7 +173,7 @@ class Over final : public OrderedAggregate {
     if (!write_peers(budget)) return false;
     if (watermark <= start_of_time || watermark >= end_of_time) return true;
     KeyMap& groups = accumulators_.groups();
-    if (!empties_) return expiry_.expire(groups, watermark, budget, [this](Group& group) { drop(group); });
+    if (!empties_) return expiry_.expire(groups, watermark, newest(), budget, [this](Group& group) { drop(group); });
     for (; !groups.empty() && key_of(*groups.oldest()).stamp < first_in_frame(watermark); --budget) {
       if (budget <= 0) return false;
       drop(*groups.oldest());

@@ -36,6 +36,8 @@ class ChangeWriter : public Operator {
   virtual void end_rounds() = 0;
   /// Drops the keys whose ttl is over. Returns whether all are gone.
   virtual bool expire(std::int64_t /*watermark*/, Work& /*budget*/) { return true; }
+  /// Of the turn that is ending.
+  [[nodiscard]] std::int64_t newest() const noexcept { return watermark_->frontier.newest; }
   /// The changes had better wait for those of the next turn, if that follows at once.
   [[nodiscard]] virtual bool prefers_to_wait() const noexcept { return false; }
 

@@ -121,7 +121,7 @@ void OneRow::end_rounds() {
 }
 
 bool OneRow::expire(std::int64_t watermark, Work& budget) {
-  return expiry_.expire(keys_, watermark, budget, [this](KeyMap::Item& item) {
+  return expiry_.expire(keys_, watermark, newest(), budget, [this](KeyMap::Item& item) {
     free_row(item.payload<Kept>());
     keys_.erase(&item);
   });

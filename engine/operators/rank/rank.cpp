@@ -158,7 +158,7 @@ class Rank final : public ChangeWriter {
   }
 
   bool expire(std::int64_t watermark, Work& budget) override {
-    return expiry_.expire(keys_, watermark, budget, [this](KeyMap::Item& item) { drop(item); });
+    return expiry_.expire(keys_, watermark, newest(), budget, [this](KeyMap::Item& item) { drop(item); });
   }
 
   /// Each key with its time and its rows. Which of them have been written follows from their places.
