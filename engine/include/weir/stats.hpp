@@ -123,7 +123,7 @@ struct ShardStats {
 
 /// A stage that holds state, on all shards together.
 struct StageStats {
-  /// Its operator's id, as `weir check` prints it.
+  /// Its kind and its number in `Pipeline::explain`, such as "join 3".
   std::string name;
   /// What it does, for people.
   std::string description;

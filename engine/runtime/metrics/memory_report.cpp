@@ -8,6 +8,7 @@
 
 #include "operators/join/join_layout.hpp"
 #include "operators/join/stream_state.hpp"
+#include "runtime/metrics/stage_stats.hpp"
 #include "runtime/scheduler/stages.hpp"
 #include "state/sizes.hpp"
 #include "types/ticks.hpp"
@@ -17,12 +18,13 @@ namespace {
 
 std::string holders(const Stats& stats) {
   const StateStats& state = stats.state;
-  std::vector<std::pair<std::size_t, const char*>> parts{{state.slab_bytes, "rows in slabs"},
-                                                         {state.join_table_bytes, "join tables"},
-                                                         {state.aggregate_bytes, "partial aggregates"},
-                                                         {state.dedup_bytes, "dedup keys"},
-                                                         {state.table_bytes, "tables"},
-                                                         {state.slack_bytes, "slack"}};
+  std::vector<std::pair<std::size_t, const char*>> parts{
+      {state.slab_bytes, "rows in slabs"},
+      {state.join_table_bytes, "join tables"},
+      {state.aggregate_bytes, stats.stages.empty() ? "partial aggregates" : "aggregates and ranks"},
+      {state.dedup_bytes, "dedup keys"},
+      {state.table_bytes, "tables"},
+      {state.slack_bytes, "slack"}};
   std::ranges::sort(parts, std::greater<>());
   std::string text;
   for (const auto& [bytes, name] : parts) {
@@ -216,11 +218,29 @@ std::string advice_on_rows(const Stages& stages, const Stats& stats) {
                             lag > 0 ? " with a lag of " + rough_span(share * lag, unit) : "", doubt);
 }
 
+std::string advice_on_stage(const Stages& stages, const StageStats& stage) {
+  const std::string holder =
+      fmt::format("The most, {}, is held by {} ({}). ", format_size(stage.state_bytes), stage.name, stage.description);
+  switch (retention_of(*stages.plan.dataflow, stage.name)) {
+    case Retention::nothing_but_ttl:
+      return holder +
+             "If a key with no new rows may be forgotten, say when, as in SET 'table.exec.state.ttl' = '1 h'. "
+             "Otherwise give it a window or a bound in time";
+    case Retention::ttl: return holder + "Shorten table.exec.state.ttl, give it a window or a bound in time";
+    case Retention::nothing: return holder + "Use fewer of the versioned table's columns, shorten the lag";
+    default: return holder + "Shorten the lag or its span of time";
+  }
+}
+
 std::string advice(const Stages& stages, const Stats& stats) {
   const StateStats& state = stats.state;
   const std::size_t row_bytes = state.slab_bytes + state.join_table_bytes;
   const std::size_t most = std::max({row_bytes, state.aggregate_bytes, state.dedup_bytes, state.table_bytes});
-  if (most == row_bytes) return advice_on_rows(stages, stats);
+  const auto stage = std::ranges::max_element(stats.stages, {}, &StageStats::state_bytes);
+  const bool is_in_stage =
+      stage != stats.stages.end() && stage->state_bytes > 0 && stage->state_bytes * stats.stages.size() * 2 >= most;
+  if (is_in_stage) return advice_on_stage(stages, *stage);
+  if (most == row_bytes) return stages.plan.dataflow ? "Shorten the lag" : advice_on_rows(stages, stats);
   const auto is_looked_up = [](const TableSpec& table) { return table.lookup.has_value(); };
   if (most == state.table_bytes && std::ranges::any_of(stages.plan.spec.tables, is_looked_up)) {
     return "Lower the lookup table's cache.size";
@@ -232,9 +252,9 @@ std::string advice(const Stages& stages, const Stats& stats) {
 
 std::string describe(const Stages& stages, std::string_view verb) {
   const Stats stats = stages.stats();
-  return fmt::format(
-      "State {} memory_limit ({}): {}. {}, or raise memory_limit. `weir advise` predicts what a lag needs.", verb,
-      format_size(stages.plan.spec.engine.memory_limit.value_or(0)), holders(stats), advice(stages, stats));
+  return fmt::format("State {} memory_limit ({}): {}. {}, or raise memory_limit. `weir advise` {} what a lag needs.",
+                     verb, format_size(stages.plan.spec.engine.memory_limit.value_or(0)), holders(stats),
+                     advice(stages, stats), stages.plan.dataflow ? "measures" : "predicts");
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ Sampler::Sampler(const Plan& plan, const Tables& tables)
       watch(2 * tally.join, stream.input,
             std::span(plan.nodes[tally.lookup].arguments).first(watch_table(tally).key.size()));
     }
-    if (&stream == &plan.streams.front()) continue;
+    if (&stream == &plan.streams.front() || !plan.joins_streams()) continue;
     const std::size_t key_cells = plan.key_cells_of(&stream - plan.streams.data());
     watch((2 * stream.join) + 1, stream.input, std::span(stream.cells).first(key_cells));
     if (!stream.earlier_key.empty()) continue;
@@ -42,7 +42,7 @@ Sampler::Sampler(const Plan& plan, const Tables& tables)
 
 void Sampler::sample(const Arrival& arrival, JudgedRows& judged, NewestTime newest) {
   const Feed& feed = *arrival.feed;
-  if (!feed.is_table && plan_.event_time) sample_delays(feed, judged, newest);
+  if (!feed.is_table && feed.input->time_field) sample_delays(feed, judged, newest);
   for (Side& side : sides_) {
     const bool wants_more = side.input == feed.input && !side.keys.is_full() && side.rows_seen < rows_searched_for_keys;
     if (wants_more && judged.rows > 0) sample_keys(side, arrival, judged);

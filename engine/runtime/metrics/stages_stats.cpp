@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "runtime/metrics/stage_stats.hpp"
 #include "runtime/scheduler/stages.hpp"
 #include "types/ticks.hpp"
 
@@ -77,10 +78,6 @@ JoinStats join_stats(const Stages& stages, std::size_t join) {
   return stats;
 }
 
-std::size_t bytes_of(const HeldState& held) noexcept {
-  return held.slab_bytes + held.join_table_bytes + held.aggregate_bytes + held.dedup_bytes;
-}
-
 void add_other_state(const Stages& stages, const HeldState& held, StateStats& state) {
   state.slab_bytes = held.slab_bytes + stages.intake.waiting_bytes();
   state.join_table_bytes = held.join_table_bytes;
@@ -122,6 +119,7 @@ Stats Stages::stats() const {
   for (std::size_t output = 0; output < plan.outputs.size(); ++output) {
     stats.outputs.push_back(merger->output_stats(output));
   }
+  if (plan.dataflow) add_stage_stats(*this, stats);
   add_other_state(*this, held, stats.state);
   if (const std::int64_t watermark = intake.watermarks().last_before_end(); watermark != start_of_time)
     stats.watermark = {watermark, plan.spec.time.resolution};

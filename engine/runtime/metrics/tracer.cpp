@@ -34,8 +34,8 @@ std::vector<Tracer::Key> Tracer::keys_of(std::size_t stream) const {
     }
   }
   std::erase_if(keys, [](const Key& key) { return key.empty(); });
-  // With no key at all, any value that is kept will do.
-  const bool has_key = !keys.empty();
+  // With no key at all, or with stages that each have their own, any value that is kept will do.
+  const bool has_key = !keys.empty() && !plan_.dataflow;
   for (std::size_t cell = 0; !has_key && cell < plan.cells.size(); ++cell) keys.push_back({plan.cells[cell]});
   return keys;
 }
@@ -70,7 +70,9 @@ void Tracer::trace(const Arrival& arrival, JudgedRows& judged, std::size_t shard
 std::string Tracer::fate_of(const Feed& feed, Verdict verdict, std::int64_t time) const {
   if (verdict == Verdict::rejected) return "is rejected";
   if (feed.is_table) return fmt::format("enters the table \"{}\"", feed.input->name);
-  std::string row = fmt::format("{} at {} is ", feed.input->name, time_text(time, feed.input->resolution));
+  const bool has_time = feed.input->time_field || !plan_.dataflow || plan_.spec.time.processing;
+  std::string row = has_time ? fmt::format("{} at {} is ", feed.input->name, time_text(time, feed.input->resolution))
+                             : fmt::format("a row of {} is ", feed.input->name);
   if (verdict != Verdict::accepted) return row + (verdict == Verdict::late ? "late" : "a duplicate");
   if (!timeline_.is_regular() || timeline_.uses_counts()) return row + "accepted";
   const Range windows = timeline_.grid().holding(time);

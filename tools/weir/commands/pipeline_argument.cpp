@@ -16,6 +16,12 @@ void require_paths(const PipelineSpec& spec, std::string_view section, const std
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (has_origin(inputs[i])) continue;
     const auto place = spec.places.find(fmt::format("{}.{}", section, i));
+    if (!spec.sql.empty()) {
+      throw Error(
+          ErrorKind::pipeline,
+          fmt::format("{}: table \"{}\" has nothing to read. Add a 'connector', such as 'filesystem' or 'kafka'.",
+                      place == spec.places.end() ? spec.file : place->second, inputs[i].name));
+    }
     throw Error(ErrorKind::pipeline,
                 fmt::format(R"({}: {} "{}" has no path. Add path = "FILE", path = "-" for standard input, or {}.)",
                             place == spec.places.end() ? spec.file : place->second, section, inputs[i].name,

@@ -8,12 +8,12 @@
 
 namespace weir::cli {
 
-/// `PIPELINE` and `--set`, for every command that reads a pipeline file.
+/// `PIPELINE` and `--set`, for every command that reads a pipeline file or a SQL job.
 struct PipelineArgument {
   std::string path;
   std::vector<std::string> overrides;
 
-  [[nodiscard]] Option path_option() { return {"PIPELINE", "", "The pipeline file", &path}; }
+  [[nodiscard]] Option path_option() { return {"PIPELINE", "", "The pipeline file, or a SQL job (.sql)", &path}; }
   [[nodiscard]] Option set_option() {
     return {"--set", "KEY=VALUE", "Override a key of the file, as in time.lag=60s; may be repeated", &overrides};
   }

@@ -27,26 +27,26 @@ std::unique_ptr<StatusServer> serve(const std::string& text, Monitor& monitor) {
 class Run final : public Command {
  public:
   Usage usage() override {
-    return {
-        .name = "run",
-        .summary = "Run a pipeline",
-        .options = {pipeline_.path_option(),
-                    {"--shards", "N", "Worker threads (default: the cores this process may use)", &shards_},
-                    pipeline_.set_option(),
-                    {"--report", "FILE", "Write the run's counts as JSON", &report_path_},
-                    {"--checkpoint", "DIR", "Keep checkpoints there, and resume from the last one",
-                     &checkpoint_folder_},
-                    {"--listen", "HOST:PORT", "Serve a status page and /metrics; a port alone is on loopback",
-                     &listen_},
-                    {"--trace-key", "KEY", "Log what becomes of the rows with this key", &trace_key_},
-                    {"--log-level",
-                     "LEVEL",
-                     "What to say on standard error",
-                     &log_level_,
-                     {"debug", "info", "warning", "error"}}},
-        .examples = {"weir run pipeline.toml", "weir run pipeline.toml --shards 4 --set time.lag=60s --report run.json",
-                     "weir run pipeline.toml --checkpoint state --listen 8080",
-                     "tail -n +1 -f orders.csv | weir run pipeline.toml --set source.orders.path=-"}};
+    return {.name = "run",
+            .summary = "Run a pipeline or a SQL job",
+            .options = {pipeline_.path_option(),
+                        {"--shards", "N", "Worker threads (default: the cores this process may use)", &shards_},
+                        pipeline_.set_option(),
+                        {"--report", "FILE", "Write the run's counts as JSON", &report_path_},
+                        {"--checkpoint", "DIR", "Keep checkpoints there, and resume from the last one",
+                         &checkpoint_folder_},
+                        {"--listen", "HOST:PORT", "Serve a status page and /metrics; a port alone is on loopback",
+                         &listen_},
+                        {"--trace-key", "KEY", "Log what becomes of the rows with this key", &trace_key_},
+                        {"--log-level",
+                         "LEVEL",
+                         "What to say on standard error",
+                         &log_level_,
+                         {"debug", "info", "warning", "error"}}},
+            .examples = {"weir run pipeline.toml", "weir run job.sql",
+                         "weir run pipeline.toml --shards 4 --set time.lag=60s --report run.json",
+                         "weir run pipeline.toml --checkpoint state --listen 8080",
+                         "tail -n +1 -f orders.csv | weir run pipeline.toml --set source.orders.path=-"}};
   }
 
   int run() override {

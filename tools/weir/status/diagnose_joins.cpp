@@ -115,7 +115,9 @@ std::optional<Explanation> explain_table(const JoinCase& join) {
 }
 
 std::optional<Explanation> explain_stream(const JoinCase& join) {
-  const char* reach = join.declared.within ? "the join's within" : "window.length";
+  const char* reach = !join.spec.sql.empty() ? "the join's bounds in time"
+                      : join.declared.within ? "the join's within"
+                                             : "window.length";
   if (join.right->accepted == 0) {
     return {
         {fmt::format("No row of {} has been accepted.", join.stats.name), "Check its path or topic, and its counts."}};
@@ -131,7 +133,8 @@ std::optional<Explanation> explain_stream(const JoinCase& join) {
 Explanation explain(const JoinCase& join) {
   if (auto found = join.right != nullptr ? explain_stream(join) : explain_table(join)) return *std::move(found);
   const JoinStats& stats = join.stats;
-  const std::string check_on = fmt::format("Check the fields in on = \"{}\".", join.declared.on);
+  const std::string check_on = join.spec.sql.empty() ? fmt::format("Check the fields in on = \"{}\".", join.declared.on)
+                                                     : "Check the columns in its ON.";
   if (stats.left_keys.empty() || stats.right_keys.empty())
     return {"One side's keys are null, which match nothing.", check_on};
   const auto are_alike = [](const std::string& left, const std::string& right) {
@@ -144,9 +147,24 @@ Explanation explain(const JoinCase& join) {
   return {"The two sides seem to hold different keys, or to spell them differently.", check_on};
 }
 
+/// Their keys are not sampled, and a match may come at any time.
+void check_joins_of_stages(const PipelineSpec& spec, const Observation& run, Findings& findings) {
+  for (std::size_t i = spec.joins.size(); run.ending == Ending::done && i < run.now.joins.size(); ++i) {
+    const JoinStats& join = run.now.joins[i];
+    if (join.matched > 0 || join.unmatched == 0 || !join.drops_unmatched) continue;
+    findings.push_back(
+        {.kind = finding_kind::join_matches_nothing,
+         .subject = join.name,
+         .symptom = fmt::format("join {}: it matches nothing, after {}.", join.name, counted(join.unmatched, "row")),
+         .cause = "Its two sides have no key in common, or no pair of their rows meets its further terms.",
+         .advice = "Check the columns and the bounds in its condition. `weir check` shows its key."});
+  }
+}
+
 }  // namespace
 
 void diagnose_joins(const PipelineSpec& spec, const Observation& run, Findings& findings) {
+  check_joins_of_stages(spec, run, findings);
   std::vector<JoinCase> empty;
   for (std::size_t i = 0; i < spec.joins.size(); ++i) {
     const auto right = std::ranges::find(run.now.sources, spec.joins[i].with, &SourceStats::name);

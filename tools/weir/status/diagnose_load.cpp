@@ -15,7 +15,8 @@ namespace {
 std::string advice_on_output(const PipelineSpec& spec, const OutputSpec& output) {
   const bool repeats_rows = !output.select.empty() && spec.window && spec.window->slide &&
                             *spec.window->slide != spec.window->length && output.emit != Emit::once;
-  const char* fewer = repeats_rows            ? R"(write each row one time with emit = "once")"
+  const char* fewer = !spec.sql.empty()       ? "write fewer rows with WHERE or HAVING"
+                      : repeats_rows          ? R"(write each row one time with emit = "once")"
                       : output.select.empty() ? "write fewer rows with having or a longer window.slide"
                                               : "write fewer rows with where";
   const char* faster = output.kafka      ? "Check the brokers, set linger.ms and compression.type in kafka.options"
@@ -89,17 +90,23 @@ void check_state(const PipelineSpec& spec, const Observation& run, Findings& fin
 
   struct Holder {
     std::size_t bytes;
-    const char* name;
+    std::string name;
     const char* advice;
   };
   const StateStats& state = run.ending ? run.fullest : run.now.state;
-  const Holder most = std::ranges::max(
+  Holder most = std::ranges::max(
       {Holder{state.slab_bytes + state.join_table_bytes, "rows that wait for their windows",
               "Shorten time.lag or window.length"},
        Holder{state.aggregate_bytes, "the groups of aggregates", "Shorten window.length, or group_by fewer values"},
        Holder{state.dedup_bytes, "dedup keys", "Shorten dedup.ttl"},
        Holder{state.table_bytes, "tables", "Use fewer of their fields, or a lookup with a smaller cache.size"}},
       {}, &Holder::bytes);
+  for (const StageStats& stage : run.now.stages) {
+    if (stage.state_bytes * 3 < bytes) continue;
+    most = {stage.state_bytes, fmt::format("{} ({})", stage.name, stage.description),
+            stage.keeps_state ? "Set table.exec.state.ttl, if keys with no new rows may be forgotten"
+                              : "Shorten the lag, or the time for which it keeps rows"};
+  }
   // A short run may have peaked between two samples.
   const bool is_known = most.bytes * 3 >= bytes;
   findings.push_back(
@@ -109,7 +116,10 @@ void check_state(const PipelineSpec& spec, const Observation& run, Findings& fin
                               spec.engine.memory_limit ? "memory_limit" : "this machine's memory", format_size(limit)),
        .cause = is_known ? fmt::format("The largest part is {}.", most.name)
                          : "It grows with the lag, the window and the number of keys.",
-       .advice = fmt::format("{}, or {}.", is_known ? most.advice : "Shorten time.lag or window.length",
+       .advice = fmt::format("{}, or {}.",
+                             is_known           ? most.advice
+                             : spec.sql.empty() ? "Shorten time.lag or window.length"
+                                                : "Shorten the lag or the windows",
                              spec.engine.memory_limit ? "raise engine.memory_limit" : "add memory")});
 }
 

@@ -9,6 +9,7 @@
 
 #include "endpoints.hpp"
 #include "status/source_watch.hpp"
+#include "timing.hpp"
 #include "wording.hpp"
 
 namespace weir::cli {
@@ -102,7 +103,7 @@ void explain_silence(const PipelineSpec& spec, const Observation& run, Findings&
     remark("no_input", fmt::format("No row has been read for {}.", rough_duration(quiet)),
            holds_results ? "Only newer rows move the watermark, so open windows stay open." : "",
            holds_results ? "With [time] idle, the clock closes them." : "");
-  } else if (spec.window && stats.windows_closed == 0) {
+  } else if (spec.window && stats.windows_closed == 0 && stats.stages.empty()) {
     remark(
         "no_window_closed", "No window has closed yet.",
         waits_for_event_time(spec) ? "One closes when every source has sent a row that lies the lag past its end." : "",

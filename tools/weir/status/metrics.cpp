@@ -155,6 +155,10 @@ std::string metrics_text(const PipelineSpec& spec, const Observation& run, const
   for (std::size_t i = 0; i < run.now.sources.size(); ++i) add_source(metrics, run.now.sources[i], run.timings[i]);
   for (const TableStats& table : run.now.tables) add_table(metrics, table);
   for (const JoinStats& join : run.now.joins) add_join(metrics, join);
+  for (const StageStats& stage : run.now.stages) {
+    metrics.label({{"stage", stage.name}});
+    metrics.add("stage_state_bytes", "State that the stage holds.", stage.state_bytes);
+  }
   for (const OutputStats& output : run.now.outputs) add_output(metrics, output);
   for (std::size_t i = 0; i < run.now.by_shard.size(); ++i) add_shard(metrics, run, i);
   return metrics.text();

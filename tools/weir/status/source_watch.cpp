@@ -4,13 +4,9 @@
 #include <cmath>
 #include <variant>
 
-namespace weir::cli {
+#include "timing.hpp"
 
-bool waits_for_event_time(const PipelineSpec& spec) {
-  if (spec.sources.front().time.empty()) return false;
-  return spec.window || std::ranges::any_of(spec.joins, [](const JoinSpec& join) { return join.within.has_value(); }) ||
-         std::ranges::any_of(spec.tables, [](const TableSpec& table) { return !table.time.empty(); });
-}
+namespace weir::cli {
 
 bool has_no_partition(const SourceSpec& declared, const SourceStats& source) noexcept {
   return declared.kafka && !declared.kafka->group.empty() && source.slowest.empty();
@@ -35,7 +31,8 @@ void SourceWatch::update(double seconds, const SourceStats& source, const Stats&
   const SourceStats* leader = leading_source(stats);
   // A file is read as soon as it is the one that windows wait for.
   const bool can_stall = !source.bytes_total && !source.has_ended && !source.is_idle && source.holds_windows &&
-                         !has_no_partition(*declared_, source) && leader != nullptr && waits_for_event_time(*spec_);
+                         !has_no_partition(*declared_, source) && leader != nullptr && !declared_->time.empty() &&
+                         waits_for_event_time(*spec_);
   if (stall_ && !(can_stall && trails(source, stall_->newest_elsewhere))) stall_.reset();
   if (!stall_ && can_stall && trails(source, seconds_of(*leader->newest)))
     stall_ = {seconds, seconds_of(*leader->newest)};

@@ -9,8 +9,6 @@
 
 namespace weir::cli {
 
-/// Whether results wait for a watermark that rows must move.
-[[nodiscard]] bool waits_for_event_time(const PipelineSpec& spec);
 /// The source's group gives this process nothing to read just now, as during a rebalance.
 [[nodiscard]] bool has_no_partition(const SourceSpec& declared, const SourceStats& source) noexcept;
 /// The source with the newest row, or null before any row.

@@ -31,6 +31,10 @@ Json counts(const JoinStats& join) { return {{"matched", join.matched}, {"unmatc
 
 Json counts(const OutputStats& output) { return {{"rows", output.rows}}; }
 
+Json counts(const StageStats& stage) {
+  return {{"description", stage.description}, {"state_bytes", stage.state_bytes}, {"keeps_state", stage.keeps_state}};
+}
+
 Json counts(const StateStats& state) { return {{"peak_rows", state.peak_rows}, {"peak_bytes", state.peak_bytes}}; }
 
 /// `extend(object, index)` adds to each item's counts.
@@ -44,6 +48,8 @@ Json by_name(const std::vector<Item>& items, Extend extend) {
   }
   return all;
 }
+
+void nothing_more(Json& /*object*/, std::size_t /*index*/) {}
 
 Json head(const Observation& run, const Findings& findings) {
   std::vector<Json> weighty;
@@ -174,13 +180,13 @@ Json series(const std::deque<HistoryPoint>& points) {
 }  // namespace
 
 std::string report_json(const Observation& run, const Findings& findings) {
-  const auto nothing_more = [](Json& /*object*/, std::size_t /*index*/) {};
   Json json = head(run, findings);
   json.update({{"sources", by_name(run.now.sources, nothing_more)},
                {"tables", by_name(run.now.tables, nothing_more)},
                {"joins", by_name(run.now.joins, nothing_more)},
                {"outputs", by_name(run.now.outputs, nothing_more)},
                {"state", counts(run.now.state)}});
+  if (!run.now.stages.empty()) json["stages"] = by_name(run.now.stages, nothing_more);
   return document_of(std::move(json));
 }
 
@@ -196,6 +202,7 @@ std::string status_json(const PipelineSpec& spec, const Observation& run, const 
                {"tables", by_name(run.now.tables, with_origin)},
                {"joins", joins(run)},
                {"outputs", outputs(spec, run)},
+               {"stages", by_name(run.now.stages, nothing_more)},
                {"by_shard", shards(run)},
                {"state", state(spec, run.now.state)},
                {"watermark_ms", in_ms(run.now.watermark)},

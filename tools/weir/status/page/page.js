@@ -165,6 +165,11 @@ function showTables(status) {
     ["Cache hits", (table) => (table.cache ? bar(hitRate(table.cache)) : "–")],
     ["Failed", (table) => alarming(table.rejected + (table.cache?.failures ?? 0)), "Rejected rows, or failed requests."],
   ]);
+  showTable("stages", status.stages, [
+    ["Stage", (stage, name) => named(name, stage.description)],
+    ["State", (stage) => size(stage.state_bytes)],
+    ["Share", (stage) => bar(status.state.bytes > 0 ? Math.min(1, stage.state_bytes / status.state.bytes) : null)],
+  ]);
   const holders = { slab: "rows", join_table: "join tables", aggregate: "aggregates", dedup: "dedup keys", table: "tables", slack: "spare" };
   showTable("parts", Object.fromEntries(Object.entries(status.state.parts).filter(([, bytes]) => bytes > 0)), [
     ["State held by", (_, part) => holders[part] ?? part],
