@@ -8,7 +8,6 @@
 #include "frontend/sql/job.hpp"
 #include "plan/place.hpp"
 #include "plan/plan.hpp"
-#include "types/ticks.hpp"
 
 namespace weir {
 namespace {
@@ -83,13 +82,5 @@ OutputLayout Pipeline::output(std::string_view name) const {
 bool Pipeline::has_stages() const noexcept { return plan_->dataflow != nullptr; }
 
 bool Pipeline::judges_lateness() const noexcept { return plan_->event_time && plan_->judges_lateness; }
-
-std::optional<WindowSpec> Pipeline::window() const {
-  if (spec().sql.empty()) return spec().window;
-  if (has_stages() || !plan_->window) return std::nullopt;
-  const auto duration = [this](std::int64_t ticks) { return duration_of(ticks, spec().time.resolution); };
-  const WindowPlan& own = *plan_->window;
-  return WindowSpec{duration(own.length.size), duration(own.slide.size), own.closed, duration(own.offset)};
-}
 
 }  // namespace weir

@@ -32,7 +32,7 @@ InputSummary summary_of(const Plan& plan, const AllObservations& all, std::size_
   summary.distinct_keys = static_cast<std::uint64_t>(std::llround(seen.keys.distinct()));
   summary.top_key_share =
       static_cast<double>(seen.top_key.top_rows()) / std::max(1.0, static_cast<double>(seen.kept_rows));
-  if (summary.is_looked_up || (!summary.is_table && !plan.stores_rows())) return summary;
+  if (summary.is_looked_up || (!summary.is_table && !plan.stores_rows() && !plan.dataflow)) return summary;
 
   const ValueModel values(plan, all);
   if (summary.is_table) {
@@ -109,6 +109,9 @@ double Survey::peak_rate(std::size_t source, Duration stretch) const {
 }
 
 StateEstimate Survey::predict(const Pipeline& pipeline) const {
+  if (pipeline.has_stages()) {
+    throw Error(ErrorKind::usage, "There is no formula for the state of a pipeline with stages. Measure it in a run.");
+  }
   if (!read_alike(findings_->plan(), plan_of(pipeline))) {
     throw Error(ErrorKind::usage, "This pipeline reads other inputs or fields than the surveyed one. Survey it anew.");
   }

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <weir/engine.hpp>
 #include <weir/error.hpp>
 #include <weir/files.hpp>
@@ -18,6 +19,9 @@
 #include "survey/observer.hpp"
 
 namespace weir {
+
+Pipeline pipeline_of(Plan plan);
+
 namespace {
 
 std::string as_quoted_name(std::string_view name) {
@@ -27,7 +31,7 @@ std::string as_quoted_name(std::string_view name) {
 }
 
 /// One input as a pipeline of its own. It has no window, so no row is late and none is held.
-PipelineSpec pipeline_for(const Plan& plan, std::size_t input, Observer& observer) {
+Pipeline pipeline_for(const Plan& plan, std::size_t input, Observer& observer) {
   PipelineSpec spec;
   spec.file = plan.spec.file;
   if (input < plan.streams.size()) {
@@ -54,7 +58,16 @@ PipelineSpec pipeline_for(const Plan& plan, std::size_t input, Observer& observe
   }
   output.select.emplace_back("arrival()");
   output.on_row = [&observer](const RowView& row) { observer.add(row.values()); };
-  return spec;
+  if (plan.spec.sql.empty()) return Pipeline(std::move(spec));
+
+  // A spec cannot say how a SQL table is read. So this is planned for pushed rows, and then given the job's own input.
+  const FileSpec file = std::exchange(spec.sources.front().file, {});
+  const std::optional<KafkaSpec> topic = std::exchange(spec.sources.front().kafka, {});
+  Plan own = make_plan(std::move(spec));
+  own.streams.front().input = observer.input();
+  own.streams.front().input.file = own.spec.sources.front().file = file;
+  own.spec.sources.front().kafka = topic;
+  return pipeline_of(std::move(own));
 }
 
 /// A chunk is measured in text, and what has been read in the bytes of the file.
@@ -110,7 +123,7 @@ class Pass {
                                                 "of them to a file, and survey a pipeline that reads it.",
                                                 observer.input().name));
     }
-    Engine engine(Pipeline(pipeline_for(plan_, input, observer)),
+    Engine engine(pipeline_for(plan_, input, observer),
                   {.log = [this](LogLevel level, std::string_view message) { log(level, message); },
                    .connectors = options_.connectors,
                    .read_only = true});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/input_rules.hpp"
 #include "plan/logical/live_tables.hpp"
 #include "runtime/sources/feed.hpp"
 #include "state/key.hpp"
@@ -61,8 +62,8 @@ void Observer::choose_key(std::size_t stream) {
   const std::size_t key_cells = plan_.key_cells_of(stream);
   for (std::size_t cell = 0; cell < key_cells; ++cell) add_key_part(plan.cells[cell], plan.cell_names[cell]);
   goes_by_key_ = !key_.empty();
-  if (plan_.streams.size() > 1 && key_.size() == key_cells) seen_.key_sample.emplace();
-  if (!key_.empty() || plan_.streams.size() > 1) return;
+  if (plan_.joins_streams() && key_.size() == key_cells) seen_.key_sample.emplace();
+  if (!key_.empty() || plan_.streams.size() > 1 || plan_.scans_streams) return;
   if (!plan.lookups.empty()) {
     for (const NodeId part : plan_.nodes[plan.lookups.front().lookup].arguments) {
       const Node& node = plan_.nodes[part];
@@ -108,6 +109,8 @@ std::int64_t Observer::add_time(std::size_t partition) {
   ++seen_.rows;
   if (partition >= newest_.size()) newest_.resize(partition + 1);
   NewestTime& newest = newest_[partition];
+  // A row that is taken back has its old time, and is never late.
+  if (const auto op = op_field_of(input_); op && frame_[*op].words()[0] != 0) return time;
   newest.take(time, input_.longest_step);
   seen_.times = {std::min(seen_.times.first, time), std::max(seen_.times.last, newest.time)};
   seen_.delays.add(static_cast<std::int64_t>(std::clamp<Int128>(Int128{newest.time} - time, 0, highest_int)));

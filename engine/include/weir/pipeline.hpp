@@ -60,8 +60,6 @@ class Pipeline {
   [[nodiscard]] bool has_stages() const noexcept;
   /// Something in it waits for a watermark of event time, so that a row can be late.
   [[nodiscard]] bool judges_lateness() const noexcept;
-  /// Its one window, also where SQL has said it. Empty for a SQL job with stages.
-  [[nodiscard]] std::optional<WindowSpec> window() const;
   /// What is allowed but may surprise, such as rows that repeat in overlapping windows.
   [[nodiscard]] std::span<const std::string> notes() const noexcept;
   /// The plan for people to read: shard key, fields kept, bytes a row.

@@ -15,7 +15,8 @@ class Advise final : public Command {
             .summary = "Measure the input's disorder, recommend a lag and predict its state",
             .options = arguments_.options({{"--memory", "SIZE", "Find the largest lag whose state fits", &memory_},
                                            {"--json", "", "Print JSON", &prints_json_}}),
-            .examples = {"weir advise pipeline.toml", "weir advise pipeline.toml --memory 512MiB --json"}};
+            .examples = {"weir advise pipeline.toml", "weir advise job.sql",
+                         "weir advise pipeline.toml --memory 512MiB --json"}};
   }
 
   int run() override {

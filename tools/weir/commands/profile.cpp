@@ -32,6 +32,7 @@ class ProfileCommand final : public Command {
                  {"--json", "FILE", "Write them as JSON, with state over event time", &paths_[1]},
                  {"--html", "FILE", "Write a report with charts, which works offline", &paths_[2]}}),
             .examples = {"weir profile pipeline.toml --lag 10s,60s --ratio 1,2,10 --html report.html",
+                         "weir profile job.sql --lag 1s,10s,60s",
                          "tail -n +1 -f orders.csv | weir profile pipeline.toml --set source.orders.path=- "
                          "--sample 5m --lag 1s,5s"}};
   }

@@ -83,6 +83,7 @@ class Reconcile final : public Command {
              {"--temp-dir", "FOLDER", "For those files (default: TMPDIR, or /tmp)", &folder_},
              pipeline_.set_option()},
         .examples = {"weir reconcile pipeline.toml --output dashboard --against dashboard.csv > corrections.csv",
+                     "weir reconcile job.sql --output select --against results.csv",
                      "weir reconcile pipeline.toml --output dashboard --tolerance 1% --apply"}};
   }
 
@@ -104,22 +105,23 @@ class Reconcile final : public Command {
     const Columns columns(pipeline, output, !file);
     const Workspace workspace = make_workspace();
 
-    std::optional<WrittenFile> written;
     std::optional<DatabaseTable> table;
     std::optional<Coverage> coverage;
-    if (file) {
-      written.emplace(*file, columns, workspace, own.spreadsheet);
-    } else {
+    if (!file) {
       table.emplace(pipeline, own.name, reading_options());
       if (!is_whole_input_) coverage.emplace(pipeline, output, columns);
     }
     Coverage* const covers = coverage ? &*coverage : nullptr;
     Comparison comparison(columns, tolerance, workspace, covers);
-    if (written)
-      written->read(resolution, [&](std::span<const Value> row, int sign) { comparison.add_written(row, sign); });
-    const std::vector<SourceStats> sources = compute_offline(
-        pipeline, output, workspace, [&](std::span<const Value> row, Rank rank) { comparison.add_offline(row, rank); },
-        covers);
+    const auto add_written = [&](std::span<const Value> row, int sign) { comparison.add_written(row, sign); };
+    if (file) read_written(*file, pipeline, output, columns, workspace, add_written);
+    std::vector<Value> picked;
+    std::vector<std::string> partitions;
+    const auto add_offline = [&](std::span<const Value> row, Rank rank, int sign) {
+      columns.pick(row, picked, partitions);
+      comparison.add_offline(picked, rank, sign);
+    };
+    const std::vector<SourceStats> sources = compute_offline(pipeline, output, workspace, add_offline, covers);
     if (table) read_table(*table, sources, comparison, covers);
 
     Corrections corrections(columns.fields, resolution, {.format = format_named(to_), .times = own.times},
@@ -140,7 +142,9 @@ class Reconcile final : public Command {
       lab::refuse(fmt::format("The pipeline has several outputs. Give --output one of: {}.", fmt::join(names, ", ")));
     }
     const std::string& name = output_name_.empty() ? names.front() : output_name_;
-    if (std::ranges::count(pipeline.columns(name), "op", &Field::name) > 0 && !pipeline.spec().time.grace) {
+    const bool has_own_op =
+        std::ranges::count(pipeline.columns(name), "op", &Field::name) > 0 && !pipeline.output(name).has_changes;
+    if (has_own_op && pipeline.spec().sql.empty()) {
       lab::refuse(
           fmt::format("Output \"{}\" has a column \"op\", which is the name of a correction's first column. "
                       "Rename it with `as`.",

@@ -4,9 +4,13 @@
 
 #include <algorithm>
 #include <chrono>
+#include <map>
 
 #include "console.hpp"
 #include "lab/common.hpp"
+#include "lab/measurement.hpp"
+#include "lab/samples.hpp"
+#include "timing.hpp"
 #include "wording.hpp"
 
 namespace weir::lab {
@@ -47,12 +51,15 @@ class Adviser {
  public:
   Adviser(const PipelineSpec& spec, Duration sample_time)
       : spec_(spec),
+        pipeline_(spec),
         sample_time_(sample_time),
         tick_(tick_of(spec)),
-        survey_(Pipeline(spec), {.pipe_limit = sample_time, .log = cli::log, .connectors = all_connectors()}) {}
+        survey_(pipeline_, {.pipe_limit = sample_time, .log = cli::log, .connectors = all_connectors()}) {}
 
   Advice run(std::optional<std::size_t> memory_bytes) && {
     advice_.shards = survey_.shards();
+    advice_.is_sql = !spec_.sql.empty();
+    advice_.is_measured = pipeline_.has_stages();
     PipelineSpec own_lags = spec_;
     for (InputSummary& input : survey_.inputs()) {
       if (input.is_cut_short) note(cut_short_note(fmt::format("\"{}\"", input.name), sample_time_));
@@ -62,8 +69,10 @@ class Adviser {
       }
       const std::size_t source = advice_.sources.size();
       covered_ = std::max(covered_, input.span);
-      own_lags.sources[source].lag = advice_.sources.emplace_back(advise_source(source, std::move(input))).lag;
+      const Duration lag = advice_.sources.emplace_back(advise_source(source, std::move(input))).lag;
+      if (!advice_.is_sql || !spec_.sources[source].time.empty()) own_lags.sources[source].lag = lag;
     }
+    own_lags.late = {.on_row = [](const LateRow&) {}};
     advice_.current = judge(spec_);
     advice_.by_source = judge(own_lags);
     advice_.recommended = judge(longest_lag(own_lags));
@@ -81,7 +90,7 @@ class Adviser {
 
   [[nodiscard]] double late_share(std::size_t source, Duration lag) const {
     // A row within grace is never late. A few beyond it get in too, which this leaves out.
-    return why_lag_is_idle(spec_) ? 0 : survey_.late_share(source, lag + spec_.time.grace.value_or(0s));
+    return !pipeline_.judges_lateness() ? 0 : survey_.late_share(source, lag + spec_.time.grace.value_or(0s));
   }
 
   [[nodiscard]] SourceAdvice advise_source(std::size_t source, InputSummary input) const {
@@ -96,7 +105,32 @@ class Adviser {
     return advice;
   }
 
-  [[nodiscard]] Choice judge(const PipelineSpec& spec) const {
+  /// A run that would pass `most_bytes` is stopped, and counts as that much.
+  [[nodiscard]] StateEstimate measured_state(PipelineSpec spec, std::optional<std::size_t> most_bytes) {
+    std::vector<std::optional<Duration>> lags;
+    for (const SourceSpec& source : spec.sources) {
+      lags.push_back(drops_late_rows(spec, source) ? std::optional(lag_of(spec, source)) : std::nullopt);
+    }
+    if (!cli::has_event_time(spec)) lags.clear();
+    if (const auto known = measured_.find(lags); known != measured_.end()) return known->second;
+    spec.engine.memory_limit = most_bytes;
+    const Measurement run = measure_apart(spec);
+    if (run.totals.failure == ErrorKind::memory && most_bytes) return {.bytes = *most_bytes, .caveats = {}};
+    if (run.totals.failure) throw Error(*run.totals.failure, run.error);
+    keeps_state_ = run.totals.keeps_state;
+    const StateStats& peak = run.peak.state;
+    return measured_[lags] = {.rows = peak.rows,
+                              .bytes = peak.bytes,
+                              .slab_bytes = peak.slab_bytes,
+                              .join_table_bytes = peak.join_table_bytes,
+                              .aggregate_bytes = peak.aggregate_bytes,
+                              .dedup_bytes = peak.dedup_bytes,
+                              .table_bytes = peak.table_bytes,
+                              .slack_bytes = peak.slack_bytes,
+                              .caveats = {}};
+  }
+
+  [[nodiscard]] Choice judge(const PipelineSpec& spec, std::optional<std::size_t> most_bytes = {}) {
     double rows = 0;
     double late_rows = 0;
     Duration longest{};
@@ -108,38 +142,39 @@ class Adviser {
       longest = std::max(longest, lag);
       late_rows += own_rows * late_share(source, lag);
     }
-    return {longest, rows > 0 ? late_rows / rows : 0, survey_.predict(Pipeline(spec))};
+    return {longest, rows > 0 ? late_rows / rows : 0,
+            advice_.is_measured ? measured_state(spec, most_bytes) : survey_.predict(Pipeline(spec))};
   }
 
-  [[nodiscard]] Choice judge(Duration lag) const {
+  [[nodiscard]] Choice judge(Duration lag, std::optional<std::size_t> most_bytes = {}) {
     PipelineSpec spec = spec_;
     set_lag(spec, lag);
-    return judge(spec);
+    return judge(spec, most_bytes);
   }
 
-  [[nodiscard]] Budget fit(std::size_t bytes) const {
+  [[nodiscard]] Budget fit(std::size_t bytes) {
     const auto fits = [&](const Choice& choice) {
       return static_cast<double>(choice.state.bytes) <= usable_share_of_budget * static_cast<double>(bytes);
     };
     // Past the input's span, a longer lag holds no more of it.
     Duration too_long = std::min(std::max(covered_, advice_.recommended.lag), longest_advice);
-    if (Choice all = judge(too_long); fits(all)) return {bytes, true, true, std::move(all)};
+    if (Choice all = judge(too_long, bytes); fits(all)) return {bytes, true, true, std::move(all)};
     Choice best = judge(0s);
     if (!fits(best)) return {bytes, false, false, std::move(best)};
     while (too_long - best.lag > std::max(tick_, best.lag / 200)) {
-      Choice middle = judge((best.lag + too_long) / 2 / tick_ * tick_);
+      Choice middle = judge((best.lag + too_long) / 2 / tick_ * tick_, bytes);
       if (fits(middle)) {
         best = std::move(middle);
       } else {
         too_long = middle.lag;
       }
     }
-    Choice rounded = judge(round_down(best.lag));
+    Choice rounded = judge(round_down(best.lag), bytes);
     return {bytes, true, false, fits(rounded) ? std::move(rounded) : std::move(best)};
   }
 
   void add_notes() {
-    const auto idle = why_lag_is_idle(spec_);
+    const auto idle = why_lag_is_idle(pipeline_);
     if (idle) note(*idle);
     for (const SourceAdvice& source : advice_.sources) {
       const std::string& name = source.input.name;
@@ -151,6 +186,9 @@ class Adviser {
             name));
       }
     }
+    if (advice_.is_measured)
+      note("There is no formula for the state of these stages, so each lag was measured in a run.");
+    if (keeps_state_) note(kept_for_good_note());
     const Choice& answer = advice_.answer();
     for (const std::string& caveat : answer.state.caveats) note(caveat);
     if (covered_ < answer.state.fill_time) {
@@ -159,18 +197,32 @@ class Adviser {
   }
 
   const PipelineSpec& spec_;
+  Pipeline pipeline_;
   Duration sample_time_;
   Duration tick_;
   Survey survey_;
   /// The longest span of a source.
   Duration covered_{};
+  /// By each source's lag, if it has one.
+  std::map<std::vector<std::optional<Duration>>, StateEstimate> measured_;
+  bool keeps_state_ = false;
   Advice advice_;
 };
 
 }  // namespace
 
 Advice advise(const PipelineSpec& spec, std::optional<std::size_t> memory_bytes, Duration sample_time) {
-  return Adviser(spec, sample_time).run(memory_bytes);
+  if (!Pipeline(spec).has_stages()) return Adviser(spec, sample_time).run(memory_bytes);
+  // Pipes have to be read several times.
+  PipelineSpec sampled = spec;
+  const Samples samples(sampled, sample_time);
+  try {
+    Advice advice = Adviser(sampled, sample_time).run(memory_bytes);
+    for (const std::string& note : samples.notes()) advice.notes.push_back(note);
+    return advice;
+  } catch (const Error& error) {
+    throw Error(error.kind(), samples.in_users_terms(error.what()));
+  }
 }
 
 }  // namespace weir::lab

@@ -49,6 +49,9 @@ struct Advice {
   std::vector<SourceAdvice> sources;
   std::vector<InputSummary> tables;
   std::size_t shards = 1;
+  bool is_sql = false;
+  /// The pipeline has stages, so each choice's state is that of a run.
+  bool is_measured = false;
   /// The pipeline as it is.
   Choice current;
   /// One lag for all sources.

@@ -65,7 +65,7 @@ std::string text_of(const SourceAdvice& source) {
 }
 
 std::string choices_table(const Advice& advice) {
-  Table table{{"", "lag", "late", "held rows", "predicted state"}};
+  Table table{{"", "lag", "late", "held rows", advice.is_measured ? "measured state" : "predicted state"}};
   const auto add = [&](std::string name, const Choice& choice, std::string_view prefix = "") {
     table.push_back({std::move(name), std::string(prefix) + format_duration(choice.lag),
                      cli::percent(choice.late_share), cli::rounded_count(static_cast<double>(choice.state.rows)),
@@ -83,6 +83,9 @@ std::string choices_table(const Advice& advice) {
 
 std::string verdict(const Advice& advice) {
   const std::string recommended = format_duration(advice.recommended.lag);
+  if (!advice.budget && advice.is_sql) {
+    return fmt::format("Give each WATERMARK a delay of {0}, or run with --set time.lag={0}.", recommended);
+  }
   if (!advice.budget) return fmt::format("Set [time] lag = \"{}\".", recommended);
   const Budget& budget = *advice.budget;
   const std::string size = format_size(budget.bytes);
@@ -159,6 +162,7 @@ std::string advice_json(const Advice& advice) {
   Json json{{"version", 1}};
   json.update(members(advice.answer()));
   json.update({{"predicted_parts", members(advice.answer().state)},
+               {"measured", advice.is_measured},
                {"recommended", members(advice.recommended)},
                {"by_source", members(advice.by_source)},
                {"current", members(advice.current)},

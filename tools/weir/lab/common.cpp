@@ -7,6 +7,7 @@
 #include <weir/error.hpp>
 #include <weir/files.hpp>
 
+#include "timing.hpp"
 #include "wording.hpp"
 
 namespace weir::lab {
@@ -99,15 +100,17 @@ Duration tick_of(const PipelineSpec& spec) {
   return tick;
 }
 
-bool has_event_time(const PipelineSpec& spec) { return !spec.sources.front().time.empty(); }
-
-std::optional<std::string> why_lag_is_idle(const PipelineSpec& spec) {
-  if (!has_event_time(spec)) return "No source has a time field, so no row is late and the lag has no effect.";
-  const bool waits = spec.window ||
-                     std::ranges::any_of(spec.joins, [](const JoinSpec& join) { return !!join.within; }) ||
-                     std::ranges::any_of(spec.tables, [](const TableSpec& table) { return !table.time.empty(); });
-  if (waits) return std::nullopt;
+std::optional<std::string> why_lag_is_idle(const Pipeline& pipeline) {
+  if (pipeline.judges_lateness()) return std::nullopt;
+  const PipelineSpec& spec = pipeline.spec();
+  if (!spec.sql.empty()) return "Nothing in the job waits for a watermark, so no row is late, whatever the lag.";
+  if (!cli::has_event_time(spec)) return "No source has a time field, so no row is late and the lag has no effect.";
   return "The pipeline has no window, within or timed table, so no row is late and the lag has no effect.";
+}
+
+std::string kept_for_good_note() {
+  return "Some state is kept for good, so a longer input would hold more. `weir check` says which, and "
+         "table.exec.state.ttl bounds it.";
 }
 
 std::string cut_short_note(std::string_view input, Duration limit) {

@@ -42,9 +42,9 @@ void discard_outputs(PipelineSpec& spec);
 void set_lag(PipelineSpec& spec, Duration lag);
 [[nodiscard]] Duration longest_lag(const PipelineSpec& spec);
 [[nodiscard]] Duration tick_of(const PipelineSpec& spec);
-[[nodiscard]] bool has_event_time(const PipelineSpec& spec);
 /// Says why no row can be late, if that is so.
-[[nodiscard]] std::optional<std::string> why_lag_is_idle(const PipelineSpec& spec);
+[[nodiscard]] std::optional<std::string> why_lag_is_idle(const Pipeline& pipeline);
+[[nodiscard]] std::string kept_for_good_note();
 [[nodiscard]] std::string cut_short_note(std::string_view input, Duration limit);
 /// For an input that covers less time than state takes to fill.
 [[nodiscard]] std::string too_short_note(Duration covered, Duration needed, std::string_view setting);

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "lab/common.hpp"
+#include "timing.hpp"
 #include "wording.hpp"
 
 namespace weir::lab {
@@ -27,6 +28,12 @@ std::optional<Number> number_in(const std::string& text) {
 }
 
 WindowSpec& window_for(PipelineSpec& spec, std::string_view option) {
+  if (!spec.sql.empty() && !spec.window) {
+    refuse(
+        fmt::format("{}: this needs a job that is one window and its aggregates. Leave it out, and change the windows "
+                    "in {}.",
+                    option, spec.file));
+  }
   if (!spec.window) refuse(fmt::format("{}: {} has no [window]. Add one, or leave the option out.", option, spec.file));
   if (spec.window->gap) refuse(fmt::format("{}: sessions have no length. Leave the option out.", option));
   return *spec.window;
@@ -102,7 +109,7 @@ void multiply(std::vector<Draft>& drafts, const std::vector<std::string>& values
 }  // namespace
 
 std::optional<Duration> Setting::wait(double share) const {
-  if (!length || !has_event_time(pipeline.spec())) return std::nullopt;
+  if (!length || !cli::has_event_time(pipeline.spec())) return std::nullopt;
   if (!std::holds_alternative<Duration>(*length) || !std::holds_alternative<Duration>(*slide)) return std::nullopt;
   // A window stays open for an interval join's last results.
   Duration delay{};

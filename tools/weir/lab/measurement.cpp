@@ -70,6 +70,8 @@ class Recorder {
       totals().late_rows += source.late;
     }
     for (const OutputStats& output : stats.outputs) totals().result_rows += output.rows;
+    totals().shards = stats.shards;
+    totals().keeps_state = std::ranges::any_of(stats.stages, &StageStats::keeps_state);
     StateStats& peak = result_.peak.state;
     peak.rows = stats.state.peak_rows;
     peak.bytes = stats.state.peak_bytes;
@@ -122,10 +124,12 @@ Measurement run_and_record(PipelineSpec spec) {
   // Workers may close a window before the engine's constructor has returned.
   std::mutex mutex;
   const Engine* running = nullptr;
-  spec.on_window_close = [&](const WindowBounds&) {
-    const std::scoped_lock lock(mutex);
-    if (running != nullptr && recorder.wants_next_window()) recorder.add(running->stats());
-  };
+  if (!Pipeline(spec).has_stages()) {
+    spec.on_window_close = [&](const WindowBounds&) {
+      const std::scoped_lock lock(mutex);
+      if (running != nullptr && recorder.wants_next_window()) recorder.add(running->stats());
+    };
+  }
   std::unique_lock lock(mutex);
   Engine engine(Pipeline(std::move(spec)), {.mode = Mode::sharded, .connectors = all_connectors(), .read_only = true});
   running = &engine;

@@ -29,10 +29,13 @@ struct Totals {
   std::uint64_t rows_read = 0;
   std::uint64_t late_rows = 0;
   std::uint64_t result_rows = 0;
+  std::size_t shards = 1;
   double seconds = 0;
   std::uint64_t peak_rss_bytes = 0;
   /// The most that jemalloc was seen to have handed out, for all purposes.
   std::optional<std::uint64_t> allocator_bytes;
+  /// Of a stage that no window and no ttl frees.
+  bool keeps_state = false;
   std::optional<ErrorKind> failure;
 };
 

@@ -40,8 +40,8 @@ Snapshot mean_of(std::span<const Snapshot> snapshots) {
 /// `covered` is the input's span, and the curve ends where it does.
 std::optional<Snapshot> steady_state(const Point& point, Duration covered) {
   std::span<const Snapshot> curve = point.measured.curve;
-  if (curve.empty() || covered < point.predicted.fill_time) return std::nullopt;
-  const double filled = curve.back().time - cli::seconds_of(covered - point.predicted.fill_time);
+  if (curve.empty() || covered < point.predicted->fill_time) return std::nullopt;
+  const double filled = curve.back().time - cli::seconds_of(covered - point.predicted->fill_time);
   while (curve.front().time < filled) curve = curve.subspan(1);
   // In the last, the end of input is emptying the state. A run too quick to be watched leaves only its peak.
   return curve.size() > 1 ? mean_of(curve.first(curve.size() - 1)) : point.measured.peak;
@@ -63,7 +63,16 @@ void measure_points(Profile& profile, std::vector<Setting> grid) {
   }
 }
 
+void leave_unpredicted(Profile& profile) {
+  add_note(profile, "There is no formula for the state of these stages, so it is measured and not predicted.");
+  for (const Point& point : profile.points) {
+    profile.shards = std::max(profile.shards, point.measured.totals.shards);
+    if (point.measured.totals.keeps_state) add_note(profile, kept_for_good_note());
+  }
+}
+
 void predict_points(Profile& profile, const Survey& survey) {
+  profile.shards = survey.shards();
   Duration covered{};
   for (const InputSummary& input : survey.inputs()) covered = std::max(covered, input.span);
   std::size_t unsteady = 0;
@@ -71,9 +80,9 @@ void predict_points(Profile& profile, const Survey& survey) {
   for (Point& point : profile.points) {
     point.predicted = survey.predict(point.setting.pipeline);
     point.steady = steady_state(point, covered);
-    for (const std::string& caveat : point.predicted.caveats) add_note(profile, caveat);
-    unsteady += covered < point.predicted.fill_time ? 1 : 0;
-    needed = std::max(needed, point.predicted.fill_time);
+    for (const std::string& caveat : point.predicted->caveats) add_note(profile, caveat);
+    unsteady += covered < point.predicted->fill_time ? 1 : 0;
+    needed = std::max(needed, point.predicted->fill_time);
   }
   if (unsteady == 0) return;
   add_note(profile,
@@ -98,15 +107,17 @@ Profile run_profile(const PipelineSpec& spec, const GridOptions& options, Durati
   profile.pipeline_file = spec.file;
   profile.notes = samples.notes();
   for (const SourceSpec& source : spec.sources) profile.sources.push_back(source.name);
-  if (const auto why = why_lag_is_idle(spec)) add_note(profile, *why);
+  if (const auto why = why_lag_is_idle(Pipeline(spec))) add_note(profile, *why);
   try {
     // The survey comes last: each run would start with the memory that it leaves behind.
     measure_points(profile, make_grid(sampled, options));
-    show_progress("surveying the input");
-    const auto log = [&](LogLevel level, std::string_view text) { cli::log(level, samples.in_users_terms(text)); };
-    const Survey survey(Pipeline(sampled), {.log = log, .connectors = all_connectors()});
-    profile.shards = survey.shards();
-    predict_points(profile, survey);
+    if (profile.points.front().setting.pipeline.has_stages()) {
+      leave_unpredicted(profile);
+    } else {
+      show_progress("surveying the input");
+      const auto log = [&](LogLevel level, std::string_view text) { cli::log(level, samples.in_users_terms(text)); };
+      predict_points(profile, Survey(Pipeline(sampled), {.log = log, .connectors = all_connectors()}));
+    }
   } catch (const Error& error) {
     throw Error(error.kind(), samples.in_users_terms(error.what()));
   }

@@ -14,7 +14,8 @@ namespace weir::lab {
 struct Point {
   Setting setting;
   Measurement measured;
-  StateEstimate predicted;
+  /// None for a pipeline with stages.
+  std::optional<StateEstimate> predicted;
   /// The mean of the snapshots after state has filled. None if the input is too short for that.
   std::optional<Snapshot> steady;
 
@@ -32,7 +33,8 @@ struct Profile {
   std::vector<std::string> notes;
 };
 
-/// Runs each setting in a process of its own, then predicts it. Throws `Error` for any failure but a lack of memory.
+/// Runs each setting in a process of its own, then predicts it if it can. Throws `Error` for any failure but a lack of
+/// memory.
 [[nodiscard]] Profile run_profile(const PipelineSpec& spec, const GridOptions& options, Duration sample_time);
 
 /// The main columns, for people.

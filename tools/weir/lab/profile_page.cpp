@@ -64,7 +64,7 @@ Chart state_against(const Profile& profile, Along along) {
     const double x = by_lag ? cli::seconds_of(point.setting.lag) : *point.setting.ratio;
     Line& line = line_named(chart, name_of(profile, point.setting, along));
     if (point.has_run()) line.marks.push_back(size_mark(point, x, point.measured.peak.state.bytes, "measured"));
-    line.dashed.push_back(size_mark(point, x, point.predicted.bytes, "predicted"));
+    if (point.predicted) line.dashed.push_back(size_mark(point, x, point.predicted->bytes, "predicted"));
   }
   return chart;
 }
@@ -140,7 +140,9 @@ std::string html_of(const Profile& profile) {
   std::string notes;
   for (const std::string& note : profile.notes) notes += fmt::format("<p class=\"note\">{}</p>\n", escaped(note));
   const std::string charts =
-      figure(state_against(profile, Along::lag), "Dots are measured peaks. Rings come from the formula alone.") +
+      figure(state_against(profile, Along::lag), profile.points.front().predicted
+                                                     ? "Dots are measured peaks. Rings come from the formula alone."
+                                                     : "Dots are measured peaks.") +
       figure(late_against_state(profile), "Each dot is one lag. Choose the leftmost whose late share you can accept.") +
       figure(state_against(profile, Along::ratio), "A row is stored once, however many windows hold it.") +
       figure(state_over_time(profile),

@@ -44,9 +44,10 @@ Cells cells_of(const Point& point) {
   add_extent(cells, "slide", setting.slide);
   cells.emplace_back("ratio", setting.ratio ? fmt::format("{:g}", *setting.ratio) : "");
   cells.emplace_back("grace_ms", setting.grace ? in_milliseconds(*setting.grace) : "");
-  cells.emplace_back("predicted_rows", fmt::to_string(point.predicted.rows));
-  cells.emplace_back("predicted_state_bytes", fmt::to_string(point.predicted.bytes));
-  cells.emplace_back("rows_if_copied", fmt::to_string(point.predicted.rows_if_copied));
+  const std::optional<StateEstimate>& predicted = point.predicted;
+  cells.emplace_back("predicted_rows", predicted ? fmt::to_string(predicted->rows) : "");
+  cells.emplace_back("predicted_state_bytes", predicted ? fmt::to_string(predicted->bytes) : "");
+  cells.emplace_back("rows_if_copied", predicted ? fmt::to_string(predicted->rows_if_copied) : "");
   add_state(cells, "peak", point.has_run() ? &point.measured.peak : nullptr);
   add_state(cells, "steady", point.steady ? &*point.steady : nullptr);
   const Cells measured{{"peak_allocator_bytes", totals.allocator_bytes ? fmt::to_string(*totals.allocator_bytes) : ""},
@@ -110,14 +111,14 @@ Cells summary_of(const Point& point, bool shows_grace) {
               {"slide", describe(setting.slide)},
               {"peak rows", measured(rough_count(point.measured.peak.state.rows))},
               {"peak state", point.has_run() ? format_size(point.measured.peak.state.bytes) : "no room"},
-              {"predicted", format_size(point.predicted.bytes)},
+              {"predicted", point.predicted ? format_size(point.predicted->bytes) : "-"},
               {"steady", point.steady ? format_size(point.steady->state.bytes) : "-"},
               {"resident", measured(format_size(totals.peak_rss_bytes))},
               {"late", measured(cli::percent(point.late_share()))},
               {"results", measured(rough_count(totals.result_rows))},
               {"wait", setting.wait(0.5) ? cli::rough_duration(cli::seconds_of(*setting.wait(0.5))) : "-"},
               {"rows/s", measured(cli::rounded_count(point.rows_per_second()))},
-              {"if copied", rough_count(point.predicted.rows_if_copied)}};
+              {"if copied", point.predicted ? rough_count(point.predicted->rows_if_copied) : "-"}};
   if (shows_grace) cells.emplace(cells.begin() + 1, "grace", format_duration(*setting.grace));
   return cells;
 }

@@ -34,6 +34,7 @@ std::string url_of(const std::string& against) {
 
 /// A name that does not say its format is taken to have the output's.
 Format format_for(const std::string& path, const OutputSpec& output) {
+  if (output.format == Format::debezium_json || output.format == Format::raw) return output.format;
   const Format named = format_of({.path = path});
   const bool is_named = named != Format::csv || path.ends_with(".csv");
   if (is_named && path != output.path) return named;
@@ -54,6 +55,9 @@ std::optional<FileSpec> find_written(PipelineSpec& spec, std::size_t output, con
                                      Format format) {
   OutputSpec& own = spec.outputs[output];
   if (against.empty() && own.database) return std::nullopt;
+  if (against.empty() && own.path == "/dev/null") {
+    lab::refuse(fmt::format("Output \"{}\" is thrown away. Name a file of its rows with --against.", own.name));
+  }
   if (against.empty() && (own.kafka || cli::is_standard_output(own))) {
     lab::refuse(fmt::format("Output \"{}\" goes to {}. Save its rows, and name that file with --against.", own.name,
                             cli::destination_of(own)));

@@ -6,18 +6,28 @@
 
 namespace weir::reconcile {
 
-Columns::Columns(const Pipeline& pipeline, std::size_t output, bool is_keyed) : has_one_row_a_key(is_keyed) {
+Columns::Columns(const Pipeline& pipeline, std::size_t output, bool is_keyed)
+    : layout(pipeline.output(pipeline.spec().outputs[output].name)), has_one_row_a_key(is_keyed) {
   const PipelineSpec& spec = pipeline.spec();
   const OutputSpec& own = spec.outputs[output];
-  fields = pipeline.columns(own.name).subspan(spec.time.grace ? 1 : 0);
-  keeps_latest = is_keyed && own.database->latest;
-  first_aggregate = fields.size() - own.aggregate.size();
+  const std::span<const Field> all = pipeline.columns(own.name).subspan(layout.has_changes ? 1 : 0);
+  std::vector<std::size_t> origins = layout.in_rows;
+  origins.insert(origins.end(), layout.partitions.begin(), layout.partitions.end());
+  partitions = layout.partitions.size();
+  for (const std::size_t origin : origins) {
+    const bool is_partition = fields.size() >= layout.in_rows.size();
+    const bool is_marked = spec.sql.empty() ? origin + own.aggregate.size() >= all.size()
+                                            : std::ranges::binary_search(layout.aggregates, origin);
+    if (is_marked && !is_partition) aggregates.push_back(fields.size());
+    fields.push_back({all[origin].name, is_partition ? FieldType{Type::string} : all[origin].type});
+  }
+  keeps_latest = is_keyed && (own.database->latest || !spec.sql.empty());
 
   const auto identifies = [&](std::size_t column) {
-    return is_keyed ? std::ranges::count(own.database->key, fields[column].name) > 0 : column < first_aggregate;
+    return is_keyed ? std::ranges::count(own.database->key, fields[column].name) > 0 : !is_aggregate(column);
   };
   const auto is_bound = [&](std::size_t column) {
-    const bool has_bounds = spec.window && own.emit != Emit::once;
+    const bool has_bounds = spec.window && spec.sql.empty() && own.emit != Emit::once;
     return has_bounds && (fields[column].name == "windowStart" || fields[column].name == "windowEnd");
   };
   const auto append = [&](auto is_wanted) {
@@ -31,9 +41,22 @@ Columns::Columns(const Pipeline& pipeline, std::size_t output, bool is_keyed) : 
   append([&](std::size_t column) { return !identifies(column); });
 }
 
+void Columns::pick(std::span<const Value> row, std::vector<Value>& picked, std::vector<std::string>& texts) const {
+  picked.clear();
+  for (const std::size_t origin : layout.in_rows) picked.push_back(row[origin]);
+  texts.resize(partitions);
+  for (std::size_t part = 0; part < partitions; ++part) {
+    const Value& value = row[layout.partitions[part]];
+    texts[part] = value.is_null() ? "" : value.to_string();
+    picked.emplace_back(std::string_view(texts[part].empty() ? layout.default_partition : texts[part]));
+  }
+}
+
+bool Columns::is_aggregate(std::size_t column) const noexcept { return std::ranges::binary_search(aggregates, column); }
+
 bool Columns::is_measured(std::size_t column) const noexcept {
   const Type type = fields[column].type.type;
-  return column >= first_aggregate && (type == Type::integer || type == Type::decimal || type == Type::floating);
+  return is_aggregate(column) && (type == Type::integer || type == Type::decimal || type == Type::floating);
 }
 
 long double number_of(const Value& value) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 #include <weir/pipeline.hpp>
 
@@ -12,7 +13,7 @@ namespace weir::reconcile {
 struct Rank {
   /// The row's event time, if it is of a `select` with `latest`.
   std::int64_t time = 0;
-  /// The number of the window that wrote it: 0 where rows are written as they are found.
+  /// The number of the window that wrote it: 0 where rows are written as they are found. In a SQL job, its own number.
   std::int64_t window = 0;
 };
 
@@ -28,18 +29,25 @@ struct Columns {
   /// With `is_keyed`, of the output's database table, which holds one row for each key.
   Columns(const Pipeline& pipeline, std::size_t output, bool is_keyed);
 
-  std::span<const Field> fields;
+  OutputLayout layout;
+  /// A SQL job's file has those of its rows, and then its partitions, as the text that names their folders.
+  std::vector<Field> fields;
+  /// How many of the last are partitions.
+  std::size_t partitions = 0;
   /// Every column: the window bounds that identify a row, the others that do, then the rest.
   std::vector<std::size_t> order;
   /// How many of `order` identify a window, and how many a row.
   std::size_t window_size = 0;
   std::size_t identity_size = 0;
-  /// The aggregates are the columns from this one on.
-  std::size_t first_aggregate = 0;
+  std::vector<std::size_t> aggregates;
   bool has_one_row_a_key = false;
   /// Otherwise different rows under one key are an error.
   bool keeps_latest = false;
 
+  /// Of a row of the output. `texts` holds the partitions.
+  void pick(std::span<const Value> row, std::vector<Value>& picked, std::vector<std::string>& texts) const;
+
+  [[nodiscard]] bool is_aggregate(std::size_t column) const noexcept;
   /// Whether it is an aggregate whose error can be measured.
   [[nodiscard]] bool is_measured(std::size_t column) const noexcept;
 };

@@ -54,10 +54,10 @@ void Comparison::add_record(std::span<const Value> row, const std::array<Value, 
 
 void Comparison::add_written(std::span<const Value> row, int sign) { add_record(row, {}, sign); }
 
-void Comparison::add_offline(std::span<const Value> row, Rank rank) {
+void Comparison::add_offline(std::span<const Value> row, Rank rank, int sign) {
   if (!columns_.keeps_latest) rank = {};
-  add_record(row, {-rank.time, -rank.window}, 1);
-  for (std::size_t column = columns_.first_aggregate; column < row.size(); ++column) {
+  add_record(row, {-rank.time, -rank.window}, sign);
+  for (const std::size_t column : columns_.aggregates) {
     if (row[column].type() == Type::floating)
       largest_[column] = std::max(largest_[column], std::abs(row[column].as_float()));
   }
@@ -80,36 +80,31 @@ Report Comparison::finish(const WrittenCallback& on_correction) {
 void Comparison::take(std::string_view record) {
   const std::string_view side = record.substr(0, packed_size(record, 2));
   const std::string_view rest = record.substr(side.size(), record.size() - side.size() - 1);
-  if (side.front() != 0) return take_offline(side, rest);
-  if (written_.empty() || written_.back().rest != rest) written_.push_back({std::string(rest)});
-  written_.back().count += record.back() == '+' ? 1 : -1;
-  if (written_.back().count == 0) written_.pop_back();
+  const bool is_offline = side.front() != 0;
+  if (is_offline && offline_.empty()) offline_rank_ = side;
+  if (is_offline && side != offline_rank_) return;
+  std::vector<Rows>& net = is_offline ? offline_ : written_;
+  if (net.empty() || net.back().rest != rest) net.push_back({std::string(rest)});
+  net.back().count += record.back() == '+' ? 1 : -1;
+  if (net.back().count == 0) net.pop_back();
 }
 
-void Comparison::take_offline(std::string_view rank, std::string_view rest) {
-  if (offline_.count == 0) {
-    offline_ = {std::string(rest), 1};
-    offline_rank_ = rank;
-  } else if (!columns_.has_one_row_a_key) {
-    ++offline_.count;
-  } else if (!columns_.keeps_latest && rest != offline_.rest) {
+/// Null if no such row was written.
+Comparison::Rows* Comparison::find_written(const std::string& rest) {
+  const auto found = std::ranges::lower_bound(written_, rest, {}, &Rows::rest);
+  return found != written_.end() && found->rest == rest && found->count > 0 ? &*found : nullptr;
+}
+
+void Comparison::keep_one_offline_row() {
+  if (offline_.size() > 1 && !columns_.keeps_latest) {
     throw Error(
         ErrorKind::data,
         "Two different rows of the offline answer have one key, and the table can hold only one. Add a column "
         "that tells them apart to database.key, or set database.latest = true to keep the latest by event time.");
-  } else if (rank == offline_rank_ && std::ranges::count(written_, rest, &Rows::rest) > 0) {
-    // Of rows that tie, any will do.
-    offline_.rest = rest;
   }
-}
-
-/// The written rows that the offline ones are set against: equal ones if there are any. Null if none were written.
-Comparison::Rows* Comparison::partner_of_offline() {
-  Rows* partner = nullptr;
-  for (Rows& rows : written_) {
-    if (rows.count > 0 && (partner == nullptr || rows.rest == offline_.rest)) partner = &rows;
-  }
-  return offline_.count > 0 ? partner : nullptr;
+  // Of rows that tie, any will do.
+  const auto written = std::ranges::find_if(offline_, [&](const Rows& rows) { return find_written(rows.rest); });
+  offline_ = {{(written != offline_.end() ? *written : offline_.front()).rest, 1}};
 }
 
 std::vector<Verdict> Comparison::judge(std::span<const Value> written, std::span<const Value> offline) const {
@@ -139,55 +134,61 @@ bool Comparison::is_beyond_input() const {
   std::optional<Unpacked> written;
   std::optional<Unpacked> offline;
   if (!written_.empty()) written.emplace(columns_, identity_, written_.front().rest);
-  if (offline_.count > 0) offline.emplace(columns_, identity_, offline_.rest);
+  if (!offline_.empty()) offline.emplace(columns_, identity_, offline_.front().rest);
   const auto values = [](const std::optional<Unpacked>& row) { return row ? row->values() : std::span<const Value>(); };
   if (coverage_->may_correct(values(written), values(offline))) return false;
   return !written || !offline || std::ranges::max(judge(values(written), values(offline))) == Verdict::wrong;
 }
 
+void Comparison::pair_up(Rows& written, Rows& offline, Report& report) {
+  const Unpacked written_row(columns_, identity_, written.rest);
+  const Unpacked offline_row(columns_, identity_, offline.rest);
+  const std::vector<Verdict> verdicts = judge(written_row.values(), offline_row.values());
+  const std::int64_t pairs = std::min(written.count, offline.count);
+  report.add_pairs(written_row.values(), offline_row.values(), verdicts, pairs);
+  written.count -= pairs;
+  offline.count -= pairs;
+  if (std::ranges::count(verdicts, Verdict::wrong) == 0) return;
+  written.wrong += pairs;
+  offline.wrong += pairs;
+}
+
 void Comparison::settle(Report& report, const WrittenCallback& on_correction) {
-  if (offline_.count == 0 && written_.empty()) return;
+  if (offline_.empty() && written_.empty()) return;
+  if (columns_.has_one_row_a_key && !offline_.empty()) keep_one_offline_row();
   if (is_beyond_input()) {
     report.count_left_alone();
     written_.clear();
-    offline_.count = 0;
+    offline_.clear();
     return;
   }
   report.enter_window(std::string_view(identity_).substr(0, packed_size(identity_, columns_.window_size)));
-  // Of these, what is left in the end is taken back and added.
-  Rows surplus;
-  Rows lacking = offline_;
-  if (Rows* partner = partner_of_offline()) {
-    const Unpacked written(columns_, identity_, partner->rest);
-    const Unpacked offline(columns_, identity_, offline_.rest);
-    const std::vector<Verdict> verdicts = judge(written.values(), offline.values());
-    const std::int64_t pairs = std::min(partner->count, offline_.count);
-    report.add_pairs(written.values(), offline.values(), verdicts, pairs);
-    partner->count -= pairs;
-    offline_.count -= pairs;
-    if (std::ranges::count(verdicts, Verdict::wrong) > 0) {
-      surplus = {partner->rest, pairs};
-    } else {
-      lacking.count -= pairs;
-    }
+  // Equal rows are set against each other first, and then the others in their order.
+  for (Rows& offline : offline_) {
+    if (Rows* equal = find_written(offline.rest)) pair_up(*equal, offline, report);
   }
-  if (offline_.count > 0) report.add_missing(Unpacked(columns_, identity_, offline_.rest).values(), offline_.count);
+  auto next = written_.begin();
+  for (Rows& offline : offline_) {
+    while (offline.count > 0 && next != written_.end())
+      next->count > 0 ? pair_up(*next, offline, report) : void(++next);
+    if (offline.count > 0) report.add_missing(Unpacked(columns_, identity_, offline.rest).values(), offline.count);
+  }
   for (const Rows& rows : written_) {
     if (rows.count != 0) report.add_extra(Unpacked(columns_, identity_, rows.rest).values(), rows.count);
     correct(rows, -1, report, on_correction);
   }
-  correct(surplus, -1, report, on_correction);
-  correct(lacking, 1, report, on_correction);
+  for (const Rows& rows : offline_) correct(rows, 1, report, on_correction);
   written_.clear();
-  offline_.count = 0;
+  offline_.clear();
 }
 
 /// A count below zero is of rows that were taken back more often than written. They are put in again.
 void Comparison::correct(const Rows& rows, int sign, Report& report, const WrittenCallback& on_correction) const {
-  if (rows.count == 0) return;
+  const std::int64_t count = rows.count + rows.wrong;
+  if (count == 0) return;
   const Unpacked row(columns_, identity_, rows.rest);
-  for (std::int64_t left = std::abs(rows.count); left > 0; --left) {
-    on_correction(row.values(), rows.count > 0 ? sign : -sign);
+  for (std::int64_t left = std::abs(count); left > 0; --left) {
+    on_correction(row.values(), count > 0 ? sign : -sign);
     report.count_correction();
   }
 }

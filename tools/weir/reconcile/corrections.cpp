@@ -1,5 +1,9 @@
 #include "reconcile/corrections.hpp"
 
+#include <fmt/core.h>
+
+#include <set>
+#include <string>
 #include <weir/error.hpp>
 
 #include "reconcile/reading.hpp"
@@ -20,13 +24,21 @@ void Corrections::unless_closed(Action action) {
 Corrections::Corrections(std::span<const Field> columns, TimeUnit resolution, const OutputSpec& style,
                          DatabaseTable* table)
     : table_(table) {
-  SourceSpec source = source_with(columns);
-  source.fields.insert(source.fields.begin(), "op:string");
+  SourceSpec source{.name = "output", .fields = {"op:string"}};
+  std::vector<std::string> select{"op"};
+  std::set<std::string> names{"op"};
+  for (const Field& column : columns) {
+    // A SELECT may repeat a name.
+    std::string name = column.name;
+    for (int number = 0; !names.insert(name).second; ++number) name = column.name + std::to_string(number);
+    source.fields.push_back(fmt::format("c{}:{}", select.size(), to_string(column.type)));
+    select.push_back(fmt::format("c{} as {}", select.size(), as_quoted_name(name)));
+  }
   const Pipeline writer(
       {.sources = {source},
        .time = {.resolution = resolution},
        .outputs = {
-           {.name = "corrections", .select = {"*"}, .path = "-", .format = style.format, .times = style.times}}});
+           {.name = "corrections", .select = select, .path = "-", .format = style.format, .times = style.times}}});
   unless_closed([&] { producer_ = engine_.emplace(writer).producer(source.name); });
 }
 

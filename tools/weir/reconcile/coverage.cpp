@@ -50,13 +50,15 @@ Coverage::Coverage(const Pipeline& pipeline, std::size_t output, const Columns& 
     : columns_(columns), sources_(pipeline.spec().sources.size()) {
   const PipelineSpec& spec = pipeline.spec();
   const auto ticks = [&](Duration duration) { return in_ticks(duration, spec.time.resolution); };
+  // Nothing is known of which input a SQL job's row was made from, so none counts as covered.
+  if (!spec.sql.empty()) return;
   find_columns(spec, spec.outputs[output]);
   for (const std::string& aggregate : spec.outputs[output].aggregate) trends_.push_back(trend_of(aggregate));
   const std::vector<std::string>& aggregates = spec.outputs[output].aggregate;
   const auto counts = std::ranges::find_if(aggregates, [](const std::string& text) {
     return bare(text) == "count(*)" || bare(text).starts_with("count(*)as");
   });
-  if (counts != aggregates.end()) count_column_ = columns.first_aggregate + (counts - aggregates.begin());
+  if (counts != aggregates.end()) count_column_ = columns.aggregates[counts - aggregates.begin()];
   for (const JoinSpec& join : spec.joins) {
     if (join.within)
       reach_ = ticks(std::max(std::chrono::abs(join.within->lower), std::chrono::abs(join.within->upper)));
@@ -76,7 +78,8 @@ Coverage::Coverage(const Pipeline& pipeline, std::size_t output, const Columns& 
 }
 
 void Coverage::find_columns(const PipelineSpec& spec, const OutputSpec& output) {
-  for (std::size_t column = 0; column < columns_.first_aggregate; ++column) {
+  for (std::size_t column = 0; column < columns_.fields.size(); ++column) {
+    if (columns_.is_aggregate(column)) continue;
     const auto shows = [&](const std::string& field) {
       return shows_field(output, columns_.fields[column].name, field);
     };
@@ -179,8 +182,7 @@ void Coverage::add_written(std::span<const Value> row) {
   const auto is_nothing = [](const Value& value) {
     return value.is_null() || (value.type() == Type::integer && value.raw_bits() == 0);
   };
-  const bool is_empty_window =
-      !trends_.empty() && std::ranges::all_of(row.subspan(columns_.first_aggregate), is_nothing);
+  const bool is_empty_window = !trends_.empty() && std::ranges::all_of(row.last(trends_.size()), is_nothing);
   if (holds_input(span) || is_empty_window) return;
   others_[run_from(span.first)].widen(span);
   all_others_.widen(span);
@@ -219,7 +221,7 @@ bool Coverage::only_gains(std::span<const Value> written, std::span<const Value>
     return number_of(offline[*count_column_]) >= number_of(written[*count_column_]);
   bool gains = false;
   for (std::size_t aggregate = 0; aggregate < trends_.size(); ++aggregate) {
-    const std::size_t column = columns_.first_aggregate + aggregate;
+    const std::size_t column = columns_.aggregates[aggregate];
     const Value& before = written[column];
     const Value& after = offline[column];
     if (trends_[aggregate] == 0 || are_equal(before, after)) continue;

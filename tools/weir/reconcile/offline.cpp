@@ -9,13 +9,17 @@
 #include <string>
 #include <utility>
 #include <weir/engine.hpp>
+#include <weir/error.hpp>
+#include <weir/files.hpp>
 
 #include "lab/common.hpp"
 #include "reconcile/packing.hpp"
 #include "reconcile/reading.hpp"
+#include "timing.hpp"
 
 // Each source is read in its own order, which settles what is rejected and what is a duplicate. The rest is sorted by
 // time and pushed through the pipeline itself. In that order no row is late, and state is as small as it can be.
+// A SQL job's tables cannot all be pushed, so it is run on its own input, with a watermark that no row lies below.
 
 namespace weir::reconcile {
 namespace {
@@ -164,18 +168,61 @@ class Replay {
   std::string batch_;
 };
 
-PipelineSpec for_replay(PipelineSpec spec, std::size_t output) {
+PipelineSpec for_replay(PipelineSpec spec, std::span<const InputLayout> layouts, std::size_t output) {
   lab::set_lag(spec, Duration::zero());
   spec.time.max_ahead.reset();
-  for (SourceSpec& source : spec.sources) source = {.name = source.name, .fields = source.fields, .time = source.time};
+  // Computed fields have been worked out, and are pushed like the others.
+  for (std::size_t index = 0; SourceSpec & source : spec.sources) {
+    source = {.name = source.name, .fields = source_with(layouts[index++].fields).fields, .time = source.time};
+  }
   drop_other_outputs(spec, output, spec.sources.size());
   return spec;
+}
+
+/// With no lag stated, a file gives the whole answer in any order. Other input is held until it has ended.
+void keep_all_rows(PipelineSpec& spec) {
+  const Duration longest = std::chrono::days(spec.time.resolution == TimeUnit::ns ? 3650 : 36'500);
+  spec.time.lag.reset();
+  spec.late = {};
+  for (SourceSpec& source : spec.sources) {
+    const bool is_read_once = source.kafka || source.file.path == "-" || is_pipe(source.file.path);
+    source.lag = is_read_once && !source.time.empty() ? std::optional(longest) : std::nullopt;
+  }
+}
+
+std::vector<SourceStats> compute_job(PipelineSpec spec, std::size_t output, const ResultCallback& on_result) {
+  keep_all_rows(spec);
+  bool has_changes = false;
+  std::int64_t rows = 0;
+  spec.outputs[output].on_row = [&](const RowView& row) {
+    if (!has_changes) return on_result(row.values(), {.window = ++rows}, 1);
+    on_result(row.values().subspan(1), {}, row[0].raw_text() == "-" ? -1 : 1);
+  };
+  const Pipeline job(std::move(spec));
+  has_changes = job.output(job.spec().outputs[output].name).has_changes;
+  Engine engine(job, reading_options());
+  engine.finish();
+  for (const SourceStats& source : engine.stats().sources) {
+    if (source.late == 0) continue;
+    throw Error(ErrorKind::data,
+                fmt::format("The times of \"{}\" lie too many years apart to be read in one pass. Save "
+                            "its rows to a file, and reconcile with that.",
+                            source.name));
+  }
+  return engine.stats().sources;
 }
 
 }  // namespace
 
 void refuse_processing_time(const PipelineSpec& spec) {
-  if (lab::has_event_time(spec)) return;
+  if (!spec.sql.empty() && spec.time.processing) {
+    lab::refuse(
+        fmt::format("{}: a window or a bound goes by PROCTIME(), so the result depends on when each row arrived, "
+                    "and there is no offline answer. Use a column with a WATERMARK.",
+                    spec.file));
+  }
+  if (!spec.sql.empty()) return;
+  if (cli::has_event_time(spec)) return;
   const auto counts_rows = [](const Extent& extent) { return std::holds_alternative<Count>(extent); };
   const SourceSpec& first = spec.sources.front();
   // The rows of one file have their numbers whenever they are read.
@@ -191,6 +238,7 @@ void refuse_processing_time(const PipelineSpec& spec) {
 std::vector<SourceStats> compute_offline(const Pipeline& pipeline, std::size_t output, const Workspace& workspace,
                                          const ResultCallback& on_result, Coverage* coverage) {
   PipelineSpec spec = at_rest(pipeline.spec());
+  if (!spec.sql.empty()) return compute_job(std::move(spec), output, on_result);
   std::int64_t window = 0;
   if (spec.outputs[output].emit != Emit::once) spec.on_window_close = [&window](const WindowBounds&) { ++window; };
   const std::vector<std::string> times = ranking_columns(pipeline, output);
@@ -200,10 +248,10 @@ std::vector<SourceStats> compute_offline(const Pipeline& pipeline, std::size_t o
     for (const Value& time : row.values().last(times.size())) {
       if (!time.is_null()) latest = std::max(latest, std::optional(time.raw_bits()));
     }
-    on_result(row.values().first(row.size() - times.size()), {latest.value_or(0), window});
+    on_result(row.values().first(row.size() - times.size()), {latest.value_or(0), window}, 1);
   };
 
-  if (lab::why_lag_is_idle(spec)) {
+  if (!pipeline.judges_lateness()) {
     drop_other_outputs(spec, output, 0);
     Engine engine(Pipeline(std::move(spec)), reading_options());
     engine.finish();
@@ -212,7 +260,7 @@ std::vector<SourceStats> compute_offline(const Pipeline& pipeline, std::size_t o
   const std::vector<InputLayout> layouts = pipeline.inputs();
   Sorter sorter(workspace);
   std::vector<SourceStats> counts = read_sources(spec, layouts, sorter);
-  Replay replay(for_replay(spec, output), layouts, coverage);
+  Replay replay(for_replay(spec, layouts, output), layouts, coverage);
   sorter.drain([&replay](std::string_view record) { replay.add(record); });
   replay.finish();
   return counts;

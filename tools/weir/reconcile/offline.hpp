@@ -13,8 +13,8 @@
 
 namespace weir::reconcile {
 
-/// Takes a row without `op`.
-using ResultCallback = std::function<void(std::span<const Value> row, Rank rank)>;
+/// Takes a row without `op`, and 1 or, for one that is taken back, -1.
+using ResultCallback = std::function<void(std::span<const Value> row, Rank rank, int sign)>;
 
 /// Throws a wrong call if the pipeline's answer depends on when rows arrive.
 void refuse_processing_time(const PipelineSpec& spec);

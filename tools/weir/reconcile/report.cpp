@@ -81,7 +81,7 @@ std::string Report::named(std::span<const Value> row, std::size_t from, std::siz
 
 void Report::add_pairs(std::span<const Value> written, std::span<const Value> offline,
                        std::span<const Verdict> verdicts, std::int64_t count) {
-  for (std::size_t column = columns_->first_aggregate; column < written.size(); ++column) {
+  for (const std::size_t column : columns_->aggregates) {
     measure(column, written[column], offline[column], verdicts[column] != Verdict::equal);
   }
   const Verdict worst = std::ranges::max(verdicts);
@@ -104,8 +104,7 @@ void Report::add_pairs(std::span<const Value> written, std::span<const Value> of
 
 void Report::add_missing(std::span<const Value> row, std::int64_t count) {
   missing_ += count;
-  for (std::size_t column = columns_->first_aggregate; column < row.size(); ++column)
-    measure(column, {}, row[column], true);
+  for (const std::size_t column : columns_->aggregates) measure(column, {}, row[column], true);
   if (std::string* text = add_difference(row)) {
     *text += fmt::format("  missing{}: {}\n", times(count), named(row, columns_->window_size, row.size()));
   }
@@ -113,8 +112,7 @@ void Report::add_missing(std::span<const Value> row, std::int64_t count) {
 
 void Report::add_extra(std::span<const Value> row, std::int64_t count) {
   extra_ += std::abs(count);
-  for (std::size_t column = columns_->first_aggregate; column < row.size(); ++column)
-    measure(column, row[column], {}, true);
+  for (const std::size_t column : columns_->aggregates) measure(column, row[column], {}, true);
   if (std::string* text = add_difference(row)) {
     *text += fmt::format("  {}{}: {}\n", count > 0 ? "extra" : "taken back, but not written", times(std::abs(count)),
                          named(row, columns_->window_size, row.size()));
@@ -138,7 +136,7 @@ std::string Report::listing() const {
 std::string Report::error_table() const {
   lab::Table table{{"aggregate", "rows off", "largest absolute error", "largest relative error", "total absolute",
                     "total relative"}};
-  for (std::size_t column = columns_->first_aggregate; column < errors_.size(); ++column) {
+  for (const std::size_t column : columns_->aggregates) {
     const Errors& errors = errors_[column];
     table.push_back({columns_->fields[column].name, fmt::to_string(errors.rows), amount(errors.largest),
                      percent(errors.largest_share), amount(errors.sum),
