@@ -26,6 +26,14 @@ std::string identity_of(const Node& node) {
 
 }  // namespace
 
+Graph::Graph(const std::vector<Node>& nodes) {
+  for (const Node& node : nodes) {
+    ids_.try_emplace(identity_of(node), static_cast<NodeId>(nodes_.size()));
+    facts_.push_back(facts_of(node));
+    nodes_.push_back(node);
+  }
+}
+
 NodeId Graph::add(Node node) {
   if (const std::optional<NodeId> simpler = simplified(node)) return *simpler;
   if (node.op == Op::both || node.op == Op::either) {

@@ -52,6 +52,10 @@ struct Facts {
 /// Builds nodes so that equal expressions have equal ids. It checks no types.
 class Graph {
  public:
+  Graph() = default;
+  /// The nodes keep their ids, even those that are equal.
+  explicit Graph(const std::vector<Node>& nodes);
+
   /// The references last until the next node is added.
   [[nodiscard]] const Node& operator[](NodeId id) const { return nodes_[id]; }
   [[nodiscard]] const Facts& facts(NodeId id) const { return facts_[id]; }

@@ -26,8 +26,8 @@ bool is_complete_file(const InputPlan& input) {
 }
 
 void refuse_clock_over_files(const Plan& plan) {
-  const bool has_durations =
-      plan.within || (plan.window && !(plan.window->length.counts_rows && plan.window->slide.counts_rows));
+  const bool has_durations = plan.within || (plan.spec.window && plan.spec.window->gap) ||
+                             (plan.window && !(plan.window->length.counts_rows && plan.window->slide.counts_rows));
   if (plan.event_time || plan.spec.time.processing || !has_durations) return;
   if (!std::ranges::all_of(plan.streams, is_complete_file, &StreamPlan::input)) return;
   const InputPlan& input = plan.streams.front().input;
@@ -41,7 +41,7 @@ void refuse_clock_over_files(const Plan& plan) {
       .refuse(
           fmt::format("it has no `time`, so {} would follow the clock and show only how fast a file is read. {}. If "
                       "the clock is what you want, set [time] processing = true.",
-                      plan.window ? "the windows" : "`within`", way_out));
+                      plan.spec.window ? "the windows" : "`within`", way_out));
 }
 
 void refuse_unclear_table(const Plan& plan, std::size_t table) {

@@ -23,6 +23,7 @@ Plan make_plan(PipelineSpec spec) {
   optimize(query);
   lower(query);
   add_message_keys(plan);
+  plan_sessions(plan);
   for (StreamPlan& stream : plan.streams) use_computed_inputs(stream.input);
   return plan;
 }

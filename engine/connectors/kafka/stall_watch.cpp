@@ -16,7 +16,9 @@ constexpr std::chrono::minutes between_warnings{1};
 
 StallWatch::StallWatch(const Plan& plan, std::span<const std::shared_ptr<Topic>> topics, Failure& failure)
     : topics_(topics) {
-  if (!plan.event_time || !(plan.window || plan.within) || plan.spec.time.idle) return;
+  if (!plan.event_time || !(plan.window || plan.within || (plan.dataflow && plan.judges_lateness)) ||
+      plan.spec.time.idle)
+    return;
   if (plan.window && !plan.window->slide.counts_rows) harmless_lead_ = plan.window->slide.size - 1;
   thread_ = std::jthread([this, &failure](const std::stop_token& stop) { failure.guard([&] { run(stop); }); });
 }

@@ -73,7 +73,7 @@ void lay_out_table(const BoundLookup& lookup, std::size_t index, Graph& graph, P
 }
 
 void complete_inputs(const BoundJob& job, Plan& plan) {
-  Graph graph = graph_of(plan.nodes);
+  Graph graph(plan.nodes);
   ExpressionBinder binder(graph, job.binder.expressions.rules());
   for (StreamPlan& stream : plan.streams) {
     InputPlan& input = stream.input;

@@ -98,10 +98,13 @@ void order_joins(Query& query, std::vector<StreamPlan> sources) {
   check_all_joined(spec, names, joined);
   if (plan.streams.size() > 1 && !plan.window && !plan.within) {
     place_of_join(spec, plan.streams[1].join)
-        .refuse("a join of streams needs a bound in time. Add a [window], or `within`; slow data can be a [[table]].");
+        .refuse(spec.window ? "sessions are cut from joined rows, so a `gap` does not bound a join. Add `within`, or "
+                              "give the [window] a length."
+                            : "a join of streams needs a bound in time. Add a [window], or `within`; slow data can be "
+                              "a [[table]].");
   }
   query.streams.resize(plan.streams.size());
-  plan.judges_lateness = plan.window || plan.within ||
+  plan.judges_lateness = spec.window || plan.within ||
                          std::ranges::any_of(spec.tables, [](const TableSpec& table) { return !table.time.empty(); });
 }
 

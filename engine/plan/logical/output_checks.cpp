@@ -10,7 +10,7 @@ void check_aggregate(const Plan& plan, const OutputSpec& output, const Place& pl
   if (!output.select.empty()) {
     place.at("select").refuse("an output has `select` or `aggregate`, not both. Put the fields in `group_by`.");
   }
-  if (!plan.window) place.at("aggregate").refuse("an aggregate needs a window. Add a [window] with a length.");
+  if (!plan.spec.window) place.at("aggregate").refuse("an aggregate needs a window. Add a [window] with a length.");
   if (output.emit == Emit::once) place.at("emit").refuse("an aggregate is written for each window. Remove `emit`.");
   if (output.distinct) place.at("distinct").refuse("an aggregate's rows differ already. Remove it, or use `dedup`.");
   if (output.empty_windows && !output.group_by.empty()) {
@@ -32,7 +32,7 @@ void check_select(const OutputSpec& output, const Place& place) {
 }
 
 void check_emit(const Plan& plan, const OutputSpec& output, const Place& place) {
-  if (output.emit == Emit::per_window && !plan.window)
+  if (output.emit == Emit::per_window && !plan.spec.window)
     place.refuse("there is no window. Add a [window], or remove this.");
   if (output.emit != Emit::once) return;
   if (plan.window && plan.window->uses_counts()) {
@@ -44,7 +44,7 @@ void check_emit(const Plan& plan, const OutputSpec& output, const Place& place) 
 }
 
 void require_whole_windows(const Plan& plan, const OutputSpec& output, const Place& place) {
-  if (!plan.window) place.refuse("this works on each window's rows. Add a [window].");
+  if (!plan.spec.window) place.refuse("this works on each window's rows. Add a [window].");
   if (output.emit == Emit::once) place.refuse("this works on each window's rows. Remove emit = \"once\".");
 }
 
@@ -54,6 +54,14 @@ void check_window_callback(const Plan& plan, const OutputSpec& output, const Pla
   if (plan.grace) place.refuse("a window that was handed over cannot be corrected. Remove grace, or use on_row.");
   if (output.select.empty() || output.distinct || output.top) {
     place.refuse("this takes a plain `select`. Use on_row with `aggregate`, `distinct` or `top`.");
+  }
+}
+
+void check_for_sessions(const OutputSpec& output, const Place& place) {
+  if (output.empty_windows) place.at("empty_windows").refuse("a session is never empty. Remove this.");
+  if (output.on_window) place.at("on_window").refuse("sessions are not handed over whole. Use on_row.");
+  if (output.top && !output.aggregate.empty()) {
+    place.at("top").refuse("this ranks the rows of a window, and a session has one. Remove it, or use `having`.");
   }
 }
 
@@ -73,6 +81,7 @@ void check_output(const Plan& plan, const OutputSpec& output, const Place& place
   } else {
     check_aggregate(plan, output, place);
   }
+  if (plan.spec.window && plan.spec.window->gap) check_for_sessions(output, place);
   check_emit(plan, output, place.at("emit"));
   if (output.distinct) require_whole_windows(plan, output, place.at("distinct"));
   if (output.top) {

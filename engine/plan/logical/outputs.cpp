@@ -38,11 +38,11 @@ class OutputBinder {
  private:
   [[nodiscard]] Shape shape() const {
     if (spec_.select.empty() || spec_.distinct || spec_.top) return Shape::grouped;
-    return plan_.window && spec_.emit != Emit::once ? Shape::per_window : Shape::at_once;
+    return plan_.spec.window && spec_.emit != Emit::once ? Shape::per_window : Shape::at_once;
   }
 
   [[nodiscard]] Scope rows(std::string_view without_bounds) const {
-    if (!plan_.window) without_bounds = "The pipeline has no [window].";
+    if (!plan_.spec.window) without_bounds = "The pipeline has no [window].";
     if (spec_.emit == Emit::once) without_bounds = "With emit = \"once\", a row belongs to no one window.";
     return {query_.inputs.size(), query_.inputs.size(), without_bounds};
   }

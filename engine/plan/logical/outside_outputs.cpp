@@ -45,7 +45,7 @@ std::string as_list(const std::vector<std::string>& names) {
 std::vector<std::string> identity_of(const Plan& plan, const OutputSpec& output, std::span<const std::string> columns,
                                      const std::vector<std::string>& key) {
   // While the first rows come, the windows of a count can all start at row 1.
-  const WindowPlan& window = *plan.window;
+  const WindowPlan window = plan.window.value_or(WindowPlan());
   const bool starts_differ = !window.uses_counts() || (window.length.counts_rows && window.slide.counts_rows &&
                                                        window.length.size <= window.slide.size);
   const bool takes_start = starts_differ && std::ranges::count(key, columns[1]) == 0;

@@ -62,7 +62,8 @@ FieldRef Query::resolve(std::string_view name, std::size_t visible, const Place&
       if (std::ranges::find(names, known) == names.end()) names.push_back(std::move(known));
     }
   }
-  if (plan.window && in_lower_case(name).starts_with("window")) names.insert(names.end(), {"windowStart", "windowEnd"});
+  if (plan.spec.window && in_lower_case(name).starts_with("window"))
+    names.insert(names.end(), {"windowStart", "windowEnd"});
   place.refuse(fmt::format("unknown field {}. {} Fields are declared in `fields`, and text goes in 'single quotes'.",
                            in_quotes(name), suggest(name, names)));
 }

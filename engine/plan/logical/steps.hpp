@@ -34,6 +34,8 @@ void add_ranks(Query& query);
 void optimize(Query& query);
 /// Turns the query's expressions into the plan's nodes, and lays out the rows.
 void lower(Query& query);
+/// If the windows are sessions, hands the outputs that have them to a dataflow.
+void plan_sessions(Plan& plan);
 
 // What the steps share.
 

@@ -22,7 +22,7 @@ void mark_fields(const Graph& graph, NodeId id, std::set<NodeId>& seen, InputPla
 }  // namespace
 
 DataflowBuilder::DataflowBuilder(const Symbols& symbols, const DataflowRules& rules, Plan& plan)
-    : graph(graph_of(plan.nodes)), dataflow{.reach = 0}, symbols_(symbols), rules_(rules), plan_(plan) {}
+    : graph(plan.nodes), dataflow{.reach = 0}, symbols_(symbols), rules_(rules), plan_(plan) {}
 
 Frame DataflowBuilder::scan(const relational::Scan& scan) {
   const std::size_t word = scan.fields.size() + 1;

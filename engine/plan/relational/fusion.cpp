@@ -270,7 +270,7 @@ class Fusion {
   Symbols& symbols_;
   const Result& result_;
   const Plan& plan_;
-  Graph graph_ = graph_of(plan_.nodes);
+  Graph graph_{plan_.nodes};
   OutputPlan output_;
   const relational::Aggregate* aggregate_ = nullptr;
   /// Above the join.

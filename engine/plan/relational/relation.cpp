@@ -45,10 +45,4 @@ NodeId copy_node(const Graph& from, NodeId node, Graph& to, std::map<NodeId, Nod
   return copies[node] = to.add(std::move(copy));
 }
 
-Graph graph_of(const std::vector<Node>& nodes) {
-  Graph graph;
-  for (const Node& node : nodes) graph.add(node);
-  return graph;
-}
-
 }  // namespace weir

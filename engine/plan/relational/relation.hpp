@@ -213,7 +213,5 @@ class Symbols {
 
 /// Copies an expression into a graph, which may be its own. `copies` has what is not to be copied, and gains the rest.
 NodeId copy_node(const Graph& from, NodeId node, Graph& to, std::map<NodeId, NodeId>& copies);
-/// A graph in which the nodes have the ids that they have in the list.
-[[nodiscard]] Graph graph_of(const std::vector<Node>& nodes);
 
 }  // namespace weir
