@@ -25,5 +25,10 @@ target_link_libraries(weir PRIVATE
   Threads::Threads fmt::fmt simdjson::simdjson tomlplusplus::tomlplusplus date::date-tz
   ZLIB::ZLIB $<IF:$<TARGET_EXISTS:zstd::libzstd_shared>,zstd::libzstd_shared,zstd::libzstd_static>
   $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:FastFloat::fast_float>)
+# These have no CMake package in Debian.
+foreach(library IN ITEMS re2 utf8proc nettle)
+  find_library(WEIR_${library}_LIBRARY ${library} REQUIRED)
+  target_link_libraries(weir PRIVATE $<BUILD_INTERFACE:${WEIR_${library}_LIBRARY}> $<INSTALL_INTERFACE:${library}>)
+endforeach()
 
 add_subdirectory(connectors)

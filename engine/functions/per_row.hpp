@@ -61,8 +61,8 @@ template <typename Plain>
   }
 }
 
-template <typename Function, typename Result, typename... Arguments, std::size_t... places>
-void run_per_row(const Call& call, const Function& function, Result (Function::*)(const Call&, Arguments...) const,
+template <typename Lambda, typename Result, typename... Arguments, std::size_t... places>
+void run_per_row(const Call& call, const Lambda& function, Result (Lambda::*)(const Call&, Arguments...) const,
                  std::index_sequence<places...>) {
   const Column columns[] = {call.arguments[places]...};  // NOLINT(*-avoid-c-arrays)
   for (const std::size_t row : call.rows) {
@@ -70,14 +70,14 @@ void run_per_row(const Call& call, const Function& function, Result (Function::*
   }
 }
 
-template <typename Function, typename Result, typename... Arguments>
-constexpr auto places_of(Result (Function::*)(const Call&, Arguments...) const) {
+template <typename Lambda, typename Result, typename... Arguments>
+constexpr auto places_of(Result (Lambda::*)(const Call&, Arguments...) const) {
   return std::index_sequence_for<Arguments...>();
 }
 
-template <typename Function>
-void run_per_row(const Call& call, const Function& function) {
-  run_per_row(call, function, &Function::operator(), places_of(&Function::operator()));
+template <typename Lambda>
+void run_per_row(const Call& call, const Lambda& function) {
+  run_per_row(call, function, &Lambda::operator(), places_of(&Lambda::operator()));
 }
 
 }  // namespace weir

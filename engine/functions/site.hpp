@@ -75,16 +75,16 @@ struct Site {
   /// A call of `body(call)` on the arguments. The name and the types are added to the kernel's identity.
   template <typename Body>
   [[nodiscard]] Typed by_column(SqlType type, Kernel::Traits traits, Body body) const {
-    struct Function final : Kernel {
-      Function(Traits own_traits, Body own_body) : Kernel(std::move(own_traits)), compute(std::move(own_body)) {}
+    struct Computed final : Kernel {
+      Computed(Traits own_traits, Body own_body) : Kernel(std::move(own_traits)), compute(std::move(own_body)) {}
       void run(const Call& call) const override { compute(call); }
       Body compute;
     };
-    return added(type, new Function(identified(type, std::move(traits)), std::move(body)));
+    return added(type, new Computed(identified(type, std::move(traits)), std::move(body)));
   }
   /// The same for a function of one row's values, as `run_per_row` takes it.
-  template <typename Function>
-  [[nodiscard]] Typed by_row(SqlType type, Kernel::Traits traits, Function function) const {
+  template <typename Compute>
+  [[nodiscard]] Typed by_row(SqlType type, Kernel::Traits traits, Compute function) const {
     return by_column(type, std::move(traits), [function](const Call& call) { run_per_row(call, function); });
   }
 

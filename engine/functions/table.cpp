@@ -9,12 +9,20 @@
 
 #include "functions/aggregates.hpp"
 #include "functions/casts.hpp"
+#include "functions/letter_case.hpp"
 
 namespace weir {
 namespace {
 
 std::vector<std::pair<std::string_view, ScalarFunctions>> table_parts() {
-  return {{"Conditions", condition_functions()}};
+  return {{"Conditions and rows", condition_functions()},
+          {"Numbers", number_functions()},
+          {"Text", text_functions()},
+          {"Patterns", pattern_functions()},
+          {"URLs, encodings and hashes", encoding_functions()},
+          {"Times", time_functions()},
+          {"Times as text and numbers", time_text_functions()},
+          {"JSON", json_functions()}};
 }
 
 const std::map<std::string_view, const ScalarFunction*>& functions_by_name() {
@@ -127,6 +135,12 @@ std::string function_tables() {
     for (const ScalarFunction& function : functions) {
       page += fmt::format("| `{}` | {} |\n", cell(function.signature), cell(function.meaning));
     }
+  }
+  page += "\n## Aggregates\n\n| function | gives |\n| --- | --- |\n";
+  for (const AggregateManual& line : aggregate_manual()) {
+    std::string name;
+    append_in_case(name, line.name, true);
+    page += fmt::format("| `{}({})` | {} |\n", name, line.arguments, cell(line.meaning));
   }
   return page;
 }

@@ -32,6 +32,7 @@ using ScalarFunctions = std::span<const ScalarFunction>;
 [[nodiscard]] ScalarFunctions encoding_functions();
 [[nodiscard]] ScalarFunctions pattern_functions();
 [[nodiscard]] ScalarFunctions time_functions();
+[[nodiscard]] ScalarFunctions time_text_functions();
 [[nodiscard]] ScalarFunctions json_functions();
 
 [[nodiscard]] const std::vector<std::string>& scalar_names();
