@@ -10,6 +10,7 @@
 #include "functions/time_format.hpp"
 #include "functions/value_text.hpp"
 #include "types/limits.hpp"
+#include "types/multiversion.hpp"
 #include "types/text.hpp"
 
 namespace weir {
@@ -206,6 +207,22 @@ Typed bind_to_date(Site& site) {
       });
 }
 
+/// Multiplies the one argument, which may wrap round. Returns the bits that are set in any of its values.
+WEIR_MULTIVERSION std::uint64_t scale_words(const Call& call, std::uint64_t factor) noexcept {
+  const std::int64_t* const from = call.arguments[0].words();
+  std::int64_t* const to = call.out.words();
+  std::uint64_t seen = 0;
+  const auto scale_by = [&](auto times) {
+    each_row(call.rows, [&](std::size_t row) {
+      const auto number = static_cast<std::uint64_t>(from[row]);
+      seen |= number;
+      to[row] = static_cast<std::int64_t>(number * times);
+    });
+  };
+  factor == 1 ? scale_by(std::integral_constant<std::uint64_t, 1>()) : scale_by(factor);
+  return seen;
+}
+
 Typed time_of_epoch(Site& site, SqlType type) {
   site.fill_in(1, site.word(3));
   const std::int64_t digits = site[1].type.is_integer() ? site.constant_word(1).value_or(-1) : -1;
@@ -230,9 +247,16 @@ Typed time_of_epoch(Site& site, SqlType type) {
   // Flink drops a decimal's fraction.
   const int scale = site[0].type.scale;
   const int kept = site.is_pipeline() ? std::min(scale, 3 - static_cast<int>(digits)) : 0;
-  return site.by_row(type, traits, [=](const Call& call, Int128 number) {
+  const auto exact_time = [=](const Call& call, Int128 number) {
     if (scale != kept) number = without_digits(number, scale - kept, Rounding::toward_zero);
     return time(call, fits_64_bits(number) ? number * (unit / powers_of_ten[kept]) : number);
+  };
+  const bool is_integer = site[0].type.is_integer();
+  return site.by_column(type, traits, [=](const Call& call) {
+    // This is many a table's event time. Numbers from 1970 to past 2100 need no closer look.
+    const unsigned bits = digits == 0 ? 32 : 42;
+    if (!is_integer || scale_words(call, ticks.second / powers_of_ten[digits]) >> bits != 0)
+      run_per_row(call, exact_time);
   });
 }
 

@@ -83,7 +83,7 @@ TEST_CASE("A SQL table reads CSV as Flink does") {
       {table(pair, "csv",
              R"('csv.quote-character' = '''', 'csv.escape-character' = '\', 'csv.allow-comments' = 'true', )"
              R"('csv.field-delimiter' = '\t')"),
-       "#it's\n'a\t''b'\tc\\\td\\q\n  # more\n\n'x\\'y'\t#z\n", "<a\t'b>,<c\tdq>|<x'y>,<#z>|", shown_pair},
+       "#it's\n'a\t''b'\tc\\\td\\q\n  # more\n\n'x\\'y'\t#z\n", "\"<a\t'b>\",\"<c\tdq>\"|<x'y>,<#z>|", shown_pair},
       {table(pair, "csv", "'csv.disable-quote-character' = 'true'"), "\"a,b\"\n", "2,2|",
        "CHAR_LENGTH(a), CHAR_LENGTH(b)"},
       {table("n INT, a STRING, b STRING", "csv", lenient), "N,A,B\n1.0,x,y\n2,short\n3,a,b,long\n9999999999,p,q\n",
@@ -127,7 +127,7 @@ TEST_CASE("A SQL table reads JSON and change events as Flink does") {
        "-1,false,7,false,|2,true,,true,|3,false,,false,1.50|", "n, r IS NULL, r.x, r.s IS NULL, r.s.y"},
       {table(nested, "json"), "{\"r\":{}}\n{\"r\":[1]}\n", "!in:2: r: \"[1]\" is not an object", "r IS NULL"},
       {table("s STRING", "json"), R"({"s": {"a": [1.50, 1e2, 12345678.9, "\u00e9\/"]}})",
-       "{a:[1.5;100.0;1.23456789E7;é/]}|", R"(REPLACE(REPLACE(s, '"', ''), ',', ';'))"},
+       "{a:[1.5_100.0_1.23456789E7_é/]}|", R"(REPLACE(REPLACE(s, '"', ''), ',', '_'))"},
       {table(nested, "json", "'json.fail-on-missing-field' = 'true'"),
        "{\"n\":1,\"r\":null}\n{\"n\":1,\"r\":{\"s\":null}}\n", "!in:2: r.x: the member is missing", "n"},
       {table("n INT, t TIMESTAMP(3)", "json",

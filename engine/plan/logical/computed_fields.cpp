@@ -16,6 +16,9 @@ void add_computed_fields(InputPlan& input, std::span<const ComputedSpec> compute
     list.refuse(fmt::format("with these, the source is past the limit of {} fields. Remove some.", limits::fields));
   }
   const std::size_t given = input.fields.size();
+  const auto is_time = [](const Field& field) { return field.type.type == Type::timestamp; };
+  const bool has_idle_time_keys =
+      (!input.file.time_zone.empty() || !input.file.time_format.empty()) && std::ranges::none_of(input.fields, is_time);
   Graph graph;
   std::vector<NodeId> values;
   for (const auto& [name, expression] : computed) {
@@ -38,6 +41,11 @@ void add_computed_fields(InputPlan& input, std::span<const ComputedSpec> compute
     if (graph.facts(value).depth > limits::expression_depth) {
       place.refuse(fmt::format("with the fields that it reads, this is past the limit of {} levels. Simplify it.",
                                limits::expression_depth));
+    }
+    if (graph.type(value).type == Type::timestamp && has_idle_time_keys) {
+      place.refuse(
+          "time_zone and time_format are for declared fields. Remove them, and say them here, as in "
+          "to_timestamp_ltz(text, 'dd/MM/yyyy HH:mm', 'Europe/Berlin').");
     }
     values.push_back(value);
     input.fields.push_back({name, graph.type(value)});

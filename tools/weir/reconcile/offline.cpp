@@ -75,11 +75,14 @@ std::vector<std::string> ranking_columns(const Pipeline& pipeline, std::size_t o
 /// Adds each row as its time, source and arrival, which is the order that counts go by, and then its used fields.
 PipelineSpec sorting_reader(const PipelineSpec& spec, std::size_t index, const InputLayout& layout, Sorter& sorter) {
   const SourceSpec& source = spec.sources[index];
-  const auto on_row = [&sorter, index, time = time_field_of(source, layout),
+  // The computed ones come last, and the replay works them out again.
+  const auto is_used = [&](const Field& field) { return std::ranges::count(layout.used, field.name) > 0; };
+  const auto pushed = static_cast<std::size_t>(std::ranges::count_if(layout.fields, is_used));
+  const auto on_row = [&sorter, index, pushed, time = time_field_of(source, layout),
                        record = std::string()](const RowView& row) mutable {
     record.clear();
     for (const Value& part : {row.begin()[time], Value(index), row.values().back()}) pack(record, part);
-    for (const Value& value : row.values().first(row.size() - 1)) pack(record, value);
+    for (const Value& value : row.values().first(pushed)) pack(record, value);
     sorter.add(record);
   };
   PipelineSpec reader = reader_of(source, layout.used, spec.time.resolution, on_row);
@@ -171,9 +174,11 @@ class Replay {
 PipelineSpec for_replay(PipelineSpec spec, std::span<const InputLayout> layouts, std::size_t output) {
   lab::set_lag(spec, Duration::zero());
   spec.time.max_ahead.reset();
-  // Computed fields have been worked out, and are pushed like the others.
   for (std::size_t index = 0; SourceSpec & source : spec.sources) {
-    source = {.name = source.name, .fields = source_with(layouts[index++].fields).fields, .time = source.time};
+    source = {.name = source.name,
+              .fields = source_with(layouts[index++].fields).fields,
+              .time = source.time,
+              .computed = source.computed};
   }
   drop_other_outputs(spec, output, spec.sources.size());
   return spec;
