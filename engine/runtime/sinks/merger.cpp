@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "plan/physical/physical_plan.hpp"
+#include "plan/written_table.hpp"
 #include "runtime/metrics/describe.hpp"
 #include "runtime/sinks/asides.hpp"
 
@@ -22,7 +23,10 @@ Merger::Merger(Parts parts, Sinks sinks, std::size_t outboxes)
       inboxes_(outboxes),
       closing_(&account_),
       completions_(&account_),
-      is_watched_(watches_windows(plan_) || parts_.log.is_on(LogLevel::debug)) {
+      is_watched_(watches_windows(plan_) || parts_.log.is_on(LogLevel::debug)),
+      keeps_step_(std::ranges::any_of(plan_.outputs, [](const OutputPlan& output) {
+        return output.has_changes || (output.table && output.table->is_upsert);
+      })) {
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
     encoders_.push_back(sinks_.sink(index) != nullptr ? &sinks_.sink(index)->encoder() : &packing_);
     values_.resize(std::max(values_.size(), plan_.outputs[index].columns.size()));
@@ -93,7 +97,7 @@ bool Merger::read_record(Inbox& inbox, const Record& record, const char* content
     case RecordKind::turn_done:
       inbox.frontier = load<Frontier>(content);
       inbox.next_window = std::max(inbox.next_window, inbox.frontier.first_open);
-      inbox.awaits_others = has_changes_ || inbox.frontier.barrier != Barrier::none;
+      inbox.awaits_others = keeps_step_ || inbox.frontier.barrier != Barrier::none;
       if (output < outputs_.size() && outputs_[output].timed)
         outputs_[output].timed->reach(shard, inbox.frontier.watermark, write_rows);
       break;
@@ -151,7 +155,7 @@ std::int64_t Merger::next_window() const noexcept {
 }
 
 bool Merger::is_in_step() const noexcept {
-  return !has_changes_ || std::ranges::all_of(inboxes_, &Inbox::awaits_others);
+  return !keeps_step_ || std::ranges::all_of(inboxes_, &Inbox::awaits_others);
 }
 
 bool Merger::can_close() const noexcept { return !closing_.empty() && closing_.front().first.number < next_window(); }
@@ -207,6 +211,7 @@ void Merger::complete_turns(Work& budget) {
     // A join by window may have put its windows off.
     const auto watermark_of = [](const Inbox& inbox) { return inbox.frontier.watermark; };
     if (plan_.grace) sinks_.note_watermark(watermark_of(*std::ranges::min_element(inboxes_, {}, watermark_of)));
+    if (keeps_step_) sinks_.end_turn();
     completed_ = frontier;
     done_ = frontier.is_last;
     for (Inbox& inbox : inboxes_) inbox.awaits_others = inbox.awaits_others && inbox.frontier.turn != completed_.turn;

@@ -154,7 +154,8 @@ class Merger {
   std::pmr::deque<Completion> completions_;
   /// A callback or the log is told of each window.
   bool is_watched_;
-  bool has_changes_ = plan_.has_changes();
+  /// Some sink needs each turn's rows before those of the next.
+  bool keeps_step_;
   /// Those that are done with the window that is closing.
   std::size_t outputs_closed_ = 0;
   std::deque<Commits> commits_;
