@@ -234,7 +234,7 @@ BoundRows QueryBinder::bind_lookup(const FromSyntax& from, BoundRows left) {
   Definitions merged;
   std::vector<NodeId> terms = bind_terms(from, both, left.columns.size(), merged);
 
-  const Symbol row = look_up(table, input, right, left, terms, from.written);
+  const auto [row, number] = look_up(table, input, right, left, terms, from.written);
   Graph& graph = symbols.graph;
   Definitions cells{{frame.arrival, graph.null(int_type)}};
   for (std::size_t field = 0; field < input.fields.size(); ++field) {
@@ -242,7 +242,7 @@ BoundRows QueryBinder::bind_lookup(const FromSyntax& from, BoundRows left) {
                                             .type = input.fields[field].type,
                                             .arguments = {row},
                                             .index = field,
-                                            .bits = std::ssize(lookups)});
+                                            .bits = static_cast<std::int64_t>(number + 1)});
   }
   add_columns(left.relation, std::move(cells));
   terms.insert(terms.begin(), graph.is_not_null(row));
@@ -260,8 +260,9 @@ BoundRows QueryBinder::bind_lookup(const FromSyntax& from, BoundRows left) {
   return left;
 }
 
-Symbol QueryBinder::look_up(const TableSyntax& table, const TableInput& input, const BoundRows& right, BoundRows& left,
-                            std::vector<NodeId>& terms, std::string_view written) {
+std::pair<Symbol, std::size_t> QueryBinder::look_up(const TableSyntax& table, const TableInput& input,
+                                                    const BoundRows& right, BoundRows& left, std::vector<NodeId>& terms,
+                                                    std::string_view written) {
   const SymbolSet left_columns = properties(left).columns;
   const auto probe_of = [&](std::size_t column) {
     const Typed& value = right.columns[column].value;
@@ -283,7 +284,7 @@ Symbol QueryBinder::look_up(const TableSyntax& table, const TableInput& input, c
            "CAST that if their types differ.");
   }
 
-  Node lookup{.op = Op::lookup, .type = string_type, .index = lookups.size()};
+  Node lookup{.op = Op::lookup, .type = string_type};
   for (const std::size_t column : use.key) {
     const auto [term, probe] = *probe_of(column);
     bound.splits_key.push_back(symbols.graph.type(probe).scale !=
@@ -291,13 +292,26 @@ Symbol QueryBinder::look_up(const TableSyntax& table, const TableInput& input, c
     append_key_cells(symbols.graph, probe, bound.splits_key.back(), lookup.arguments);
     std::erase(terms, term);
   }
+  // Each reading of a view comes here again, and they share one copy of the table.
+  std::size_t number = 0;
+  while (number < lookups.size() &&
+         (lookups[number].written.data() != written.data() || uses.lookups[number].table != &table ||
+          lookups[number].written.size() != written.size() || uses.lookups[number].key != use.key ||
+          lookups[number].splits_key != bound.splits_key)) {
+    ++number;
+  }
+  if (number == lookups.size()) {
+    lookups.push_back(std::move(bound));
+    uses.lookups.push_back(std::move(use));
+  }
+  lookup.index = number;
   const Symbol row = symbols.add(string_type, table.name.text + ".*");
   const NodeId found = symbols.graph.add(std::move(lookup));
-  bound.is_read_late = !define_at_source(symbols, left.relation, row, found);
-  if (bound.is_read_late) add_columns(left.relation, {{row, found}});
-  lookups.push_back(std::move(bound));
-  uses.lookups.push_back(std::move(use));
-  return row;
+  if (!define_at_source(symbols, left.relation, row, found)) {
+    lookups[number].is_read_late = true;
+    add_columns(left.relation, {{row, found}});
+  }
+  return {row, number};
 }
 
 }  // namespace weir

@@ -126,9 +126,9 @@ class QueryBinder {
   relational::Join::AsOf bind_versions(const FromSyntax& from, Symbol time, const BoundRows& left, BoundRows& right,
                                        relational::Join& matches);
   BoundRows bind_lookup(const FromSyntax& from, BoundRows left);
-  /// Takes the key out of the terms, and returns the row that `left` then has for it.
-  Symbol look_up(const TableSyntax& table, const TableInput& input, const BoundRows& right, BoundRows& left,
-                 std::vector<NodeId>& terms, std::string_view written);
+  /// Takes the key out of the terms, and returns the row that `left` then has for it, and its place in `lookups`.
+  std::pair<Symbol, std::size_t> look_up(const TableSyntax& table, const TableInput& input, const BoundRows& right,
+                                         BoundRows& left, std::vector<NodeId>& terms, std::string_view written);
   void rename(BoundRows& rows, const Name& table, const std::vector<Name>& columns) const;
 
   std::deque<View> views_;

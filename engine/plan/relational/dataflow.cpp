@@ -161,14 +161,13 @@ class DataflowPlanner {
     SymbolSet cells = kept;
     cells.insert(tie_breaks.begin(), tie_breaks.end());
     if (time) cells.erase(*time);
-    const KeyedInput rows = builder_.shuffled(input, key_of(input, key), cells, time);
+    const KeyedInput rows = builder_.keyed(input, key_of(input, key), cells, time);
     SortPlan sort{rows.layout};
     for (const Symbol symbol : tie_breaks) sort.tie_breaks.push_back(rows.columns.at(symbol));
-    const std::size_t last = builder_.exchanged(rows.from);
-    Frame frame{
-        time ? builder_.then(last, "sort", sort,
-                             fmt::format("sort by {}; key {}; keeps {}", symbols_.name(*time), names(key), names(kept)))
-             : builder_.then(last, "unpack", UnpackPlan{rows.layout.columns})};
+    Frame frame{time ? builder_.shuffled(
+                           {rows}, "sort", fmt::to_string(fmt::join(sort.tie_breaks, " ")), sort,
+                           fmt::format("sort by {}; key {}; keeps {}", symbols_.name(*time), names(key), names(kept)))
+                     : builder_.shuffled({rows}, "unpack", "", UnpackPlan{rows.layout.columns})};
     builder_.place(frame, rows.columns);
     columns = rows.layout.columns;
     columns.push_back(time ? symbols_.graph.type(*time) : int_type);
@@ -203,7 +202,7 @@ class DataflowPlanner {
       builder_.dataflow.reach.reset();
       if (aggregated_.contains(&relation)) return frame;
       session_.writes_rows = true;
-      frame.from = builder_.then(frame.from, "session", session_, windows.description);
+      frame.from = add_sessions(frame, {}, windows.description);
       place_bounds(frame, windows, session_.columns.size());
       frame.ordered_by = {windows.columns.time};
       return frame;
@@ -305,7 +304,21 @@ class DataflowPlanner {
   std::size_t add_sessions(const Frame& input, const GroupingPlan& grouping, const std::string& description) {
     session_.group_by = grouping.group_by;
     session_.aggregates = grouping.aggregates;
-    return builder_.then(input.from, "session", session_, description);
+    const std::string name = fmt::format("session {} {} {} {}{}", input.from, session_.gap, session_.writes_rows,
+                                         fmt::join(session_.group_by, " "), numbers_of(session_.aggregates));
+    return builder_.shared(name, [&] { return builder_.then(input.from, "session", session_, description); });
+  }
+
+  /// Equal for equal aggregates.
+  std::string numbers_of(const std::vector<AggregatePlan>& aggregates) {
+    std::string numbers;
+    for (const AggregatePlan& aggregate : aggregates) {
+      auto known =
+          std::ranges::find_if(aggregates_, [&](const AggregatePlan& each) { return each.is_same_as(aggregate); });
+      if (known == aggregates_.end()) known = aggregates_.insert(known, aggregate);
+      numbers += fmt::format(", {}", known - aggregates_.begin());
+    }
+    return numbers;
   }
 
   std::size_t add_aggregate(std::size_t from, GroupingPlan grouping, const std::string& description) {
@@ -319,13 +332,7 @@ class DataflowPlanner {
       grouping.runs = true;
       grouping.ttl = rules_.ttl;
     }
-    for (const AggregatePlan& aggregate : grouping.aggregates) {
-      auto known =
-          std::ranges::find_if(aggregates_, [&](const AggregatePlan& each) { return each.is_same_as(aggregate); });
-      if (known == aggregates_.end()) known = aggregates_.insert(known, aggregate);
-      name += fmt::format(", {}", known - aggregates_.begin());
-    }
-    return builder_.shared(name, [&] {
+    return builder_.shared(name + numbers_of(grouping.aggregates), [&] {
       if (grouping.windows) from = builder_.then(from, "assign", AssignWindowsPlan{*grouping.windows});
       const std::size_t partials = builder_.exchanged(builder_.then(from, "partial", PartialAggregatePlan{grouping}));
       return builder_.then(partials, "aggregate", FinalAggregatePlan{grouping}, description);
@@ -370,9 +377,14 @@ class DataflowPlanner {
     const std::string extent = !over.preceding    ? "all rows so far"
                                : over.counts_rows ? fmt::format("the last {} rows", *over.preceding + 1)
                                                   : "the last " + duration(*over.preceding);
-    frame.from = builder_.then(frame.from, "over", plan,
-                               fmt::format("aggregate over {}; key {}; keeps {}{}", extent, names(over.partition_by),
-                                           names(results), holds(is_bounded ? over.preceding : std::nullopt)));
+    const std::string description =
+        fmt::format("aggregate over {}; key {}; keeps {}{}", extent, names(over.partition_by), names(results),
+                    holds(is_bounded ? over.preceding : std::nullopt));
+    std::string name = fmt::format("over {} {} {}{}", frame.from, over.counts_rows, over.preceding.value_or(-1),
+                                   numbers_of(plan.aggregates));
+    for (const OverPlan::Lag& lag : plan.lags)
+      name += fmt::format(", lag {} {} {}", lag.value, lag.rows, lag.otherwise);
+    frame.from = builder_.shared(name, [&] { return builder_.then(frame.from, "over", plan, description); });
     return frame;
   }
 
@@ -424,21 +436,26 @@ class DataflowPlanner {
     if (word) below.insert(*word);
 
     Frame input = lower(*relation.inputs[0], below);
-    const KeyedInput keyed = builder_.shuffled(input, key_of(input, rank.partition_by), kept, word);
+    const KeyedInput keyed = builder_.keyed(input, key_of(input, rank.partition_by), kept, word);
     plan.rows = keyed.layout;
     plan.rows.has_changes = rows.has_changes;
+    std::string settings =
+        fmt::format("{} {} {} {} {} {}", static_cast<int>(plan.when), static_cast<int>(plan.numbering), plan.first,
+                    plan.last, plan.writes_place, order.size());
     for (const auto& [from, to] : {std::pair(&order, &plan.order), std::pair(&tie_breaks, &plan.tie_breaks)}) {
-      for (const relational::Order& key : *from)
+      for (const relational::Order& key : *from) {
         to->push_back({keyed.columns.at(key.column), key.descending, key.nulls_first});
+        settings += fmt::format(", {} {} {}", to->back().column, key.descending, key.nulls_first);
+      }
     }
     if (when != When::window) plan.ttl = rules_.ttl;
     const std::string what = when == When::last_to_come                  ? "keep the last row"
                              : goes_by_arrival || when == When::earliest ? "keep the first row"
                              : rank.last                                 ? fmt::format("top {}", *rank.last)
                                                                          : "rank";
-    Frame frame{builder_.then(builder_.exchanged(keyed.from), "rank", plan,
-                              fmt::format("{}; key {}; keeps {}{}", what, names(rank.partition_by), names(kept),
-                                          when == When::window ? "" : holds(std::nullopt)))};
+    Frame frame{builder_.shuffled({keyed}, "rank", settings, plan,
+                                  fmt::format("{}; key {}; keeps {}{}", what, names(rank.partition_by), names(kept),
+                                              when == When::window ? "" : holds(std::nullopt)))};
     builder_.place(frame, keyed.columns);
     builder_.place(frame, rank.place, plan.rows.columns.size());
     if (!plan.writes_place) frame.values[rank.place] = builder_.graph.constant(plan.first);
@@ -472,7 +489,7 @@ class DataflowPlanner {
     SymbolSet kept = needed;
     for (const NodeId term : shape.rest) symbols_.collect(term, kept);
     KeyedJoinPlan plan{.kind = join.kind, .bound = shape.bound, .within = shape.within};
-    std::array<KeyedInput, 2> inputs;
+    std::vector<KeyedInput> inputs(2);
     for (std::size_t side = 0; side < 2; ++side) {
       std::vector<NodeId> key;
       for (const auto& [left, right] : shape.key) {
@@ -490,7 +507,7 @@ class DataflowPlanner {
 
       Frame input = lower(*relation.inputs[side], below);
       for (NodeId& part : key) part = builder_.value(input, part);
-      inputs[side] = builder_.shuffled(input, key, cells, word, side);
+      inputs[side] = builder_.keyed(input, key, cells, word);
       inputs[side].layout.has_changes = rows[side].has_changes;
     }
     plan.left = inputs[0].layout;
@@ -503,8 +520,10 @@ class DataflowPlanner {
     if (shape.bound == JoinBound::interval)
       plan.delay = std::max({std::int64_t{0}, shape.within.upper, -shape.within.lower});
     if (shape.bound == JoinBound::none) plan.ttl = rules_.ttl;
-    frame.from = builder_.then(builder_.exchanged(builder_.united({inputs[0].from, inputs[1].from})), "join", plan,
-                               describe(join, shape, kept));
+    const std::string settings =
+        fmt::format("{} {} {} {} {} {}", static_cast<int>(plan.kind), static_cast<int>(plan.bound), plan.strict_keys,
+                    plan.condition ? std::int64_t{*plan.condition} : -1, plan.within.lower, plan.within.upper);
+    frame.from = builder_.shuffled(inputs, "join", settings, plan, describe(join, shape, kept));
     if (shape.bound == JoinBound::window) frame.ordered_by = {shape.left_time, shape.right_time};
     return frame;
   }

@@ -65,7 +65,11 @@ void DataflowBuilder::define(Frame& frame, Symbol symbol, NodeId node, std::stri
     std::vector<LookupTally>& tallies = plan_.streams[*frame.stream].lookups;
     if (std::ranges::find(tallies, defined, &LookupTally::lookup) == tallies.end()) {
       tallies.push_back({.join = plan_.spec.joins.size(), .lookup = defined, .match = defined});
-      plan_.spec.joins.push_back({.with = plan_.tables[lookup.index].input.name});
+      // Two readings of a view may look other rows up in one table.
+      std::string name = plan_.tables[lookup.index].input.name;
+      if (std::ranges::count(plan_.spec.joins, name, &JoinSpec::with) > 0)
+        name += fmt::format(" {}", plan_.spec.joins.size() + 1);
+      plan_.spec.joins.push_back({.with = name});
     }
     keep(streams_.at(*frame.stream), defined);
   }
@@ -126,9 +130,9 @@ std::size_t DataflowBuilder::projected(const Frame& frame, std::vector<NodeId> v
   return entry->second;
 }
 
-KeyedInput DataflowBuilder::shuffled(Frame& frame, const std::vector<NodeId>& key, const SymbolSet& kept,
-                                     std::optional<Symbol> word, std::size_t input) {
-  KeyedInput rows{.layout = {.key_columns = key.size()}};
+KeyedInput DataflowBuilder::keyed(Frame& frame, const std::vector<NodeId>& key, const SymbolSet& kept,
+                                  std::optional<Symbol> word) {
+  KeyedInput rows{.has_word = word.has_value(), .layout = {.key_columns = key.size()}};
   std::vector<NodeId> values = key;
   for (const Symbol symbol : kept) {
     const NodeId node = value(frame, symbol);
@@ -137,8 +141,24 @@ KeyedInput DataflowBuilder::shuffled(Frame& frame, const std::vector<NodeId>& ke
   }
   for (const NodeId node : values) rows.layout.columns.push_back(graph.type(node));
   if (word) values.push_back(value(frame, *word));
-  rows.from = then(projected(frame, std::move(values)), "shuffle", ShufflePlan{key.size(), word.has_value(), input});
+  rows.from = projected(frame, std::move(values));
   return rows;
+}
+
+std::size_t DataflowBuilder::shuffled(const std::vector<KeyedInput>& inputs, const std::string& kind,
+                                      const std::string& settings, const decltype(OperatorPlan::kind)& plan,
+                                      const std::string& description) {
+  std::string name = kind + " " + settings;
+  for (const KeyedInput& input : inputs)
+    name += fmt::format(" of {} {} {}", input.from, input.layout.key_columns, input.has_word);
+  return shared(name, [&] {
+    std::vector<std::size_t> shuffles;
+    for (const KeyedInput& input : inputs) {
+      shuffles.push_back(
+          then(input.from, "shuffle", ShufflePlan{input.layout.key_columns, input.has_word, shuffles.size()}));
+    }
+    return then(exchanged(shuffles.size() == 1 ? shuffles.front() : united(shuffles)), kind, plan, description);
+  });
 }
 
 std::size_t DataflowBuilder::united(const std::vector<std::size_t>& inputs, std::int64_t delay) {

@@ -25,8 +25,9 @@ struct Frame {
 
 /// Packed rows for a keyed operator.
 struct KeyedInput {
-  /// The `Shuffle`.
+  /// What the `Shuffle` follows.
   std::size_t from = 0;
+  bool has_word = false;
   RowLayout layout{};
   /// Of each symbol that is kept.
   std::map<Symbol, std::size_t> columns{};
@@ -55,8 +56,11 @@ class DataflowBuilder {
   std::size_t filtered(const Frame& frame);
   std::size_t projected(const Frame& frame, std::vector<NodeId> values);
   /// `key` is nodes of the plan.
-  KeyedInput shuffled(Frame& frame, const std::vector<NodeId>& key, const SymbolSet& kept, std::optional<Symbol> word,
-                      std::size_t input = 0);
+  KeyedInput keyed(Frame& frame, const std::vector<NodeId>& key, const SymbolSet& kept, std::optional<Symbol> word);
+  /// Brings the inputs' rows to the shards of their keys, and adds an operator there. It is `shared`: `settings` has
+  /// all of its plan that the inputs do not decide.
+  std::size_t shuffled(const std::vector<KeyedInput>& inputs, const std::string& kind, const std::string& settings,
+                       const decltype(OperatorPlan::kind)& plan, const std::string& description = {});
   std::size_t exchanged(std::size_t from) { return then(from, "exchange", ExchangePlan{}); }
   std::size_t united(const std::vector<std::size_t>& inputs, std::int64_t delay = 0);
   /// The operator's id is its kind and a number.
