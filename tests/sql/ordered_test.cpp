@@ -149,7 +149,9 @@ class Cluster {
   /// Now and then it resumes from a checkpoint.
   void end_turn(std::int64_t watermark) {
     const bool saves = roll(dice_, 4) == 0;
-    advance({.watermark = watermark, .barrier = saves ? Barrier::save : Barrier::none});
+    Frontier frontier{.watermark = watermark, .barrier = saves ? Barrier::save : Barrier::none};
+    frontier.newest = watermark;
+    advance(frontier);
     if (!saves) return;
     std::vector<std::pair<std::size_t, Bytes>> parts;
     for (const Chain& chain : chains_) {

@@ -168,6 +168,7 @@ void OneRow::restore(Saved& saved, std::span<Operator* const> instances) {
 }
 
 void OneRow::resume(const Frontier& /*frontier*/) {
+  held_.report();
   if (sorter_) sorter_->commit();
   if (plan_.ttl) sort_items(keys_, [](KeyMap::Item& item) { return item.payload<Kept>().stamp; });
 }

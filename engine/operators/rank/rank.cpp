@@ -52,6 +52,7 @@ class Rank final : public ChangeWriter {
     }
   }
   void resume(const Frontier& /*frontier*/) override {
+    held_.report();
     if (plan_.ttl) sort_items(keys_, [](KeyMap::Item& item) { return item.payload<Key>().time; });
   }
   void report(HeldState& state) const override { state.aggregate_bytes += account_.bytes(); }
