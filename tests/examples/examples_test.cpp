@@ -11,10 +11,10 @@
 namespace {
 
 /// The header, then the rows in sorted order.
-std::vector<std::string> sorted_lines(std::istream&& text) {
+std::vector<std::string> sorted_lines(std::istream&& text, int header_lines = 1) {
   std::vector<std::string> lines;
   for (std::string line; std::getline(text, line);) lines.push_back(line);
-  if (!lines.empty()) std::sort(lines.begin() + 1, lines.end());
+  if (!lines.empty()) std::sort(lines.begin() + header_lines, lines.end());
   return lines;
 }
 
@@ -26,13 +26,23 @@ TEST_CASE("every example writes its expected.csv") {
   for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator("examples")) {
     const std::filesystem::path& folder = entry.path();
     if (!exists(folder / "expected.csv")) continue;
-    std::string command = "weir run pipeline.toml --shards " + shards;
+    // In a copy, since some also write files.
+    const weir::test::Scratch copy;
+    std::filesystem::copy(folder, copy.path(""));
+    std::string command =
+        std::string("weir run ") + (exists(folder / "job.sql") ? "job.sql" : "pipeline.toml") + " --shards " + shards;
     if (exists(folder / "second.toml")) command += " | weir run second.toml --shards " + shards;
-    const weir::test::Outcome outcome = weir::test::run_shell(command, folder.string());
+    const weir::test::Outcome outcome = weir::test::run_shell(command, copy.path(""));
     CAPTURE(folder, command, outcome.err);
     CHECK(outcome.status == 0);
     CHECK(sorted_lines(std::istringstream(outcome.out)) == sorted_lines(std::ifstream(folder / "expected.csv")));
+    for (const std::filesystem::directory_entry& file : std::filesystem::directory_iterator(folder)) {
+      const std::string name = file.path().filename();
+      if (!name.starts_with("expected-")) continue;
+      std::ifstream written(copy.path(name.substr(name.find('-') + 1)));
+      CHECK(sorted_lines(std::move(written), 0) == sorted_lines(std::ifstream(file.path()), 0));
+    }
     ++examples;
   }
-  CHECK(examples >= 7);
+  CHECK(examples >= 11);
 }
