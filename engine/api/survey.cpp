@@ -123,7 +123,7 @@ StateEstimate Survey::predict(const Pipeline& pipeline) const {
     spec.sources[source].lag =
         duration_of(ticks_of(std::min(delay_quantile(source, 1), longest), findings_->unit()), findings_->unit());
   }
-  return estimate_state(make_plan(std::move(spec)), findings_->seen);
+  return estimate_state(plan_of(Pipeline(std::move(spec))), findings_->seen);
 }
 
 }  // namespace weir

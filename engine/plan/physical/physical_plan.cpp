@@ -149,6 +149,12 @@ class PhysicalPlanner {
     for (const auto& [to, stream] : plan_.dataflow->entries)
       stream ? static_cast<void>(read(*stream, places[to]))
              : physical_.operators[matches].outputs.push_back({places[to]});
+    for (std::size_t index = 0; conditions_.traces && index < operators.size(); ++index) {
+      const auto* encode = std::get_if<EncodePlan>(&operators[index].kind);
+      if (encode == nullptr) continue;
+      physical_.operators[places[index]] = {operators[index].id + "/trace", FilterPlan{{}, encode->output}, {}};
+      then(places[index], operators[index].id, *encode);
+    }
   }
 
   [[nodiscard]] JoinPlan join_plan(std::size_t first) const {

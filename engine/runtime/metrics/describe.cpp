@@ -69,6 +69,18 @@ std::string window_text(const Timeline& timeline, const Window& window) {
                      start, end);
 }
 
+void trace_results(std::string_view traced_key, const OutputPlan& output, const Batch& batch, Bytes& records) {
+  for (const std::uint16_t row : batch.rows) {
+    const auto has_key = [&](const Column& column) {
+      return !column.is_null(row) && is_same_key(column[row].to_string(), traced_key);
+    };
+    if (std::ranges::none_of(batch.columns, has_key)) continue;
+    add_note(records, RecordKind::note,
+             fmt::format("trace {}: a row {} output \"{}\".", traced_key,
+                         batch.sign < 0 ? "is taken back from" : "goes to", output.name));
+  }
+}
+
 void trace_joined_rows(const Plan& plan, const Timeline& timeline, std::string_view traced_key, std::size_t output,
                        const Batch& batch, RowNumbers passed, Bytes& records) {
   const std::size_t streams = plan.streams.size();

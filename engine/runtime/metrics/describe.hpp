@@ -29,4 +29,7 @@ namespace weir {
 void trace_joined_rows(const Plan& plan, const Timeline& timeline, std::string_view traced_key, std::size_t output,
                        const Batch& batch, RowNumbers passed, Bytes& records);
 
+/// The same for the results of a dataflow that have the key in any column.
+void trace_results(std::string_view traced_key, const OutputPlan& output, const Batch& batch, Bytes& records);
+
 }  // namespace weir

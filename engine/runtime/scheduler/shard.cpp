@@ -52,6 +52,12 @@ struct OperatorMaker {
   }
   Made operator()(const FilterPlan& plan) const {
     if (!plan.traced_output) return std::make_unique<Filter>(plan, context, nullptr);
+    if (const OutputPlan& output = parts.plan.outputs[*plan.traced_output]; output.is_in_dataflow) {
+      return std::make_unique<Filter>(
+          plan, context,
+          [&key = *parts.trace_key, &output, &records = outboxes[*plan.traced_output].records](
+              const Batch& batch, RowNumbers) { trace_results(key, output, batch, records); });
+    }
     return std::make_unique<Filter>(plan, context,
                                     [all = parts, output = *plan.traced_output, &records = outboxes.back().records](
                                         const Batch& batch, RowNumbers passed) {

@@ -59,6 +59,7 @@ class Adviser {
   Advice run(std::optional<std::size_t> memory_bytes) && {
     advice_.shards = survey_.shards();
     advice_.is_sql = !spec_.sql.empty();
+    advice_.judges_lateness = pipeline_.judges_lateness();
     advice_.is_measured = pipeline_.has_stages();
     PipelineSpec own_lags = spec_;
     for (InputSummary& input : survey_.inputs()) {

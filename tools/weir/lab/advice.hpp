@@ -50,6 +50,7 @@ struct Advice {
   std::vector<InputSummary> tables;
   std::size_t shards = 1;
   bool is_sql = false;
+  bool judges_lateness = true;
   /// The pipeline has stages, so each choice's state is that of a run.
   bool is_measured = false;
   /// The pipeline as it is.

@@ -84,6 +84,7 @@ std::string choices_table(const Advice& advice) {
 std::string verdict(const Advice& advice) {
   const std::string recommended = format_duration(advice.recommended.lag);
   if (!advice.budget && advice.is_sql) {
+    if (!advice.judges_lateness) return "The job needs no lag.";
     return fmt::format("Give each WATERMARK a delay of {0}, or run with --set time.lag={0}.", recommended);
   }
   if (!advice.budget) return fmt::format("Set [time] lag = \"{}\".", recommended);
