@@ -97,13 +97,13 @@ bool find_interval(const Graph& graph, const Properties& left, const Properties&
 
 /// The two sides of an equality between the inputs.
 std::optional<std::pair<NodeId, NodeId>> key_part(const Symbols& symbols, NodeId term, const Properties& left,
-                                                  const Properties& right) {
+                                                  const Properties& right, bool left_may_be_constant = false) {
   const Node& node = symbols.graph[term];
   for (std::size_t side = 0; node.op == Op::equal && side < 2; ++side) {
     const NodeId one = node.arguments[side];
     const NodeId other = node.arguments[1 - side];
     if (symbols.reads_only(one, left.columns) && symbols.reads_only(other, right.columns) &&
-        !symbols.reads_only(one, {}) && !symbols.reads_only(other, {}))
+        (left_may_be_constant || !symbols.reads_only(one, {})) && !symbols.reads_only(other, {}))
       return std::pair(one, other);
   }
   return std::nullopt;
@@ -283,7 +283,7 @@ JoinShape shape_of(const Symbols& symbols, const relational::Join& join, const P
     shape.bound = JoinBound::interval;
   }
   std::erase_if(shape.rest, [&](NodeId term) {
-    const std::optional<std::pair<NodeId, NodeId>> part = key_part(symbols, term, left, right);
+    const std::optional<std::pair<NodeId, NodeId>> part = key_part(symbols, term, left, right, join.as_of.has_value());
     // Versions replace each other by their own key, whatever else the join compares.
     if (!part || (join.as_of && !lists(join.as_of->key, part->second))) return false;
     shape.key.push_back(*part);
