@@ -245,10 +245,14 @@ std::vector<SourceStats> compute_offline(const Pipeline& pipeline, std::size_t o
   PipelineSpec spec = at_rest(pipeline.spec());
   if (!spec.sql.empty()) return compute_job(std::move(spec), output, on_result);
   std::int64_t window = 0;
-  if (spec.outputs[output].emit != Emit::once) spec.on_window_close = [&window](const WindowBounds&) { ++window; };
+  // Nothing tells when a session closes, but they are written in that order.
+  const bool has_sessions = spec.window && spec.window->gap;
+  const bool has_windows = spec.outputs[output].emit != Emit::once;
+  if (has_windows && !has_sessions) spec.on_window_close = [&window](const WindowBounds&) { ++window; };
   const std::vector<std::string> times = ranking_columns(pipeline, output);
   std::ranges::copy(times, std::back_inserter(spec.outputs[output].select));
   spec.outputs[output].on_row = [&](const RowView& row) {
+    if (has_windows && has_sessions) ++window;
     std::optional<std::int64_t> latest;
     for (const Value& time : row.values().last(times.size())) {
       if (!time.is_null()) latest = std::max(latest, std::optional(time.raw_bits()));
