@@ -144,7 +144,8 @@ class LayoutSearch {
     return best;
   }
 
-  /// A SQL table's cells go by position. Its first row of the right width is a header if it spells the columns' names.
+  /// A SQL table's cells go by position. A row that spells the columns' names is its header, if none before it fits
+  /// them.
   std::optional<CsvLayout> fit_table() {
     const Progress first = at_;
     for (std::size_t tried = 0; tried < searched_csv_rows && !rest().text.empty(); ++tried, skip_line()) {
@@ -152,11 +153,12 @@ class LayoutSearch {
         CsvLayout layout = layout_by_position(input_, separator);
         const CsvRow row = split_row(rest(), {separator, input_}, cell_ends_);
         if (row.fault == RowFault::incomplete && separator == separators_.front()) return std::nullopt;
-        if (row.fault == RowFault::comment || row.text.empty()) break;
+        if (row.fault == RowFault::comment || is_empty_row(row.text, separator)) break;
         if (row.fault == RowFault::none && take_names(row, layout)) return layout;
         layout.preamble = first;
         // Flink reads any row where errors are ignored, and never looks for another separator.
-        const bool is_row = row.cells == layout.cells || ignores_errors(input_);
+        const bool is_row =
+            ignores_errors(input_) || (row.cells == layout.cells && fits(layout, {separator, input_}, row));
         if (is_row && separator == separators_.front()) return layout;
         if (is_row) return at_ = first, fit_fields();
       }
