@@ -197,6 +197,34 @@ TEST_CASE("LIKE, hints and the keys of a pipeline file change a table") {
                                       "'format.type' = 'csv') LIKE t (EXCLUDING ALL); SELECT * FROM u")) == "1,a|1,b|");
 }
 
+TEST_CASE("An override gives a table a file in another format") {
+  const Scratch folder;
+  const std::string stored = folder.path("in.weir");
+  CHECK(run_weir({"convert", folder.write("in.csv", "x,n\n1.005,1\n"), stored}).status == 0);
+  const Words overrides{"--set", "source.t.path=" + stored, "--set", "source.t.format=weir"};
+  CHECK(rows_of(run_in(folder, table("n INT, x DECIMAL(4, 2)") + "SELECT * FROM t", overrides)) == "1,1.01|");
+}
+
+TEST_CASE("A table with no connector is pushed, and held to its types") {
+  const Scratch folder;
+  const std::string job = folder.write("job.sql",
+                                       "CREATE TABLE t (n TINYINT, r ROW<x INT>, twice AS n * 2); "
+                                       "SELECT twice FROM t WHERE r IS NOT NULL");
+  std::vector<std::int64_t> results;
+  Words reasons;
+  PipelineSpec spec = load_spec(job);
+  spec.outputs.front().on_row = [&](const RowView& row) { results.push_back(row.values()[0].raw_bits()); };
+  spec.rejects.on_row = [&](const RejectedRow& row) { reasons.emplace_back(row.reason); };
+  Engine engine(Pipeline(std::move(spec)), {.mode = Mode::inlined});
+  Producer producer = engine.producer("t");
+  producer.push({1, true, 5});
+  producer.push({2, false, {}});
+  producer.push({300, true, 5});
+  engine.finish();
+  CHECK(results == std::vector<std::int64_t>{2});
+  CHECK(reasons == Words{"n: 300 is out of range for TINYINT: declare it as BIGINT"});
+}
+
 TEST_CASE("What cannot be honoured is refused at its place") {
   const std::string timed = "t TIMESTAMP(3), WATERMARK FOR t AS ";
   const std::string topic =

@@ -256,6 +256,11 @@ class JobSpecWriter {
     if (file.format != read.format && (is_special(file.format) || is_special(read.format))) {
       place.at("format").refuse("the table's columns depend on this. Change its option 'format'.");
     }
+    // Flink's CSV leaves neither in doubt.
+    if (file.format == Format::csv || file.format == Format::tsv) {
+      file.quote = file.quote.value_or(true);
+      file.escape = file.escape.value_or(false);
+    }
     // Flink reads the folders within a folder too.
     std::error_code ignored;
     const bool awaits_folder = file.follow && !table.partitioned_by.empty() && file.path.find('*') == std::string::npos;

@@ -39,8 +39,7 @@ void read_csv_options(TableOptions& options, const std::string& prefix, ReadTabl
   rules.allows_comments = options.flag(prefix + "allow-comments");
   rules.ignores_errors = options.flag(prefix + "ignore-parse-errors");
   table.keys.set("header", false, name);
-  table.keys.set("quote", std::string(has_quotes ? "\"" : ""), name);
-  table.keys.set("escape", std::string(), name);
+  if (!has_quotes) table.keys.set("quote", std::string(), written("disable-quote-character"));
   options.pass_over({prefix + "array-element-delimiter", prefix + "write-bigdecimal-in-scientific-notation"});
 }
 

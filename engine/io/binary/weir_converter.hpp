@@ -3,6 +3,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <utility>
 #include <weir/spec.hpp>
 
 #include "io/text/quick_reader.hpp"
@@ -18,7 +19,8 @@ using Misfits = std::map<std::size_t, std::string>;
 /// that a timestamp keeps its instant. Any thread may use it.
 class Converter {
  public:
-  explicit Converter(const FileSpec& file) : text_parser_(file), number_parser_({.epoch_unit = file.epoch_unit}) {}
+  Converter(ValueParser for_texts, ValueParser for_numbers)
+      : text_parser_(std::move(for_texts)), number_parser_(std::move(for_numbers)) {}
 
   /// Whether values must go through `convert` even if all are valid.
   [[nodiscard]] bool changes(FieldType stored, FieldType declared) const noexcept;

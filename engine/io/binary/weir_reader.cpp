@@ -24,11 +24,11 @@ namespace {
 class WeirReader final : public Reader {
  public:
   WeirReader(const InputPlan& plan, const ReaderOptions& options)
-      : input(plan),
-        frames(plan.file.path),
-        converter(plan.file),
-        ordered(plan, frames.file().place()),
-        log_(options.log) {
+      : input(plan), frames(plan.file.path), ordered(plan, frames.file().place()), log_(options.log) {
+    const ValueParser texts = value_parser_of(plan, plan.file);
+    const ValueParser numbers = value_parser_of(plan, {.epoch_unit = plan.file.epoch_unit});
+    for (std::size_t field = 0; field < plan.fields.size(); ++field)
+      converters.emplace_back(texts.of(field), numbers.of(field));
     if (!frames.file().is_live()) static_cast<void>(read_header());
   }
 
@@ -72,7 +72,8 @@ class WeirReader final : public Reader {
 
   const InputPlan& input;
   FrameReader frames;
-  const Converter converter;
+  /// By declared field.
+  std::vector<Converter> converters;
   OrderedValues ordered;
   /// By declared field. Only one that is not used may have none.
   std::vector<std::optional<std::size_t>> column_of;
@@ -106,7 +107,8 @@ class WeirDecoder final : public Decoder {
  public:
   explicit WeirDecoder(WeirReader& reader) : reader_(reader) {
     for (const Field& field : reader.input.fields) {
-      fields_.push_back({reader.converter.quick_reader(field.type, reader.input.own_unit(fields_.size()))});
+      fields_.push_back(
+          {reader.converters[fields_.size()].quick_reader(field.type, reader.input.own_unit(fields_.size()))});
     }
   }
 
@@ -193,10 +195,11 @@ class WeirDecoder final : public Decoder {
     const std::size_t column = reader_.column_of[field].value();
     const FieldType declared = reader_.input.fields[field].type;
     const FieldType stored = reader_.frames.schema()[column].type;
-    const FieldType wish = reader_.converter.wish(declared, reader_.input.own_unit(field));
+    const FieldType wish = reader_.converters[field].wish(declared, reader_.input.own_unit(field));
     const Content content =
         fields_[field].reader.read(columns_[column], stored, wish, block_.head.rows, fields_[field].column);
-    return content == Content::wished || (content == Content::stored && !reader_.converter.changes(stored, declared));
+    return content == Content::wished ||
+           (content == Content::stored && !reader_.converters[field].changes(stored, declared));
   } catch (const Damage& damage) {
     throw reader_.frames.damaged(block_.offset, damage.what());
   }
@@ -236,8 +239,8 @@ class WeirDecoder final : public Decoder {
     for (std::size_t row = 0; row < state.values.size(); ++row) state.values[row] = state.column[row];
     if (is_as_declared) return state.values;
     Misfits unchecked;
-    reader_.converter.convert(state.values, reader_.input.fields[field], reader_.input.own_unit(field),
-                              state.converted_text, reader_.input.used[field] ? misfits_ : unchecked);
+    reader_.converters[field].convert(state.values, reader_.input.fields[field], reader_.input.own_unit(field),
+                                      state.converted_text, reader_.input.used[field] ? misfits_ : unchecked);
     return state.values;
   }
 
