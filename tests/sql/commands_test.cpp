@@ -89,6 +89,7 @@ TEST_CASE("reconcile reads back what a job has written", "[sql_commands]") {
       {std::string(by_city), "--output select --against out.csv", of_cities},
       {"SELECT total, window_start, shop, shop FROM windows;", "--against out.csv",
        "op,total,window_start,shop,shop0\n-,10,2024-03-01 06:00:00.000,a,a\n+,15,2024-03-01 06:00:00.000,a,a\n"},
+      {"SELECT shop FROM windows WHERE total IN (7, 15);", "--against out.csv", "op,shop\n+,a\n"},
       {into("(city STRING, total INT)", "'path' = 'sink.txt', 'format' = 'csv', 'csv.field-delimiter' = '|'", by_city),
        "", of_cities},
       {into("(city STRING, total INT)", "'path' = 'sink.json', 'format' = 'debezium-json'", by_city), "", of_cities},

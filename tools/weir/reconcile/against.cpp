@@ -55,7 +55,7 @@ std::optional<FileSpec> find_written(PipelineSpec& spec, std::size_t output, con
                                      Format format) {
   OutputSpec& own = spec.outputs[output];
   if (against.empty() && own.database) return std::nullopt;
-  if (against.empty() && own.path == "/dev/null") {
+  if (against.empty() && !spec.sql.empty() && own.path == "/dev/null") {
     lab::refuse(fmt::format("Output \"{}\" is thrown away. Name a file of its rows with --against.", own.name));
   }
   if (against.empty() && (own.kafka || cli::is_standard_output(own))) {

@@ -43,7 +43,12 @@ Columns::Columns(const Pipeline& pipeline, std::size_t output, bool is_keyed)
 
 void Columns::pick(std::span<const Value> row, std::vector<Value>& picked, std::vector<std::string>& texts) const {
   picked.clear();
-  for (const std::size_t origin : layout.in_rows) picked.push_back(row[origin]);
+  for (const std::size_t origin : layout.in_rows) {
+    // Text that is spelled like null is read back as null, even in quotes.
+    const bool reads_as_null = layout.lines && row[origin].type() == Type::string &&
+                               std::ranges::count(layout.lines->null, row[origin].raw_text()) > 0;
+    picked.push_back(reads_as_null ? Value() : row[origin]);
+  }
   texts.resize(partitions);
   for (std::size_t part = 0; part < partitions; ++part) {
     const Value& value = row[layout.partitions[part]];

@@ -92,7 +92,8 @@ class WrittenFile {
       if (row.line != 1 || !skips_header_) refuse(row.line, row.reason);
     };
     Engine(Pipeline(std::move(spec))).finish();
-    if (is_csv() && !has_op_ && columns_.size() > 1 && !has_bounds_) pass_blank_rows(on_row);
+    const bool skips_blanks = columns_.size() > 1 || (!file_.header && columns_.front().type.type == Type::string);
+    if (is_csv() && !has_op_ && skips_blanks && !has_bounds_) pass_blank_rows(on_row);
   }
 
  private:
