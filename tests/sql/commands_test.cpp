@@ -108,6 +108,22 @@ TEST_CASE("reconcile reads back what a job has written", "[sql_commands]") {
   CHECK(job.weir("run job.sql > out.csv && weir reconcile job.sql --against out.csv --tolerance 20%").status == 0);
 }
 
+TEST_CASE("the commands take a pipeline file of sessions", "[sql_commands]") {
+  const Job job("");
+  job.files.write("sessions.toml", R"(
+source = [{ name = "orders", path = "orders.csv", header = false, time = "ts", fields = [
+  "id:int", "shop:string", "amount:int", "ts:timestamp"] }]
+window.gap = "5s"
+time.lag = "1s"
+output = [{ name = "visits", group_by = ["shop"], aggregate = ["count(*) as orders"], path = "visits.csv" }]
+)");
+  CHECK(job.weir("run sessions.toml && weir advise sessions.toml && weir profile sessions.toml").status == 0);
+  CHECK(job.weir("reconcile sessions.toml").out ==
+        "op,windowStart,windowEnd,shop,orders\n"
+        "-,1709272801000,1709272806000,a,1\n"
+        "+,1709272801000,1709272808000,a,2\n");
+}
+
 TEST_CASE("advise and profile measure the state of stages", "[sql_commands]") {
   const Job job(by_city);
   const Outcome advice = job.weir("advise job.sql --shards 1 --json > advice.json");

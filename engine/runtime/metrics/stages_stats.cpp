@@ -24,13 +24,16 @@ void describe_feeds(const Stages& stages, const InputPlan& input, SourceStats& s
     stats.watermark = {lowest.second, input.resolution};
 }
 
-void mark_slowest(std::vector<SourceStats>& sources) {
-  const auto watermark_of = [](const SourceStats& source) {
-    if (source.is_idle || source.has_ended) return end_of_time;
+void mark_slowest(const Plan& plan, std::vector<SourceStats>& sources) {
+  const auto watermark_of = [&](const StreamPlan& stream) {
+    const SourceStats& source = sources[stream.source];
+    if (source.is_idle || source.has_ended || !stream.input.time_field) return end_of_time;
     return source.watermark ? source.watermark->ticks : start_of_time;
   };
-  const std::int64_t lowest = watermark_of(std::ranges::min(sources, {}, watermark_of));
-  for (SourceStats& source : sources) source.holds_windows = lowest != end_of_time && watermark_of(source) == lowest;
+  std::int64_t lowest = end_of_time;
+  for (const StreamPlan& stream : plan.streams) lowest = std::min(lowest, watermark_of(stream));
+  for (const StreamPlan& stream : plan.streams)
+    sources[stream.source].holds_windows = lowest != end_of_time && watermark_of(stream) == lowest;
 }
 
 SourceStats source_stats(const Stages& stages, std::size_t stream, HeldState::Stream held, StateStats& state) {
@@ -43,13 +46,15 @@ SourceStats source_stats(const Stages& stages, std::size_t stream, HeldState::St
   stats.duplicate = counts.duplicate.get();
   stats.rejected = counts.rejected.get();
   stats.read = stats.accepted + stats.late + stats.duplicate + stats.rejected;
-  if (counts.newest.get() != start_of_time) stats.newest = {counts.newest.get(), input.resolution};
+  // Beside sources of event time, the clock's readings would pass for the newest rows.
+  const bool has_times = input.time_field || !stages.plan.event_time;
+  if (has_times && counts.newest.get() != start_of_time) stats.newest = {counts.newest.get(), input.resolution};
   stats.lag_needed = duration_of(counts.lag_needed.get(), input.resolution);
   if (counts.mover_late_rows.get() > 0) {
     stats.mover = {counts.mover_line.get(), {counts.mover_time.get(), input.resolution}, counts.mover_late_rows.get()};
   }
   stats.bytes_read = counts.bytes_read.get();
-  if (counts.oldest.get() != end_of_time) stats.oldest = {counts.oldest.get(), input.resolution};
+  if (has_times && counts.oldest.get() != end_of_time) stats.oldest = {counts.oldest.get(), input.resolution};
   describe_feeds(stages, input, stats);
   if (const Sampler* sampler = stages.intake.sampler()) {
     stats.delay = sampler->delay(stream);
@@ -125,7 +130,7 @@ Stats Stages::stats() const {
     stats.watermark = {watermark, plan.spec.time.resolution};
   stats.windows_closed = merger->windows_closed();
   stats.shards = shards.size();
-  if (plan.event_time && plan.judges_lateness) mark_slowest(stats.sources);
+  if (plan.event_time && plan.judges_lateness) mark_slowest(plan, stats.sources);
   stats.waiting_rows = intake.table_joiner().waiting_rows();
   if (options.measure) stats.latency = merger->latency();
   if (checkpoint_store) stats.checkpoints = checkpointer ? checkpointer->stats() : CheckpointStats();
