@@ -23,7 +23,8 @@ std::vector<Symbol> key_of_correlation(QueryBinder& binder, BoundRows& rows, std
   std::vector<Symbol> key;
   for (NodeId& term : terms) {
     Node node = symbols.graph[term];
-    if (node.op == Op::equal && !symbols.reads_only(node.arguments[0], own))
+    const auto reads_own = [&](NodeId side) { return symbols.reads_only(side, own) && !symbols.reads_only(side, {}); };
+    if (node.op == Op::equal && (!symbols.reads_only(node.arguments[0], own) || reads_own(node.arguments[1])))
       std::swap(node.arguments[0], node.arguments[1]);
     SymbolSet other;
     if (node.op == Op::equal) symbols.collect(node.arguments[1], other);
