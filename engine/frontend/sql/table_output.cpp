@@ -76,7 +76,7 @@ class Speller {
     if (spelling == Spelling::iso || spelling == Spelling::java) text = replaced("replace", text, " ", "T");
     if (spelling == Spelling::java) {
       text = replaced("regexp_replace", text, R"((\.0{9}|0{6}|0{3})$)", "");
-      if (!is_instant) text = replaced("regexp_replace", text, R"((T\d\d:\d\d):00$)", "$1");
+      if (!is_instant) text = replaced("regexp_replace", text, ":00$", "");
     }
     return is_instant && spelling != Spelling::utc ? joined(text, constant("Z")) : text;
   }
