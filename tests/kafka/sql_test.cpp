@@ -30,7 +30,10 @@ std::string clicks(const Cluster& cluster, const std::string& options) {
 }
 
 std::string in_group(const std::string& name) {
-  return fmt::format("'properties.group.id' = '{}', 'properties.session.timeout.ms' = '2000'", name);
+  return fmt::format(
+      "'properties.group.id' = '{}', 'properties.session.timeout.ms' = '5000', 'properties.max.poll.interval.ms' = "
+      "'20000'",
+      name);
 }
 
 void send_clicks(Cluster& cluster, int from, int to) {

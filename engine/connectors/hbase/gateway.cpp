@@ -230,6 +230,7 @@ bool Gateway::refuses_bad_base64() {
 void Gateway::get_binary(std::span<const std::string> keys, Rows& rows) {
   std::vector<std::string> encoded;
   for (const std::string& key : keys) {
+    if (rows.contains(key)) continue;
     std::string text = to_url_base64(key);
     const bool fits = takes_base64_.value_or(true) && text.size() <= longest_query;
     fits ? encoded.push_back(std::move(text)) : scan(key, key + '\0', 0, rows);

@@ -182,7 +182,9 @@ class JobSpecWriter {
                       (rule.source == FieldSource::row || rule.source == FieldSource::folder);
     }
     read.keys.set("fields", fields, table.name.written);
-    if (has_instants && !catalog_.zone().empty()) read.keys.set("time_zone", catalog_.zone(), table.name.written);
+    // A database has them in UTC.
+    if (has_instants && !catalog_.zone().empty() && read.connector != "jdbc")
+      read.keys.set("time_zone", catalog_.zone(), table.name.written);
     add_keys(start, read.keys);
     add_own_options(start, table);
     if (has_instants) return;

@@ -117,7 +117,9 @@ void add_hbase_keys(TableOptions& options, const std::vector<std::string>& key, 
   const TableSyntax& table = options.table();
   for (const ColumnDefinition& column : table.columns) {
     const bool is_family = column.type.kind == SqlType::Kind::row;
-    if (column.computed || is_family != (key == std::vector{column.name.text})) continue;
+    const auto is_row = [](const ColumnDefinition& member) { return member.type.kind == SqlType::Kind::row; };
+    const bool is_key = key == std::vector{column.name.text};
+    if (column.computed || (is_family != is_key && std::ranges::none_of(column.members, is_row))) continue;
     options.job().refuse(column.name.written,
                          "an HBase table has a row key, by which it is looked up, and a ROW for each column family. "
                          "Join on the row key alone, and declare other columns as in info ROW<name STRING>.");

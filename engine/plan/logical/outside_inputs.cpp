@@ -86,7 +86,7 @@ void check_cache(const CacheSpec& cache, const Place& place) {
   }
 }
 
-void check_table(const TableSpec& table, const TablePlan& plan, const Place& place) {
+void check_table(const TableSpec& table, const TablePlan& plan, bool is_sql, const Place& place) {
   refuse_two_ends(
       {{"path", !table.file.path.empty()}, {"kafka", table.kafka.has_value()}, {"lookup", table.lookup.has_value()}},
       place);
@@ -99,7 +99,8 @@ void check_table(const TableSpec& table, const TablePlan& plan, const Place& pla
     place.at("time").refuse("a store knows only the present row of a key. Remove this, or read a file or a topic.");
   }
   check_lookup(plan, *table.lookup, place.at("lookup"));
-  if (scheme_of(table.lookup->url) == "hbase") check_hbase_fields(plan, place);
+  // A SQL job's types are not in the plan yet, and its options have been checked against them.
+  if (!is_sql && scheme_of(table.lookup->url) == "hbase") check_hbase_fields(plan, place);
   if (table.cache) check_cache(*table.cache, place.at("cache"));
 }
 
@@ -136,7 +137,8 @@ void check_outside_inputs(const Plan& plan) {
     check_source(spec.sources[i], Place(spec).at("source").entry(i, spec.sources[i].name));
   }
   for (std::size_t i = 0; i < spec.tables.size(); ++i) {
-    check_table(spec.tables[i], plan.tables[i], Place(spec).at("table").entry(i, spec.tables[i].name));
+    check_table(spec.tables[i], plan.tables[i], !spec.sql.empty(),
+                Place(spec).at("table").entry(i, spec.tables[i].name));
   }
 }
 
