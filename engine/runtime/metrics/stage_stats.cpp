@@ -37,11 +37,11 @@ std::vector<std::set<std::size_t>> right_streams(const Dataflow& dataflow) {
 }
 
 /// As in a pipeline file, a join is named for the stream that it adds, if that tells it apart.
-std::string join_name(const Plan& plan, const std::set<std::size_t>& streams, const std::string& id,
+std::string join_name(const Plan& plan, const std::set<std::size_t>& streams, const std::string& number,
                       const std::vector<JoinStats>& earlier) {
-  if (streams.size() != 1) return id;
+  if (streams.size() != 1) return number;
   const std::string& name = plan.streams[*streams.begin()].input.name;
-  return std::ranges::count(earlier, name, &JoinStats::name) == 0 ? name : id;
+  return std::ranges::count(earlier, name, &JoinStats::name) == 0 ? name : number;
 }
 
 /// The kind in an id such as "dataflow/join 0", and the operator's number among those that `weir check` lists.
@@ -96,10 +96,11 @@ void add_stage_stats(const Stages& stages, Stats& stats) {
     const std::string name = stage_name(dataflow, index);
     stats.stages.push_back({name, plan.description, bytes_of(held), retention_of(plan) >= Retention::nothing_but_ttl});
     if (const auto* join = std::get_if<KeyedJoinPlan>(&plan.kind)) {
-      stats.joins.push_back({.name = join_name(stages.plan, streams[index], name, stats.joins),
-                             .matched = held.rows_matched,
-                             .unmatched = held.rows_tried - std::min(held.rows_tried, held.rows_matched),
-                             .drops_unmatched = join->kind == MatchKind::inner || join->kind == MatchKind::semi});
+      stats.joins.push_back(
+          {.name = join_name(stages.plan, streams[index], name.substr(name.find(' ') + 1), stats.joins),
+           .matched = held.rows_matched,
+           .unmatched = held.rows_tried - std::min(held.rows_tried, held.rows_matched),
+           .drops_unmatched = join->kind == MatchKind::inner || join->kind == MatchKind::semi});
     }
     held = {std::move(held.streams)};
   }

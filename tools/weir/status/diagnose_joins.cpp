@@ -152,6 +152,8 @@ void check_joins_of_stages(const PipelineSpec& spec, const Observation& run, Fin
   for (std::size_t i = spec.joins.size(); run.ending == Ending::done && i < run.now.joins.size(); ++i) {
     const JoinStats& join = run.now.joins[i];
     if (join.matched > 0 || join.unmatched == 0 || !join.drops_unmatched) continue;
+    // One that adds no table of its own compares results, and may well find none.
+    if (std::ranges::count(spec.sources, join.name, &SourceSpec::name) == 0) continue;
     findings.push_back(
         {.kind = finding_kind::join_matches_nothing,
          .subject = join.name,
