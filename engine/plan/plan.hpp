@@ -125,6 +125,8 @@ struct TablePlan {
   std::vector<std::string> cell_names;
   /// Nothing says that a later row replaces an earlier one, so a key may come only once.
   bool refuses_repeats = false;
+  /// Its store is asked by an operator of the dataflow, and not as rows are read.
+  bool is_asked_late = false;
 };
 
 /// A length or slide: ticks, or rows.

@@ -4,8 +4,8 @@
 
 #include <weir/error.hpp>
 
+#include "operators/lookup/lookup_store.hpp"
 #include "plan/url.hpp"
-#include "runtime/lookup_store.hpp"
 
 namespace weir {
 namespace {

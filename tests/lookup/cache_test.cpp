@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "api/fixtures.hpp"
+#include "operators/lookup/lookup_store.hpp"
 #include "operators/lookup/waiting_room.hpp"
 #include "runtime/driver.hpp"
-#include "runtime/lookup_store.hpp"
 
 namespace weir::test {
 namespace {

@@ -11,8 +11,8 @@
 #include <weir/value.hpp>
 
 #include "connectors/common/retry.hpp"
+#include "operators/lookup/lookup_store.hpp"
 #include "runtime/driver.hpp"
-#include "runtime/lookup_store.hpp"
 
 // What a store has to do to serve a lookup table: plain blocking calls. The rest is shared.
 

@@ -2,7 +2,7 @@
 
 #include "connectors/redis/hash_lookup.hpp"
 #include "connectors/redis/shared_dedup.hpp"
-#include "runtime/lookup_store.hpp"
+#include "operators/lookup/lookup_store.hpp"
 
 namespace weir {
 namespace {

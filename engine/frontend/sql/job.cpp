@@ -44,11 +44,12 @@ void settle_lookup_tables(const BoundJob& job, PipelineSpec& spec) {
   for (std::size_t index = 0; index < spec.tables.size(); ++index) {
     TableSpec& table = spec.tables[index];
     const BoundLookup& lookup = job.binder.lookups[index];
-    if (!lookup.is_read_late) continue;
-    if (table.lookup || table.file.follow || (table.kafka ? !table.kafka->until_end : table.file.path.empty())) {
-      job.text.refuse(lookup.written,
-                      "a table that can change is asked as a row is read, so the key has to come from one table whose "
-                      "rows are only added. Join it before any GROUP BY or UNION.");
+    if (!lookup.is_read_late || table.lookup) continue;
+    if (table.file.follow || (table.kafka ? !table.kafka->until_end : table.file.path.empty())) {
+      job.text.refuse(
+          lookup.written,
+          "a table that goes on changing is looked into as a row is read, so the key has to come from one table whose "
+          "rows are only added. Join it before any GROUP BY or UNION.");
     }
     table.live = false;
   }
@@ -109,6 +110,8 @@ Plan make_sql_plan(PipelineSpec spec) {
   settle_lookup_tables(job, plan.spec);
   plan.streams = plan_inputs(plan);
   check_outside_inputs(plan);
+  for (std::size_t index = 0; index < plan.tables.size(); ++index)
+    plan.tables[index].is_asked_late = job.binder.lookups[index].is_read_late && plan.spec.tables[index].lookup;
   const std::vector<Result> results = take_outputs(job, plan);
   plan.judges_lateness = job.time_uses.event_time || job.time_uses.clock;
 

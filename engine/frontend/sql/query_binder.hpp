@@ -46,7 +46,7 @@ struct BoundLookup {
   /// By part of the key: whether the two sides differ in scale.
   std::vector<bool> splits_key{};
   bool has_primary_key = false;
-  /// Some key is known only behind an operator with state, where the table may not change.
+  /// Its key is known only behind an operator with state.
   bool is_read_late = false;
   std::string_view written{};
 };

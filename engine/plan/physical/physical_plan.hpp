@@ -180,7 +180,7 @@ struct OperatorPlan {
   std::variant<SourcesPlan, ScanPlan, JoinPlan, CountLookupsPlan, FilterPlan, DedupPlan, SplitWindowsPlan,
                PartialAggregatePlan, FinalAggregatePlan, TopNPlan, RepartitionPlan, ExchangePlan, EncodePlan,
                UnpackPlan, ProjectPlan, UnionPlan, ShufflePlan, AssignWindowsPlan, ExpandWindowsPlan, KeyedJoinPlan,
-               RankPlan, ConsolidatePlan, SortPlan, OverPlan, SessionPlan>
+               RankPlan, ConsolidatePlan, SortPlan, OverPlan, SessionPlan, AskStorePlan>
       kind;
   std::vector<Edge> outputs{};
   /// In a dataflow: what it does, for people.

@@ -52,6 +52,18 @@ struct ShufflePlan {
   std::size_t input = 0;
 };
 
+/// Asks a table's store for the key in each row's first columns, and adds the packed row that it finds as a column.
+struct AskStorePlan {
+  std::size_t table = 0;
+  /// In `spec.joins`.
+  std::size_t join = 0;
+  std::size_t key_columns = 0;
+  std::size_t keys_in_request = 1;
+  CacheSpec cache{};
+  /// A row that is taken back has to find what it found before. So each key has its shard, which keeps its answer.
+  bool has_changes = false;
+};
+
 /// Which windows of a grid hold a row: those from the first that ends after `time` to the last that starts at or before
 /// `until`. A row whose time is null is in none.
 struct WindowsPlan {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <weir/pipeline.hpp>
 
+#include "plan/logical/outside.hpp"
 #include "plan/logical/query.hpp"
 #include "plan/relational/dataflow_builder.hpp"
 #include "plan/relational/properties.hpp"
@@ -117,8 +118,43 @@ class DataflowPlanner {
   Frame lower(const relational::Project& project, const Relation& relation, const SymbolSet& needed) {
     Frame frame = lower(*relation.inputs[0], needed_below(relation, needed));
     for (const auto& [symbol, node] : project.columns) {
-      if (needed.contains(symbol)) builder_.define(frame, symbol, node, relation.written);
+      if (!needed.contains(symbol)) continue;
+      const Node& defined = symbols_.graph[node];
+      if (defined.op == Op::lookup && plan_.tables[defined.index].is_asked_late)
+        return ask_store(frame, relation, needed);
+      builder_.define(frame, symbol, node, relation.written);
     }
+    return frame;
+  }
+
+  /// For a `Project` of one lookup.
+  Frame ask_store(Frame& input, const Relation& relation, SymbolSet kept) {
+    const auto [found, node] = *relation.as<relational::Project>()->columns.begin();
+    const Node lookup = symbols_.graph[node];
+    const TableSpec& table = plan_.spec.tables[lookup.index];
+    const AskStorePlan plan{lookup.index,        plan_.spec.joins.size(), lookup.arguments.size(),
+                            table.lookup->batch, cache_in_effect(table),  properties(relation).has_changes};
+    plan_.spec.joins.push_back({.with = table.name});
+    kept.erase(found);
+    std::vector<NodeId> values;
+    for (const NodeId part : lookup.arguments) values.push_back(builder_.value(input, part));
+    Frame frame{.ordered_by = input.ordered_by};
+    for (const Symbol symbol : kept) {
+      builder_.place(frame, symbol, values.size());
+      values.push_back(builder_.value(input, symbol));
+    }
+    std::size_t last = builder_.projected(input, values);
+    std::string description = "look up " + table.name;
+    if (plan.has_changes) {
+      UnpackPlan unpack;
+      for (const NodeId value : values) unpack.columns.push_back(builder_.graph.type(value));
+      last = builder_.exchanged(builder_.then(last, "shuffle", ShufflePlan{plan.key_columns}));
+      last = builder_.then(last, "unpack", unpack);
+      builder_.dataflow.reach.reset();
+      description += "; keeps each key's answer for good";
+    }
+    frame.from = builder_.then(last, "lookup", plan, description);
+    builder_.place(frame, found, values.size() + (plan.has_changes ? 1 : 0));
     return frame;
   }
 

@@ -7,6 +7,7 @@
 #include "operators/dedup/dedup.hpp"
 #include "operators/filter/filter.hpp"
 #include "operators/join/join.hpp"
+#include "operators/lookup/ask_store.hpp"
 #include "operators/lookup/count_lookups.hpp"
 #include "operators/make_operator.hpp"
 #include "operators/output/encode.hpp"
@@ -44,6 +45,9 @@ struct OperatorMaker {
   Made operator()(const FinalAggregatePlan& plan) const { return FinalAggregate::make(plan.grouping, context); }
   Made operator()(const TopNPlan& plan) const { return std::make_unique<TopN>(plan, context); }
   Made operator()(const RepartitionPlan& plan) const { return std::make_unique<Repartition>(plan, context); }
+  Made operator()(const AskStorePlan& plan) const {
+    return std::make_unique<AskStore>(plan, context, parts.open_store(plan.table), parts.clock);
+  }
   Made operator()(const ExchangePlan& /*plan*/) {
     return std::make_unique<ExchangeSender>(parts.exchanges[exchanges_used++], context.shard);
   }

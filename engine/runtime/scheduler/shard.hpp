@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "operators/context.hpp"
+#include "operators/lookup/lookup_store.hpp"
 #include "operators/row_encoder.hpp"
 #include "operators/source/sources.hpp"
 #include "plan/physical/physical_plan.hpp"
@@ -32,6 +34,9 @@ class Shard {
     std::span<const RowEncoder* const> encoders;
     const std::optional<std::string>& trace_key;
     std::size_t shards;
+    /// Only while a shard is made.
+    std::function<std::unique_ptr<LookupStore>(std::size_t table)> open_store;
+    const std::function<TimePoint()>& clock;
   };
 
   Shard(const Parts& parts, std::size_t index);

@@ -122,8 +122,12 @@ void Stages::make_shards(Saved* saved) {
     const bool goes_ahead = plan.outputs[output].shape != Shape::at_once && !physical.by_window[output];
     if (goes_ahead && std::ranges::count(physical.by_window, true) > 0) intake.never_defer();
   }
-  const Shard::Parts parts{plan,      physical,           timeline,          intake.tables(), ledger,
-                           exchanges, merger->encoders(), options.trace_key, chunks.size()};
+  const auto open_store = [this](std::size_t table) {
+    return driver_for(options.connectors, plan.spec.tables[table].lookup->url).open_lookup(plan, table, context);
+  };
+  const Shard::Parts parts{plan,          physical,   timeline,           intake.tables(),
+                           ledger,        exchanges,  merger->encoders(), options.trace_key,
+                           chunks.size(), open_store, options.clock};
   while (shards.size() < chunks.size()) shards.emplace_back(parts, shards.size());
   if (saved == nullptr) return;
   const bool is_old = saved->version() < 3;

@@ -55,6 +55,7 @@ void Stages::load_tables(const Openers& openers) {
     const std::optional<LookupSpec>& lookup = plan.spec.tables[table].lookup;
     if (!lookup) continue;
     has_outside_news = true;
+    if (plan.tables[table].is_asked_late) continue;
     const Driver& driver = driver_for(options.connectors, lookup->url);
     try {
       intake.table_joiner().open_lookup(table, driver.open_lookup(plan, table, context), options.clock());

@@ -7,8 +7,8 @@
 #include <vector>
 #include <weir/stats.hpp>
 
+#include "operators/lookup/lookup_store.hpp"
 #include "operators/lookup/waiting_room.hpp"
-#include "runtime/lookup_store.hpp"
 
 namespace weir {
 

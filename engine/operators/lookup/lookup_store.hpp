@@ -9,7 +9,7 @@
 
 namespace weir {
 
-/// Answers for the keys of one lookup table. Whoever has the turn calls it, and no call but `prewarm` waits.
+/// Answers for the keys of one lookup table. One thread at a time calls it, and no call but `prewarm` waits.
 /// Keys are the cells of `TablePlan::key`, and rows those of `TablePlan::cells`.
 class LookupStore {
  public:
