@@ -143,6 +143,14 @@ void BoundJob::settle_times() {
       catalog.state_ttl() && !time_uses.clock && !time_uses.event_time && std::ranges::all_of(scans, has_time);
   for (const relational::Scan* scan : scans)
     binder.uses.sources[scan->stream].is_timed |= scan->is_timed || expires_by_event_time;
+  for (const relational::Scan* scan : scans) {
+    const TableUses::Source& source = binder.uses.sources[scan->stream];
+    if (!scan->is_retraction || scan->is_timed || !source.is_timed || expires_by_event_time) continue;
+    // A row that was dropped as late would still be taken back.
+    text.refuse(source.table->name.written,
+                "these changes are read as versions, which can be late, and also as rows, which cannot. Read one of "
+                "the two through a copy: CREATE TABLE copy LIKE this one.");
+  }
   binder.uses.needs_clock = time_uses.clock.has_value();
 }
 

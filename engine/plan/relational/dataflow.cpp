@@ -117,17 +117,22 @@ class DataflowPlanner {
 
   Frame lower(const relational::Project& project, const Relation& relation, const SymbolSet& needed) {
     Frame frame = lower(*relation.inputs[0], needed_below(relation, needed));
+    if (asks_store(relation) && needed.contains(project.columns.begin()->first))
+      return ask_store(frame, relation, needed);
     for (const auto& [symbol, node] : project.columns) {
-      if (!needed.contains(symbol)) continue;
-      const Node& defined = symbols_.graph[node];
-      if (defined.op == Op::lookup && plan_.tables[defined.index].is_asked_late)
-        return ask_store(frame, relation, needed);
-      builder_.define(frame, symbol, node, relation.written);
+      if (needed.contains(symbol)) builder_.define(frame, symbol, node, relation.written);
     }
     return frame;
   }
 
-  /// For a `Project` of one lookup.
+  /// A lookup has a `Project` to itself.
+  [[nodiscard]] bool asks_store(const Relation& relation) const {
+    const auto* project = relation.as<relational::Project>();
+    if (project == nullptr) return false;
+    const Node& node = symbols_.graph[project->columns.begin()->second];
+    return node.op == Op::lookup && plan_.tables[node.index].is_asked_late;
+  }
+
   Frame ask_store(Frame& input, const Relation& relation, SymbolSet kept) {
     const auto [found, node] = *relation.as<relational::Project>()->columns.begin();
     const Node lookup = symbols_.graph[node];
@@ -274,7 +279,7 @@ class DataflowPlanner {
                                                const std::vector<Symbol>& groups, SymbolSet needed) const {
     const Relation* below = aggregate.inputs[0].get();
     bool is_filtered = false;
-    for (; passes_rows_on(*below); below = below->inputs[0].get()) {
+    for (; passes_rows_on(*below) && !asks_store(*below); below = below->inputs[0].get()) {
       needed = needed_below(*below, std::move(needed));
       is_filtered = is_filtered || below->as<relational::Filter>() != nullptr;
     }
