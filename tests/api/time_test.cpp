@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include <thread>
+#include <weir/builder.hpp>
 
 #include "api/fixtures.hpp"
 #include "support/scratch.hpp"
@@ -320,6 +321,31 @@ TEST_CASE("an idle source stops holding windows back, and then time follows the 
   CHECK(results.take().empty());
   clock.move_to(30s, engine);
   CHECK(results.take() == Lines{"3,5"});
+}
+
+TEST_CASE("a session is written once the watermark is past its end", "[threads]") {
+  IN_BOTH_MODES();
+  Results results;
+  PipelineSpec spec = totals(results.callback());
+  spec.window = sessions(1s);
+  spec.outputs[0].group_by = {"key"};
+  Engine engine = start(spec, {.mode = mode});
+  Producer events = engine.producer("events");
+  events.push({"a", 1, 0});
+  events.push({"b", 2, 1000});
+  CHECK(results.take_after_flush(engine).empty());
+  events.push({"a", 4, 1000});
+  events.push({"c", 8, 2001});
+  CHECK(results.take_after_flush(engine) == Lines{"0,2000,a,2,5", "1000,2000,b,1,2"});
+}
+
+TEST_CASE("the builder makes windows of a zone's months") {
+  Results results;
+  PipelineBuilder builder(totals(results.callback()));
+  Engine engine = start(builder.with_window(tumbling(Months{1})).with_zone("+01:00").spec(), {});
+  engine.producer("events").push({"a", 1, -3'600'000});
+  engine.finish();
+  CHECK(results.take() == Lines{"-3600000,2674800000,1,1"});
 }
 
 }  // namespace weir::test
