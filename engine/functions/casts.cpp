@@ -36,7 +36,7 @@ struct Cast {
   [[nodiscard]] std::optional<Typed> result() const {
     if (from.kind == SqlKind::null) return site.null(to);
     if (from == to) return relabelled();
-    if (to.kind == SqlKind::string) return from.kind == SqlKind::row ? std::nullopt : std::optional(to_text());
+    if (to.kind == SqlKind::string) return to_text();
     if (from.kind == SqlKind::string) return from_text();
     if (from.is_time() && to.is_time()) return between_times();
     if (from.is_number() && to.is_number())
@@ -126,7 +126,22 @@ struct Cast {
     });
   }
 
+  /// Such as `(7, NULL)`.
+  [[nodiscard]] Typed row_text() const {
+    const auto call = [&](std::string_view name, const std::vector<Typed>& values) {
+      return site.binder.call(name, values, site.written);
+    };
+    std::vector<Typed> parts{site.text("(")};
+    for (const Typed& member : site[0].members) {
+      if (parts.size() > 1) parts.push_back(site.text(", "));
+      parts.push_back(call("coalesce", {cast_value(site, member, sql_string), site.text("NULL")}));
+    }
+    parts.push_back(site.text(")"));
+    return call("if", {site.is_null(site[0]), site.null({}), call("concat", parts)});
+  }
+
   [[nodiscard]] Typed whole_text() const {
+    if (from.kind == SqlKind::row) return row_text();
     const Site text = site.step("cast", {wall_clock(site, site[0])});
     const Ticks ticks = site.ticks();
     if (from.is_time()) {

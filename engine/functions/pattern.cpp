@@ -205,10 +205,10 @@ void Pattern::note_needle(std::string_view regex) {
   }
   const std::string_view before = regex.substr(0, lead);
   needle_ = needle;
+  needle_lead_ = std::ranges::count_if(before, [](char letter) { return !is_among(letter, "()|^$?"); });
   // A dot or a class takes up to four bytes.
-  needle_lead_ = before.find_first_of("*+{") != std::string_view::npos    ? std::string_view::npos
-                 : before.find_first_of(".[\\") != std::string_view::npos ? 4 * lead
-                                                                          : lead;
+  if (before.find_first_of(".[\\") != std::string_view::npos) needle_lead_ *= 4;
+  if (before.find_first_of("*+{") != std::string_view::npos) needle_lead_ = std::string_view::npos;
 }
 
 std::size_t Pattern::first_start(std::string_view text, std::size_t from) const noexcept {
@@ -243,8 +243,13 @@ std::optional<std::string_view> Pattern::find(std::string_view text, std::size_t
   const std::size_t start = first_start(text, from);
   if (start == std::string_view::npos || group < 0 || group > regex_->NumberOfCapturingGroups()) return std::nullopt;
   boost::container::small_vector<re2::StringPiece, 16> groups(group + 1);
-  const bool is_found = regex_->Match({text.data(), text.size()}, start, text.size(), RE2::UNANCHORED, groups.data(),
-                                      static_cast<int>(groups.size()));
+  const auto matches = [&](std::size_t at, RE2::Anchor anchor) {
+    return regex_->Match({text.data(), text.size()}, at, text.size(), anchor, groups.data(),
+                         static_cast<int>(groups.size()));
+  };
+  // At a known place RE2 needs one pass in place of three.
+  const bool is_likely = !needle_.empty() && needle_lead_ <= 4;
+  const bool is_found = (is_likely && matches(start, RE2::ANCHOR_START)) || matches(start, RE2::UNANCHORED);
   if (!is_found || groups.back().data() == nullptr) return std::nullopt;
   return std::string_view(groups.back().data(), groups.back().size());
 }

@@ -58,10 +58,15 @@ Typed bind_like(Site& site) {
 }
 
 Typed bind_regexp(Site& site) {
-  return with_pattern(site, Pattern::Form::regex, sql_boolean, false,
-                      [](const Call& call, std::size_t row, const Pattern& pattern, std::string_view text) {
-                        return !call.arguments[1].texts()[row].view().empty() && pattern.is_found_in(text);
-                      });
+  const Typed is_found =
+      with_pattern(site, Pattern::Form::regex, sql_boolean, false,
+                   [](const Call& call, std::size_t row, const Pattern& pattern, std::string_view text) {
+                     return !call.arguments[1].texts()[row].view().empty() && pattern.is_found_in(text);
+                   });
+  if (site.constant_text(1)) return is_found;
+  // Here a malformed pattern gives false.
+  const Typed unless_null = site.by_row(sql_boolean, {"false"}, [](const Call&, std::string_view) { return false; });
+  return site.apply(Op::coalesce, sql_boolean, {is_found.node, unless_null.node});
 }
 
 Typed bind_regexp_extract(Site& site) {
