@@ -66,8 +66,8 @@ Typed formatted_time(const Site& site, const Formats& formats, const TimeZone& z
     std::optional<std::int64_t> last_step;
     Text last;
     for (const std::size_t row : call.rows) {
-      Moment time =
-          ticks.moment(std::clamp(call.arguments[0].words()[row], -limits::event_time_ticks, limits::event_time_ticks));
+      Moment time = ticks.moment(call.arguments[0].words()[row]);
+      time.seconds = std::clamp(time.seconds, -limits::event_time_ticks, limits::event_time_ticks);
       const std::int64_t offset = offsets.at(time.seconds);
       time.seconds += offset;
       if (const std::int64_t own = by_step.floor_divide(time.seconds);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "expr/walk.hpp"
 #include "types/cell.hpp"
 #include "vector/row_reference.hpp"
 
@@ -15,9 +16,7 @@ constexpr Spread guessed_field{8, 16};
 }  // namespace
 
 bool ValueModel::reads_only_first_stream(NodeId value) const {
-  const Node& node = plan_.nodes[value];
-  if (node.op == Op::column) return node.index == 0;
-  return std::ranges::all_of(node.arguments, [this](NodeId argument) { return reads_only_first_stream(argument); });
+  return !any_node_of(plan_.nodes, value, [](const Node& node) { return node.op == Op::column && node.index != 0; });
 }
 
 Spread ValueModel::of(std::span<const NodeId> values, Frame frame, double rows) const {
@@ -40,6 +39,11 @@ Spread ValueModel::of(std::span<const NodeId> values, Frame frame, double rows) 
 }
 
 Spread ValueModel::of(NodeId value, Frame frame, double rows) const {
+  std::map<NodeId, Spread> known;
+  return of(value, frame, rows, known);
+}
+
+Spread ValueModel::of(NodeId value, Frame frame, double rows, std::map<NodeId, Spread>& known) const {
   const Node& node = plan_.nodes[value];
   if (node.op == Op::column) return frame ? of_field(*frame, node.index, rows) : Spread{cell_overhead, 1};
   if (node.op == Op::cell) return of_cell(node.arguments[0], node.index, frame, rows);
@@ -47,7 +51,8 @@ Spread ValueModel::of(NodeId value, Frame frame, double rows) const {
 
   Spread result;
   for (const NodeId argument : node.arguments) {
-    const Spread one = of(argument, frame, rows);
+    if (!known.contains(argument)) known.emplace(argument, of(argument, frame, rows, known));
+    const Spread one = known.at(argument);
     result = {std::max(result.bytes, one.bytes), std::min(rows, result.distinct * one.distinct)};
   }
   if (node.op == Op::lookup) {

@@ -41,6 +41,8 @@ class ValueModel {
   [[nodiscard]] bool reads_only_first_stream(NodeId value) const;
 
  private:
+  /// `known` holds the parts that are done, as an expression may read one many times.
+  [[nodiscard]] Spread of(NodeId value, Frame frame, double rows, std::map<NodeId, Spread>& known) const;
   [[nodiscard]] Spread of_cell(NodeId row, std::size_t cell, Frame frame, double rows) const;
 
   const Plan& plan_;

@@ -4,15 +4,14 @@
 #include <cstddef>
 #include <optional>
 
+#include "expr/walk.hpp"
 #include "plan/plan.hpp"
 
 namespace weir {
 
 /// Whether the value depends on what a table holds.
 [[nodiscard]] inline bool needs_table(const Plan& plan, NodeId id) {
-  const Node& node = plan.nodes[id];
-  return node.op == Op::lookup ||
-         std::ranges::any_of(node.arguments, [&](NodeId part) { return needs_table(plan, part); });
+  return any_node_of(plan.nodes, id, [](const Node& node) { return node.op == Op::lookup; });
 }
 
 [[nodiscard]] inline const JoinSpec& join_of_table(const Plan& plan, std::size_t table) {
