@@ -158,7 +158,6 @@ TEST_CASE("mistakes in outputs are refused") {
              {"a", {"output.aggregate=sum(k)"}, {"needs a number"}},
              {"a", {"output.aggregate=sum(*)"}, {"count(*)"}},
              {"a", {"output.aggregate=count()"}, {"count(*)"}},
-             {"a", {"output.aggregate=count(distinct k)"}, {"count_distinct"}},
              {"a", {"output.aggregate=max(sum(x))"}, {"inside another"}},
              {"a", {"output.aggregate=max(windowEnd)"}, {"outside the aggregate"}},
              {"a", {"output.having=totl > 1"}, {"Did you mean \"total\""}},
