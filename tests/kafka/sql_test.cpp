@@ -93,6 +93,8 @@ TEST_CASE("Stages go on from a group's offsets with the unbroken answer") {
          DESCRIPTOR(closed), INTERVAL '8' SECOND, INTERVAL '16' SECOND)) GROUP BY window_start, window_end)"},
       {"frames",
        R"(SELECT who, n, SUM(n) OVER (PARTITION BY who ORDER BY ts RANGE INTERVAL '7' SECOND PRECEDING) FROM clicks)"},
+      {"pairs", R"(SELECT a.who, a.n, b.n FROM clicks AS a LEFT JOIN clicks AS b ON a.who = b.who AND b.n % 5 = 0
+         AND b.ts BETWEEN a.ts - INTERVAL '2' SECOND AND a.ts + INTERVAL '3' SECOND)"},
       {"totals", R"(SELECT who, n, SUM(n) OVER (PARTITION BY who ORDER BY ts) FROM clicks)"},
       {"firsts", R"(SELECT DISTINCT n / 10 FROM clicks)"}};
   std::map<std::string, Rows> found;
@@ -110,7 +112,7 @@ TEST_CASE("Stages go on from a group's offsets with the unbroken answer") {
       process.signal(SIGTERM);
       const Outcome outcome = process.wait();
       CAPTURE(name, outcome.err);
-      REQUIRE(outcome.status == 0);
+      REQUIRE(outcome.status == 128 + SIGTERM);
       const Rows lines = sorted_lines(outcome.out.substr(outcome.out.find('\n') + 1));
       found[group + name].insert(found[group + name].end(), lines.begin(), lines.end());
       std::ranges::sort(found[group + name]);
