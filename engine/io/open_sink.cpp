@@ -79,9 +79,7 @@ std::unique_ptr<Sink> open_file_output(const Plan& plan, std::size_t output, con
     if (!table->partitioned_by.empty() || is_output_folder(spec.path)) {
       return open_folder(spec, planned, std::move(lines), options, context);
     }
-    const bool is_plain = table->rows.kind == LineFormat::Kind::plain && spec.format != Format::debezium_json &&
-                          spec.format != Format::raw;
-    if (is_plain || format_of(spec.path, spec.format) == Format::weir) lines.reset();
+    if (format_of(spec.path, spec.format) == Format::weir) lines.reset();
     // If this fails, so does the opening of the file.
     std::error_code ignored;
     if (!options.resume) std::filesystem::create_directories(std::filesystem::path(spec.path).parent_path(), ignored);
@@ -92,6 +90,10 @@ std::unique_ptr<Sink> open_file_output(const Plan& plan, std::size_t output, con
   }
   if (!lines) return open_sink(spec, planned.columns, options);
   auto file = std::make_unique<OutputFile>(spec.path, options);
+  if (file->is_terminal() && planned.table->rows.kind == LineFormat::Kind::plain &&
+      spec.format == Format::by_extension) {
+    return make_table_sink(std::move(file), planned.columns, spec.times != TimeStyle::epoch);
+  }
   if (!file->is_continued()) file->write(lines->header());
   return std::make_unique<TextSink>(std::move(file), std::move(lines));
 }

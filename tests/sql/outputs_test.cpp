@@ -106,6 +106,8 @@ TEST_CASE("Each format writes a file as its options say") {
       {"i INT", "'debezium-json'", "SELECT i FROM src WHERE i = 1",
        R"({"before":null,"after":{"i":1},"op":"c"})"
        "\n"},
+      {"x DOUBLE, y DOUBLE", "'csv'", "SELECT (i - 2) / 0e0, f FROM src WHERE i > 1", "NaN,3\nInfinity,\n"},
+      {"x DOUBLE", "'json'", "SELECT -i / 0e0 FROM src WHERE i = 1", "{\"x\":\"-Infinity\"}\n"},
       {"s STRING", "'raw'", "SELECT s FROM src WHERE i < 3", "a \"b\",c\n\n"},
       {"ts TIMESTAMP(3)", "'csv', 'weir.times' = 'epoch'", "SELECT ts FROM src WHERE i = 1", "1709272800250\n"},
       {"b BOOLEAN, n BIGINT", "'json'", "SELECT i = 1, COUNT(*) FROM src WHERE i = 1 GROUP BY i = 1",
@@ -133,6 +135,14 @@ TEST_CASE("What a job has written, another reads back the same") {
     }
     CHECK(again == job.run(everything + filter + ";").out);
   }
+}
+
+TEST_CASE("A row of nulls is still a row when it is read back") {
+  const Job job;
+  const std::string statements =
+      insert("d DECIMAL(10, 2), f FLOAT", "'path' = 'out', 'format' = 'csv'", "SELECT d, f FROM src");
+  REQUIRE(job.run(statements).status == 0);
+  CHECK_SAYS(job.run(statements.substr(0, statements.find("INSERT")) + "SELECT COUNT(*) FROM dst;").out, "+,3\n");
 }
 
 TEST_CASE("Print tables share standard output, and a blackhole only counts") {

@@ -51,7 +51,8 @@ TableLayout TableLayout::of(const Plan& plan, std::size_t output) {
                      .name = spec.table,
                      .columns = {planned.columns.begin() + (planned.has_changes ? 1 : 0), planned.columns.end()},
                      .key = {},
-                     .times = {}};
+                     .times = {},
+                     .refuses_nan = planned.table != nullptr};
   for (std::size_t column = 0; planned.table && !planned.table->keeps_times && column < layout.columns.size();
        ++column) {
     const SqlType type = planned.table->columns[column].type;

@@ -42,6 +42,8 @@ struct TableLayout {
   std::vector<std::size_t> key;
   /// The string columns that hold a SQL job's dates and times.
   std::map<std::size_t, SqlType> times;
+  /// A SQL job's floats can be NaN, which SQLite would take for null.
+  bool refuses_nan = false;
 };
 
 /// Equal for values that are the same to a database, which has only one zero.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <unordered_set>
 #include <weir/error.hpp>
 
@@ -107,6 +108,13 @@ std::vector<Value> TableRows::unpack(std::span<const std::string_view> rows) con
   std::vector<Value> values(rows.size() * layout_.columns.size());
   for (std::size_t row = 0; row < rows.size(); ++row) {
     read_row(rows[row].data(), layout_.columns, &values[row * layout_.columns.size()]);
+  }
+  for (std::size_t index = 0; layout_.refuses_nan && index < values.size(); ++index) {
+    if (values[index].type() != Type::floating || !std::isnan(values[index].as_float())) continue;
+    throw Error(ErrorKind::data,
+                fmt::format("{}: column {} is NaN, which the database cannot hold. To get null for a "
+                            "zero divisor, divide by NULLIF(divisor, 0).",
+                            layout_.place, in_quotes(layout_.columns[index % layout_.columns.size()].name)));
   }
   // MySQL would keep a -0, and take it for another key than 0.
   for (Value& value : values) value = value.type() == Type::floating && value.as_float() == 0 ? Value(0.0) : value;

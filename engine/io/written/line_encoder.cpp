@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <boost/container/small_vector.hpp>
+#include <cmath>
 #include <utility>
 #include <weir/error.hpp>
 
@@ -19,8 +21,16 @@ namespace {
 
 using ScalarText = std::array<char, max_scalar_chars>;
 
+bool is_not_finite(const Value& value) { return value.type() == Type::floating && !std::isfinite(value.as_float()); }
+
+bool is_all_null(Columns columns, std::size_t row) noexcept {
+  return std::ranges::all_of(columns, [row](const Column& column) { return column.is_null(row); });
+}
+
 std::string_view plain_text_of(const Value& value, bool iso_times, ScalarText& room) {
   if (value.type() == Type::string) return value.raw_text();
+  if (is_not_finite(value))
+    return std::isnan(value.as_float()) ? "NaN" : value.as_float() > 0 ? "Infinity" : "-Infinity";
   const bool is_iso = iso_times && value.type() == Type::timestamp;
   return {room.data(), is_iso ? write_iso_time(room.data(), value.as_timestamp()) : write_scalar(room.data(), value)};
 }
@@ -76,12 +86,26 @@ std::string LineEncoder::header() const {
   return std::string(line.view());
 }
 
+bool LineEncoder::has_odd_rows(Columns columns, RowNumbers rows) const noexcept {
+  if (use_.csv == CsvUse::spreadsheet) return false;
+  for (const Column& column : columns) {
+    const auto is_odd = [&](std::size_t row) { return !std::isfinite(std::bit_cast<double>(column.words()[row])); };
+    if (column.type.type == Type::floating && std::ranges::any_of(rows, is_odd)) return true;
+  }
+  return output_.table->rows.kind == LineFormat::Kind::csv && std::ranges::all_of(columns, &Column::nulls) &&
+         std::ranges::any_of(rows, [&](std::size_t row) { return is_all_null(columns, row); });
+}
+
 void LineEncoder::encode(Columns columns, RowNumbers rows, Bytes& out) const {
   boost::container::small_vector<Column, 32> picked;
   for (const std::size_t column : picks_) picked.push_back(columns[column]);
   const Columns own(picked.data(), picked.size());
-  if (quick_) return quick_->encode(own, rows, out);
-  for (const std::size_t row : rows) {
+  if (quick_ && !has_odd_rows(own, rows)) return quick_->encode(own, rows, out);
+  for (const std::uint16_t row : rows) {
+    if (quick_ && !has_odd_rows(own, {&row, 1})) {
+      quick_->encode(own, {&row, 1}, out);
+      continue;
+    }
     write_line({own, row}, output_.has_changes && columns[0].texts()[row].view() == "-", out);
     out.append_plain('\n');
   }
@@ -93,6 +117,8 @@ void LineEncoder::write_line(Row row, bool is_taken_back, Bytes& out) const {
   switch (format_.kind) {
     case Kind::plain:
     case Kind::csv:
+      // Readers pass over a line of nothing but separators.
+      if (format_.null_text.empty() && is_all_null(row.columns, row.number)) write_cell("", out);
       for (const Column& column : row.columns) {
         if (&column != row.columns.data()) out.append_plain(format_.separator);
         column.is_null(row.number) ? out.append(format_.null_text)
@@ -148,7 +174,7 @@ void LineEncoder::write_object(Row row, std::size_t first, std::size_t end, Byte
     out.append_plain(':');
     if (inner_columns_[column] > 0 && !value.is_null()) {
       write_object(row, column + 1, column + 1 + inner_columns_[column], out);
-    } else if (ScalarText room; use_.iso_times && value.type() == Type::timestamp) {
+    } else if (ScalarText room; is_not_finite(value) || (use_.iso_times && value.type() == Type::timestamp)) {
       append_json_string(out, plain_text_of(value, true, room));
     } else {
       append_json_value(out, value);

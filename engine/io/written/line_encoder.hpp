@@ -41,6 +41,8 @@ class LineEncoder final : public RowEncoder {
     std::size_t number;
   };
 
+  /// Whether some row needs another spelling than `quick_` would give it.
+  [[nodiscard]] bool has_odd_rows(Columns columns, RowNumbers rows) const noexcept;
   void write_line(Row row, bool is_taken_back, Bytes& out) const;
   void write_cell(std::string_view text, Bytes& out) const;
   void write_object(Row row, std::size_t first, std::size_t end, Bytes& out) const;
