@@ -1,4 +1,5 @@
 -- The types and the rounding of each aggregate, over integers, decimals and floats.
+-- The answers are Flink 2.1's, but for one: it leaves the filter off the squares, and gives 14 as a's samp_filtered.
 CREATE TABLE readings (
   sensor STRING, n INT, small SMALLINT, big BIGINT, price DECIMAL(8, 2), fine DECIMAL(12, 9), level FLOAT, tag STRING
 ) WITH ('connector' = 'filesystem', 'path' = 'readings.csv', 'format' = 'csv', 'csv.null-literal' = '');
