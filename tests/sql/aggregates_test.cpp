@@ -35,6 +35,8 @@ const std::vector<FieldType> row_types{string_type, time_type,  time_type,   int
                                        int_type,    float_type, string_type, money_type};
 /// A float is this and some eighths, so that every sum is exact.
 constexpr double large_mean = 1e9;
+/// Below 0 and above this, it is infinite.
+constexpr std::int64_t highest_level = 47;
 
 struct InputRow {
   /// By place. A float counts its eighths.
@@ -45,6 +47,8 @@ struct InputRow {
   [[nodiscard]] Value operator[](std::size_t place) const {
     if (!numbers[place]) return {};
     if (row_types[place] == string_type) return texts[place];
+    if (place == level && (word(level) < 0 || word(level) > highest_level))
+      return HUGE_VAL * static_cast<double>(word(level));
     if (place == level) return large_mean + (static_cast<double>(word(level)) / 8);
     return exact_value(row_types[place], *numbers[place]);
   }
@@ -65,7 +69,7 @@ InputRow any_row(Random& random, std::int64_t keys, std::int64_t at) {
                  below(random, 3),
                  below(random, 2),
                  below(random, 40) - 20,
-                 below(random, 50),
+                 below(random, highest_level + 3) - 1,
                  0,
                  below(random, 8) == 0 ? wide : below(random, 9) - 4};
   for (const Place place : {key, flag, amount, level, note, money}) {
@@ -74,7 +78,12 @@ InputRow any_row(Random& random, std::int64_t keys, std::int64_t at) {
   return row;
 }
 
-std::string cell_of(const Value& value) { return value.is_null() ? "null|" : value.to_string() + "|"; }
+std::string cell_of(const Value& value) {
+  if (value.type() == Type::floating && !std::isfinite(value.as_float())) {
+    return std::isnan(value.as_float()) ? "nan|" : value.as_float() > 0 ? "inf|" : "-inf|";
+  }
+  return value.is_null() ? "null|" : value.to_string() + "|";
+}
 
 struct Wanted {
   Function function;
@@ -140,9 +149,11 @@ std::string result_of(const Wanted& wanted, const InputRows& group) {
   Int128 total = 0;
   Int128 squares = 0;
   std::string list;
+  double infinities = 0;
   for (const InputRow* row : rows) {
     total += *row->numbers[wanted.place];
     squares += wanted.place == level ? row->word(level) * row->word(level) : 0;
+    if (wanted.place == level && std::isinf((*row)[level].as_float())) infinities += (*row)[level].as_float();
     list += "; " + row->texts[note];
   }
   switch (wanted.function) {
@@ -153,6 +164,7 @@ std::string result_of(const Wanted& wanted, const InputRows& group) {
     case listagg: return list.substr(2) + "|";
     case var_pop:
     case var_samp:
+      if (infinities != 0) return cell_of(std::nan(""));
       return cell_of(static_cast<double>((size * squares) - (total * total)) / 64 /
                      (real_size * (real_size - (wanted.function == var_samp ? 1 : 0))));
     case percentile: {
@@ -164,6 +176,7 @@ std::string result_of(const Wanted& wanted, const InputRows& group) {
     }
     default: break;
   }
+  if (infinities != 0) return cell_of(infinities);
   if (wanted.place == level) {
     return cell_of(((real_size * large_mean) + (static_cast<double>(total) / 8)) /
                    (wanted.function == avg ? real_size : 1));

@@ -144,6 +144,7 @@ void Folds::merge(Total* into, const Total* from) const noexcept {
       if (fold.kind == Fold::Kind::pick) Pick::in(&other).add_to(&total, fold.wants_highest);
       if (fold.kind == Fold::Kind::moments) Moments::in(&other).add_to(&total);
     }
+    if (fold.sums_floats()) fold.infinities(total) += fold.infinities(other);
     total.count += other.count;
   }
 }

@@ -70,6 +70,9 @@ struct Fold {
   [[nodiscard]] bool is_count() const noexcept {
     return kind == Kind::count || kind == Kind::distinct || kind == Kind::word_set;
   }
+  [[nodiscard]] bool sums_floats() const noexcept { return kind == Kind::float_sum || kind == Kind::moments; }
+  /// Then the high word of its last `Total` has the `Infinities`.
+  [[nodiscard]] auto& infinities(auto& first) const noexcept { return (&first)[is_double ? 1 : 0].high; }
   /// One row's value is the result.
   [[nodiscard]] bool is_best() const noexcept { return kind == Kind::extreme || kind == Kind::pick; }
   /// A group notes how often each value occurs, and the aggregate sees only the first to come and the last to go.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <weir/error.hpp>
 
 #include "expr/kernels.hpp"
@@ -93,6 +94,7 @@ Value GroupTable::exact_result(const Fold& fold, const Total& total, Int128 uppe
 Value GroupTable::variance(const Fold& fold, Total& total) {
   const std::int64_t freedom = total.count - (fold.plan->function == Function::var_samp ? 1 : 0);
   if (freedom <= 0) return {};
+  if (fold.infinities(total) != 0) return std::numeric_limits<double>::quiet_NaN();
   const auto count = static_cast<double>(total.count);
   double spread = 0;
   if (fold.boxed) {
@@ -120,7 +122,9 @@ Value GroupTable::percentile(const Fold& fold, Total& total) {
   const double lower = value_at(std::floor(place));
   const double upper = value_at(std::ceil(place));
   if (lower == upper) return lower;
-  return checked_float(fold, ((std::ceil(place) - place) * lower) + ((place - std::floor(place)) * upper));
+  const double between = ((std::ceil(place) - place) * lower) + ((place - std::floor(place)) * upper);
+  if (std::isnan(between)) return std::numeric_limits<double>::quiet_NaN();
+  return between;
 }
 
 Value GroupTable::result(Group& group, std::size_t aggregate, std::int64_t first_kept) {
@@ -135,6 +139,7 @@ Value GroupTable::result(Group& group, std::size_t aggregate, std::int64_t first
   if (fold.kind == Fold::Kind::percentile) return percentile(fold, total);
   if (fold.kind == Fold::Kind::list) return listing_of(fold, total).text();
 
+  if (fold.infinities(total) != 0) return Infinities::sum(fold.infinities(total));
   const double sum = fold.boxed ? sum_of(terms_of(total)) : total.real();
   return checked_float(fold, fold.plan->function == Function::avg ? sum / static_cast<double>(total.count) : sum);
 }

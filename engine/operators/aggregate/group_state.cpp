@@ -7,6 +7,12 @@
 // How groups are saved and restored.
 
 namespace weir {
+namespace {
+
+/// In place of a term, this NaN says that the `Infinities` follow. No arithmetic makes it.
+constexpr std::int64_t infinities_follow = 0x7FF0'0000'0000'0001;
+
+}  // namespace
 
 void GroupTable::save(Bytes& to) const {
   save_numbers(to, groups_.size());
@@ -94,7 +100,8 @@ void GroupTable::save_box(Bytes& to, const Fold& fold, Total& total) {
     save_numbers(to, box_of<Percentile>(total)->counts().size());
     for (const auto& [rank, count] : box_of<Percentile>(total)->counts()) save_numbers(to, rank, count);
   } else if (!fold.is_best()) {
-    save_numbers(to, box_of<Terms>(total)->size());
+    save_numbers(to, box_of<Terms>(total)->size() + (total.high != 0 ? 1 : 0));
+    if (total.high != 0) save_numbers(to, infinities_follow, total.high);
     for (const double term : *box_of<Terms>(total)) save_numbers(to, std::bit_cast<std::int64_t>(term));
   } else {
     const auto& [sorted, queue, front] = *box_of<Extremes>(total);
@@ -122,8 +129,9 @@ void GroupTable::restore_box(Saved& saved, const Fold& fold, Total& total) {
     } else if (fold.kind == Fold::Kind::percentile) {
       const auto rank = saved.number<std::uint64_t>();
       percentile_of(total).add(rank, saved.number());
-    } else if (fold.kind == Fold::Kind::float_sum || fold.kind == Fold::Kind::moments) {
-      terms_of(total).push_back(std::bit_cast<double>(saved.number()));
+    } else if (fold.sums_floats()) {
+      const std::int64_t bits = saved.number();
+      bits == infinities_follow ? saved.read(total.high) : terms_of(total).push_back(std::bit_cast<double>(bits));
     } else {
       const std::string_view value = saved.text();
       const std::int64_t number = saved.number();

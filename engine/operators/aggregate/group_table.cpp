@@ -56,6 +56,7 @@ void GroupTable::add_totals(Group& group, const Total* totals, std::int64_t last
       total.add_exact(sign > 0 ? from.exact() : -from.exact());
     } else if (fold.kind == Fold::Kind::float_sum) {
       fold.boxed ? add_term(terms_of(total), from.real() * sign) : total.add_real(from.real());
+      total.high += from.high * sign;
     } else if (fold.kind == Fold::Kind::extreme && !fold.is_text()) {
       // It goes by itself, once `extreme` is past its last window.
       if (from.count != 0 && sign > 0) {
@@ -72,6 +73,7 @@ void GroupTable::add_totals(Group& group, const Total* totals, std::int64_t last
 void GroupTable::add_other_total(const Fold& fold, Total& total, const Total& from, std::int64_t last, int sign) {
   if (fold.kind == Fold::Kind::moments) {
     const Moments moments = Moments::in(&from);
+    fold.infinities(total) += fold.infinities(from) * sign;
     return add_moments(fold, total, {moments.count * sign, moments.origin, moments.sum * sign, moments.squares * sign});
   }
   if (fold.kind == Fold::Kind::extreme) {
@@ -151,7 +153,10 @@ int GroupTable::count_value(Group& group, std::string_view key, std::uint32_t ha
 }
 
 void GroupTable::add_to(const Fold& fold, Total& total, const Value& value, std::int64_t count, std::int64_t last) {
-  const auto real = std::bit_cast<double>(value.raw_bits());
+  auto real = std::bit_cast<double>(value.raw_bits());
+  if (fold.sums_floats() && !std::isfinite(real)) {
+    fold.infinities(total) += Infinities::in(std::exchange(real, 0))*count;
+  }
   switch (fold.kind) {
     case Fold::Kind::count:
     case Fold::Kind::distinct:

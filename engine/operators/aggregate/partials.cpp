@@ -212,7 +212,8 @@ void PartialAggregate::fold_totals(std::size_t index, const Column& arguments, i
   if (fold.kind == Fold::Kind::count) return;
   if (arguments.wides != nullptr) return fold_wide(index, arguments, rows, sign);
 
-  const auto each = [&](auto fold_in) { fold_rows(rows, row_totals_.data(), arguments.words(), fold_in); };
+  const std::int64_t* words = fold.sums_floats() ? without_infinities(fold, arguments, rows) : arguments.words();
+  const auto each = [&](auto fold_in) { fold_rows(rows, row_totals_.data(), words, fold_in); };
   if (fold.kind == Fold::Kind::extreme) {
     each([at, sign, ranker = fold.ranker](Total* totals, std::int64_t bits) {
       totals[at].add_rank(ranker.rank(bits));
@@ -235,6 +236,22 @@ void PartialAggregate::fold_totals(std::size_t index, const Column& arguments, i
   } else {
     each([at](Total* totals, std::int64_t bits) { totals[at].add_exact(-Int128{bits}); });
   }
+}
+
+const std::int64_t* PartialAggregate::without_infinities(const Fold& fold, const Column& arguments, RowNumbers rows) {
+  const std::int64_t* words = arguments.words();
+  // Only an exponent of all ones carries into the sign.
+  std::uint64_t carries = 0;
+  each_row(rows, [&](std::size_t row) {
+    carries |= static_cast<std::uint64_t>(words[row] & highest_int) + (std::uint64_t{1} << 52U);
+  });
+  if (carries >> 63U == 0) return words;
+  for (const std::size_t row : rows) {
+    const std::uint64_t infinities = Infinities::in(std::bit_cast<double>(words[row]));
+    fold.infinities(row_totals_[row][fold.at]) += infinities;
+    finite_words_[row] = infinities == 0 ? words[row] : 0;
+  }
+  return finite_words_.data();
 }
 
 Columns PartialAggregate::order_of(const Fold& fold) {

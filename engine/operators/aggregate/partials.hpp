@@ -56,6 +56,8 @@ class PartialAggregate final : public Operator {
   Selection fold_text_extreme(const Fold& fold, const Column& arguments);
   Selection fold_pick(const Fold& fold, const Column& arguments);
   void fold_set(const SharedSet& set);
+  /// Counts them, and returns the floats with 0 in their place.
+  const std::int64_t* without_infinities(const Fold& fold, const Column& arguments, RowNumbers rows);
   /// The fold's `order`, until the next call.
   Columns order_of(const Fold& fold);
   /// `fold_totals` for a column with wide decimals.
@@ -99,6 +101,7 @@ class PartialAggregate final : public Operator {
   std::vector<Total> lone_totals_;
   /// By row of the frame.
   std::array<Total*, batch_rows> row_totals_{};
+  std::array<std::int64_t, batch_rows> finite_words_{};
   Bytes value_key_;
   std::vector<Column> order_;
   Bytes compound_bytes_;

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 #include "types/numbers.hpp"
 #include "vector/text.hpp"
@@ -65,6 +67,23 @@ class Ranker {
 
   std::uint64_t float_mask_;
   std::uint64_t flip_;
+};
+
+/// A sum of floats takes an infinity as 0 and counts it apart, so that it can be taken out again. The counts are the
+/// halves of a word, one for each sign, and NaN is one of each.
+struct Infinities {
+  static constexpr std::uint64_t above = 1;
+  static constexpr std::uint64_t below = std::uint64_t{1} << 32U;
+
+  [[nodiscard]] static std::uint64_t in(double number) noexcept {
+    return std::isfinite(number) ? 0 : (number < 0 ? 0 : above) + (number > 0 ? 0 : below);
+  }
+  /// There are some.
+  [[nodiscard]] static double sum(std::uint64_t counts) noexcept {
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    if (counts < below) return infinity;
+    return counts % below == 0 ? -infinity : std::numeric_limits<double>::quiet_NaN();
+  }
 };
 
 /// Orders text that is not long. No text has the lowest or the highest rank.
