@@ -74,6 +74,7 @@ def _at_two_sizes(name: str, title: str, query: Query) -> list[Case]:
 GROUPS: dict[str, list[Case]] = {
     "paid-orders": [
         Case("csv", "Paid orders, CSV", ORDERS, _PAID),
+        _varied("sql", "Paid orders, as a SQL job", query=queries.PAID_ORDERS_JOB),
         replace(_varied("one-shard", "Paid orders, one shard"), shards=1),
         replace(_varied("lag-60s", "Paid orders, lag 60 s"), settings=("time.lag=60s",)),
         replace(

@@ -134,6 +134,7 @@ GOALS = [
     _speed("The same with a group for each key", "groups/by-key", "groups/one-shard", 1.8),
     Goal("Other shapes: geometric mean of the speeds against the baseline", ("shapes/",), _mean_of_shapes, 1.7),
     *(_against_baseline(title, name, 1.1) for name, title in _SHAPES.items()),
+    _at_most("Time of paid orders as a SQL job against its pipeline file", "paid-orders/sql", _CSV, "seconds", 1.05),
     _speed("Speed from .weir against CSV", "paid-orders/binary", _CSV, 1.5),
     _ratio_goal("inner join", "paid-orders/slide-100ms", _CSV, 1.3),
     _ratio_goal("left join", "ratios/left-100", "ratios/left-2", 2),

@@ -1,6 +1,6 @@
 """Each workload's query as DuckDB runs it best, with weir's where `weir gen` does not write it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 LENGTH_MS = 10_000
 
@@ -15,6 +15,8 @@ class Query:
     without: tuple[str, ...] = ()
     #: The result's columns in a form that is equal, as text, in equal answers.
     comparable: str = "*"
+    #: A SQL job that weir runs in place of the generated pipeline.
+    job: str = ""
 
 
 def _spread_over_windows(panes: str, slide_ms: int) -> str:
@@ -37,6 +39,27 @@ def _pane_pairs(label: str, kind: str, slide_ms: int) -> str:
 def paid_orders(slide_ms: int = 5000, label: str = "method") -> Query:
     panes = f"SELECT least(a, b), greatest(a, b), label, n, total FROM ({_pane_pairs(label, 'inner', slide_ms)})"
     return Query(_spread_over_windows(panes, slide_ms))
+
+
+PAID_ORDERS_JOB = replace(
+    paid_orders(),
+    job="""
+CREATE TABLE orders (orderId STRING, userId STRING, itemId STRING, amount DECIMAL(10, 2), eventTime TIMESTAMP(3),
+                     WATERMARK FOR eventTime AS eventTime - INTERVAL '10' SECOND)
+  WITH ('connector' = 'filesystem', 'path' = 'orders.csv', 'format' = 'csv');
+CREATE TABLE payments (orderId STRING, `method` STRING, paid DECIMAL(10, 2), eventTime TIMESTAMP(3),
+                       WATERMARK FOR eventTime AS eventTime - INTERVAL '10' SECOND)
+  WITH ('connector' = 'filesystem', 'path' = 'payments.csv', 'format' = 'csv');
+
+SELECT TIMESTAMPDIFF(SECOND, TIMESTAMP '1970-01-01 00:00:00', o.window_start) * CAST(1000 AS BIGINT) AS windowStart,
+       TIMESTAMPDIFF(SECOND, TIMESTAMP '1970-01-01 00:00:00', o.window_end) * CAST(1000 AS BIGINT) AS windowEnd,
+       `method`, COUNT(*) AS orderCount, SUM(amount) AS totalAmount
+FROM HOP(TABLE orders, DESCRIPTOR(eventTime), INTERVAL '5' SECOND, INTERVAL '10' SECOND) o
+JOIN HOP(TABLE payments, DESCRIPTOR(eventTime), INTERVAL '5' SECOND, INTERVAL '10' SECOND) p
+  ON o.orderId = p.orderId AND o.window_start = p.window_start AND o.window_end = p.window_end
+GROUP BY o.window_start, o.window_end, `method`;
+""",
+)
 
 
 def _payments_join(slide_ms: int = 5000) -> str:

@@ -40,7 +40,10 @@ def run_weir(harness: Harness, results: Results, name: str, case: Case, folder: 
     report_path = harness.scratch / "report.json"
     options = [word for setting in case.settings for word in ("--set", setting)]
     options += ["--shards", str(case.shards or harness.cores), "--report", str(report_path)]
-    cost, counts = _measure_case(harness, case, [str(harness.weir), "run", str(pipeline), *options], answer)
+    job = folder / "job.sql" if case.query.job else pipeline
+    if case.query.job:
+        job.write_text(case.query.job)
+    cost, counts = _measure_case(harness, case, [str(harness.weir), "run", str(job), *options], answer)
 
     report = json.loads(report_path.read_text())
     if name not in results.series or answer.stat().st_size < _LARGE_ANSWER_BYTES:
