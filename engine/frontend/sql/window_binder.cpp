@@ -43,11 +43,12 @@ class WindowBinder {
     NodeId end = windows_.last;
     // As in Flink, the last instant is a millisecond before the end, unless times are finer.
     const std::int64_t step = time.type.precision > 3 ? 1 : ticks_of(std::chrono::milliseconds(1), resolution());
+    windows_.last_step = step;
     NodeId last_instant = less(end, step);
     if (kind_ == "session") {
       windows_.gap = positive(0);
       windows_.description = "sessions with a gap of " + duration(*windows_.gap);
-      last_instant = less(end, 1);
+
       for (NodeId* bound : {&start, &end}) {
         if (is_zoned) *bound = expressions.cast({*bound, time.type}, local, written_).node;
       }

@@ -67,7 +67,7 @@ class Sessions final : public OrderedAggregate {
             .extra_bytes = sizeof(Session),
             .cells = cells,
             .aggregates_at = cells.size(),
-            .delay = 1};
+            .delay = plan.delay};
   }
 
   [[nodiscard]] Session& session_of(Item& item) const noexcept {

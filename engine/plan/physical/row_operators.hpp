@@ -197,6 +197,8 @@ struct SessionPlan {
   std::vector<NodeId> group_by{};
   std::vector<AggregatePlan> aggregates{};
   bool writes_rows = false;
+  /// The watermark that it passes on is this much lower, since a session's time lies that far before its end.
+  std::int64_t delay = 1;
 };
 
 }  // namespace weir

@@ -237,7 +237,7 @@ class DataflowPlanner {
     below.insert(windows.partition_by.begin(), windows.partition_by.end());
     Frame input = lower(*relation.inputs[0], below);
     if (windows.gap) {
-      session_ = {.key_columns = windows.partition_by.size(), .gap = *windows.gap};
+      session_ = {.key_columns = windows.partition_by.size(), .gap = *windows.gap, .delay = windows.last_step};
       Frame frame = in_order(input, windows.partition_by, kept, windows.time, {}, session_.columns);
       session_.time_column = session_.columns.size() - 1;
       builder_.dataflow.reach.reset();

@@ -97,6 +97,8 @@ struct Windows {
   std::vector<Symbol> partition_by{};
   /// The longest that a window of the grid lasts.
   std::int64_t span = 0;
+  /// How far `columns.time` lies before the end.
+  std::int64_t last_step = 1;
 
   /// The bounds of the grid's window or of the session.
   Symbol first = 0;
