@@ -293,9 +293,7 @@ void QueryParser::select(SelectSyntax& result) {
       result.windows.back().name = std::move(name);
     } while (take(","));
   }
-  if (sees({"qualify"})) {
-    refuse_feature(peek().written, "QUALIFY", "Select the ROW_NUMBER() in a subquery, and test it in the outer WHERE.");
-  }
+  if (take("qualify")) result.qualify = expression();
   result.written = written_since(start);
 }
 

@@ -41,7 +41,9 @@ class SelectBinder {
         overs_(binder, select_.windows, [this](const Syntax& part) { return result(part, false); }) {}
 
   BoundRows bind() && {
-    if (!select_.from) binder_.refuse(select_.written, "a query reads a table. Add FROM.");
+    if (!select_.from)
+      binder_.refuse(select_.written,
+                     "weir has no VALUES, or SELECT without FROM. Put the rows in a file, and declare it as a table.");
     rows_ = binder_.bind(*select_.from);
     if (select_.where) bind_where(*select_.where);
     const auto aggregates = [](const ColumnSyntax& column) { return has_aggregate(column.expression); };
@@ -54,6 +56,7 @@ class SelectBinder {
       const Typed* column = output_column(binder_, columns, entry.expression);
       order.push_back(column != nullptr ? *column : result(entry.expression, true));
     }
+    std::vector<NodeId> qualify = bind_qualify(columns);
     if (aggregate_) add_aggregate(columns.front());
     add_later_subqueries();
     if (is_correlated() && (!overs_.empty() || query_.limit || query_.offset != 0)) {
@@ -62,6 +65,7 @@ class SelectBinder {
                      "it as a join.");
     }
     overs_.add_to(rows_);
+    add_filter(symbols_, rows_.relation, std::move(qualify));
 
     Definitions defined;
     rows_.columns.clear();
@@ -258,6 +262,17 @@ class SelectBinder {
                  : syntax.kind == Syntax::Kind::name ? syntax.parts.back()
                                                      : fmt::format("EXPR${}", columns.size());
     columns.push_back(std::move(value));
+  }
+
+  /// It may name a column of the result, unless the rows have one of that name.
+  std::vector<NodeId> bind_qualify(const std::vector<Typed>& columns) {
+    if (!select_.qualify) return {};
+    const NodeId condition = binder_.expressions.condition(*select_.qualify, [&](const Syntax& syntax) {
+      const bool may_be_alias = syntax.kind == Syntax::Kind::name && !binder_.find(rows_, syntax);
+      const Typed* column = may_be_alias ? output_column(binder_, columns, syntax) : nullptr;
+      return column != nullptr ? std::optional(*column) : resolve_result(syntax, true);
+    });
+    return symbols_.graph.terms_of(grouped(condition, select_.qualify->written));
   }
 
   void add_later_subqueries() {

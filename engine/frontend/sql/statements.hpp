@@ -95,6 +95,7 @@ struct SelectSyntax {
   std::optional<Syntax> having{};
   /// The WINDOW clause.
   std::vector<OverSyntax> windows{};
+  std::optional<Syntax> qualify{};
   std::string_view written{};
 };
 
