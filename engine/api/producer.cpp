@@ -24,7 +24,7 @@ Inlet& alive(Inlet* inlet) {
 bool push_row(Inlet& inlet, std::span<const Value> row, bool may_wait) {
   if (row.size() != inlet.feed.input->given_fields())
     refuse_width(inlet, "A row", inlet.feed.input->given_fields(), row.size());
-  return inlet.runtime.call(inlet, Call::row, row, may_wait);
+  return inlet.runtime.call(inlet, PushCall::row, row, may_wait);
 }
 
 }  // namespace
@@ -53,13 +53,13 @@ void Producer::push_batch(std::span<const Value> rows) {
   Inlet& inlet = alive(inlet_);
   const std::size_t width = inlet.feed.input->given_fields();
   if (rows.size() % width != 0) refuse_width(inlet, "Each row", width, rows.size());
-  inlet.runtime.call(inlet, Call::row, rows);
+  inlet.runtime.call(inlet, PushCall::row, rows);
 }
 
 void Producer::advance_time(Timestamp time) {
   Inlet& inlet = alive(inlet_);
   const Value watermark = inlet.runtime.watermark_of(time);
-  inlet.runtime.call(inlet, Call::watermark, {&watermark, 1});
+  inlet.runtime.call(inlet, PushCall::watermark, {&watermark, 1});
 }
 
 void Producer::close() { alive(inlet_).runtime.close_inlet(*inlet_); }
@@ -88,7 +88,7 @@ void TableWriter::erase(std::span<const Value> key) {
   Inlet& inlet = alive(inlet_);
   const std::size_t width = inlet.runtime.stages().plan.tables[inlet.feed.index].key_fields.size();
   if (key.size() != width) refuse_width(inlet, "A key", width, key.size());
-  inlet.runtime.call(inlet, Call::erase, key);
+  inlet.runtime.call(inlet, PushCall::erase, key);
 }
 
 }  // namespace weir

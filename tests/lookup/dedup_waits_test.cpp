@@ -143,9 +143,9 @@ TEST_CASE("a table's change does not overtake pushed rows that wait for a dedup 
   const std::unique_ptr<Runtime> runtime = job.start();
   Inlet& table = runtime->open_inlet("b", true);
   Inlet& rows = runtime->open_inlet("a", false);
-  REQUIRE(runtime->call(table, Call::row, std::array<Value, 2>{"k", 10}, false));
-  REQUIRE(runtime->call(rows, Call::row, std::array<Value, 3>{"k", 1, Timestamp{0}}, false));
-  REQUIRE(runtime->call(table, Call::row, std::array<Value, 2>{"k", 20}, false));
+  REQUIRE(runtime->call(table, PushCall::row, std::array<Value, 2>{"k", 10}, false));
+  REQUIRE(runtime->call(rows, PushCall::row, std::array<Value, 3>{"k", 1, Timestamp{0}}, false));
+  REQUIRE(runtime->call(table, PushCall::row, std::array<Value, 2>{"k", 20}, false));
   step_until_at_rest(*runtime);
   CHECK(job.servers[0].is_asked);
   job.servers[0].is_held = false;

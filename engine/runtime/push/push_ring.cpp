@@ -22,7 +22,7 @@ PushRing::PushRing(std::size_t capacity_bytes)
 
 PushRing::~PushRing() = default;
 
-void PushRing::write(Call call, std::span<const Value> values, std::uint64_t table_changes) {
+void PushRing::write(PushCall call, std::span<const Value> values, std::uint64_t table_changes) {
   std::size_t size = sizeof(CallHeader) + values.size_bytes();
   for (const Value& value : values) size += value.raw_text().size();
   char* at = store(written_.room(size), CallHeader{static_cast<std::uint32_t>(size),

@@ -14,14 +14,14 @@
 
 namespace weir {
 
-enum class Call : std::uint8_t { row, erase, watermark, close };
+enum class PushCall : std::uint8_t { row, erase, watermark, close };
 
 /// Followed by the values as they lie in memory, then by the text of those that are strings.
 struct CallHeader {
   /// With the header.
   std::uint32_t size_bytes = 0;
   std::uint16_t values = 0;
-  Call call = Call::row;
+  PushCall call = PushCall::row;
   /// How many table changes there had been. A table's own change counts itself.
   std::uint64_t table_changes = 0;
 };
@@ -35,7 +35,7 @@ class PushRing {
   ~PushRing();
 
   // The producer's side.
-  void write(Call call, std::span<const Value> values, std::uint64_t table_changes);
+  void write(PushCall call, std::span<const Value> values, std::uint64_t table_changes);
   /// Whether sending what has been written would have to wait for a worker, and need not on an empty ring.
   [[nodiscard]] bool is_too_full() const noexcept;
   void discard() noexcept { written_.clear(); }

@@ -113,17 +113,18 @@ class InlineRuntime final : public Runtime {
                         stages_.requests.stop);
   }
 
-  bool deliver(Inlet& inlet, Call call, std::span<const Value> values, std::size_t width, bool /*may_wait*/) override {
+  bool deliver(Inlet& inlet, PushCall call, std::span<const Value> values, std::size_t width,
+               bool /*may_wait*/) override {
     guarded([&] {
       now_ = std::max(now_, stages_.now_if_needed());
-      if (call == Call::close) inlet.feed.end_claimed.set(true);
+      if (call == PushCall::close) inlet.feed.end_claimed.set(true);
       do {
         const std::span<const Value> some = values.first(std::min(values.size(), width * batch_rows));
         values = values.subspan(some.size());
         chunk_.hold_values(inlet.feed, call, some);
         chunk_.arrival.goes_on = !values.empty();
         const std::uint64_t calls = chunk_.arrival.calls;
-        if (call == Call::row) inlet.rows_pushed.add(calls);
+        if (call == PushCall::row) inlet.rows_pushed.add(calls);
         take_turn(push_budget() * static_cast<Work>(calls));
         if (inlet.feed.awaits_store()) await_dedup_store(inlet.feed, push_budget() * static_cast<Work>(calls));
         // A bad row's error comes out of the push that brought it, behind the results of the rows before it.

@@ -91,7 +91,7 @@ Inlet& Runtime::open_inlet(std::string_view name, bool is_table) {
   return *feeds.add(std::move(feed)).inlet;
 }
 
-bool Runtime::call(Inlet& inlet, Call call, std::span<const Value> values, bool may_wait) {
+bool Runtime::call(Inlet& inlet, PushCall call, std::span<const Value> values, bool may_wait) {
   enter();
   const Feed& feed = inlet.feed;
   if (inlet.closed) refuse("This producer of \"{}\" is closed.", feed.input->name);
@@ -99,10 +99,10 @@ bool Runtime::call(Inlet& inlet, Call call, std::span<const Value> values, bool 
       stages_.requests.stop.load(std::memory_order_relaxed)) {
     refuse("The engine takes no more for \"{}\" after finish() or stop().", feed.input->name);
   }
-  if (call == Call::watermark) return deliver(inlet, call, values, 1, true);
+  if (call == PushCall::watermark) return deliver(inlet, call, values, 1, true);
 
   const std::size_t width =
-      call == Call::erase ? stages_.plan.tables[feed.index].key_fields.size() : feed.input->given_fields();
+      call == PushCall::erase ? stages_.plan.tables[feed.index].key_fields.size() : feed.input->given_fields();
   for (std::size_t first = 0; first < values.size(); first += width) {
     std::size_t text_bytes = 0;
     for (const Value& value : values.subspan(first, width)) text_bytes += value.raw_text().size();
@@ -111,7 +111,7 @@ bool Runtime::call(Inlet& inlet, Call call, std::span<const Value> values, bool 
              format_size(limits::row_bytes));
     }
   }
-  if (!inlet.has_checked_units && call == Call::row && !values.empty()) {
+  if (!inlet.has_checked_units && call == PushCall::row && !values.empty()) {
     check_time_units(*feed.input, values.first(width));
     inlet.has_checked_units = true;
   }
@@ -127,7 +127,7 @@ void Runtime::close_inlet(Inlet& inlet) {
     const std::scoped_lock lock(mutex_);
     ++producers_[inlet.feed.index].closed;
   }
-  deliver(inlet, Call::close, {}, 0, true);
+  deliver(inlet, PushCall::close, {}, 0, true);
 }
 
 std::int64_t Runtime::watermark_of(Timestamp time) const {

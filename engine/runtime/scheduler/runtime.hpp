@@ -24,7 +24,7 @@ class Runtime {
 
   [[nodiscard]] Inlet& open_inlet(std::string_view name, bool is_table);
   /// `values` is whole rows or keys, or one time in ticks, or nothing. Returns false if it would wait and may not.
-  bool call(Inlet& inlet, Call call, std::span<const Value> values, bool may_wait = true);
+  bool call(Inlet& inlet, PushCall call, std::span<const Value> values, bool may_wait = true);
   void close_inlet(Inlet& inlet);
   /// In ticks.
   [[nodiscard]] std::int64_t watermark_of(Timestamp time) const;
@@ -58,7 +58,8 @@ class Runtime {
   Runtime(const Pipeline& pipeline, Options options, std::size_t shards, const Openers& openers);
 
   virtual void equip(Inlet& inlet) = 0;
-  virtual bool deliver(Inlet& inlet, Call call, std::span<const Value> values, std::size_t width, bool may_wait) = 0;
+  virtual bool deliver(Inlet& inlet, PushCall call, std::span<const Value> values, std::size_t width,
+                       bool may_wait) = 0;
   /// Something has changed that a worker or a waiting caller may care about.
   virtual void wake() noexcept = 0;
   [[nodiscard]] virtual bool is_inside_callback() const noexcept = 0;

@@ -287,7 +287,7 @@ class ShardedRuntime final : public Runtime {
     return most - (inlet.calls_made.get() - inlet.calls_known_processed);
   }
 
-  bool deliver(Inlet& inlet, Call call, std::span<const Value> values, std::size_t width, bool may_wait) override {
+  bool deliver(Inlet& inlet, PushCall call, std::span<const Value> values, std::size_t width, bool may_wait) override {
     if (!inlet.feed.is_table && may_wait) release_files();
     PushRing& ring = *inlet.ring;
     std::atomic<std::uint64_t>& changes = stages_.requests.table_changes;
@@ -316,7 +316,7 @@ class ShardedRuntime final : public Runtime {
         if (ended()) return gave_up();
       }
       inlet.calls_made.add(calls);
-      if (call == Call::row) inlet.rows_pushed.add(calls);
+      if (call == PushCall::row) inlet.rows_pushed.add(calls);
     } while (!values.empty());
     return true;
   }

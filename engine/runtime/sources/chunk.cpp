@@ -43,25 +43,25 @@ Claim Chunk::claim_from(Feed& feed, std::size_t feed_number) {
   return claim;
 }
 
-void Chunk::hold_calls(Feed& feed, Call call) {
+void Chunk::hold_calls(Feed& feed, PushCall call) {
   hold_nothing();
   arrival.feed = &feed;
   has_calls_ = true;
   call_ = call;
 }
 
-void Chunk::hold_values(Feed& feed, Call call, std::span<const Value> values) {
+void Chunk::hold_values(Feed& feed, PushCall call, std::span<const Value> values) {
   hold_nothing();
   arrival.feed = &feed;
-  arrival.ends = call == Call::close;
-  if (call == Call::close || call == Call::watermark) {
+  arrival.ends = call == PushCall::close;
+  if (call == PushCall::close || call == PushCall::watermark) {
     for (const Value& value : values) arrival.watermark = std::max(arrival.watermark, value.raw_bits());
-    arrival.calls = call == Call::close ? 1 : values.size();
+    arrival.calls = call == PushCall::close ? 1 : values.size();
     return;
   }
   RowBatch& batch = batch_of(feed);
-  call == Call::erase ? pushed_->lay_out_keys(plan_->tables[feed.index], values, batch)
-                      : pushed_->lay_out(*feed.input, values, batch);
+  call == PushCall::erase ? pushed_->lay_out_keys(plan_->tables[feed.index], values, batch)
+                          : pushed_->lay_out(*feed.input, values, batch);
   if (completer() != nullptr) completer()->complete(batch);
   arrival.batch = &batch;
   arrival.origin = pushed_.get();

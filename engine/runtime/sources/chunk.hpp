@@ -26,9 +26,9 @@ class Chunk {
   /// Claims the next chunk of a feed that has a reader.
   Claim claim_from(Feed& feed, std::size_t feed_number);
   /// Holds the calls that have been moved to `calls()`.
-  void hold_calls(Feed& feed, Call call);
+  void hold_calls(Feed& feed, PushCall call);
   /// Holds values that stay in place until its turn is over.
-  void hold_values(Feed& feed, Call call, std::span<const Value> values);
+  void hold_values(Feed& feed, PushCall call, std::span<const Value> values);
   void hold_nothing() noexcept {
     arrival = {};
     decoder_ = nullptr;
@@ -54,7 +54,7 @@ class Chunk {
   std::vector<std::unique_ptr<Decoder>> decoders_;
   Decoder* decoder_ = nullptr;
   bool has_calls_ = false;
-  Call call_ = Call::row;
+  PushCall call_ = PushCall::row;
   Bytes calls_{PushRing::batch_bytes};
   std::vector<Value> values_;
   /// The arrival points to it, and chunks are swapped.

@@ -218,7 +218,7 @@ bool Dispatcher::claim_calls(Feed& feed, Chunk& chunk) {
   const std::optional<CallHeader> last = ring->take(chunk.calls(), most_changes, feed.is_table);
   if (!last) return false;
   if (feed.is_table) table_changes_ = last->table_changes;
-  if (last->call == Call::close) feed.end_claimed.set(true);
+  if (last->call == PushCall::close) feed.end_claimed.set(true);
   chunk.hold_calls(feed, last->call);
   return true;
 }
