@@ -18,7 +18,7 @@ void append_in_case(std::string& result, std::string_view text, bool wants_upper
 /// For such a text. Its size is no letter.
 [[nodiscard]] inline Text short_ascii_in_case(const Text& text, bool wants_upper) noexcept {
   constexpr std::uint64_t ones = 0x0101'0101'0101'0101U;
-  const std::uint64_t first = wants_upper ? 'a' : 'A';
+  const std::uint64_t first = wants_upper ? std::uint64_t{'a'} : std::uint64_t{'A'};
   const auto changed = [=](std::uint64_t bytes) {
     const std::uint64_t letters = (bytes + ((0x80 - first) * ones)) & ~(bytes + ((0x80 - first - 26) * ones));
     return bytes ^ ((letters & (0x80 * ones)) >> 2U);

@@ -39,8 +39,8 @@ TEST_CASE("every example writes its expected.csv") {
     for (const std::filesystem::directory_entry& file : std::filesystem::directory_iterator(folder)) {
       const std::string name = file.path().filename();
       if (!name.starts_with("expected-")) continue;
-      std::ifstream written(copy.path(name.substr(name.find('-') + 1)));
-      CHECK(sorted_lines(std::move(written), 0) == sorted_lines(std::ifstream(file.path()), 0));
+      const std::string written = copy.path(name.substr(name.find('-') + 1));
+      CHECK(sorted_lines(std::ifstream(written), 0) == sorted_lines(std::ifstream(file.path()), 0));
     }
     ++examples;
   }

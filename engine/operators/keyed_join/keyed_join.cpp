@@ -81,7 +81,7 @@ bool KeyedJoin::work(Work& budget) {
 
 RowNumbers KeyedJoin::take_keys(const KeyedRows& rows) {
   keys_.size = 0;
-  for (std::uint16_t row = 0; row < rows.size(); ++row) {
+  for (const std::uint16_t row : first_rows(rows.size())) {
     const std::string_view cells = rows.cells(row);
     if (can_match(cells)) {
       matchable_.rows[keys_.size] = row;
