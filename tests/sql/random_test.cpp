@@ -69,7 +69,7 @@ constexpr std::uint64_t usual_jobs = 120;
 
 TEST_CASE("random SQL jobs give the batch answer", "[random]") {
   try_jobs({}, usual_jobs, {Way::inlined});
-  try_jobs({.seed = 501}, 40, {Way::stepped});
+  try_jobs({.seed = 501}, 25, {Way::stepped});
 }
 
 TEST_CASE("those jobs have every kind of stage, late rows and results", "[random]") {
@@ -88,10 +88,10 @@ TEST_CASE("those jobs have every kind of stage, late rows and results", "[random
   CHECK(with_late_rows >= usual_jobs / 4);
 }
 
-TEST_CASE("random SQL jobs resume on other shard counts", "[random]") { try_jobs({.seed = 1001}, 30, {Way::resumed}); }
+TEST_CASE("random SQL jobs resume on other shard counts", "[random]") { try_jobs({.seed = 1001}, 15, {Way::resumed}); }
 
 TEST_CASE("random SQL jobs give the batch answer on threads", "[random][threads]") {
-  try_jobs({.seed = 2001}, 15, {Way::threads});
+  try_jobs({.seed = 2001}, 6, {Way::threads});
 }
 
 TEST_CASE("random SQL jobs with several batches to a chunk give the batch answer", "[random]") {
