@@ -26,14 +26,17 @@ namespace weir {
 ///         .on_row([](const weir::RowView& row) { /* ... */ })
 ///         .build();
 ///
-/// A call that refines an input, a join or an output applies to the one named last. Only `load` and `build` throw
-/// `Error`: every mistake is kept until then. One thread at a time may use a builder.
+/// A call that refines an input, a join or an output applies to the one named last. Only `load`, `sql` and `build`
+/// throw `Error`: every mistake is kept until then. One thread at a time may use a builder.
 class PipelineBuilder {
  public:
   PipelineBuilder() = default;
   explicit PipelineBuilder(PipelineSpec spec);
   /// Starts from a pipeline file, as `load_spec` reads it.
   [[nodiscard]] static PipelineBuilder load(const std::string& path, std::span<const std::string> overrides = {});
+  /// Starts from the text of a SQL job. The program pushes the rows of a table with `'connector' = 'push'`, and takes
+  /// those that are inserted into one with `output(table).on_row(...)`. Paths begin at the working directory.
+  [[nodiscard]] static PipelineBuilder sql(std::string text, std::span<const std::string> overrides = {});
 
   // Inputs. The program pushes their rows, unless one of the `from_` calls follows. The last of those counts.
 

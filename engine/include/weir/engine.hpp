@@ -30,7 +30,8 @@ class Engine {
   ~Engine();
 
   /// A new producer for a source that has no path. Take all of them before the first push, or declare the source's
-  /// `producers`: for one taken later, rows of windows that have already closed are late.
+  /// `producers`: for one taken later, rows of windows that have already closed are late. It first waits until
+  /// the rows of the source's destroyed producers have been taken up.
   [[nodiscard]] Producer producer(std::string_view source);
   /// A new writer for a table that has no path.
   [[nodiscard]] TableWriter table(std::string_view table);

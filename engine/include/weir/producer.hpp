@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <span>
+#include <utility>
 #include <weir/value.hpp>
 
 namespace weir {
@@ -10,18 +12,20 @@ namespace weir {
 class Inlet;
 
 /// One thread's way into a source, with a watermark of its own and, in sharded mode, its own ring.
-/// One thread at a time may use it, except for `acknowledged()`. It must not outlive its engine.
+/// One thread at a time may use it, except for `acknowledged()`. Any thread may destroy it.
 ///
 /// A row is the source's declared fields in order, and is copied before the call returns. An integer may stand for a
 /// float, a decimal, or a timestamp in the source's `epoch_unit`. A row with any other value of the wrong type is
 /// rejected, like a bad line in a file. Once the engine has failed, every call throws its error.
+/// Once the engine is destroyed, every call throws `Error`, but `pushed()` and `acknowledged()` keep their last values.
 class Producer {
  public:
   Producer(Producer&& other) noexcept;
   Producer& operator=(Producer&& other) noexcept;
   Producer(const Producer&) = delete;
   Producer& operator=(const Producer&) = delete;
-  /// Closes it. An error that this meets is thrown by the engine's next call.
+  /// Does not end the input, wait or call back. Its rows still count. A source that is left with no producer keeps its
+  /// time until the next is taken.
   ~Producer();
 
   /// Inline, it never waits and does at most `push_budget` of work. Sharded, it waits at `max_pending`.
@@ -38,7 +42,7 @@ class Producer {
   void advance_time(Timestamp time);
   void advance_time(TimePoint time) { advance_time(Value(time).as_timestamp()); }
 
-  /// No more rows will come from it, so it stops holding windows back. A source ends with its last producer.
+  /// Its input has ended, so it stops holding windows back. If no other producer is open, the source ends for good.
   void close();
 
   /// How many rows it has pushed.
@@ -48,19 +52,20 @@ class Producer {
 
  private:
   friend class Engine;
-  explicit Producer(Inlet& inlet) noexcept : inlet_(&inlet) {}
+  explicit Producer(std::shared_ptr<Inlet> inlet) noexcept : inlet_(std::move(inlet)) {}
 
-  Inlet* inlet_;
+  std::shared_ptr<Inlet> inlet_;
 };
 
 /// One thread's way into a table. A row is joined to the table as it was when the row was pushed.
-/// One thread at a time may use it. It must not outlive its engine.
+/// One thread at a time may use it. Once the engine is destroyed, every call throws `Error`.
 class TableWriter {
  public:
   TableWriter(TableWriter&& other) noexcept;
   TableWriter& operator=(TableWriter&& other) noexcept;
   TableWriter(const TableWriter&) = delete;
   TableWriter& operator=(const TableWriter&) = delete;
+  /// Does not end the table. One that is left with no writer keeps its time.
   ~TableWriter();
 
   /// Adds the row, or replaces the one with its key (and its time, in a timed table).
@@ -73,9 +78,9 @@ class TableWriter {
 
  private:
   friend class Engine;
-  explicit TableWriter(Inlet& inlet) noexcept : inlet_(&inlet) {}
+  explicit TableWriter(std::shared_ptr<Inlet> inlet) noexcept : inlet_(std::move(inlet)) {}
 
-  Inlet* inlet_;
+  std::shared_ptr<Inlet> inlet_;
 };
 
 }  // namespace weir
