@@ -5,6 +5,7 @@
 #include <weir/builder.hpp>
 #include <weir/error.hpp>
 
+#include "frontend/sql/job.hpp"
 #include "plan/place.hpp"
 #include "types/format.hpp"
 
@@ -34,6 +35,10 @@ PipelineBuilder::PipelineBuilder(PipelineSpec spec) : spec_(std::move(spec)) {}
 
 PipelineBuilder PipelineBuilder::load(const std::string& path, std::span<const std::string> overrides) {
   return PipelineBuilder(load_spec(path, overrides));
+}
+
+PipelineBuilder PipelineBuilder::sql(std::string text, std::span<const std::string> overrides) {
+  return PipelineBuilder(sql_spec("sql", std::move(text), overrides));
 }
 
 Pipeline PipelineBuilder::build() const {

@@ -55,6 +55,17 @@ void settle_lookup_tables(const BoundJob& job, PipelineSpec& spec) {
   }
 }
 
+/// Each join has a copy of its table, and a writer fills only one.
+void check_pushed_tables(const BoundJob& job, const Plan& plan) {
+  for (std::size_t index = 0; index < plan.tables.size(); ++index) {
+    const TableUses::Lookup& use = job.binder.uses.lookups[index];
+    if (plan.tables[index].input.origin != Origin::pushed || use.name == use.table->name.text) continue;
+    job.text.refuse(job.binder.lookups[index].written,
+                    "a pushed table that is looked into can be read only once. Declare a second with CREATE TABLE copy "
+                    "LIKE this one, and push the rows into both.");
+  }
+}
+
 void lay_out_table(const BoundLookup& lookup, std::size_t index, Graph& graph, Plan& plan) {
   TablePlan& table = plan.tables[index];
   InputPlan& input = table.input;
@@ -110,6 +121,7 @@ Plan make_sql_plan(PipelineSpec spec) {
   settle_lookup_tables(job, plan.spec);
   plan.streams = plan_inputs(plan);
   check_outside_inputs(plan);
+  check_pushed_tables(job, plan);
   for (std::size_t index = 0; index < plan.tables.size(); ++index)
     plan.tables[index].is_asked_late = job.binder.lookups[index].is_read_late && plan.spec.tables[index].lookup;
   const std::vector<Result> results = take_outputs(job, plan);

@@ -208,7 +208,7 @@ OutputOptions read_output_options(TableOptions& options, SpecKeys& keys) {
       keys.set("path", std::string("/dev/null"), table.name.written);
       output.row_spelling = Spelling::none;
       break;
-    case OutputConnector::push: break;
+    case OutputConnector::push: output.row_spelling = Spelling::none; break;
   }
   const std::string times = options.text("weir.times");
   output.table.keeps_times = output.row_spelling == Spelling::none || (!times.empty() && times != "auto");
