@@ -26,9 +26,13 @@ Engine::Engine(Engine&& other) noexcept = default;
 Engine& Engine::operator=(Engine&& other) noexcept = default;
 Engine::~Engine() = default;
 
-Producer Engine::producer(std::string_view source) { return Producer(entered(runtime_).open_inlet(source, false)); }
+Producer Engine::producer(std::string_view source) {
+  return Producer(entered(runtime_).open_inlet(source, false).shared_from_this());
+}
 
-TableWriter Engine::table(std::string_view table) { return TableWriter(entered(runtime_).open_inlet(table, true)); }
+TableWriter Engine::table(std::string_view table) {
+  return TableWriter(entered(runtime_).open_inlet(table, true).shared_from_this());
+}
 
 bool Engine::poll(TimePoint now, std::size_t budget) {
   return entered(runtime_).poll(now, static_cast<Work>(std::clamp<std::size_t>(budget, 1, unlimited_work / 8)));

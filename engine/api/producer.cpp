@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 #include <weir/error.hpp>
 #include <weir/producer.hpp>
@@ -9,10 +10,24 @@
 namespace weir {
 namespace {
 
-Inlet& alive(Inlet* inlet) {
-  if (inlet == nullptr)
-    throw Error(ErrorKind::usage, "This handle has been moved from. Use the one that it was moved to.");
+Inlet& alive(const std::shared_ptr<Inlet>& inlet) {
+  if (!inlet) throw Error(ErrorKind::usage, "This handle has been moved from. Use the one that it was moved to.");
   return *inlet;
+}
+
+/// Every call of a handle that needs the engine goes through here.
+template <typename Action>
+auto with_engine(const std::shared_ptr<Inlet>& handle, Action action) {
+  Inlet& inlet = alive(handle);
+  const Inlet::Visit visit(inlet);
+  if (!visit)
+    throw Error(ErrorKind::usage, "This handle's engine has been destroyed. Take a new one from a live engine.");
+  return action(inlet);
+}
+
+void drop(const std::shared_ptr<Inlet>& handle) noexcept {
+  if (!handle) return;
+  if (const Inlet::Visit visit(*handle); visit) handle->runtime.drop_inlet(*handle);
 }
 
 [[noreturn]] void refuse_width(const Inlet& inlet, const char* what, std::size_t wanted, std::size_t given) {
@@ -21,15 +36,17 @@ Inlet& alive(Inlet* inlet) {
                           inlet.feed.input->name, wanted, given));
 }
 
-bool push_row(Inlet& inlet, std::span<const Value> row, bool may_wait) {
-  if (row.size() != inlet.feed.input->given_fields())
-    refuse_width(inlet, "A row", inlet.feed.input->given_fields(), row.size());
-  return inlet.runtime.call(inlet, PushCall::row, row, may_wait);
+bool push_row(const std::shared_ptr<Inlet>& handle, std::span<const Value> row, bool may_wait) {
+  return with_engine(handle, [&](Inlet& inlet) {
+    if (row.size() != inlet.feed.input->given_fields())
+      refuse_width(inlet, "A row", inlet.feed.input->given_fields(), row.size());
+    return inlet.runtime.call(inlet, PushCall::row, row, may_wait);
+  });
 }
 
 }  // namespace
 
-Producer::Producer(Producer&& other) noexcept : inlet_(std::exchange(other.inlet_, nullptr)) {}
+Producer::Producer(Producer&& other) noexcept = default;
 
 Producer& Producer::operator=(Producer&& other) noexcept {
   Producer taken(std::move(other));
@@ -37,40 +54,39 @@ Producer& Producer::operator=(Producer&& other) noexcept {
   return *this;
 }
 
-Producer::~Producer() {
-  try {
-    if (inlet_ != nullptr) close();
-  } catch (...) {
-    // The engine keeps its error for its next call.
-  }
-}
+Producer::~Producer() { drop(inlet_); }
 
-void Producer::push(std::span<const Value> row) { push_row(alive(inlet_), row, true); }
+void Producer::push(std::span<const Value> row) { push_row(inlet_, row, true); }
 
-bool Producer::try_push(std::span<const Value> row) { return push_row(alive(inlet_), row, false); }
+bool Producer::try_push(std::span<const Value> row) { return push_row(inlet_, row, false); }
 
 void Producer::push_batch(std::span<const Value> rows) {
-  Inlet& inlet = alive(inlet_);
-  const std::size_t width = inlet.feed.input->given_fields();
-  if (rows.size() % width != 0) refuse_width(inlet, "Each row", width, rows.size());
-  inlet.runtime.call(inlet, PushCall::row, rows);
+  with_engine(inlet_, [&](Inlet& inlet) {
+    const std::size_t width = inlet.feed.input->given_fields();
+    if (rows.size() % width != 0) refuse_width(inlet, "Each row", width, rows.size());
+    inlet.runtime.call(inlet, PushCall::row, rows);
+  });
 }
 
 void Producer::advance_time(Timestamp time) {
-  Inlet& inlet = alive(inlet_);
-  const Value watermark = inlet.runtime.watermark_of(time);
-  inlet.runtime.call(inlet, PushCall::watermark, {&watermark, 1});
+  with_engine(inlet_, [&](Inlet& inlet) {
+    const Value watermark = inlet.runtime.watermark_of(time);
+    inlet.runtime.call(inlet, PushCall::watermark, {&watermark, 1});
+  });
 }
 
-void Producer::close() { alive(inlet_).runtime.close_inlet(*inlet_); }
+void Producer::close() {
+  with_engine(inlet_, [](Inlet& inlet) { inlet.runtime.close_inlet(inlet); });
+}
 
-std::uint64_t Producer::pushed() const noexcept { return inlet_ != nullptr ? inlet_->rows_pushed.get() : 0; }
+std::uint64_t Producer::pushed() const noexcept { return inlet_ ? inlet_->rows_pushed.get() - inlet_->rows_before : 0; }
 
 std::uint64_t Producer::acknowledged() const noexcept {
-  return inlet_ != nullptr ? inlet_->rows_acknowledged.load(std::memory_order_acquire) : 0;
+  if (!inlet_) return 0;
+  return std::max(inlet_->rows_acknowledged.load(std::memory_order_acquire), inlet_->rows_before) - inlet_->rows_before;
 }
 
-TableWriter::TableWriter(TableWriter&& other) noexcept : inlet_(std::exchange(other.inlet_, nullptr)) {}
+TableWriter::TableWriter(TableWriter&& other) noexcept = default;
 
 TableWriter& TableWriter::operator=(TableWriter&& other) noexcept {
   TableWriter taken(std::move(other));
@@ -78,17 +94,16 @@ TableWriter& TableWriter::operator=(TableWriter&& other) noexcept {
   return *this;
 }
 
-TableWriter::~TableWriter() {
-  if (inlet_ != nullptr) inlet_->in_use = false;
-}
+TableWriter::~TableWriter() { drop(inlet_); }
 
-void TableWriter::upsert(std::span<const Value> row) { push_row(alive(inlet_), row, true); }
+void TableWriter::upsert(std::span<const Value> row) { push_row(inlet_, row, true); }
 
 void TableWriter::erase(std::span<const Value> key) {
-  Inlet& inlet = alive(inlet_);
-  const std::size_t width = inlet.runtime.stages().plan.tables[inlet.feed.index].key_fields.size();
-  if (key.size() != width) refuse_width(inlet, "A key", width, key.size());
-  inlet.runtime.call(inlet, PushCall::erase, key);
+  with_engine(inlet_, [&](Inlet& inlet) {
+    const std::size_t width = inlet.runtime.stages().plan.tables[inlet.feed.index].key_fields.size();
+    if (key.size() != width) refuse_width(inlet, "A key", width, key.size());
+    inlet.runtime.call(inlet, PushCall::erase, key);
+  });
 }
 
 }  // namespace weir

@@ -31,7 +31,7 @@ TEST_CASE("stop delivers the closed windows and leaves the open ones", "[threads
   CHECK(events.acknowledged() == 1);
 }
 
-TEST_CASE("an engine ends by itself with its last producer, or with its files", "[threads]") {
+TEST_CASE("an engine ends by itself when its last producer is closed, or with its files", "[threads]") {
   IN_BOTH_MODES();
   const Scratch scratch;
   Results results;
@@ -42,7 +42,9 @@ TEST_CASE("an engine ends by itself with its last producer, or with its files", 
   if (from_file) {
     CHECK(error_of([&] { return engine.producer("events"); }) == ErrorKind::usage);
   } else {
-    engine.producer("events").push({"k", 1, 1000});
+    Producer events = engine.producer("events");
+    events.push({"k", 1, 1000});
+    events.close();
   }
   CHECK(engine.wait_for(1min));
   CHECK(results.take() == Lines{"0,10000,1,1"});
@@ -88,7 +90,7 @@ TEST_CASE("engines and producers can be moved, and an unfinished engine dropped"
   engine = start(totals(kept.callback()), {.mode = mode});
   Producer events = engine.producer("events");
   events.push({"k", 1, 1000});
-  // The producer that is replaced is closed, and holds no window back.
+  // The producer that is replaced holds no window back.
   events = engine.producer("events");
   Producer moved = std::move(events);
   moved.push({"k", 2, 10'000});

@@ -60,7 +60,8 @@ void Tracer::trace(const Arrival& arrival, JudgedRows& judged, std::size_t shard
       std::string fate = erases ? "is erased" : fate_of(feed, verdict, judged.times[first + row]);
       evaluator_.begin(frame, {&row, 1});
       if (verdict == Verdict::accepted && !feed.is_table) fate += way_of(plan_.streams[feed.index], shards);
-      const std::uint64_t line = arrival.batch->first_line + arrival.batch->lines[first + row];
+      const std::uint64_t line =
+          arrival.batch->first_line - arrival.feed->lines_before + arrival.batch->lines[first + row];
       add_note(records, RecordKind::note,
                fmt::format("trace {}: {}:{}: {}.", key_, feed.place_of(*arrival.batch), line, fate));
     }

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <thread>
 
 #include "runtime/push/push_ring.hpp"
 #include "state/counter.hpp"
@@ -12,15 +13,41 @@ namespace weir {
 class Runtime;
 struct Feed;
 
-/// What stands behind a `Producer` or a `TableWriter`.
-class Inlet {
+/// What stands behind a `Producer` or a `TableWriter`, and then behind the next one of its input. Its counts run on
+/// from one to the next. The handle shares it with the engine, and so may outlive that.
+class Inlet : public std::enable_shared_from_this<Inlet> {
  public:
+  /// While one lives that is true, the engine is not destroyed.
+  class Visit {
+   public:
+    explicit Visit(Inlet& inlet) noexcept
+        : visits_(inlet.visits_), has_engine_((visits_.fetch_add(1, std::memory_order_acquire) & no_engine) == 0) {}
+    Visit(const Visit&) = delete;
+    Visit& operator=(const Visit&) = delete;
+    ~Visit() { visits_.fetch_sub(1, std::memory_order_release); }
+
+    explicit operator bool() const noexcept { return has_engine_; }
+
+   private:
+    std::atomic<std::uint32_t>& visits_;
+    bool has_engine_;
+  };
+
   Inlet(Runtime& its_runtime, Feed& its_feed) noexcept : runtime(its_runtime), feed(its_feed) {}
 
+  /// Turns later visits away, and waits for those that are under way.
+  void disconnect() noexcept {
+    visits_.fetch_or(no_engine);
+    while (visits_.load(std::memory_order_acquire) != no_engine) std::this_thread::yield();
+  }
+
+  // A handle may use these three only during a visit.
   Runtime& runtime;
   Feed& feed;
   /// In sharded mode.
   std::unique_ptr<PushRing> ring;
+  /// Its handle has been destroyed.
+  std::atomic<bool> is_dropped{false};
 
   // The caller's side.
   alignas(cache_line) Counter rows_pushed;
@@ -28,14 +55,21 @@ class Inlet {
   Counter calls_made;
   /// A copy of `calls_processed`, read again only when it says that too much is pending.
   std::uint64_t calls_known_processed = 0;
+  /// Those of earlier handles.
+  std::uint64_t rows_before = 0;
   bool closed = false;
+  /// It was the last one open when it was closed.
+  bool ends_source = false;
   bool has_checked_units = false;
-  /// A table's inlet is used again when its writer has gone.
-  std::atomic<bool> in_use{true};
 
   // The merger's side.
   alignas(cache_line) std::atomic<std::uint64_t> calls_processed{0};
   std::atomic<std::uint64_t> rows_acknowledged{0};
+
+ private:
+  static constexpr std::uint32_t no_engine = 1U << 31U;
+
+  alignas(cache_line) std::atomic<std::uint32_t> visits_{0};
 };
 
 /// News for a caller that is true once a turn's results have been delivered. With no inlet, `calls` is a flush's

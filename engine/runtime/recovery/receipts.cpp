@@ -10,7 +10,8 @@ namespace weir {
 
 std::optional<std::uint64_t> Receipts::first_waiting_line(const Feed& feed) const noexcept {
   if (feed.is_table || waiting_.empty()) return std::nullopt;
-  const std::optional<std::int64_t> arrival = waiting_.first_arrival(feed.index, feed.arrival(0));
+  const std::optional<std::int64_t> arrival =
+      waiting_.first_arrival(feed.index, feed.arrival(feed.inlet ? feed.lines_before + 1 : 0));
   if (!arrival || *arrival > feed.last_arrival()) return std::nullopt;
   return Feed::line_of(*arrival);
 }

@@ -22,6 +22,8 @@ class InlineRuntime final : public Runtime {
     workspace_.packer.fill(parcel_);
   }
 
+  ~InlineRuntime() override { disconnect_inlets(); }
+
   bool poll(TimePoint now, Work budget) override {
     guarded([&] {
       now_ = std::max(now_, now);
@@ -98,6 +100,12 @@ class InlineRuntime final : public Runtime {
   static constexpr Duration pipe_interval = std::chrono::milliseconds(1);
 
   void equip(Inlet& /*inlet*/) override {}
+  void note_departure() noexcept override { ++stages_.requests.turns; }
+  void await_vacancy(const Feed& /*feed*/) override {
+    // The handle's destructor may still be under way on another thread.
+    stages_.intake.feeds().note_change();
+    advance_time(start_of_time);
+  }
   void wake() noexcept override { stages_.wake_workers(); }
   [[nodiscard]] bool is_inside_callback() const noexcept override { return busy_; }
 
@@ -110,7 +118,7 @@ class InlineRuntime final : public Runtime {
   [[nodiscard]] bool has_backlog() const noexcept { return is_behind_ || has_results() || merger_.has_work(); }
   [[nodiscard]] bool has_more_now() const noexcept {
     return !ended() && (has_backlog() || stages_.intake.next_turn() <= now_ || stages_.dispatcher.has_file_to_read() ||
-                        stages_.requests.stop);
+                        stages_.dispatcher.has_request() || stages_.requests.stop);
   }
 
   bool deliver(Inlet& inlet, PushCall call, std::span<const Value> values, std::size_t width,

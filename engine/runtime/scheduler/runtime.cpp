@@ -48,9 +48,16 @@ std::size_t find_pushed(const Inputs& inputs, std::string_view name, const char*
 
 Runtime::Runtime(const Pipeline& pipeline, Options options, std::size_t shards, const Openers& openers)
     : stages_(pipeline, std::move(options), shards, openers),
-      producers_(stages_.plan.streams.size()),
+      producers_(stages_.plan.streams.size() + stages_.plan.tables.size()),
       warning_bytes_(std::max(stages_.plan.spec.engine.memory_limit.value_or(~std::size_t{0}) / 5 * 4,
                               static_cast<std::size_t>(stages_.ledger.bytes().now()))) {}
+
+Runtime::~Runtime() {
+  // A handle may keep its inlet for long.
+  for (const auto& feed : stages_.intake.feeds().all()) {
+    if (feed->inlet) feed->inlet->ring.reset();
+  }
+}
 
 void Runtime::enter() const {
   if (is_inside_callback()) refuse("A callback may call only stats(), stop() and acknowledged() on its own engine.");
@@ -62,33 +69,68 @@ Inlet& Runtime::open_inlet(std::string_view name, bool is_table) {
   const Plan& plan = stages_.plan;
   const std::size_t index =
       is_table ? find_pushed(plan.tables, name, "table") : find_pushed(plan.streams, name, "source");
-  const std::scoped_lock lock(mutex_);
-  Feeds& feeds = stages_.intake.feeds();
-  auto feed = std::make_unique<Feed>();
-  feed->input = is_table ? &plan.tables[index].input : &plan.streams[index].input;
-  if (is_table) {
-    for (const auto& other : feeds.all()) {
-      if (other->input == feed->input && !other->inlet->in_use.exchange(true)) return *other->inlet;
-    }
-  } else {
-    const auto [taken, closed] = producers_[index];
-    if (stages_.requests.finish ||
-        (closed == taken && taken >= plan.spec.sources[plan.streams[index].source].producers)) {
-      refuse("The source \"{}\" has ended with its last producer. Keep a producer for as long as rows may come.", name);
-    }
-    feed->partition = taken;
+  const InputPlan& input = is_table ? plan.tables[index].input : plan.streams[index].input;
+  Producers& producers = producers_[(is_table ? plan.streams.size() : 0) + index];
+  const std::scoped_lock lock(producers.mutex);
+  if (!is_table && stages_.requests.finish) refuse("The engine takes no more for \"{}\" after finish().", name);
+  if (producers.has_ended) {
+    refuse(
+        "The source \"{}\" has ended with the close() of its last producer. While more rows may come, destroy a "
+        "producer without closing it.",
+        name);
   }
-  if (inlets_++ >= limits::producers)
-    refuse("An engine takes at most {} producers. Keep one for each thread.", limits::producers);
+  Inlet& inlet = *free_feed(input, is_table, index).inlet;
+  ++producers.taken;
+  return inlet;
+}
+
+Feed& Runtime::free_feed(const InputPlan& input, bool is_table, std::size_t index) {
+  Feeds& feeds = stages_.intake.feeds();
+  std::size_t count = 0;
+  for (const auto& feed : feeds.all()) {
+    if (feed->input != &input) continue;
+    ++count;
+    Inlet& inlet = *feed->inlet;
+    if (!inlet.is_dropped) continue;
+    // A table's next writer simply goes on where this one stopped.
+    if (!is_table && !feed->is_vacant) await_vacancy(*feed);
+    equip(inlet);
+    inlet.rows_before = inlet.rows_pushed.get();
+    inlet.closed = inlet.has_checked_units = false;
+    inlet.is_dropped = false;
+    if (!is_table) feed->end_claimed.set(false);
+    feed->is_vacant = false;
+    feeds.note_change();
+    return *feed;
+  }
+  if (count >= limits::producers) {
+    refuse("\"{}\" has {} {}, which is the limit. Destroy those that are done with, closed or not.", input.name, count,
+           is_table ? "writers" : "producers");
+  }
+  auto feed = std::make_unique<Feed>();
+  feed->input = &input;
   feed->is_table = is_table;
   feed->index = index;
+  feed->partition = is_table ? 0 : count;
   feed->is_live = true;
   if (!is_table) feed->dedup_store = stages_.dedup_stores[index].get();
-  feed->place = feed->partition == 0 ? feed->input->name : fmt::format("{} (producer {})", name, feed->partition + 1);
-  feed->inlet = std::make_unique<Inlet>(*this, *feed);
+  feed->place = feed->partition == 0 ? input.name : fmt::format("{} (producer {})", input.name, count + 1);
+  feed->inlet = std::make_shared<Inlet>(*this, *feed);
   equip(*feed->inlet);
-  if (!is_table) ++producers_[index].taken;
-  return *feeds.add(std::move(feed)).inlet;
+  const std::scoped_lock lock(mutex_);
+  return feeds.add(std::move(feed));
+}
+
+void Runtime::drop_inlet(Inlet& inlet) noexcept {
+  inlet.is_dropped = true;
+  stages_.intake.feeds().note_change();
+  note_departure();
+}
+
+void Runtime::disconnect_inlets() noexcept {
+  for (const auto& feed : stages_.intake.feeds().all()) {
+    if (feed->inlet) feed->inlet->disconnect();
+  }
 }
 
 bool Runtime::call(Inlet& inlet, PushCall call, std::span<const Value> values, bool may_wait) {
@@ -121,12 +163,19 @@ bool Runtime::call(Inlet& inlet, PushCall call, std::span<const Value> values, b
 void Runtime::close_inlet(Inlet& inlet) {
   if (inlet.closed) return;
   enter();
-  inlet.closed = true;
-  if (stages_.requests.finish || stages_.requests.stop) return;
   {
-    const std::scoped_lock lock(mutex_);
-    ++producers_[inlet.feed.index].closed;
+    const Feed& own = inlet.feed;
+    Producers& producers = producers_[own.index];
+    const std::scoped_lock lock(producers.mutex);
+    inlet.closed = true;
+    const auto is_open = [&](const std::unique_ptr<Feed>& feed) {
+      return feed->input == own.input && !feed->inlet->is_dropped && !feed->inlet->closed;
+    };
+    const std::size_t declared = stages_.plan.spec.sources[stages_.plan.streams[own.index].source].producers;
+    inlet.ends_source = producers.has_ended =
+        producers.taken >= declared && std::ranges::none_of(stages_.intake.feeds().all(), is_open);
   }
+  if (stages_.requests.finish || stages_.requests.stop) return;
   deliver(inlet, PushCall::close, {}, 0, true);
 }
 

@@ -20,12 +20,14 @@ class Runtime {
  public:
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
-  virtual ~Runtime() = default;
+  virtual ~Runtime();
 
   [[nodiscard]] Inlet& open_inlet(std::string_view name, bool is_table);
   /// `values` is whole rows or keys, or one time in ticks, or nothing. Returns false if it would wait and may not.
   bool call(Inlet& inlet, PushCall call, std::span<const Value> values, bool may_wait = true);
   void close_inlet(Inlet& inlet);
+  /// Its handle is being destroyed, on any thread and perhaps inside a callback. The program's next call acts on it.
+  void drop_inlet(Inlet& inlet) noexcept;
   /// In ticks.
   [[nodiscard]] std::int64_t watermark_of(Timestamp time) const;
 
@@ -57,13 +59,20 @@ class Runtime {
  protected:
   Runtime(const Pipeline& pipeline, Options options, std::size_t shards, const Openers& openers);
 
+  /// For each handle that it gets, before a worker can see it.
   virtual void equip(Inlet& inlet) = 0;
+  /// Has a turn taken by the next `flush`, `poll` or `wait_for`, and no sooner.
+  virtual void note_departure() noexcept = 0;
+  /// Returns when a turn has vacated this feed of a destroyed producer, or the engine has ended.
+  virtual void await_vacancy(const Feed& feed) = 0;
   virtual bool deliver(Inlet& inlet, PushCall call, std::span<const Value> values, std::size_t width,
                        bool may_wait) = 0;
   /// Something has changed that a worker or a waiting caller may care about.
   virtual void wake() noexcept = 0;
   [[nodiscard]] virtual bool is_inside_callback() const noexcept = 0;
 
+  /// At the start of destruction: waits for the handles' calls that are under way, and makes later ones fail.
+  void disconnect_inlets() noexcept;
   /// Call it from a catch block. The first error is the one that callers get.
   void fail() noexcept;
   /// On the merger's thread, between steps: gives up if rows are still fanning out a moment after a stop.
@@ -80,8 +89,10 @@ class Runtime {
 
  private:
   struct Producers {
+    /// For taking and closing this input's handles. Only callers take it.
+    std::mutex mutex;
     std::size_t taken = 0;
-    std::size_t closed = 0;
+    bool has_ended = false;
   };
 
   /// What all shards have done.
@@ -91,13 +102,14 @@ class Runtime {
     std::uint64_t work = 0;
   };
 
+  /// The first feed of this input whose handle is gone, or else a new one.
+  Feed& free_feed(const InputPlan& input, bool is_table, std::size_t index);
   void cut_fan_out_short() noexcept;
 
-  /// Only callers take it.
+  /// For adding a feed. Only callers take it.
   std::mutex mutex_;
-  /// By stream.
+  /// The streams, then the tables.
   std::vector<Producers> producers_;
-  std::size_t inlets_ = 0;
   std::exception_ptr error_;
   std::size_t warning_bytes_;
   std::atomic<bool> warned_{false};

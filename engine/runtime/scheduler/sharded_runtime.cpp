@@ -44,6 +44,7 @@ class ShardedRuntime final : public Runtime {
     abandoned_ = stages_.requests.give_up = true;
     wake();
     wake_merger();
+    disconnect_inlets();
     for (std::thread& thread : threads_) thread.join();
     stages_.log.stop();
   }
@@ -68,8 +69,7 @@ class ShardedRuntime final : public Runtime {
 
   bool poll(TimePoint /*now*/, Work /*budget*/) override {
     release_files();
-    ++stages_.requests.turns;
-    wake();
+    ask_for_turn();
     return false;
   }
 
@@ -99,6 +99,7 @@ class ShardedRuntime final : public Runtime {
 
   bool wait_for(Duration timeout) override {
     release_files();
+    if (has_departures_.exchange(false)) ask_for_turn();
     wait_for_end(timeout);
     return ended();
   }
@@ -230,14 +231,30 @@ class ShardedRuntime final : public Runtime {
            std::ranges::any_of(thread_ids_, [self](const auto& id) { return id.get() == self; });
   }
 
+  void ask_for_turn() noexcept {
+    ++stages_.requests.turns;
+    wake();
+  }
+
+  void note_departure() noexcept override { has_departures_ = true; }
+
+  void await_vacancy(const Feed& feed) override {
+    // The handle's destructor may still be under way on another thread.
+    stages_.intake.feeds().note_change();
+    ask_for_turn();
+    wait_until([&] { return feed.is_vacant.load(); });
+  }
+
+  [[nodiscard]] bool is_over() const noexcept { return ended() || abandoned_; }
+
   /// Returns whether `is_ready` came true, and throws if the engine has failed. It also ends with the engine.
   template <typename IsReady>
   bool wait_until(IsReady is_ready) {
     // Most waits are over sooner than a thread could fall asleep.
     for (int round = 0; round < 64 && !is_ready() && !ended(); ++round) relax();
-    while (!is_ready() && !ended()) {
+    while (!is_ready() && !is_over()) {
       const std::uint32_t ticket = callers_.prepare();
-      if (!is_ready() && !ended()) callers_.wait(ticket, 1h);
+      if (!is_ready() && !is_over()) callers_.wait(ticket, 1h);
     }
     rethrow();
     return is_ready();
@@ -270,7 +287,23 @@ class ShardedRuntime final : public Runtime {
     }
   }
 
+  /// Gives back what a burst of producers has left, but for a few rings that save the next ones their making.
+  void free_spare_rings(const InputPlan& input) {
+    constexpr std::size_t spare_rings = 4;
+    std::size_t found = 0;
+    for (const auto& feed : stages_.intake.feeds().all()) {
+      if (feed->input != &input || !feed->is_vacant || !feed->inlet->ring || ++found <= spare_rings) continue;
+      // A claim that began before it was vacant may still look into the ring.
+      while (links_.claiming.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+      links_.claiming.store(false, std::memory_order_release);
+      wake();
+      feed->inlet->ring.reset();
+    }
+  }
+
   void equip(Inlet& inlet) override {
+    free_spare_rings(*inlet.feed.input);
+    if (inlet.ring) return;
     constexpr std::size_t assumed_text_bytes = 16;
     const std::size_t row_bytes =
         sizeof(CallHeader) + (inlet.feed.input->fields.size() * (sizeof(Value) + assumed_text_bytes));
@@ -313,7 +346,7 @@ class ShardedRuntime final : public Runtime {
       // A worker that takes a part of one long row has no news to wake the caller with, so this looks again by itself.
       for (bool sent = is_sent(); !sent; sent = is_sent()) {
         wait_for_end(50us);
-        if (ended()) return gave_up();
+        if (is_over()) return gave_up();
       }
       inlet.calls_made.add(calls);
       if (call == PushCall::row) inlet.rows_pushed.add(calls);
@@ -323,6 +356,7 @@ class ShardedRuntime final : public Runtime {
 
   /// The engine has ended while a call was waiting. That loses nothing if it ended by itself: all streams had ended.
   [[nodiscard]] bool gave_up() const {
+    if (abandoned_) throw Error(ErrorKind::usage, "The engine was destroyed while a push was waiting.");
     if (stages_.requests.stop) throw Error(ErrorKind::usage, "The engine was stopped while a push was waiting.");
     return true;
   }
@@ -338,6 +372,7 @@ class ShardedRuntime final : public Runtime {
   /// Some thread of the engine has no core of its own, so an idle worker offers it one.
   bool yields_ = false;
   std::atomic<bool> abandoned_{false};
+  std::atomic<bool> has_departures_{false};
   EventCount callers_;
   EventCount end_;
 };

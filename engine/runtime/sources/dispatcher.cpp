@@ -15,6 +15,11 @@ bool is_piped(const std::unique_ptr<Feed>& feed) noexcept { return feed->is_pipe
 /// Its thread wakes the workers when it has caught up.
 bool is_piped_and_behind(const std::unique_ptr<Feed>& feed) { return is_piped(feed) && !feed->reader->is_caught_up(); }
 
+std::optional<CallHeader> next_call(const Feed& feed) {
+  PushRing* ring = feed.ring();
+  return ring != nullptr ? ring->peek() : std::nullopt;
+}
+
 HandoverStep step_for(Membership::Change change) noexcept {
   switch (change) {
     case Membership::Change::assigned: return HandoverStep::assign;
@@ -95,9 +100,9 @@ bool Dispatcher::claim_input(Chunk& chunk) {
 
   chunk.hold_nothing();
   for (const auto& feed : intake_.feeds().all()) {
-    if (!feed->inlet || feed->end_claimed.get()) continue;
+    if (!feed->inlet || feed->is_vacant || feed->end_claimed.get()) continue;
     if (feed->awaits_store()) return false;
-    if (feed->inlet->ring && feed->inlet->ring->peek()) return false;
+    if (next_call(*feed)) return false;
     feed->end_claimed.set(true);
     chunk.arrival.feed = feed.get();
     chunk.arrival.ends = true;
@@ -171,7 +176,7 @@ bool Dispatcher::claim_live(Chunk& chunk, Streams streams) {
     if (!feed.is_table && !is_wanted) continue;
     if (minds_tables && !feed.is_table) {
       // In this order: a version that was written before these rows is by now in its pipe or further on.
-      if (feed.reader ? !feed.reader->may_have_chunk() : !feed.inlet->ring || !feed.inlet->ring->peek()) continue;
+      if (feed.reader ? !feed.reader->may_have_chunk() : !next_call(feed)) continue;
       if (std::ranges::any_of(tables, is_piped_and_behind)) return false;
     }
     if (!(feed.reader ? claim_pipe(next_live_, chunk) : claim_calls(feed, chunk))) continue;
@@ -211,7 +216,7 @@ bool Dispatcher::claim_pipe(std::size_t feed, Chunk& chunk) {
 /// Rows and table changes come by different rings. Each call says how many changes it came after, so that they are
 /// taken in the order in which they were made.
 bool Dispatcher::claim_calls(Feed& feed, Chunk& chunk) {
-  PushRing* ring = feed.inlet->ring.get();
+  PushRing* ring = feed.ring();
   const std::optional<CallHeader> next = ring != nullptr ? ring->peek() : std::nullopt;
   if (!next || next->table_changes > table_changes_ + (feed.is_table ? 1 : 0)) return false;
   const std::uint64_t most_changes = feed.is_table ? changes_before_next_row() : table_changes_;
@@ -230,8 +235,7 @@ std::uint64_t Dispatcher::changes_before_next_row() {
     if (feed->is_table || !feed->inlet) continue;
     // Rows that wait for a dedup store have not met the table yet.
     if (feed->awaits_store()) return table_changes_;
-    if (const std::optional<CallHeader> next = feed->inlet->ring->peek())
-      changes = std::min(changes, next->table_changes);
+    if (const std::optional<CallHeader> next = next_call(*feed)) changes = std::min(changes, next->table_changes);
   }
   return changes;
 }

@@ -25,6 +25,8 @@ class Dispatcher {
     const std::unique_ptr<Feed>* file = choose_file();
     return file != nullptr && !is_blocked(**file);
   }
+  /// Whether a turn has been asked for.
+  [[nodiscard]] bool has_request() const noexcept { return requests_.turns != turns_granted_; }
 
  private:
   enum class Streams : std::uint8_t { none, replaying, active };

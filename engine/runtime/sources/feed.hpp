@@ -45,7 +45,7 @@ struct Feed : RowRun {
   std::size_t partition = 0;
   /// One of these two is set.
   std::unique_ptr<Reader> reader;
-  std::unique_ptr<Inlet> inlet;
+  std::shared_ptr<Inlet> inlet;
   bool is_live = false;
   bool is_file_set = false;
   /// The second pass over a timed table's files, which is read only as far as the streams have come.
@@ -57,6 +57,8 @@ struct Feed : RowRun {
 
   /// For whoever holds the claim. A producer reads the members above for each row.
   alignas(2 * cache_line) Published<bool> end_claimed;
+  /// Of a pushed source: it waits for its next producer. A turn sets it, and the caller who takes that one clears it.
+  std::atomic<bool> is_vacant{false};
 
   // Whoever has the turn writes the rest.
   /// By dedup key: the time of the last accepted row.
@@ -64,8 +66,12 @@ struct Feed : RowRun {
   /// The highest time of a row that was not rejected, jumps included.
   std::int64_t latest = start_of_time;
   bool ended = false;
-  /// Of an inlet.
+  // Of an inlet.
   std::uint64_t rows_taken = 0;
+  std::uint64_t calls_taken = 0;
+  /// The rows of its earlier producers. Lines run on, so that no two rows have one `arrival`.
+  std::uint64_t lines_before = 0;
+
   std::optional<TimePoint> last_heard;
   Acknowledger* acknowledger = nullptr;
   bool is_restored = false;
@@ -82,6 +88,26 @@ struct Feed : RowRun {
   /// Of a paced table: some rows wait for it.
   Published<bool> is_awaited;
   Published<Activity> activity;
+
+  /// For whoever has the turn: its handle has been destroyed, and all its calls have had their turns.
+  [[nodiscard]] bool is_spent() const noexcept {
+    return inlet && inlet->is_dropped && calls_taken >= inlet->calls_made.get();
+  }
+  /// For whoever holds the claim. Null if no call can come by a ring.
+  [[nodiscard]] PushRing* ring() const noexcept { return inlet && !is_vacant ? inlet->ring.get() : nullptr; }
+  /// In the turn that finds it spent: leaves nothing of its producer for the next.
+  void vacate() noexcept {
+    gate = {};
+    watermark.set(start_of_time);
+    asked_to.set(start_of_time);
+    seen.reset();
+    latest = start_of_time;
+    ended = false;
+    lines_before = rows_taken;
+    last_heard.reset();
+    activity.set(Activity::absent);
+    is_vacant = true;
+  }
 
   [[nodiscard]] bool is_live_stream() const noexcept { return is_live && !is_table; }
   [[nodiscard]] bool is_pipe() const noexcept {
@@ -130,12 +156,18 @@ class Feeds {
     const std::size_t size = all().size();
     feeds_[size] = std::move(feed);
     size_.store(size + 1, std::memory_order_release);
+    note_change();
     return *feeds_[size];
   }
+
+  /// Any thread, after a handle has been taken or destroyed.
+  void note_change() noexcept { ++changes_; }
+  [[nodiscard]] std::uint64_t changes() const noexcept { return changes_.load(std::memory_order_acquire); }
 
  private:
   std::vector<std::unique_ptr<Feed>> feeds_;
   std::atomic<std::size_t> size_{0};
+  std::atomic<std::uint64_t> changes_{0};
 };
 
 /// What one turn takes in. With no feed, it only looks at the clock and at what is waiting.

@@ -23,7 +23,7 @@ Intake::Intake(const Plan& plan, const Timeline& timeline, const Options& option
       log_(log),
       pool_(ledger),
       gate_(plan, timeline, pool_, log),
-      feeds_(plan.streams.size() + (2 * plan.tables.size()) + limits::producers + limits::partitions),
+      feeds_(((plan.streams.size() + plan.tables.size()) * limits::producers) + limits::partitions),
       table_store_(plan, timeline, pool_),
       table_joiner_(plan, table_store_, waiting_account_),
       watermarks_(plan, timeline, options.clock()),
@@ -123,6 +123,7 @@ bool Intake::take_rows(Chunk& chunk, Workspace& workspace) {
     moves_nothing = take_stream_rows(arrival, workspace);
   }
   if (feed.dedup_store != nullptr) dedup_waits_.release(arrival);
+  feed.calls_taken += arrival.calls;
   if (arrival.calls != 0 && !error_) receipts_.of(feed).note_calls(arrival.calls);
   return moves_nothing;
 }
@@ -212,7 +213,7 @@ void Intake::let_waiting_rows_through(Workspace& workspace, Work& budget) {
 /// A row that is pushed alone has a turn to itself. Most such turns need not look at any other feed.
 bool Intake::can_stand_still(const Arrival& arrival) const noexcept {
   return arrival.feed->inlet && !error_ && !needs_clock() && !windows_.numbers_rows() && !sampler_ &&
-         !receipts_.awaits_flush() && watermarks_.has_seen(feeds_);
+         !receipts_.awaits_flush() && !departures_.has_news(feeds_);
 }
 
 void Intake::note_end(const Arrival& arrival) {
@@ -223,9 +224,19 @@ void Intake::note_end(const Arrival& arrival) {
   if (feed->is_table && feed->ended && !error_) error_ = table_joiner_.end_feed(*feed, feeds_);
 }
 
+void Intake::vacate_spent_feeds() {
+  const std::vector<Feed*>& spent = departures_.find(feeds_);
+  watermarks_.note_departures(spent, now_);
+  for (Feed* feed : spent) {
+    if (feed->acknowledger != nullptr) feed->acknowledger->start_at({feed->rows_taken + 1});
+    feed->vacate();
+  }
+}
+
 bool Intake::advance(const Arrival& arrival, Workspace& workspace, Work& budget) {
   note_end(arrival);
   watermarks_.note(arrival, now_);
+  vacate_spent_feeds();
   const TimePoint table_turns_idle = table_joiner_.catch_up(watermarks_, feeds_, now_);
   let_waiting_rows_through(workspace, budget);
   table_joiner_.finish_turn();

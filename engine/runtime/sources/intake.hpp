@@ -14,6 +14,7 @@
 #include "runtime/recovery/partitioning_check.hpp"
 #include "runtime/recovery/receipts.hpp"
 #include "runtime/sources/chunk.hpp"
+#include "runtime/sources/departures.hpp"
 #include "runtime/sources/gate/dedup_waits.hpp"
 #include "runtime/sources/gate/gate.hpp"
 #include "runtime/sources/requests.hpp"
@@ -109,6 +110,7 @@ class Intake {
   // Its frontier.
   [[nodiscard]] bool can_stand_still(const Arrival& arrival) const noexcept;
   void note_end(const Arrival& arrival);
+  void vacate_spent_feeds();
   /// Returns whether no more is due.
   bool advance(const Arrival& arrival, Workspace& workspace, Work& budget);
   void plan_next_turn(const Watermarks::Reading& reading, bool is_behind);
@@ -132,6 +134,7 @@ class Intake {
   DedupWaits dedup_waits_;
   TableStore table_store_;
   TableJoiner table_joiner_;
+  Departures departures_;
   Watermarks watermarks_;
   WindowTracker windows_;
   Receipts receipts_;

@@ -40,7 +40,7 @@ Watermarks::Watermarks(const Plan& plan, const Timeline& timeline, TimePoint sta
       writes_at_once_(plan.writes_at_once()),
       start_(start),
       last_heard_(start),
-      feeds_of_stream_(plan.streams.size()) {
+      sources_(plan.streams.size(), Source{.last_heard = start}) {
   if (plan.matches_at_once()) read_ahead_ = timeline.span();
 }
 
@@ -62,13 +62,21 @@ bool Watermarks::is_idle(TimePoint last_heard, TimePoint now, TimePoint& next_id
 std::int64_t Watermarks::of_table(const Feeds& feeds, std::size_t table, TimePoint now, TimePoint& next_idle) const {
   std::int64_t lowest = end_of_time;
   bool has_feed = false;
+  // Writers that have gone count only while there is no other.
+  std::int64_t kept = start_of_time;
+  TimePoint last_heard = start_;
   for (const auto& feed : feeds.all()) {
     if (!feed->is_table || feed->index != table) continue;
+    if (!feed->ended && feed->is_spent()) {
+      kept = std::max(kept, feed->counted_watermark());
+      last_heard = std::max(last_heard, feed->last_heard.value_or(start_));
+      continue;
+    }
     has_feed = true;
     if (feed->ended || is_idle(last_sign_of(*feed, now), now, next_idle)) continue;
     lowest = std::min(lowest, feed->counted_watermark());
   }
-  return has_feed || is_idle(start_, now, next_idle) ? lowest : start_of_time;
+  return has_feed || is_idle(last_heard, now, next_idle) ? lowest : kept;
 }
 
 bool Watermarks::count_live(Reading& reading, RowOrder order, std::int64_t newest, TimePoint last_heard,
@@ -99,6 +107,52 @@ Activity Watermarks::count_feed(Reading& reading, Feed& feed, TimePoint now) {
   return Activity::counts;
 }
 
+Activity Watermarks::count_source(Reading& reading, std::size_t stream, TimePoint now) {
+  const StreamPlan& plan = plan_.streams[stream];
+  const Source& source = sources_[stream];
+  const bool is_timed = !plan_.event_time || plan.input.time_field;
+  const bool lacks_declared = source.present + source.departed < plan_.spec.sources[plan.source].producers;
+  const std::int64_t time = lacks_declared ? pushed_ : std::max(pushed_, source.watermark);
+  if (is_timed) {
+    reading.newest = std::max(reading.newest, source.newest);
+    reading.believed = std::max(reading.believed, source.believed);
+  }
+  Activity activity = Activity::counts;
+  if (finishes_ || source.has_ended) {
+    activity = Activity::ended;
+  } else if (source.open > 0 && !lacks_declared) {
+    activity = Activity::absent;
+  } else if (is_timed && !count_live(reading, {time, plan.source, -1}, source.newest, source.last_heard, now)) {
+    activity = Activity::idle;
+  } else if (is_timed && !lacks_declared && !writes_at_once_) {
+    pace_ = std::min(pace_, time);
+  }
+  if (source.stand_in != nullptr && source.stand_in->is_vacant) {
+    source.stand_in->activity.set(activity);
+    source.stand_in->watermark.set(time);
+  }
+  return activity;
+}
+
+void Watermarks::note_departures(std::span<Feed* const> feeds, TimePoint now) noexcept {
+  // One that was closed, or had no time yet, says nothing about where the next will begin.
+  const auto has_time = [](const Feed* feed) { return !feed->ended && feed->counted_watermark() != start_of_time; };
+  for (const Feed* feed : feeds) {
+    if (has_time(feed)) sources_[feed->index].watermark = end_of_time;
+  }
+  for (Feed* feed : feeds) {
+    Source& source = sources_[feed->index];
+    const std::int64_t watermark = feed->counted_watermark();
+    if (has_time(feed)) source.watermark = std::min(source.watermark, watermark);
+    source.last_heard = std::max(source.last_heard, feed->last_heard.value_or(now));
+    source.newest = std::max(source.newest, feed->highest_time());
+    source.believed = std::max({source.believed, feed->gate.newest.time, watermark + feed->input->lag});
+    ++source.departed;
+    if (source.stand_in != nullptr && source.stand_in->is_vacant) source.stand_in->activity.set(Activity::absent);
+    source.stand_in = feed;
+  }
+}
+
 void Watermarks::pause_partitions(const Feeds& feeds) const {
   const std::size_t most_rows_ahead =
       std::clamp<std::size_t>(plan_.spec.engine.max_pending / partitions_, 1, rows_allowed_ahead);
@@ -116,10 +170,11 @@ void Watermarks::note(const Arrival& arrival, TimePoint now) noexcept {
   finishes_ = finishes_ || arrival.finishes;
   if (feed != nullptr) feed->last_heard = now;
   has_heard_ = feed != nullptr && !feed->is_table;
+  if (has_heard_ && arrival.ends && arrival.calls > 0 && feed->inlet->ends_source)
+    sources_[feed->index].has_ended = true;
 }
 
 Watermarks::Reading Watermarks::advance(const Feeds& feeds, const Turn& turn) {
-  feeds_seen_ = feeds.all().size();
   Reading reading = read(feeds, turn);
   if (turn.held_at && *turn.held_at <= reading.limit.time) reading.limit = {std::max(current_, *turn.held_at), 0, -1};
   current_ = reading.limit.time;
@@ -142,10 +197,11 @@ Watermarks::Reading Watermarks::read(const Feeds& feeds, const Turn& turn) {
   std::int64_t highest = watermark_when_heard_;
   pace_ = writes_at_once_ ? end_of_time : room.last;
   partitions_ = 0;
-  std::ranges::fill(feeds_of_stream_, 0);
+  for (Source& source : sources_) source.present = source.open = 0;
   for (const auto& feed : feeds.all()) {
-    if (feed->is_table) continue;
-    ++feeds_of_stream_[feed->index];
+    if (feed->is_table || feed->is_vacant) continue;
+    ++sources_[feed->index].present;
+    sources_[feed->index].open += feed->ended ? 0 : 1;
     if (plan_.event_time && !feed->input->time_field) {
       // It feeds no operator of event time. A file is read before the others, and live input holds nothing back.
       const bool is_over = feed->ended || feed->partition_state != PartitionState::active;
@@ -163,13 +219,13 @@ Watermarks::Reading Watermarks::read(const Feeds& feeds, const Turn& turn) {
     highest = std::max(highest, feed->watermark.get());
     is_open = is_open || activity != Activity::ended;
   }
-  for (std::size_t stream = 0; stream < plan_.streams.size() && !finishes_; ++stream) {
-    const std::size_t source = plan_.streams[stream].source;
-    const bool is_pushed = plan_.streams[stream].input.origin == Origin::pushed;
-    if (!is_pushed || feeds_of_stream_[stream] >= plan_.spec.sources[source].producers) continue;
-    const bool is_untimed = plan_.event_time && !plan_.streams[stream].input.time_field;
-    (is_untimed ? has_untimed_rows : is_open) = true;
-    if (!is_untimed) count_live(reading, {pushed_, source, -1}, start_of_time, start_, now);
+  for (std::size_t stream = 0; stream < plan_.streams.size(); ++stream) {
+    const InputPlan& input = plan_.streams[stream].input;
+    if (input.origin != Origin::pushed) continue;
+    const Activity activity = count_source(reading, stream, now);
+    const bool is_untimed = plan_.event_time && !input.time_field;
+    if (!is_untimed) highest = std::max(highest, sources_[stream].watermark);
+    if (activity == Activity::counts || activity == Activity::idle) (is_untimed ? has_untimed_rows : is_open) = true;
   }
   if (turn.is_held_up) reading.pause_above = pace_ = lowest_int;
   if (partitions_ > 0) pause_partitions(feeds);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "operators/window/reorder_buffer.hpp"
@@ -41,6 +42,8 @@ class Watermarks {
 
   /// In each turn, before the others: takes the sign of life and the pushed watermark that the arrival brings.
   void note(const Arrival& arrival, TimePoint now) noexcept;
+  /// Before these feeds are vacated: keeps their time for as long as their source has no producer.
+  void note_departures(std::span<Feed* const> feeds, TimePoint now) noexcept;
   [[nodiscard]] Reading advance(const Feeds& feeds, const Turn& turn);
   /// Of a live table: the lowest among its feeds that are not idle. Lowers `next_idle` to when one of them would be.
   [[nodiscard]] std::int64_t of_table(const Feeds& feeds, std::size_t table, TimePoint now, TimePoint& next_idle) const;
@@ -49,8 +52,6 @@ class Watermarks {
 
   /// In time, also where the frontier is in rows.
   [[nodiscard]] std::int64_t current() const noexcept { return current_; }
-  /// No feed has been added since the last `advance`.
-  [[nodiscard]] bool has_seen(const Feeds& feeds) const noexcept { return feeds_seen_ == feeds.all().size(); }
 
   // Any thread.
   /// The current one, until the end of input takes it to the end of time.
@@ -65,6 +66,26 @@ class Watermarks {
   }
 
  private:
+  /// What a pushed source has beside its feeds.
+  struct Source {
+    /// Of the producers that went last.
+    std::int64_t watermark = start_of_time;
+    TimePoint last_heard;
+    // Of all that have gone: see `Reading`.
+    std::int64_t newest = start_of_time;
+    std::int64_t believed = start_of_time;
+    std::size_t departed = 0;
+    /// While it is vacant, it shows the source's state in `Stats`.
+    Feed* stand_in = nullptr;
+    /// Its last open producer was closed.
+    bool has_ended = false;
+    // Counted in each turn.
+    std::size_t present = 0;
+    std::size_t open = 0;
+  };
+
+  /// For a source that waits for a producer, in place of that one.
+  Activity count_source(Reading& reading, std::size_t stream, TimePoint now);
   [[nodiscard]] Reading read(const Feeds& feeds, const Turn& turn);
   Activity count_feed(Reading& reading, Feed& feed, TimePoint now);
   /// When a live feed was last heard from, or had rows to give.
@@ -84,7 +105,8 @@ class Watermarks {
   /// The lowest watermark among the feeds that partitions wait for.
   std::int64_t pace_ = end_of_time;
   std::size_t partitions_ = 0;
-  std::vector<std::size_t> feeds_of_stream_;
+  /// By stream.
+  std::vector<Source> sources_;
   std::int64_t current_ = start_of_time;
   /// For every pushed source.
   std::int64_t pushed_ = start_of_time;
@@ -92,7 +114,6 @@ class Watermarks {
   bool finishes_ = false;
   /// A stream has sent something in this turn.
   bool has_heard_ = false;
-  std::size_t feeds_seen_ = 0;
   Published<std::int64_t> last_before_end_{start_of_time};
   alignas(cache_line) Published<std::int64_t> pause_above_{start_of_time};
 };

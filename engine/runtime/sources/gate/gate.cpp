@@ -67,7 +67,9 @@ class Gate::Pass {
   }
 
  private:
-  [[nodiscard]] std::uint64_t line_of(std::size_t row) const noexcept { return batch_.first_line + batch_.lines[row]; }
+  /// As the user counts: each producer begins at 1.
+  [[nodiscard]] std::uint64_t first_line() const noexcept { return batch_.first_line - feed_.lines_before; }
+  [[nodiscard]] std::uint64_t line_of(std::size_t row) const noexcept { return first_line() + batch_.lines[row]; }
   [[nodiscard]] bool has_times() const noexcept { return time_values_.type.type != Type::null; }
   [[nodiscard]] bool logs(LogLevel level) const noexcept { return !is_quiet_ && gate_.log_.is_on(level); }
 
@@ -124,7 +126,7 @@ class Gate::Pass {
     std::size_t row = 0;
     for (;; ++row) {
       for (; bad != batch_.bad_rows.end() && bad->after_rows == row && !error_; ++bad) {
-        reject(batch_.first_line + bad->line, bad->reason, bad->text);
+        reject(first_line() + bad->line, bad->reason, bad->text);
       }
       if (row == batch_.rows || error_) break;
       const bool is_faulty = fault != batch_.faults.end() && fault->row == row;
@@ -221,7 +223,7 @@ class Gate::Pass {
     counts_.nulled.add(1);
     if (!logs(LogLevel::warning) || !is_worth_logging(counts_.nulled.get())) return;
     gate_.log_.post(LogLevel::warning, fmt::format("{}:{}: {}. It is read as null ({} so far).", run_.place,
-                                                   batch_.first_line + value.line, value.reason, counts_.nulled.get()));
+                                                   first_line() + value.line, value.reason, counts_.nulled.get()));
   }
 
   /// Its dedup keys also come from other files, which are at other times.
