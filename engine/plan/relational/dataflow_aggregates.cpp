@@ -1,0 +1,246 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "plan/relational/dataflow_planner.hpp"
+
+// Windows, aggregates and OVER.
+
+namespace weir {
+
+std::vector<NodeId> DataflowPlanner::key_of(Frame& frame, const std::vector<Symbol>& key) {
+  std::vector<NodeId> nodes;
+  for (const Symbol symbol : key) nodes.push_back(builder_.graph.canonical(builder_.value(frame, symbol)));
+  return nodes;
+}
+
+Frame DataflowPlanner::in_order(Frame& input, const std::vector<Symbol>& key, const SymbolSet& kept,
+                                std::optional<Symbol> time, const std::vector<Symbol>& tie_breaks,
+                                std::vector<FieldType>& columns) {
+  SymbolSet cells = kept;
+  cells.insert(tie_breaks.begin(), tie_breaks.end());
+  if (time) cells.erase(*time);
+  const KeyedInput rows = builder_.keyed(input, key_of(input, key), cells, time);
+  SortPlan sort{rows.layout};
+  for (const Symbol symbol : tie_breaks) sort.tie_breaks.push_back(rows.columns.at(symbol));
+  Frame frame{time ? builder_.shuffled(
+                         {rows}, "sort", fmt::to_string(fmt::join(sort.tie_breaks, " ")), sort,
+                         fmt::format("sort by {}; key {}; keeps {}", symbols_.name(*time), names(key), names(kept)))
+                   : builder_.shuffled({rows}, "unpack", "", UnpackPlan{rows.layout.columns})};
+  builder_.place(frame, rows.columns);
+  columns = rows.layout.columns;
+  columns.push_back(time ? symbols_.graph.type(*time) : int_type);
+  if (time) builder_.place(frame, *time, columns.size() - 1);
+  return frame;
+}
+
+void DataflowPlanner::place_bounds(Frame& frame, const relational::Windows& windows, std::size_t column) {
+  builder_.place(frame, windows.first, column);
+  builder_.place(frame, windows.last, column + 1);
+  for (const auto& [symbol, node] : windows.bounds) builder_.define(frame, symbol, node, {});
+}
+
+WindowsPlan DataflowPlanner::grid_over(Frame& frame, WindowsPlan grid) {
+  grid.time = builder_.readable(frame, grid.time);
+  grid.until = builder_.readable(frame, grid.until);
+  return grid;
+}
+
+Frame DataflowPlanner::lower(const relational::Windows& windows, const Relation& relation, const SymbolSet& needed) {
+  SymbolSet kept = needed;
+  for (const auto& [symbol, node] : windows.bounds) kept.erase(symbol);
+  SymbolSet below = kept;
+  below.insert(windows.time);
+  below.insert(windows.partition_by.begin(), windows.partition_by.end());
+  Frame input = lower(*relation.inputs[0], below);
+  if (windows.gap) {
+    session_ = {.key_columns = windows.partition_by.size(), .gap = *windows.gap, .delay = windows.last_step};
+    Frame frame = in_order(input, windows.partition_by, kept, windows.time, {}, session_.columns);
+    session_.time_column = session_.columns.size() - 1;
+    builder_.dataflow.reach.reset();
+    if (aggregated_.contains(&relation)) return frame;
+    session_.writes_rows = true;
+    frame.from = add_sessions(frame, {}, windows.description);
+    place_bounds(frame, windows, session_.columns.size());
+    frame.ordered_by = {windows.columns.time};
+    return frame;
+  }
+  holds(windows.span);
+  if (aggregated_.contains(&relation)) return input;
+
+  std::vector<NodeId> values;
+  Frame frame;
+  for (const Symbol symbol : below) {
+    builder_.place(frame, symbol, values.size());
+    values.push_back(builder_.value(input, symbol));
+  }
+  frame.from = builder_.then(builder_.projected(input, values), "windows",
+                             ExpandWindowsPlan{grid_over(frame, windows.grid)}, windows.description);
+  place_bounds(frame, windows, values.size());
+  return frame;
+}
+
+void DataflowPlanner::collect(const AggregatePlan& aggregate, SymbolSet& to) const {
+  symbols_.collect(aggregate.argument, to);
+  for (const NodeId part : aggregate.order) symbols_.collect(part, to);
+}
+
+AggregatePlan DataflowPlanner::lowered(Frame& frame, AggregatePlan aggregate) {
+  aggregate.argument = builder_.readable(frame, aggregate.argument);
+  for (NodeId& part : aggregate.order) part = builder_.readable(frame, part);
+  return aggregate;
+}
+
+const Relation* DataflowPlanner::direct_windows(const Relation& aggregate, const WindowColumns& window,
+                                                const std::vector<Symbol>& groups, SymbolSet needed) const {
+  const Relation* below = aggregate.inputs[0].get();
+  bool is_filtered = false;
+  for (; passes_rows_on(*below) && !asks_store(*below); below = below->inputs[0].get()) {
+    needed = needed_below(*below, std::move(needed));
+    is_filtered = is_filtered || below->as<relational::Filter>() != nullptr;
+  }
+  const auto* windows = below->as<relational::Windows>();
+  if (windows == nullptr || windows->columns != window ||
+      !among(needed, {window.start, window.end, window.time}).empty())
+    return nullptr;
+  const auto is_group = [&](Symbol symbol) { return std::ranges::find(groups, symbol) != groups.end(); };
+  return !windows->gap || (!is_filtered && std::ranges::all_of(windows->partition_by, is_group)) ? below : nullptr;
+}
+
+Frame DataflowPlanner::lower(const relational::Aggregate& aggregate, const Relation& relation,
+                             const SymbolSet& needed) {
+  const Properties rows = properties(*relation.inputs[0]);
+  const WindowColumns* window = rows.window_in(aggregate.group_by);
+  std::vector<Symbol> groups = aggregate.group_by;
+  std::erase_if(groups, [&](Symbol symbol) {
+    return window != nullptr && (symbol == window->start || symbol == window->end || symbol == window->time);
+  });
+  std::vector<Symbol> results;
+  SymbolSet below(groups.begin(), groups.end());
+  for (const auto& [symbol, plan] : aggregate.results) {
+    if (!needed.contains(symbol)) continue;
+    results.push_back(symbol);
+    collect(plan, below);
+  }
+  const Relation* direct = window != nullptr ? direct_windows(relation, *window, groups, below) : nullptr;
+  const relational::Windows* windows = direct != nullptr ? direct->as<relational::Windows>() : nullptr;
+  if (direct != nullptr) aggregated_.insert(direct);
+  if (window != nullptr && direct == nullptr) {
+    groups.insert(groups.end(), {window->start, window->end});
+    below.insert({window->start, window->end, window->time});
+  }
+
+  Frame input = lower(*relation.inputs[0], below);
+  GroupingPlan grouping{.retracts = rows.has_changes};
+  for (const Symbol symbol : groups)
+    grouping.group_by.push_back(builder_.graph.canonical(builder_.readable(input, symbol)));
+  for (const Symbol symbol : results) grouping.aggregates.push_back(lowered(input, aggregate.results.at(symbol)));
+  if (window != nullptr && windows == nullptr) {
+    grouping.windows = grid_over(input, {{{1}, {1}}, window->time, window->time});
+  } else if (window != nullptr && !windows->gap) {
+    grouping.windows = grid_over(input, windows->grid);
+  }
+  std::string description = fmt::format("aggregate {}; key {}; keeps {}",
+                                        windows != nullptr  ? "in " + windows->description
+                                        : window != nullptr ? "by window"
+                                                            : "as rows come",
+                                        names(groups), names(results));
+  if (window == nullptr) description += holds(std::nullopt);
+
+  Frame frame{windows != nullptr && windows->gap ? add_sessions(input, grouping, description)
+                                                 : add_aggregate(builder_.filtered(input), grouping, description)};
+  std::size_t column = 2;
+  for (const Symbol symbol : groups) builder_.place(frame, symbol, column++);
+  for (const Symbol symbol : results) builder_.place(frame, symbol, column++);
+  if (window == nullptr) return frame;
+  // The grid of one tick has a window for each last instant.
+  windows != nullptr ? place_bounds(frame, *windows, 0) : builder_.place(frame, window->time, 0);
+  frame.ordered_by = {window->time};
+  return frame;
+}
+
+std::size_t DataflowPlanner::add_sessions(const Frame& input, const GroupingPlan& grouping,
+                                          const std::string& description) {
+  session_.group_by = grouping.group_by;
+  session_.aggregates = grouping.aggregates;
+  const std::string name = fmt::format("session {} {} {} {}{}", input.from, session_.gap, session_.writes_rows,
+                                       fmt::join(session_.group_by, " "), numbers_of(session_.aggregates));
+  return builder_.shared(name, [&] { return builder_.then(input.from, "session", session_, description); });
+}
+
+std::string DataflowPlanner::numbers_of(const std::vector<AggregatePlan>& aggregates) {
+  std::string numbers;
+  for (const AggregatePlan& aggregate : aggregates) {
+    auto known =
+        std::ranges::find_if(aggregates_, [&](const AggregatePlan& each) { return each.is_same_as(aggregate); });
+    if (known == aggregates_.end()) known = aggregates_.insert(known, aggregate);
+    numbers += fmt::format(", {}", known - aggregates_.begin());
+  }
+  return numbers;
+}
+
+std::size_t DataflowPlanner::add_aggregate(std::size_t from, GroupingPlan grouping, const std::string& description) {
+  std::string name = fmt::format("aggregate {} {}", from, fmt::join(grouping.group_by, " "));
+  if (const std::optional<WindowsPlan>& windows = grouping.windows) {
+    const WindowPlan& grid = windows->grid;
+    grouping.slides = grid.length.size > grid.slide.size || windows->time != windows->until;
+    name += fmt::format(" in {} {} {} {} {} {} {}", grid.length.size, grid.slide.size, grid.offset,
+                        static_cast<int>(grid.closed), windows->time, windows->until, windows->zone);
+  } else {
+    grouping.runs = true;
+    grouping.ttl = rules_.ttl;
+  }
+  return builder_.shared(name + numbers_of(grouping.aggregates), [&] {
+    if (grouping.windows) from = builder_.then(from, "assign", AssignWindowsPlan{*grouping.windows});
+    const std::size_t partials = builder_.exchanged(builder_.then(from, "partial", PartialAggregatePlan{grouping}));
+    return builder_.then(partials, "aggregate", FinalAggregatePlan{grouping}, description);
+  });
+}
+
+Frame DataflowPlanner::lower(const relational::Over& over, const Relation& relation, const SymbolSet& needed) {
+  SymbolSet kept = among(needed, properties(*relation.inputs[0]).columns);
+  std::vector<Symbol> results;
+  for (const auto& [symbol, aggregate] : over.results) {
+    if (!needed.contains(symbol)) continue;
+    results.push_back(symbol);
+    collect(aggregate, kept);
+  }
+  for (const auto& [symbol, lag] : over.lags) {
+    if (!needed.contains(symbol)) continue;
+    results.push_back(symbol);
+    for (const NodeId node : {lag.value, lag.otherwise}) symbols_.collect(node, kept);
+  }
+  SymbolSet below = kept;
+  below.insert(over.partition_by.begin(), over.partition_by.end());
+  below.insert(over.tie_breaks.begin(), over.tie_breaks.end());
+  if (over.time) below.insert(*over.time);
+  Frame input = lower(*relation.inputs[0], below);
+
+  OverPlan plan{.key_columns = over.partition_by.size(), .counts_rows = over.counts_rows, .preceding = over.preceding};
+  Frame frame = in_order(input, over.partition_by, kept, over.time, over.tie_breaks, plan.columns);
+  if (results.empty()) return frame;
+  if (over.time) plan.time_column = plan.columns.size() - 1;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (const auto lag = over.lags.find(results[i]); lag != over.lags.end()) {
+      plan.lags.push_back(
+          {builder_.value(frame, lag->second.value), lag->second.rows, builder_.value(frame, lag->second.otherwise)});
+    } else {
+      plan.aggregates.push_back(lowered(frame, over.results.at(results[i])));
+    }
+    builder_.place(frame, results[i], plan.columns.size() + i);
+  }
+  const bool is_bounded = !over.counts_rows && over.preceding && plan.lags.empty();
+  if (!is_bounded) plan.ttl = rules_.ttl;
+  const std::string extent = !over.preceding    ? "all rows so far"
+                             : over.counts_rows ? fmt::format("the last {} rows", *over.preceding + 1)
+                                                : "the last " + duration(*over.preceding);
+  const std::string description = fmt::format("aggregate over {}; key {}; keeps {}{}", extent, names(over.partition_by),
+                                              names(results), holds(is_bounded ? over.preceding : std::nullopt));
+  std::string name = fmt::format("over {} {} {}{}", frame.from, over.counts_rows, over.preceding.value_or(-1),
+                                 numbers_of(plan.aggregates));
+  for (const OverPlan::Lag& lag : plan.lags) name += fmt::format(", lag {} {} {}", lag.value, lag.rows, lag.otherwise);
+  frame.from = builder_.shared(name, [&] { return builder_.then(frame.from, "over", plan, description); });
+  return frame;
+}
+
+}  // namespace weir
