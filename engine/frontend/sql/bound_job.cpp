@@ -72,6 +72,12 @@ const TableSyntax* BoundJob::table_of(const InsertSyntax& insert) {
   if (!insert.table) return nullptr;
   const Name& name = *insert.table;
   const TableSyntax* table = catalog.find(name.text);
+  const auto is_this_view = [&](const Statement& statement) {
+    const auto* view = std::get_if<ViewSyntax>(&statement);
+    return view != nullptr && view->name.text == name.text;
+  };
+  if (table == nullptr && std::ranges::any_of(statements, is_this_view))
+    text.refuse(name.written, "a view cannot be written. Declare a table for these rows.");
   if (table == nullptr)
     text.refuse(name.written,
                 fmt::format("unknown table {}. {}", in_quotes(name.text), suggest(name.text, catalog.names())));

@@ -65,6 +65,18 @@ BoundRows QueryBinder::bind(const FromSyntax& from) {
   return bind_item(from);
 }
 
+// An aggregate with no key has its one row even if there is no input.
+BoundRows QueryBinder::one_row(std::string_view written) {
+  if (!empty_table_) {
+    TableSyntax& table = empty_table_.emplace(TableSyntax{{"VALUES", written}});
+    table.columns.push_back({{"line", written}, {SqlType::Kind::string}});
+    for (const auto& [key, value] :
+         {std::pair("connector", "filesystem"), std::pair("path", "/dev/null"), std::pair("format", "raw")})
+      table.options.push_back({{key, written}, {value, written}});
+  }
+  return {make_relation(relational::Aggregate{}, written, scan(*empty_table_, written).relation)};
+}
+
 BoundRows QueryBinder::bind_item(const FromSyntax& from) {
   BoundRows rows = from.kind == FromSyntax::Kind::table    ? bind_table(from)
                    : from.kind == FromSyntax::Kind::query  ? bind(*from.query)
@@ -109,9 +121,11 @@ BoundRows QueryBinder::scan(const TableSyntax& table, std::string_view written) 
 
   TableSymbols frame(symbols, input);
   const NodeId now = expressions.call("proctime", {}, written).node;
+  now_ = now;
   relational::Scan scan{static_cast<std::size_t>(source - uses.sources.begin()), frame.fields, frame.arrival,
                         symbols.add(symbols.graph.type(now), "PROCTIME()"), now};
   clocks_.insert(scan.clock);
+  if (input.is_retraction) late_clocks_.insert(scan.clock);
   if (input.is_retraction) scan.is_retraction = frame.of(*input.is_retraction);
   if (input.is_replaced) scan.is_replaced = frame.of(*input.is_replaced);
 
@@ -147,13 +161,14 @@ BoundRows QueryBinder::bind_join(const FromSyntax& from) {
   if (as_of) {
     if (keeps_right(from.join))
       refuse(from.written, "FOR SYSTEM_TIME AS OF goes with JOIN or LEFT JOIN. Use one of them.");
-    time = expressions.bind(*as_of, resolver_for(left)).node;
+    const Typed instant = expressions.bind(*as_of, resolver_for(left));
+    time = instant.node;
     if (clocks_.contains(*time) || symbols.graph.facts(*time).reads_clock || properties(left).clocks.contains(*time))
       return bind_lookup(from, std::move(left));
-    if (!properties(left).times.contains(*time)) {
+    if (!properties(left).times.contains(*time) && !is_time_of_changes(left, instant)) {
       refuse(as_of->written,
-             "this has to be the event time of rows that are only added, or a PROCTIME() column. "
-             "Declare a WATERMARK for it, and join before any GROUP BY or plain join.");
+             "this has to be an event time or a PROCTIME() column. Declare a WATERMARK for it, and pass it on "
+             "unchanged, before any plain join.");
     }
   }
   count_relation(from.written);
@@ -216,6 +231,7 @@ relational::Join::AsOf QueryBinder::bind_versions(const FromSyntax& from, Symbol
                                      symbols.name(part)));
   }
   matches.terms.insert(matches.terms.begin(), versions->terms.begin(), versions->terms.end());
+  if (properties(left).has_changes) matches.terms.push_back(symbols.graph.is_not_null(time));
   return {time, versions->time, versions->key};
 }
 

@@ -19,6 +19,23 @@ std::int64_t row_count(QueryBinder& binder, const Typed& count, std::string_view
   binder.refuse(written, "this has to be a number of rows, from 0 up.");
 }
 
+/// RANK or DENSE_RANK in the order of an event time. Only the first row of each time has a new place.
+void add_rank_by_time(Symbols& symbols, BoundRows& rows, const relational::Rank& rank, std::string_view written) {
+  Graph& graph = symbols.graph;
+  const Symbol time = rank.order.front().column;
+  const Symbol number = symbols.add(int_type, "ROW_NUMBER()");
+  const Symbol before = symbols.add(graph.type(time), "the time before");
+  relational::Over count{.partition_by = rank.partition_by, .time = time, .counts_rows = true};
+  count.results[number] = {Function::count, graph.constant(1), int_type, "ROW_NUMBER()"};
+  count.lags[before] = {time, 1, graph.null(graph.type(time))};
+  const NodeId of_first = graph.choose(graph.add(Op::equal, bool_type, {before, time}), graph.null(int_type), number);
+  relational::Over places{.partition_by = rank.partition_by, .time = time};
+  const Function function = rank.numbering == RankPlan::Numbering::rank ? Function::max : Function::count;
+  places.results[rank.place] = {function, of_first, int_type, std::string(written)};
+  rows.relation =
+      make_relation(std::move(places), written, make_relation(std::move(count), written, std::move(rows.relation)));
+}
+
 }  // namespace
 
 Typed bind_aggregate_call(QueryBinder& binder, const Syntax& syntax, const OverBinder::Bind& bind,
@@ -100,6 +117,10 @@ Typed OverBinder::bind_rank(const Syntax& call, const OverSyntax& window) {
     if (!value.members.empty()) binder_.refuse(entry.expression.written, "a ROW has no order. List its members.");
     rank.order.push_back({value.node, entry.descending, entry.nulls_first.value_or(!entry.descending)});
   }
+  for (const auto& [known, written] : ranks_) {
+    if (known.partition_by == rank.partition_by && known.order == rank.order && known.numbering == rank.numbering)
+      return {known.place, {SqlType::Kind::bigint}};
+  }
   return {ranks_.emplace_back(std::move(rank), call.written).first.place, {SqlType::Kind::bigint}};
 }
 
@@ -160,12 +181,24 @@ void OverBinder::add_over(BoundRows& rows, Pending& pending) {
 void OverBinder::add_rank(BoundRows& rows, relational::Rank rank, std::string_view written) const {
   const Properties known = binder_.properties(rows);
   const relational::Order first = rank.order.front();
-  const bool goes_by_time = rank.order.size() == 1 && rank.numbering == RankPlan::Numbering::row_number &&
-                            (known.times.contains(first.column) || first.column == rows.event_time);
+  if (rank.numbering != RankPlan::Numbering::row_number && rank.order.size() == 1 && !first.descending &&
+      known.times.contains(first.column) && known.window_in(rank.partition_by) == nullptr)
+    return add_rank_by_time(binder_.symbols, rows, rank, written);
+  const bool has_arrival = rows.arrival && known.columns.contains(*rows.arrival);
+  const bool has_one_order = rank.order.size() == 1 && rank.numbering == RankPlan::Numbering::row_number;
+  bool goes_by_clock = has_one_order && known.clocks.contains(first.column);
+  const bool goes_by_time = has_one_order && (known.times.contains(first.column) || first.column == rows.event_time ||
+                                              binder_.is_clock(first.column));
   // Of rows with equal times, the one that came last is the latest.
-  if (rows.arrival && known.columns.contains(*rows.arrival))
-    rank.tie_breaks.push_back({*rows.arrival, goes_by_time && first.descending});
-  if (goes_by_time && known.clocks.contains(first.column) && known.window_in(rank.partition_by) == nullptr) {
+  if (has_arrival) rank.tie_breaks.push_back({*rows.arrival, goes_by_time && first.descending});
+  if (has_one_order && binder_.is_late_clock(first.column)) {
+    // The clock shows the same for many results of a stage, and something else when one is taken back.
+    const std::vector<Symbol> natural = binder_.order_of(rows);
+    goes_by_clock = !known.has_changes && (natural.empty() || (has_arrival && !first.descending));
+    if (!natural.empty()) rank.order.front().column = natural.back();
+    if (natural.empty() && known.has_changes) rank.order.clear();
+  }
+  if (goes_by_clock && known.window_in(rank.partition_by) == nullptr) {
     if (!first.descending) rank.order.clear();
     rank.keeps_last = first.descending;
   }

@@ -55,8 +55,9 @@ std::vector<NodeId> leaves_of(const BoundRows& rows) {
 
 QueryBinder::QueryBinder(Catalog& its_catalog) : catalog(its_catalog), expressions(symbols.graph, rules_of(catalog)) {}
 
-void QueryBinder::count_relation(std::string_view written) {
-  if (++relations_ <= limits::query_relations && symbols.size() <= limits::query_columns && depth_ <= deepest_views)
+void QueryBinder::count_relation(std::string_view written, std::size_t count) {
+  relations_ += count;
+  if (relations_ <= limits::query_relations && symbols.size() <= limits::query_columns && depth_ <= deepest_views)
     return;
   refuse(written, fmt::format("with its views written out, the job is past the limit of {} queries and tables, {} "
                               "columns or {} levels. Split it in two.",
@@ -99,11 +100,14 @@ void QueryBinder::rename(BoundRows& rows, const Name& table, const std::vector<N
 
 BoundRows QueryBinder::bind(const QuerySyntax& query, Correlation* correlation) {
   ++depth_;
-  count_relation(query.written);
+  // A row of VALUES counts only by its columns.
+  count_relation(query.written, query.kind != QuerySyntax::Kind::select || query.select.from ? 1 : 0);
   View* const visible = visible_;
   for (const ViewSyntax& view : query.with) visible_ = &views_.emplace_back(View{&view, visible_});
+  if (correlation != nullptr) outer_rows_.push_back(&correlation->outer);
   BoundRows rows =
       query.kind == QuerySyntax::Kind::select ? bind_select(*this, query, correlation) : bind_operands(query);
+  if (correlation != nullptr) outer_rows_.pop_back();
   visible_ = visible;
   --depth_;
   return rows;
@@ -113,31 +117,43 @@ BoundRows QueryBinder::bind_operands(const QuerySyntax& query) {
   std::vector<BoundRows> inputs;
   for (const QuerySyntax& operand : query.operands) inputs.push_back(bind(operand));
   BoundRows rows = unite(std::move(inputs), query.written);
-  if (query.kind == QuerySyntax::Kind::intersect || query.kind == QuerySyntax::Kind::except) {
-    // The union has brought its inputs to the same types. The first of them stays in it.
-    relational::Union& all = *rows.relation->as<relational::Union>();
-    const std::vector<Symbol> columns = leaves_of(rows);
-    const std::vector<std::vector<Symbol>> theirs = all.inputs;
-    std::vector<RelationPtr> others = std::exchange(rows.relation->inputs, {});
-    rows.relation->inputs.push_back(std::move(others.front()));
-    all.inputs.resize(1);
-    for (std::size_t other = 1; other < others.size(); ++other) {
-      relational::Join matches{query.kind == QuerySyntax::Kind::intersect ? MatchKind::semi : MatchKind::anti};
-      for (std::size_t i = 0; i < columns.size(); ++i) matches.alike.emplace_back(columns[i], theirs[other][i]);
-      join(rows, {std::move(others[other])}, std::move(matches), query.written);
-    }
-  }
-  if (query.kind != QuerySyntax::Kind::union_all) make_distinct(rows, query.written);
-
-  std::vector<Typed> columns;
-  for (const BoundRows::Column& column : rows.columns) columns.push_back(column.value);
-  std::vector<Typed> order;
-  for (const OrderSyntax& entry : query.order_by) {
-    const Typed* column = output_column(*this, columns, entry.expression);
-    order.push_back(column != nullptr ? *column : expressions.bind(entry.expression, resolver_for(rows)));
-  }
-  bind_order(*this, query, order, rows);
+  using Kind = QuerySyntax::Kind;
+  if (query.kind != Kind::union_all && query.kind != Kind::union_distinct) compare_operands(rows, query);
+  if (query.kind == Kind::union_distinct || query.kind == Kind::intersect || query.kind == Kind::except)
+    make_distinct(rows, query.written);
+  bind_order(*this, query, rows);
   return rows;
+}
+
+void QueryBinder::compare_operands(BoundRows& rows, const QuerySyntax& query) {
+  using Kind = QuerySyntax::Kind;
+  // The union has brought its inputs to the same types. The first of them stays in it.
+  relational::Union& all = *rows.relation->as<relational::Union>();
+  const std::vector<Symbol> columns = leaves_of(rows);
+  std::vector<std::vector<Symbol>> theirs = all.inputs;
+  for (std::vector<Symbol>& each : theirs) each.resize(columns.size());
+  std::vector<RelationPtr> others = std::exchange(rows.relation->inputs, {});
+  rows.relation->inputs.push_back(std::move(others.front()));
+  all.inputs.resize(1);
+  const bool intersects = query.kind == Kind::intersect || query.kind == Kind::intersect_all;
+  for (std::size_t other = 1; other < others.size(); ++other) {
+    relational::Join matches{intersects ? MatchKind::semi : MatchKind::anti};
+    for (std::size_t i = 0; i < columns.size(); ++i) matches.alike.emplace_back(columns[i], theirs[other][i]);
+    if (query.kind == Kind::intersect_all || query.kind == Kind::except_all) {
+      // The third copy of a row meets only the third copy on the other side.
+      const Symbol copy = number_repeats(rows.relation, columns, query.written);
+      matches.alike.emplace_back(copy, number_repeats(others[other], theirs[other], query.written));
+    }
+    join(rows, {std::move(others[other])}, std::move(matches), query.written);
+  }
+}
+
+Symbol QueryBinder::number_repeats(RelationPtr& relation, const std::vector<Symbol>& columns,
+                                   std::string_view written) {
+  relational::Rank rank{.partition_by = columns, .place = symbols.add(int_type, "copy")};
+  if (properties_of(symbols, *relation).has_changes) rank.last = highest_int;
+  relation = make_relation(rank, written, std::move(relation));
+  return rank.place;
 }
 
 BoundRows QueryBinder::unite(std::vector<BoundRows> inputs, std::string_view written) {
@@ -158,7 +174,7 @@ BoundRows QueryBinder::unite(std::vector<BoundRows> inputs, std::string_view wri
 
   relational::Union all;
   // By input: columns that go along unseen, if every input has them.
-  std::array<std::vector<Symbol>, 3> unseen;
+  std::array<std::vector<Symbol>, 4> unseen;
   for (BoundRows& input : inputs) {
     Definitions casts;
     std::vector<Symbol>& leaves = all.inputs.emplace_back();
@@ -171,6 +187,7 @@ BoundRows QueryBinder::unite(std::vector<BoundRows> inputs, std::string_view wri
     if (input.event_time && known.columns.contains(*input.event_time)) unseen[0].push_back(*input.event_time);
     if (input.arrival && known.columns.contains(*input.arrival)) unseen[1].push_back(*input.arrival);
     if (const WindowColumns* window = known.window_in(leaves)) unseen[2].push_back(window->time);
+    if (const std::optional<Symbol> clock = clock_in(known)) unseen[3].push_back(*clock);
   }
 
   BoundRows rows;
@@ -186,6 +203,10 @@ BoundRows QueryBinder::unite(std::vector<BoundRows> inputs, std::string_view wri
     all.columns.push_back(symbols.add(symbols.graph.type(first), symbols.name(first)));
     for (std::size_t input = 0; input < inputs.size(); ++input) all.inputs[input].push_back(unseen[kind][input]);
     if (kind < 2) (kind == 0 ? rows.event_time : rows.arrival) = all.columns.back();
+  }
+  for (std::size_t i = 0; i < all.columns.size(); ++i) {
+    const auto has_clock = [&](const std::vector<Symbol>& input) { return is_clock(input[i]); };
+    if (std::ranges::all_of(all.inputs, has_clock)) clocks_.insert(all.columns[i]);
   }
   rows.relation = make_relation(std::move(all), written);
   for (BoundRows& input : inputs) rows.relation->inputs.push_back(std::move(input.relation));
@@ -211,7 +232,12 @@ void QueryBinder::join(BoundRows& left, BoundRows right, relational::Join join, 
 Typed QueryBinder::define(Typed value, Definitions& columns) {
   if (value.type.kind == SqlType::Kind::null && symbols.graph.type(value.node).type == Type::null)
     value.node = symbols.graph.null(string_type);
+  const bool reads_clock = value.node == now_;
   value.node = symbols.define(value.node, value.name, columns);
+  if (reads_clock) {
+    clocks_.insert(value.node);
+    late_clocks_.insert(value.node);
+  }
   for (Typed& member : value.members) member = define(member, columns);
   return value;
 }
@@ -237,9 +263,11 @@ std::optional<Typed> QueryBinder::find(const BoundRows& rows, const Syntax& name
     if (found.empty()) continue;
     if (found.size() > 1) {
       const bool can_tell = found[0]->table != found[1]->table && !found[0]->table.empty() && !found[1]->table.empty();
-      refuse(name.written, can_tell ? fmt::format("{0} is ambiguous. Write {1}.{0} or {2}.{0}.", parts[first],
-                                                  found[0]->table, found[1]->table)
-                                    : fmt::format("two columns are named {}. Rename one with AS.", parts[first]));
+      refuse(name.written,
+             can_tell
+                 ? fmt::format("{0} is ambiguous. Write {1}.{0} or {2}.{0}.", parts[first], found[0]->table,
+                               found[1]->table)
+                 : fmt::format("two columns are named {}. Rename one of them, or its table, with AS.", parts[first]));
     }
     const Typed* value = &found.front()->value;
     for (std::size_t part = first + 1; part < parts.size(); ++part) {
@@ -260,29 +288,54 @@ std::optional<Typed> QueryBinder::find(const BoundRows& rows, const Syntax& name
 }
 
 void QueryBinder::refuse_unknown(const BoundRows& rows, const Syntax& name) const {
+  if (std::ranges::any_of(outer_rows_, [&](const BoundRows* outer) { return find(*outer, name).has_value(); })) {
+    refuse(name.written,
+           "a subquery can read only the query right round it, in the WHERE of one plain SELECT. Write it as a join.");
+  }
   std::vector<std::string> names;
   for (const BoundRows::Column& column : rows.columns) {
     const bool has_table = name.parts.size() > 1 && !column.table.empty();
     names.push_back(has_table ? column.table + "." + column.value.name : column.value.name);
   }
-  refuse(name.written, fmt::format("unknown column {}. {}", in_quotes(name.value), suggest(name.value, names)));
+  refuse(name.written, fmt::format("unknown column {}. {}", in_quotes(name.value),
+                                   names.empty() ? "Name its table in FROM." : suggest(name.value, names)));
 }
 
 std::optional<Typed> QueryBinder::clock_of(const BoundRows& rows, const Syntax& call) const {
   if (call.kind != Syntax::Kind::call || call.value != "proctime" || !call.arguments.empty() || !rows.relation)
     return std::nullopt;
-  for (const Symbol clock : properties(rows).clocks) {
-    if (clocks_.contains(clock)) return Typed{clock, {SqlType::Kind::timestamp_ltz, 3}};
-  }
-  return std::nullopt;
+  const std::optional<Symbol> clock = clock_in(properties(rows));
+  return clock ? std::optional(Typed{*clock, {SqlType::Kind::timestamp_ltz, 3}}) : std::nullopt;
+}
+
+std::optional<Symbol> QueryBinder::clock_in(const Properties& rows) const {
+  const auto clock = std::ranges::find_if(rows.clocks, [this](Symbol symbol) { return is_clock(symbol); });
+  return clock != rows.clocks.end() ? std::optional(*clock) : std::nullopt;
+}
+
+void QueryBinder::refuse_misplaced(const Syntax& syntax) const {
+  if (syntax.kind == Syntax::Kind::subquery)
+    refuse(syntax.written, "a subquery cannot stand here. Put it in WHERE, or join it.");
+  if (syntax.kind == Syntax::Kind::over)
+    refuse(syntax.written, "OVER cannot stand here. Select it in a subquery, or test it in QUALIFY.");
+  if (is_aggregate_call(syntax))
+    refuse(syntax.written, "an aggregate cannot stand here. Select it in a subquery, or test it in HAVING.");
+  if (syntax.kind != Syntax::Kind::call) return;
+  const auto calls = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::count(names, syntax.value) > 0;
+  };
+  if (calls({"row_number", "rank", "dense_rank", "lag", "lead"}))
+    refuse(syntax.written, "this needs an order. Add OVER (PARTITION BY ... ORDER BY ...).");
+  if (calls({"tumble", "hop", "session", "cumulate"}))
+    refuse(syntax.written, "a window is no value. Put it in FROM, and select window_start and window_end.");
+  if (calls({"grouping", "grouping_id", "tumble_start", "tumble_end", "hop_start", "hop_end", "session_start",
+             "session_end"}))
+    refuse(syntax.written, "this reads a group of GROUP BY. Use it in that query's SELECT or HAVING.");
 }
 
 ExpressionBinder::Resolver QueryBinder::resolver_for(const BoundRows& rows) {
   return [this, &rows](const Syntax& syntax) -> std::optional<Typed> {
-    if (syntax.kind == Syntax::Kind::subquery)
-      refuse(syntax.written, "a subquery cannot stand here. Put it in WHERE, or join it.");
-    if (syntax.kind == Syntax::Kind::over || is_aggregate_call(syntax))
-      refuse(syntax.written, "an aggregate cannot stand here. Select it in a subquery, or test it in HAVING.");
+    refuse_misplaced(syntax);
     if (syntax.kind != Syntax::Kind::name) return clock_of(rows, syntax);
     if (std::optional<Typed> found = find(rows, syntax)) return found;
     if (in_lower_case(syntax.value) == "pi") return std::nullopt;
@@ -316,6 +369,17 @@ const Typed* output_column(const QueryBinder& binder, const std::vector<Typed>& 
   binder.refuse(entry.written, fmt::format("there is no such column. Count from 1 to {}.", columns.size()));
 }
 
+void bind_order(QueryBinder& binder, const QuerySyntax& query, BoundRows& rows) {
+  std::vector<Typed> columns;
+  for (const BoundRows::Column& column : rows.columns) columns.push_back(column.value);
+  std::vector<Typed> order;
+  for (const OrderSyntax& entry : query.order_by) {
+    const Typed* column = output_column(binder, columns, entry.expression);
+    order.push_back(column != nullptr ? *column : binder.expressions.bind(entry.expression, binder.resolver_for(rows)));
+  }
+  bind_order(binder, query, order, rows);
+}
+
 void bind_order(QueryBinder& binder, const QuerySyntax& query, const std::vector<Typed>& order, BoundRows& rows) {
   if (order.empty() && !query.limit && query.offset == 0) return;
   relational::Rank rank{.place = binder.symbols.add(int_type, "place"), .first = query.offset + 1};
@@ -332,6 +396,10 @@ void bind_order(QueryBinder& binder, const QuerySyntax& query, const std::vector
   if (query.limit) {
     rank.last = query.offset + std::clamp<std::int64_t>(*query.limit, 1, highest_int - query.offset);
     if (*query.limit == 0) add_filter(binder.symbols, rows.relation, {binder.symbols.graph.constant(false)});
+  } else if (rank.order.size() > 1 && query.offset == 0 && !rank.order.front().descending &&
+             binder.properties(rows).times.contains(rank.order.front().column)) {
+    // The rows of each instant are ranked once it has passed.
+    rank.partition_by = {rank.order.front().column};
   } else if (when_of(rank, binder.properties(rows))) {
     binder.refuse(order.empty() ? query.written : query.order_by.front().expression.written,
                   "a stream has no end, so it can only be ordered by its time, ascending. Add a LIMIT, or sort the "

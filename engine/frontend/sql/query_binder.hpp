@@ -71,6 +71,8 @@ class QueryBinder {
 
   BoundRows bind(const QuerySyntax& query, Correlation* correlation = nullptr);
   BoundRows bind(const FromSyntax& from);
+  /// What a SELECT with no FROM reads: one row with no columns.
+  BoundRows one_row(std::string_view written);
   /// UNION ALL.
   BoundRows unite(std::vector<BoundRows> inputs, std::string_view written);
   /// Adds window_start, window_end and window_time. `kind` is as in `FromSyntax`.
@@ -81,10 +83,16 @@ class QueryBinder {
   /// The column that a name means, or empty. Refuses one that is ambiguous.
   [[nodiscard]] std::optional<Typed> find(const BoundRows& rows, const Syntax& name) const;
   [[noreturn]] void refuse_unknown(const BoundRows& rows, const Syntax& name) const;
+  /// Refuses an aggregate, OVER, a subquery, or a function that only some clause has.
+  void refuse_misplaced(const Syntax& syntax) const;
   /// For an expression that may read only these columns.
   [[nodiscard]] ExpressionBinder::Resolver resolver_for(const BoundRows& rows);
   /// PROCTIME(), as a column that windows can go by if the rows have one.
   std::optional<Typed> clock_of(const BoundRows& rows, const Syntax& call) const;
+  /// Whether a column is some PROCTIME(), even if windows can no longer go by it.
+  [[nodiscard]] bool is_clock(Symbol column) const { return clocks_.contains(column); }
+  /// Whether it is read behind an operator with state, or anew for a row that is taken back.
+  [[nodiscard]] bool is_late_clock(Symbol column) const { return late_clocks_.contains(column); }
   /// In ticks. Refuses all but an interval of days or less that is a constant.
   std::int64_t ticks_of_interval(const Typed& interval, std::string_view written) const;
 
@@ -110,14 +118,24 @@ class QueryBinder {
     bool is_read = false;
   };
 
-  void count_relation(std::string_view written);
+  void count_relation(std::string_view written, std::size_t count = 1);
+  [[nodiscard]] std::optional<Symbol> clock_in(const Properties& rows) const;
   BoundRows bind_operands(const QuerySyntax& query);
+  /// Turns a union of the operands into their INTERSECT or EXCEPT.
+  void compare_operands(BoundRows& rows, const QuerySyntax& query);
+  /// Counts each set of equal rows from 1, in a column that it returns.
+  Symbol number_repeats(RelationPtr& relation, const std::vector<Symbol>& columns, std::string_view written);
   BoundRows bind_view(View& view);
   BoundRows bind_item(const FromSyntax& from);
   BoundRows bind_table(const FromSyntax& from);
   [[nodiscard]] View* view_of(const FromSyntax& from) const;
   const TableSyntax& table_of(const FromSyntax& from);
   BoundRows scan(const TableSyntax& table, std::string_view written);
+  /// Rows that change have no watermark, so any timestamp column of theirs serves as a time.
+  [[nodiscard]] bool is_time_of_changes(const BoundRows& rows, const Typed& time) const {
+    return time.type.is_time() && time.type.kind != SqlType::Kind::date && symbols.is_symbol(time.node) &&
+           properties(rows).has_changes;
+  }
   BoundRows bind_window_function(const FromSyntax& from);
   BoundRows bind_join(const FromSyntax& from);
   /// Of ON or USING. `both` gains the columns that USING makes of two, which `merged` defines.
@@ -134,7 +152,14 @@ class QueryBinder {
   std::deque<View> views_;
   /// The newest that can be read here.
   View* visible_ = nullptr;
+  /// A table with no rows, for `one_row`.
+  std::optional<TableSyntax> empty_table_;
+  /// The rows of the queries round the subquery that is being bound.
+  std::vector<const BoundRows*> outer_rows_;
+  /// PROCTIME() as a plain function, and the columns that are it or a scan's clock.
+  std::optional<NodeId> now_;
   SymbolSet clocks_;
+  SymbolSet late_clocks_;
   std::size_t relations_ = 0;
   std::size_t depth_ = 0;
 };
@@ -152,6 +177,8 @@ void append_leaves(const Typed& value, std::vector<NodeId>& to);
 BoundRows bind_select(QueryBinder& binder, const QuerySyntax& query, Correlation* correlation);
 /// ORDER BY and LIMIT. `order` has a value for each entry.
 void bind_order(QueryBinder& binder, const QuerySyntax& query, const std::vector<Typed>& order, BoundRows& rows);
+/// The same, for a query whose ORDER BY can read only the columns of its result.
+void bind_order(QueryBinder& binder, const QuerySyntax& query, BoundRows& rows);
 /// The column that an entry of ORDER BY names or numbers, if it does.
 [[nodiscard]] const Typed* output_column(const QueryBinder& binder, const std::vector<Typed>& columns,
                                          const Syntax& entry);

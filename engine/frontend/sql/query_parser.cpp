@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iterator>
 #include <limits>
+#include <span>
 #include <utility>
 
 #include "types/limits.hpp"
@@ -200,10 +203,10 @@ void QueryParser::set_operations(QuerySyntax& left, bool only_intersect) {
     const Token& word = advance();
     const bool keeps_all = !take("distinct") && take("all");
     Operation kind = keeps_all ? Operation::union_all : Operation::union_distinct;
-    if (!word.is("union")) {
-      if (keeps_all)
-        refuse_feature(word.written, as_keyword(word.value) + " ALL", "Leave out ALL, or use [NOT] EXISTS.");
-      kind = only_intersect ? Operation::intersect : Operation::except;
+    if (only_intersect) {
+      kind = keeps_all ? Operation::intersect_all : Operation::intersect;
+    } else if (!word.is("union")) {
+      kind = keeps_all ? Operation::except_all : Operation::except;
     }
     if (is_first || kind != left.kind) {
       count_join();
@@ -299,19 +302,66 @@ void QueryParser::select(SelectSyntax& result) {
 
 void QueryParser::group_by(SelectSyntax& result) {
   expect("by");
+  GroupingSets sets(1);
   do {
-    if (sees_phrase({"grouping", "sets"}) || (is_one_of(peek(), {"rollup", "cube"}) && peek(1).is("("))) {
-      refuse_feature(peek().written, "GROUPING SETS, ROLLUP or CUBE",
-                     "Write one GROUP BY for each set, with UNION ALL between them.");
-    }
-    if (take_phrase({"(", ")"})) continue;
-    Syntax key = expression();
-    if (key.kind == Syntax::Kind::call && key.value == "row" && key.written.starts_with('(')) {
-      for (Syntax& part : key.arguments) result.group_by.push_back(std::move(part));
-    } else {
-      result.group_by.push_back(std::move(key));
-    }
+    const GroupingSets choices = grouping_element(result);
+    limit_grouping_sets(sets.size() * choices.size());
+    const std::size_t before = sets.size();
+    for (std::size_t i = before; i < before * choices.size(); ++i) sets.push_back(sets[i % before]);
+    for (std::size_t i = 0; i < sets.size(); ++i) std::ranges::copy(choices[i / before], std::back_inserter(sets[i]));
   } while (take(","));
+  if (sets.size() > 1 || result.group_by.empty()) result.grouping_sets = std::move(sets);
+}
+
+QueryParser::GroupingSets QueryParser::grouping_element(SelectSyntax& result) {
+  GroupingSets sets;
+  if (take_phrase({"grouping", "sets"})) {
+    enter_level();
+    expect("(");
+    do {
+      std::ranges::move(grouping_element(result), std::back_inserter(sets));
+      limit_grouping_sets(sets.size());
+    } while (take(","));
+    expect(")");
+    --levels_;
+    return sets;
+  }
+  const bool is_cube = take_phrase({"cube", "("});
+  if (!is_cube && !take_phrase({"rollup", "("})) return {grouping_keys(result)};
+  sets.emplace_back();
+  do {
+    const std::vector<std::size_t> keys = grouping_keys(result);
+    // CUBE adds the keys to each set so far, and ROLLUP to the longest.
+    const std::size_t before = sets.size();
+    for (std::size_t i = is_cube ? 0 : before - 1; i < before; ++i) {
+      sets.push_back(sets[i]);
+      std::ranges::copy(keys, std::back_inserter(sets.back()));
+    }
+    limit_grouping_sets(sets.size());
+  } while (take(","));
+  expect(")");
+  return sets;
+}
+
+// One expression, or any number in brackets.
+std::vector<std::size_t> QueryParser::grouping_keys(SelectSyntax& result) {
+  std::vector<std::size_t> keys;
+  if (take_phrase({"(", ")"})) return keys;
+  Syntax key = expression();
+  const bool is_list = key.kind == Syntax::Kind::call && key.value == "row" && key.written.starts_with('(');
+  for (Syntax& part : is_list ? std::span(key.arguments) : std::span(&key, 1)) {
+    if (result.group_by.size() == limits::fields)
+      refuse(part.written, fmt::format("this is past the limit of {} keys. Group by fewer.", limits::fields));
+    keys.push_back(result.group_by.size());
+    result.group_by.push_back(std::move(part));
+  }
+  return keys;
+}
+
+void QueryParser::limit_grouping_sets(std::size_t count) {
+  if (count <= limits::joins) return;
+  refuse(peek().written,
+         fmt::format("this is past the limit of {} grouping sets. List those that you need.", limits::joins));
 }
 
 std::vector<OrderSyntax> QueryParser::order_by() {

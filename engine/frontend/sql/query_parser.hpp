@@ -43,7 +43,11 @@ class QueryParser : public ExpressionParser {
   void query_term(QuerySyntax& term);
   void values(QuerySyntax& rows);
   void select(SelectSyntax& result);
+  using GroupingSets = std::vector<std::vector<std::size_t>>;
   void group_by(SelectSyntax& result);
+  GroupingSets grouping_element(SelectSyntax& result);
+  std::vector<std::size_t> grouping_keys(SelectSyntax& result);
+  void limit_grouping_sets(std::size_t count);
   void order_and_limit(QuerySyntax& result);
   std::vector<OrderSyntax> order_by();
   OverSyntax window_definition();

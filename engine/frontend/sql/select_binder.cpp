@@ -29,34 +29,49 @@ bool is_group_window(const Syntax& syntax) {
          (syntax.value == "tumble" || syntax.value == "hop" || syntax.value == "session");
 }
 
+/// As in Flink, a second `id` that comes from a star is `id0`.
+void number_repeated_names(std::vector<Typed>& columns, std::size_t first) {
+  std::set<std::string> taken;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const std::string name = columns[i].name;
+    for (std::size_t number = 0; !taken.insert(columns[i].name).second && i >= first; ++number)
+      columns[i].name = name + std::to_string(number);
+  }
+}
+
 /// Binds the clauses in the order in which they apply.
 class SelectBinder {
  public:
-  SelectBinder(QueryBinder& binder, const QuerySyntax& query, Correlation* correlation)
+  /// With a `grouping_set`, it binds only that, and leaves DISTINCT, ORDER BY and LIMIT to the caller.
+  SelectBinder(QueryBinder& binder, const QuerySyntax& query, Correlation* correlation,
+               const std::vector<std::size_t>* grouping_set = nullptr)
       : binder_(binder),
         symbols_(binder.symbols),
         query_(query),
         select_(query.select),
         correlation_(correlation),
+        grouping_set_(grouping_set),
         overs_(binder, select_.windows, [this](const Syntax& part) { return result(part, false); }) {}
 
   BoundRows bind() && {
-    if (!select_.from)
-      binder_.refuse(select_.written,
-                     "weir has no VALUES, or SELECT without FROM. Put the rows in a file, and declare it as a table.");
-    rows_ = binder_.bind(*select_.from);
+    rows_ = select_.from ? binder_.bind(*select_.from) : binder_.one_row(select_.written);
     if (select_.where) bind_where(*select_.where);
     const auto aggregates = [](const ColumnSyntax& column) { return has_aggregate(column.expression); };
-    if (!select_.group_by.empty() || select_.having || std::ranges::any_of(select_.columns, aggregates)) bind_groups();
+    if (!select_.group_by.empty() || grouping_set_ != nullptr || select_.having ||
+        std::ranges::any_of(select_.columns, aggregates))
+      bind_groups();
 
     std::vector<Typed> columns;
     for (const ColumnSyntax& column : select_.columns) bind_column(column, columns);
+    reads_aliases_ = true;
+    std::vector<NodeId> qualify;
+    if (select_.qualify) add_terms(*select_.qualify, true, qualify);
     std::vector<Typed> order;
-    for (const OrderSyntax& entry : query_.order_by) {
+    for (const OrderSyntax& entry :
+         std::span(query_.order_by).first(grouping_set_ != nullptr ? 0 : query_.order_by.size())) {
       const Typed* column = output_column(binder_, columns, entry.expression);
       order.push_back(column != nullptr ? *column : result(entry.expression, true));
     }
-    std::vector<NodeId> qualify = bind_qualify(columns);
     if (aggregate_) add_aggregate(columns.front());
     add_later_subqueries();
     if (is_correlated() && (!overs_.empty() || query_.limit || query_.offset != 0)) {
@@ -64,6 +79,8 @@ class SelectBinder {
                      "a subquery that reads the outer query can have neither OVER nor LIMIT. Write "
                      "it as a join.");
     }
+    if (grouping_set_ != nullptr && !overs_.empty())
+      binder_.refuse(select_.written, "OVER cannot stand beside grouping sets. Put it in an outer query.");
     overs_.add_to(rows_);
     add_filter(symbols_, rows_.relation, std::move(qualify));
 
@@ -72,6 +89,7 @@ class SelectBinder {
     for (const Typed& column : columns) rows_.columns.push_back({{}, binder_.define(column, defined)});
     for (Typed& value : order) value = binder_.define(value, defined);
     add_columns(rows_.relation, std::move(defined));
+    if (grouping_set_ != nullptr) return std::move(rows_);
     if (select_.is_distinct) keep_distinct(order);
     if (correlation_ == nullptr || query_.limit) bind_order(binder_, query_, order, rows_);
     return std::move(rows_);
@@ -121,8 +139,8 @@ class SelectBinder {
     }
   }
 
-  /// GROUP BY may name a column of the result, unless the rows have one of that name.
-  [[nodiscard]] const Syntax& group_expression(const Syntax& entry) const {
+  /// The clauses behind WHERE may name a column of the result, unless the rows have one of that name.
+  [[nodiscard]] const Syntax& behind_alias(const Syntax& entry) const {
     if (entry.kind != Syntax::Kind::name || binder_.find(rows_, entry)) return entry;
     const auto column = std::ranges::find(select_.columns, entry.value, &ColumnSyntax::alias);
     return column != select_.columns.end() ? column->expression : entry;
@@ -136,18 +154,29 @@ class SelectBinder {
     aggregate_.emplace();
     Definitions defined;
     const Syntax* window = nullptr;
-    for (const Syntax& entry : select_.group_by) {
+    for (std::size_t i = 0; i < select_.group_by.size(); ++i) {
+      const Syntax& entry = select_.group_by[i];
+      const bool is_in_set = grouping_set_ == nullptr || std::ranges::count(*grouping_set_, i) > 0;
       if (is_group_window(entry)) {
+        if (!is_in_set) binder_.refuse(entry.written, "a window belongs to every grouping set. Write it before them.");
         if (window != nullptr || entry.arguments.empty())
           binder_.refuse(entry.written, "GROUP BY takes one window, with its time first.");
         window = &entry;
         continue;
       }
-      Typed value = binder_.expressions.bind(group_expression(entry), input_resolver());
+      Typed value = binder_.expressions.bind(behind_alias(entry), input_resolver());
       if (value.name.empty()) value.name = entry.written;
-      std::vector<Symbol> leaves;
+      std::vector<NodeId> leaves;
+      append_leaves(value, leaves);
+      for (const NodeId leaf : leaves) is_in_set_[leaf] |= is_in_set;
+      if (!is_in_set) continue;
+      leaves.clear();
       append_leaves(binder_.define(value, defined), leaves);
       for (const Symbol leaf : leaves) add_group(leaf);
+    }
+    for (const auto& [node, is_in_set] : is_in_set_) {
+      if (!is_in_set && symbols_.graph[node].op != Op::constant)
+        groups_[node] = symbols_.graph.null(symbols_.graph.type(node));
     }
     for (const auto& [symbol, node] : defined) {
       if (symbols_.graph[node].op != Op::constant) groups_[node] = symbol;
@@ -170,6 +199,8 @@ class SelectBinder {
     for (const Symbol symbol : aggregate_->group_by) ungrouped_.erase(symbol);
     order_ = binder_.order_of(rows_);
     if (const WindowColumns* columns = known.window_in(aggregate_->group_by)) {
+      // A subquery in an aggregate's argument may yet take the window away.
+      add_group(columns->time);
       ungrouped_.erase(columns->time);
       rows_.event_time = columns->time;
     }
@@ -193,8 +224,27 @@ class SelectBinder {
     return group_window_->second[bound == "start" ? 0 : bound == "end" ? 1 : 2];
   }
 
-  /// For an expression of SELECT, HAVING or ORDER BY.
+  /// GROUPING: a bit for each argument, which is 1 if the grouping set leaves it out.
+  Typed grouping_bits(const Syntax& call) {
+    if (call.arguments.empty() || call.arguments.size() > 63)
+      binder_.refuse(call.written, "GROUPING takes 1 to 63 keys of GROUP BY.");
+    std::int64_t bits = 0;
+    for (const Syntax& argument : call.arguments) {
+      const auto key = is_in_set_.find(binder_.expressions.bind(behind_alias(argument), input_resolver()).node);
+      if (key == is_in_set_.end()) binder_.refuse(argument.written, "this is no key of GROUP BY. Add it there.");
+      bits = (2 * bits) + (key->second ? 0 : 1);
+    }
+    return {symbols_.graph.constant(bits), {SqlType::Kind::bigint}};
+  }
+
+  /// For an expression of SELECT, HAVING, QUALIFY or ORDER BY.
   std::optional<Typed> resolve_result(const Syntax& syntax, bool allows_over) {
+    if (reads_aliases_ && &behind_alias(syntax) != &syntax) {
+      reads_aliases_ = false;
+      Typed value = binder_.expressions.bind(behind_alias(syntax), result_resolver(allows_over));
+      reads_aliases_ = true;
+      return value;
+    }
     if (syntax.kind == Syntax::Kind::over && allows_over) return overs_.bind(syntax);
     if (syntax.kind == Syntax::Kind::subquery) return later_subqueries_.bind_value(syntax, result_resolver(false));
     if (std::optional<Typed> bound = window_bound(syntax)) return bound;
@@ -202,7 +252,11 @@ class SelectBinder {
       const auto bind = [this](const Syntax& part) { return binder_.expressions.bind(part, input_resolver()); };
       return bind_aggregate_call(binder_, syntax, bind, order_, aggregate_->results);
     }
-    if (aggregate_ && syntax.kind == Syntax::Kind::call) return std::nullopt;
+    if (aggregate_ && syntax.kind == Syntax::Kind::call) {
+      if (syntax.value == "grouping" || syntax.value == "grouping_id") return grouping_bits(syntax);
+      binder_.refuse_misplaced(syntax);
+      return std::nullopt;
+    }
     return resolve_input(syntax, false);
   }
 
@@ -242,6 +296,7 @@ class SelectBinder {
         columns.push_back(grouped(column.value, star.written));
     }
     if (columns.size() > before) return;
+    if (!select_.from) binder_.refuse(star.written, "this stands for the columns of a table. Add FROM.");
     const std::optional<Typed> row = binder_.find(rows_, star);
     if (!row || row->members.empty()) {
       std::vector<std::string> tables;
@@ -256,7 +311,11 @@ class SelectBinder {
 
   void bind_column(const ColumnSyntax& column, std::vector<Typed>& columns) {
     const Syntax& syntax = column.expression;
-    if (syntax.kind == Syntax::Kind::star) return bind_star(syntax, columns);
+    if (syntax.kind == Syntax::Kind::star) {
+      const std::size_t first = columns.size();
+      bind_star(syntax, columns);
+      return number_repeated_names(columns, first);
+    }
     Typed value = result(syntax, true);
     value.name = column.alias                        ? *column.alias
                  : syntax.kind == Syntax::Kind::name ? syntax.parts.back()
@@ -264,27 +323,20 @@ class SelectBinder {
     columns.push_back(std::move(value));
   }
 
-  /// It may name a column of the result, unless the rows have one of that name.
-  std::vector<NodeId> bind_qualify(const std::vector<Typed>& columns) {
-    if (!select_.qualify) return {};
-    const NodeId condition = binder_.expressions.condition(*select_.qualify, [&](const Syntax& syntax) {
-      const bool may_be_alias = syntax.kind == Syntax::Kind::name && !binder_.find(rows_, syntax);
-      const Typed* column = may_be_alias ? output_column(binder_, columns, syntax) : nullptr;
-      return column != nullptr ? std::optional(*column) : resolve_result(syntax, true);
-    });
-    return symbols_.graph.terms_of(grouped(condition, select_.qualify->written));
-  }
-
   void add_later_subqueries() {
     later_subqueries_.add_to(rows_, [this](NodeId term, std::string_view written) { return grouped(term, written); });
+  }
+
+  void add_terms(const Syntax& syntax, bool allows_over, std::vector<NodeId>& terms) {
+    const NodeId condition =
+        grouped(binder_.expressions.condition(syntax, result_resolver(allows_over)), syntax.written);
+    std::ranges::copy(symbols_.graph.terms_of(condition), std::back_inserter(terms));
   }
 
   void add_aggregate(const Typed& first_column) {
     std::vector<NodeId> having;
     for (const Syntax* term : select_.having ? terms_of(*select_.having) : std::vector<const Syntax*>()) {
-      if (later_subqueries_.bind_term(*term, result_resolver(false))) continue;
-      const NodeId condition = grouped(binder_.expressions.condition(*term, result_resolver(false)), term->written);
-      std::ranges::copy(symbols_.graph.terms_of(condition), std::back_inserter(having));
+      if (!later_subqueries_.bind_term(*term, result_resolver(false))) add_terms(*term, false, having);
     }
     if (correlation_ != nullptr && select_.group_by.empty()) note_one_row(first_column);
     subqueries_.add_to(rows_);
@@ -332,6 +384,8 @@ class SelectBinder {
   const QuerySyntax& query_;
   const SelectSyntax& select_;
   Correlation* correlation_;
+  const std::vector<std::size_t>* grouping_set_;
+  bool reads_aliases_ = false;
   BoundRows rows_;
   /// Those that the rows of FROM read, and those that the result does.
   Subqueries subqueries_{binder_, rows_};
@@ -339,7 +393,9 @@ class SelectBinder {
   OverBinder overs_;
 
   std::optional<relational::Aggregate> aggregate_;
-  /// The symbol for each expression of GROUP BY.
+  /// By expression of GROUP BY: whether the grouping set has it.
+  std::map<NodeId, bool> is_in_set_;
+  /// What each of those is in a group's row.
   std::map<NodeId, NodeId> groups_;
   SymbolSet ungrouped_;
   std::vector<Symbol> order_;
@@ -350,7 +406,15 @@ class SelectBinder {
 }  // namespace
 
 BoundRows bind_select(QueryBinder& binder, const QuerySyntax& query, Correlation* correlation) {
-  return SelectBinder(binder, query, correlation).bind();
+  const SelectSyntax& select = query.select;
+  if (select.grouping_sets.empty()) return SelectBinder(binder, query, correlation).bind();
+  std::vector<BoundRows> inputs;
+  for (const std::vector<std::size_t>& set : select.grouping_sets)
+    inputs.push_back(SelectBinder(binder, query, nullptr, &set).bind());
+  BoundRows rows = binder.unite(std::move(inputs), select.written);
+  if (select.is_distinct) binder.make_distinct(rows, select.written);
+  bind_order(binder, query, rows);
+  return rows;
 }
 
 }  // namespace weir

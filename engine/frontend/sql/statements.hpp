@@ -92,6 +92,8 @@ struct SelectSyntax {
   std::optional<FromSyntax> from{};
   std::optional<Syntax> where{};
   std::vector<Syntax> group_by{};
+  /// Each lists entries of `group_by`. None: a plain GROUP BY.
+  std::vector<std::vector<std::size_t>> grouping_sets{};
   std::optional<Syntax> having{};
   /// The WINDOW clause.
   std::vector<OverSyntax> windows{};
@@ -108,7 +110,7 @@ struct ViewSyntax {
 };
 
 struct QuerySyntax {
-  enum class Kind : std::uint8_t { select, union_all, union_distinct, intersect, except };
+  enum class Kind : std::uint8_t { select, union_all, union_distinct, intersect, except, intersect_all, except_all };
 
   std::vector<ViewSyntax> with{};
   Kind kind = Kind::select;

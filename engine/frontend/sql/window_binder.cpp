@@ -139,7 +139,7 @@ WindowColumns QueryBinder::add_windows(BoundRows& rows, const std::string& kind,
                                        std::string_view written) {
   const Properties known = properties(rows);
   // Rows that change are grouped as they come, so their windows need no watermark.
-  const bool can_change = known.has_changes && time.type.is_time() && symbols.is_symbol(time.node);
+  const bool can_change = is_time_of_changes(rows, time);
   if (can_change && kind == "session")
     refuse(written, "sessions need rows that are only added. Make them before any GROUP BY, outer join or top-N.");
   if (!known.times.contains(time.node) && !can_change) {

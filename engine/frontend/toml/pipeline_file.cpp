@@ -275,11 +275,14 @@ std::string read_pipeline_text(const std::string& path) {
   } else if (text.size() > limits::pipeline_file_bytes) {
     problem = fmt::format("this is past the limit of {} for a pipeline file. Name the .toml file, not the data.",
                           format_size(limits::pipeline_file_bytes));
-  } else if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    problem = "the pipeline file is in UTF-16. Save it as UTF-8.";
   }
   if (!problem.empty()) throw Error(ErrorKind::pipeline, fmt::format("{}: {}", path, problem));
-  return text;
+  if (!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF")) return text;
+  Bytes wide;
+  Bytes narrow;
+  wide.append(text);
+  Transcoder("UTF-16", path).convert(wide, false, narrow);
+  return std::string(narrow.view());
 }
 
 std::string_view line_of(std::string_view text, std::size_t number) {

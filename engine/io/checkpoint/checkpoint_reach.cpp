@@ -27,8 +27,8 @@ void add_input(CheckpointReach& reach, const InputPlan& input, const Place& plac
   if (path.empty()) {
     place.refuse(fmt::format("its rows are pushed, so a resumed run could not read them again. {}", way_out));
   }
-  // The reader of a set knows its files again by itself.
-  if (is_file_set(input.file)) return;
+  // The reader of a set knows its files again by itself, and the null device is the same each time.
+  if (is_file_set(input.file) || path == "/dev/null") return;
   if (!is_pipe(path)) return reach.files.push_back(&input);
 
   const std::string shown = path == "-" ? "standard input" : path;

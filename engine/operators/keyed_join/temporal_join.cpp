@@ -2,6 +2,7 @@
 #include <array>
 #include <functional>
 #include <memory_resource>
+#include <set>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -91,13 +92,15 @@ class RowsByTime {
 };
 
 /// The rows of both inputs wait for the watermark, and are then taken in the order of time. So a key needs only one
-/// version: the one that holds at the time that has been reached.
+/// version: the one that holds at the time that has been reached. But left rows that change can have any time, and for
+/// them all versions are kept.
 class TemporalJoin final : public KeyedJoin {
  public:
   TemporalJoin(const KeyedJoinPlan& plan, const OperatorContext& context)
       : KeyedJoin(plan, context),
         waiting_{RowsByTime(row_account_), RowsByTime(row_account_)},
-        versions_(table_account_, sizeof(JoinRow*)) {}
+        versions_(table_account_, sizeof(JoinRow*)),
+        history_(ByKeyAndTime{plan.left.key_columns}, &table_account_) {}
   ~TemporalJoin() override { reset(); }
 
  private:
@@ -105,6 +108,15 @@ class TemporalJoin final : public KeyedJoin {
     /// A version that is put in place leaves the one that it replaces here, or null.
     JoinRow* row;
     std::size_t side;
+  };
+
+  struct ByKeyAndTime {
+    std::size_t key_columns;
+
+    bool operator()(JoinRow* one, JoinRow* other) const noexcept {
+      return std::pair(leading_cells(one->cells().data(), key_columns), one->word().value) <
+             std::pair(leading_cells(other->cells().data(), key_columns), other->word().value);
+    }
   };
 
   void take(const KeyedRows& rows) override {
@@ -136,7 +148,7 @@ class TemporalJoin final : public KeyedJoin {
       if (budget <= 0) return false;
       take_due(watermark);
       budget -= static_cast<Work>(due_count_);
-      look_up_due();
+      plan_.left.has_changes ? look_up_in_history() : look_up_due();
     }
   }
 
@@ -179,6 +191,24 @@ class TemporalJoin final : public KeyedJoin {
     }
   }
 
+  void look_up_in_history() {
+    for (std::size_t i = 0; i < due_count_; ++i) {
+      auto& [row, side] = due_[i];
+      if (side == left) {
+        const auto later = history_.upper_bound(row);
+        JoinRow* const version = later != history_.begin() ? *std::prev(later) : nullptr;
+        if (version != nullptr && version->is_shown && key_of(version->cells()) == keys_.cells[i])
+          add_probe(row, version);
+      } else if (const auto [same, is_new] = history_.insert(row); is_new) {
+        row = nullptr;
+      } else {
+        auto entry = history_.extract(same);
+        std::swap(row, entry.value());
+        history_.insert(std::move(entry));
+      }
+    }
+  }
+
   void note_matches(RowNumbers pairs) override {
     for (const std::size_t pair : pairs) pairs_[left][pair]->is_matched = true;
     if (sign_ > 0) matched_.add(pairs.size());
@@ -198,6 +228,8 @@ class TemporalJoin final : public KeyedJoin {
     free_due();
     for (KeyMap::Item* key = versions_.oldest(); key != nullptr; key = key->newer) free(key->payload<JoinRow*>());
     versions_.clear();
+    for (JoinRow* version : history_) free(version);
+    history_.clear();
     for (RowsByTime& rows : waiting_) rows.clear();
     rows_held_ = 0;
   }
@@ -212,6 +244,7 @@ class TemporalJoin final : public KeyedJoin {
     for (KeyMap::Item* key = versions_.oldest(); key != nullptr; key = key->newer) {
       save_row(right, *key->payload<JoinRow*>());
     }
+    for (JoinRow* version : history_) save_row(right, *version);
     for (const std::size_t side : {left, right}) waiting_[side].each([&](JoinRow& row) { save_row(side, row); });
   }
 
@@ -228,6 +261,8 @@ class TemporalJoin final : public KeyedJoin {
 
   std::array<RowsByTime, 2> waiting_;
   KeyMap versions_;
+  /// In place of `versions_`, if left rows change. It has the deletions too.
+  std::pmr::set<JoinRow*, ByKeyAndTime> history_;
   std::array<Due, batch_rows> due_;
   std::size_t due_count_ = 0;
   /// How many of them have been written alone, if they were to be.

@@ -17,7 +17,14 @@ void DataflowPlanner::write(const Result& result) {
   const Properties rows = properties(*result.rows);
   SymbolSet needed;
   for (const NodeId value : result.values) symbols_.collect(value, needed);
-  for (const WindowColumns& window : rows.windows) needed.insert(window.time);
+  std::vector<Symbol> times;
+  for (const WindowColumns& window : rows.windows) times.push_back(window.time);
+  const Relation* top = result.rows.get();
+  while (passes_rows_on(*top)) top = top->inputs[0].get();
+  if (const auto* rank = top->as<relational::Rank>()) {
+    if (const std::optional<Symbol> time = closing_time(*rank, rows)) times.push_back(*time);
+  }
+  needed.insert(times.begin(), times.end());
   Frame frame = lower(*result.rows, needed);
 
   const bool has_changes = plan_.outputs[result.output].has_changes;
@@ -31,8 +38,8 @@ void DataflowPlanner::write(const Result& result) {
     return builder_.graph.column(values.size() - 1, symbols_.graph.type(node));
   };
   for (const NodeId value : result.values) encode.values.push_back(column_of(value));
-  for (const WindowColumns& window : rows.windows) {
-    if (!encode.order && frame.ordered_by.contains(window.time)) encode.order = column_of(window.time);
+  for (const Symbol time : times) {
+    if (!encode.order && frame.ordered_by.contains(time)) encode.order = column_of(time);
   }
   std::size_t last = builder_.projected(frame, values);
   if (consolidates) {

@@ -146,6 +146,7 @@ Frame DataflowPlanner::lower(const relational::Aggregate& aggregate, const Relat
                                                             : "as rows come",
                                         names(groups), names(results));
   if (window == nullptr) description += holds(std::nullopt);
+  if (aggregate.group_by.empty() && aggregate.results.empty()) description = "make one row";
 
   Frame frame{windows != nullptr && windows->gap ? add_sessions(input, grouping, description)
                                                  : add_aggregate(builder_.filtered(input), grouping, description)};
@@ -188,7 +189,7 @@ std::size_t DataflowPlanner::add_aggregate(std::size_t from, GroupingPlan groupi
                         static_cast<int>(grid.closed), windows->time, windows->until, windows->zone);
   } else {
     grouping.runs = true;
-    grouping.ttl = rules_.ttl;
+    if (!grouping.group_by.empty() || !grouping.aggregates.empty()) grouping.ttl = rules_.ttl;
   }
   return builder_.shared(name + numbers_of(grouping.aggregates), [&] {
     if (grouping.windows) from = builder_.then(from, "assign", AssignWindowsPlan{*grouping.windows});

@@ -41,7 +41,7 @@ Frame DataflowPlanner::lower(const relational::Rank& rank, const Relation& relat
   plan.writes_place = needed.contains(rank.place) && plan.first != plan.last;
   const bool goes_by_arrival = when == When::first_to_come || when == When::last_to_come;
   std::optional<Symbol> word;
-  if (when == When::window) word = rows.window_in(rank.partition_by)->time;
+  if (when == When::window) word = closing_time(rank, rows);
   if (when == When::earliest) word = rank.order.front().column;
   SymbolSet kept = among(needed, rows.columns);
   const std::vector<relational::Order> none;
@@ -69,7 +69,7 @@ Frame DataflowPlanner::lower(const relational::Rank& rank, const Relation& relat
   if (when != When::window) plan.ttl = rules_.ttl;
   const std::string what = when == When::last_to_come                  ? "keep the last row"
                            : goes_by_arrival || when == When::earliest ? "keep the first row"
-                           : rank.last                                 ? fmt::format("top {}", *rank.last)
+                           : plan.last != highest_int                  ? fmt::format("top {}", plan.last)
                                                                        : "rank";
   Frame frame{builder_.shuffled({keyed}, "rank", settings, plan,
                                 fmt::format("{}; key {}; keeps {}{}", what, names(rank.partition_by), names(kept),
@@ -81,7 +81,8 @@ Frame DataflowPlanner::lower(const relational::Rank& rank, const Relation& relat
   return frame;
 }
 
-std::string DataflowPlanner::describe(const relational::Join& join, const JoinShape& shape, const SymbolSet& kept) {
+std::string DataflowPlanner::describe(const relational::Join& join, const JoinShape& shape, const SymbolSet& kept,
+                                      bool left_changes) {
   constexpr std::array<std::string_view, 6> kinds{"inner", "left", "right", "full", "semi", "anti"};
   constexpr std::array<std::string_view, 4> bounds{"", "interval ", "window ", "temporal "};
   SymbolSet key;
@@ -96,7 +97,7 @@ std::string DataflowPlanner::describe(const relational::Join& join, const JoinSh
   text += fmt::format("; key {}; keeps {}", names(key), names(kept));
   if (shape.bound == JoinBound::temporal) {
     builder_.dataflow.reach.reset();
-    text += "; keeps each key's last version for good";
+    text += left_changes ? "; keeps every version for good" : "; keeps each key's last version for good";
   }
   return shape.bound == JoinBound::none ? text + holds(std::nullopt) : text;
 }
@@ -140,7 +141,7 @@ Frame DataflowPlanner::lower(const relational::Join& join, const Relation& relat
   const std::string settings =
       fmt::format("{} {} {} {} {} {}", static_cast<int>(plan.kind), static_cast<int>(plan.bound), plan.strict_keys,
                   plan.condition ? std::int64_t{*plan.condition} : -1, plan.within.lower, plan.within.upper);
-  frame.from = builder_.shuffled(inputs, "join", settings, plan, describe(join, shape, kept));
+  frame.from = builder_.shuffled(inputs, "join", settings, plan, describe(join, shape, kept, rows[0].has_changes));
   if (shape.bound == JoinBound::window) frame.ordered_by = {shape.left_time, shape.right_time};
   return frame;
 }

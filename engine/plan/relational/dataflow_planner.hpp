@@ -87,7 +87,8 @@ class DataflowPlanner {
   /// ROW_NUMBER in the order of time is a count.
   Frame lower_as_count(const relational::Rank& rank, const Relation& relation, SymbolSet needed);
   Frame lower(const relational::Rank& rank, const Relation& relation, const SymbolSet& needed);
-  [[nodiscard]] std::string describe(const relational::Join& join, const JoinShape& shape, const SymbolSet& kept);
+  [[nodiscard]] std::string describe(const relational::Join& join, const JoinShape& shape, const SymbolSet& kept,
+                                     bool left_changes);
   Frame lower(const relational::Join& join, const Relation& relation, const SymbolSet& needed);
 
   Symbols& symbols_;

@@ -234,7 +234,7 @@ struct PropertyFinder {
     Properties& rows = inputs[0];
     const std::optional<RankPlan::When> when = when_of(rank, rows);
     if (when == RankPlan::When::window) {
-      keep_time(rows, rows.window_in(rank.partition_by)->time);
+      keep_time(rows, *closing_time(rank, rows));
     } else if (when == RankPlan::When::always || when == RankPlan::When::last_to_come) {
       rows.has_changes = true;
     } else if (!rank.order.empty()) {
@@ -292,10 +292,18 @@ JoinShape shape_of(const Symbols& symbols, const relational::Join& join, const P
   return shape;
 }
 
+std::optional<Symbol> closing_time(const relational::Rank& rank, const Properties& input) {
+  if (const WindowColumns* window = input.window_in(rank.partition_by)) return window->time;
+  // ORDER BY a time and more.
+  if (rank.last || rank.order.empty() || rank.partition_by != std::vector{rank.order.front().column})
+    return std::nullopt;
+  return input.times.contains(rank.partition_by.front()) ? std::optional(rank.partition_by.front()) : std::nullopt;
+}
+
 std::optional<RankPlan::When> when_of(const relational::Rank& rank, const Properties& input) {
   using When = RankPlan::When;
   if (rank.keeps_last && rank.last == 1) return When::last_to_come;
-  if (input.window_in(rank.partition_by) != nullptr) return When::window;
+  if (closing_time(rank, input)) return When::window;
   const bool follows_time = rank.order.empty() || (rank.order.size() == 1 && !rank.order[0].descending &&
                                                    input.times.contains(rank.order[0].column));
   if (input.has_changes || !follows_time || rank.numbering != RankPlan::Numbering::row_number) return When::always;

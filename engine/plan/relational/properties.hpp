@@ -42,6 +42,8 @@ struct JoinShape {
 [[nodiscard]] JoinShape shape_of(const Symbols& symbols, const relational::Join& join, const Properties& left,
                                  const Properties& right);
 
+/// The time that all rows of a partition share, if the rank can wait until that has passed.
+[[nodiscard]] std::optional<Symbol> closing_time(const relational::Rank& rank, const Properties& input);
 /// How a rank is done. Empty: as a count over the rows so far.
 [[nodiscard]] std::optional<RankPlan::When> when_of(const relational::Rank& rank, const Properties& input);
 

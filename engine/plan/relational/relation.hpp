@@ -135,6 +135,8 @@ struct Order {
   Symbol column = 0;
   bool descending = false;
   bool nulls_first = true;
+
+  friend bool operator==(const Order&, const Order&) = default;
 };
 
 /// Adds each row's place among those of its partition, and keeps those from `first` to `last`.

@@ -13,7 +13,7 @@ std::optional<Symbol> awaited_time(const Symbols& symbols, const Relation& relat
   if (const auto* aggregate = relation.as<relational::Aggregate>()) window = input.window_in(aggregate->group_by);
   if (const auto* rank = relation.as<relational::Rank>()) {
     const std::optional<RankPlan::When> when = when_of(*rank, input);
-    if (when == RankPlan::When::window) window = input.window_in(rank->partition_by);
+    if (when == RankPlan::When::window) return closing_time(*rank, input);
     if ((!when || when == RankPlan::When::earliest) && !rank->order.empty()) return rank->order.front().column;
   }
   if (const auto* join = relation.as<relational::Join>()) {
@@ -38,7 +38,8 @@ void find_time_uses(const Symbols& symbols, Relation& relation, TimeUses& uses) 
   if (!time) return;
   std::optional<std::string_view>& first = input.clocks.contains(*time) ? uses.clock : uses.event_time;
   if (!first) first = relation.written;
-  if (!input.clocks.contains(*time)) mark_scans(relation);
+  // Changes that meet versions are never late.
+  if (!input.clocks.contains(*time)) mark_scans(input.has_changes ? *relation.inputs.back() : relation);
 }
 
 }  // namespace weir

@@ -1,0 +1,4 @@
+CREATE TABLE sales (id INT, shop STRING, item STRING, n INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '1' SECOND)
+  WITH ('connector' = 'filesystem', 'path' = 'sales.csv', 'format' = 'csv', 'csv.null-literal' = '');
+
+SELECT id, RANK() OVER w AS place, DENSE_RANK() OVER w AS step FROM sales WINDOW w AS (PARTITION BY shop ORDER BY ts);

@@ -1,0 +1,1 @@
+VALUES (1, 'one'), (1, 'one'), (2, CAST(NULL AS STRING));
