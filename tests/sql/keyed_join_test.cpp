@@ -84,8 +84,8 @@ class SlowSink final : public Operator {
     if (count == 0) net_.erase(line);
     rows_taken_back += batch_->sign < 0 ? 1 : 0;
     const std::size_t timed = plan_.bound == JoinBound::temporal ? row_types.size() : batch_->columns.size();
-    for (std::size_t column = time_of_row; plan_.bound != JoinBound::none && column < timed;
-         column += row_types.size()) {
+    const bool keeps_times = plan_.bound != JoinBound::none && !plan_.left.has_changes;
+    for (std::size_t column = time_of_row; keeps_times && column < timed; column += row_types.size()) {
       if (batch_->columns[column].is_null(row)) continue;
       const std::int64_t time = batch_->columns[column].words()[row];
       if (time < watermark_) FAIL("Below the watermark, or out of order: " << line);
@@ -259,8 +259,8 @@ KeyedJoinPlan random_plan(Random& random, JoinBound bound, MatchKind kind) {
   KeyedJoinPlan plan = plan_for(bound, kind, below(random, 5) == 0 ? 0 : 1 + below(random, 2));
   plan.strict_keys = below(random, static_cast<std::int64_t>(plan.strict_keys) + 1);
   if (below(random, 2) == 0) plan.condition = Joins::left_amount_is_lower;
-  plan.left.has_changes = bound == JoinBound::none && below(random, 2) == 0;
-  plan.right.has_changes = (bound == JoinBound::none || bound == JoinBound::temporal) && below(random, 2) == 0;
+  for (RowLayout* side : {&plan.left, &plan.right})
+    side->has_changes = (bound == JoinBound::none || bound == JoinBound::temporal) && below(random, 2) == 0;
   if (bound == JoinBound::none && below(random, 3) == 0) plan.ttl = below(random, 30);
   if (bound == JoinBound::interval) {
     plan.within.lower = below(random, 50) - 35;
@@ -290,7 +290,7 @@ class Trial {
     check();
     const bool only_grows = !plan_.left.has_changes && !plan_.right.has_changes &&
                             (plan_.kind == MatchKind::inner || plan_.kind == MatchKind::semi);
-    if (only_grows || plan_.bound != JoinBound::none) CHECK(joins_.rows_taken_back() == 0);
+    if (only_grows || (plan_.bound != JoinBound::none && !plan_.left.has_changes)) CHECK(joins_.rows_taken_back() == 0);
     if (plan_.bound == JoinBound::interval || plan_.bound == JoinBound::window) CHECK(joins_.rows_held() == 0);
     joins_.advance(end_of_time, Barrier::reset);
     CHECK(joins_.rows_held() == 0);
@@ -314,7 +314,7 @@ class Trial {
     for (std::int64_t count = 1 + below(random_, 12); count > 0; --count) {
       InputRow row = random_row();
       row.sign = takes_back ? -1 : 1;
-      if (!takes_back || plan_.bound == JoinBound::temporal) {
+      if (!takes_back || (plan_.bound == JoinBound::temporal && side == 1)) {
         held.push_back(row);
       } else if (held.empty()) {
         continue;
