@@ -45,7 +45,7 @@ struct Frontier {
   std::int64_t first_open = lowest_int;
   /// Where counts are used: the lowest row that an open window may hold.
   std::int64_t needed_from = start_of_time;
-  /// The highest time that a source has believed so far, or the clock.
+  /// The highest time that a source has believed so far.
   std::int64_t newest = start_of_time;
   /// With grace: the lowest time among the rows since the last frontier.
   std::int64_t oldest_row = end_of_time;

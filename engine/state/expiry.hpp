@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -28,7 +29,7 @@ class Expiry {
   bool expire(KeyMap& map, std::int64_t watermark, std::int64_t newest, Work& budget, Drop drop) const {
     if (!ttl_) return true;
     for (KeyMap::Item* item = map.newest(); item != nullptr && stamp(*item) == unstamped; item = item->older) {
-      stamp(*item) = newest;
+      stamp(*item) = std::max(watermark, newest);
     }
     for (; !map.empty() && stamp(*map.oldest()) < watermark - *ttl_; --budget) {
       if (budget <= 0) return false;

@@ -78,7 +78,7 @@ void WindowTracker::number_rows(const WaitingRoom::Due& rows, Packer& packer) {
 bool WindowTracker::advance(const Watermarks::Reading& reading, bool is_muted, Frontier& frontier, Packer& packer,
                             Work& budget) {
   const std::int64_t watermark = frontier.watermark = reading.limit.time;
-  frontier.newest = std::max(watermark, reading.believed);
+  frontier.newest = reading.believed;
   if (sequencer_) {
     const bool has_caught_up = sequencer_->release(reading.limit, packer, closing_, budget);
     sequencer_->describe(frontier);
