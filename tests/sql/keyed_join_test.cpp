@@ -128,7 +128,7 @@ class Joins {
   void advance(std::int64_t watermark, Barrier barrier = Barrier::none) {
     for (const auto& join : joins_) {
       while (!work(*join)) continue;
-      join->advance({{.watermark = watermark, .barrier = barrier}});
+      join->advance({{.watermark = watermark, .newest = watermark, .barrier = barrier}});
       while (!work(*join)) continue;
     }
   }
