@@ -22,7 +22,13 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
 
+# weir's own debug builds leave it out, because it makes each file slower to compile.
+include(CMakeDependentOption)
+cmake_dependent_option(WEIR_SEAL "Keep the libraries that are compiled into weir out of a program's sight" ON
+  "NOT PROJECT_IS_TOP_LEVEL OR NOT CMAKE_BUILD_TYPE STREQUAL Debug" OFF)
+
 include(cmake/targets.cmake)
+include(cmake/seal.cmake)
 
 add_subdirectory(engine)
 if(WEIR_BUILD_TOOLS)

@@ -29,7 +29,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "libfmt-dev, libsimdjson-dev, libtomlplusplus-dev, libhowardhinnant-date-dev, zlib1g-dev, libzstd-dev, tzdata, \
+    "libsimdjson-dev, libhowardhinnant-date-dev, zlib1g-dev, libzstd-dev, tzdata, \
 libre2-dev, libutf8proc-dev, nettle-dev")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "pkgconf, librdkafka-dev, libhiredis-dev, libsqlite3-dev, libmariadb-dev,\
  libcpp-httplib-dev")

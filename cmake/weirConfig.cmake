@@ -1,13 +1,7 @@
 # Defines weir::weir, and weir::NAME for each component that is asked for: kafka, redis, sqlite, mysql, hbase, or
-# connectors for all that were built. The libraries are static, so what they link is needed here too.
+# connectors for all that were built.
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
-find_dependency(fmt)
-find_dependency(simdjson)
-find_dependency(tomlplusplus)
-find_dependency(date)
-find_dependency(ZLIB)
-find_dependency(zstd CONFIG)
 
 include(${CMAKE_CURRENT_LIST_DIR}/weirTargets.cmake)
 

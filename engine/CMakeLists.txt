@@ -21,14 +21,25 @@ target_include_directories(weir
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(weir SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(weir PRIVATE
-  Threads::Threads fmt::fmt simdjson::simdjson tomlplusplus::tomlplusplus date::date-tz
-  ZLIB::ZLIB $<IF:$<TARGET_EXISTS:zstd::libzstd_shared>,zstd::libzstd_shared,zstd::libzstd_static>
-  $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:FastFloat::fast_float>)
+target_link_libraries(weir PRIVATE Threads::Threads)
+weir_link_privately(weir simdjson::simdjson date::date-tz ZLIB::ZLIB Boost::headers FastFloat::fast_float)
+if(TARGET zstd::libzstd_shared)
+  weir_link_privately(weir zstd::libzstd_shared)
+else()
+  weir_link_privately(weir zstd::libzstd_static)
+endif()
 # These have no CMake package in Debian.
 foreach(library IN ITEMS re2 utf8proc nettle)
   find_library(WEIR_${library}_LIBRARY ${library} REQUIRED)
-  target_link_libraries(weir PRIVATE $<BUILD_INTERFACE:${WEIR_${library}_LIBRARY}> $<INSTALL_INTERFACE:${library}>)
+  weir_link_privately(weir ${WEIR_${library}_LIBRARY})
 endforeach()
+if(WEIR_SEAL)
+  # Its headers alone. All its 3.x versions share their symbols' names.
+  target_include_directories(weir SYSTEM PRIVATE
+    $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
+else()
+  weir_link_privately(weir tomlplusplus::tomlplusplus)
+endif()
+weir_seal(weir)
 
 add_subdirectory(connectors)
