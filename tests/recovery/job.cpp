@@ -86,7 +86,8 @@ Job::Job(const Query& query, std::size_t rows, std::uint64_t seed, std::size_t f
 }
 
 Pipeline Job::pipeline(std::span<const std::string> overrides) const {
-  PipelineSpec spec = load_spec(path("pipeline.toml"), overrides);
+  PipelineSpec spec =
+      load_spec(path(std::filesystem::exists(path("job.sql")) ? "job.sql" : "pipeline.toml"), overrides);
   spec.engine.pin = false;
   return Pipeline(std::move(spec));
 }

@@ -143,7 +143,7 @@ TEST_CASE("A finished job that is run again changes nothing") {
 
 // These were written when their version was new, and are never to be made again.
 TEST_CASE("Checkpoints of every version resume") {
-  const auto [version, count] = GENERATE(std::pair("1", 5U), std::pair("2", 2U), std::pair("3", 3U));
+  const auto [version, count] = GENERATE(std::pair("1", 5U), std::pair("2", 2U), std::pair("3", 4U));
   std::size_t tried = 0;
   for (const auto& fixture : fs::directory_iterator("tests/recovery/fixtures/version-" + std::string(version))) {
     CAPTURE(fixture.path());
