@@ -74,6 +74,19 @@ TEST_CASE("A query that cannot be run is refused at its place") {
   CHECK_SAYS(outcome.err, words);
 }
 
+TEST_CASE("A padded title above a table's header is no row, and the same line without a header is one") {
+  const Tables tables;
+  tables.write("d.csv", "Report,,\n,,\nname,k,w\nann,1,2\n");
+  const std::string query =
+      "CREATE TABLE t (name STRING, k INT, w INT) WITH ('connector' = 'filesystem', "
+      "'format' = 'csv', 'path' = 'd.csv'); SELECT name FROM t";
+  CHECK(tables.run(query).out == "name\nann\n");
+  tables.write("d.csv", "Report,,\nann,1,2\n");
+  CHECK(tables.run(query).out == "name\nReport\nann\n");
+  tables.write("d.csv", "Report,,\n");
+  CHECK(tables.run(query).out == "name\nReport\n");
+}
+
 TEST_CASE("A key that comes twice in a looked-up file stops the run, unless it is a primary key") {
   const Tables tables;
   const std::string join = " FOR SYSTEM_TIME AS OF PROCTIME() x ON d.k = x.k";

@@ -159,6 +159,7 @@ class LayoutSearch {
         // Flink reads any row where errors are ignored, and never looks for another separator.
         const bool is_row =
             ignores_errors(input_) || (row.cells == layout.cells && fits(layout, {separator, input_}, row));
+        if (is_row && !ignores_errors(input_) && may_be_title(row, separator)) break;
         if (is_row && separator == separators_.front()) return layout;
         if (is_row) return at_ = first, fit_fields();
       }
@@ -166,6 +167,11 @@ class LayoutSearch {
     const bool may_wait = rest().text.empty() && head_.more_follows && head_.text.size() <= limits::row_bytes;
     at_ = first;
     return may_wait ? std::nullopt : fit_fields();
+  }
+
+  /// Of the row just split: a spreadsheet pads a title with separators.
+  [[nodiscard]] bool may_be_title(const CsvRow& row, char separator) const {
+    return row.cells > 2 && is_empty_row(row.text.substr(cell_at(row.text, cell_ends_, 0).size()), separator);
   }
 
   /// If the row just split is a header, puts it into the layout.

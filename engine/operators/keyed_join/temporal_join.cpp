@@ -114,8 +114,8 @@ class TemporalJoin final : public KeyedJoin {
     std::size_t key_columns;
 
     bool operator()(JoinRow* one, JoinRow* other) const noexcept {
-      return std::pair(leading_cells(one->cells().data(), key_columns), one->word().value) <
-             std::pair(leading_cells(other->cells().data(), key_columns), other->word().value);
+      return std::pair(leading_cells(one->cells().data(), key_columns), std::int64_t{one->word().value}) <
+             std::pair(leading_cells(other->cells().data(), key_columns), std::int64_t{other->word().value});
     }
   };
 
