@@ -5,7 +5,7 @@
 #include <weir/pipeline.hpp>
 
 #include "frontend/sql/query_binder.hpp"
-#include "plan/relational/periods.hpp"
+#include "functions/periods.hpp"
 #include "plan/relational/rewrites.hpp"
 #include "types/limits.hpp"
 #include "types/ticks.hpp"

@@ -1,4 +1,4 @@
-#include "plan/relational/periods.hpp"
+#include "functions/periods.hpp"
 
 #include <fmt/core.h>
 
