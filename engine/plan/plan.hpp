@@ -328,14 +328,6 @@ struct Plan {
     }
     return joins_streams();
   }
-
-  /// Whether some output takes rows back.
-  [[nodiscard]] bool has_changes() const noexcept {
-    for (const OutputPlan& output : outputs) {
-      if (output.has_changes) return true;
-    }
-    return false;
-  }
 };
 
 [[nodiscard]] inline bool takes_rejected_rows(const PipelineSpec& spec) noexcept {

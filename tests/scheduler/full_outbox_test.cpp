@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/assemble.hpp"
+#include "operators/window/step_schedule.hpp"
 #include "scheduler/files.hpp"
 
 namespace weir::test {
@@ -37,6 +38,20 @@ TEST_CASE("with grace, matches that fill their outbox before a window closes hol
   spec.outputs[0].select = {"a.key"};
   spec.time.grace = 1s;
   CHECK(rows_written(spec, 4000) == std::vector<std::int64_t>{4000});
+}
+
+TEST_CASE("a turn whose windows are put off says that another follows, and has no late row") {
+  PipelineSpec spec = pairs({});
+  spec.outputs[0].select = {"a.key"};
+  const Timeline timeline(plan_of(Pipeline(spec)));
+  StepSchedule schedule(timeline, 4, false);
+  for (const std::int64_t first_open : {4, 5}) {
+    const std::int64_t watermark = timeline.grid().start(first_open);
+    schedule.advance({{.watermark = watermark, .first_open = first_open, .may_defer = true}});
+  }
+  REQUIRE(schedule.has_deferred());
+  CHECK(schedule.reached().frontier.may_defer);
+  CHECK(schedule.reached().frontier.oldest_row == end_of_time);
 }
 
 TEST_CASE("an output that is joined in long steps does not hold up one that is not") {

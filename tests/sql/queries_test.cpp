@@ -87,6 +87,20 @@ TEST_CASE("A padded title above a table's header is no row, and the same line wi
   CHECK(tables.run(query).out == "name\nReport\n");
 }
 
+TEST_CASE("Of rows that are only added to a keyed table, the last one stays, on any shard") {
+  const Tables tables;
+  std::string rows;
+  for (int row = 0; row < 3000; ++row)
+    rows += std::to_string(row % 2) + "," + std::string(500, 'n') + std::to_string(row) + ",\n";
+  tables.write("d.csv", rows);
+  const std::string job =
+      "CREATE TABLE last (k INT PRIMARY KEY NOT ENFORCED, name STRING) WITH ('connector' = 'jdbc', "
+      "'url' = 'jdbc:sqlite:d.db', 'table-name' = 'last'); INSERT INTO last SELECT k, name FROM d";
+  CHECK(tables.run(job, "3").status == 0);
+  CHECK(run_shell("sqlite3 d.db 'SELECT substr(name, 501) FROM last ORDER BY k'", tables.path("")).out ==
+        "2998\n2999\n");
+}
+
 TEST_CASE("A key that comes twice in a looked-up file stops the run, unless it is a primary key") {
   const Tables tables;
   const std::string join = " FOR SYSTEM_TIME AS OF PROCTIME() x ON d.k = x.k";

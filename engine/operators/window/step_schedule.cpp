@@ -52,7 +52,11 @@ void StepSchedule::advance(const Watermark& watermark) {
     has_deferred_ = next.first_open <= frontier_.first_open;
   }
   if (has_deferred_) {
-    frontier_ = {next.turn, frontier_.watermark, frontier_.first_open, frontier_.needed_from, end_of_time, true};
+    frontier_ = {.turn = next.turn,
+                 .watermark = frontier_.watermark,
+                 .first_open = frontier_.first_open,
+                 .needed_from = frontier_.needed_from,
+                 .may_defer = true};
     return;
   }
   next.oldest_row = std::exchange(oldest_row_, end_of_time);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "plan/written_table.hpp"
+
 namespace weir {
 namespace {
 
@@ -287,6 +289,12 @@ PhysicalPlan make_physical_plan(const Plan& plan, const RunConditions& condition
 bool names_live_stream(const Plan& plan) noexcept {
   return std::ranges::any_of(plan.streams, [](const StreamPlan& stream) {
     return stream.input.origin != Origin::file || stream.input.file.path == "-" || stream.input.file.follow;
+  });
+}
+
+bool keeps_shards_in_step(const Plan& plan) noexcept {
+  return std::ranges::any_of(plan.outputs, [](const OutputPlan& output) {
+    return output.has_changes || (output.table && output.table->is_upsert);
   });
 }
 

@@ -230,6 +230,9 @@ struct PhysicalPlan {
 /// As far as the pipeline itself says: a path may still turn out to be a pipe.
 [[nodiscard]] bool names_live_stream(const Plan& plan) noexcept;
 
+/// Some sink needs its rows in the order of their turns, so the merger ends each turn on all shards before the next.
+[[nodiscard]] bool keeps_shards_in_step(const Plan& plan) noexcept;
+
 /// Some callback is told when a window's results are complete.
 [[nodiscard]] bool watches_windows(const Plan& plan) noexcept;
 

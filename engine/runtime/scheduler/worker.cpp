@@ -134,9 +134,9 @@ bool Worker::run_shard(Work budget) {
 bool Worker::send_results() noexcept {
   bool sent = false;
   const std::span<Outbox> outboxes = shard_.outboxes();
-  // A backlog's results are gathered, so that the merger's thread is not woken for every turn. Where rows change, it
-  // reads no further in any outbox until all have ended the turn.
-  const bool sends = stages_.plan.has_changes() || std::ranges::any_of(outboxes, [](const Outbox& outbox) {
+  // A backlog's results are gathered, so that the merger's thread is not woken for every turn. Where it keeps the
+  // shards in step, it reads no further in any outbox until all have ended the turn.
+  const bool sends = keeps_step_ || std::ranges::any_of(outboxes, [](const Outbox& outbox) {
                        return outbox.is_urgent || outbox.records.size() >= Outbox::full_bytes / 2;
                      });
   for (std::size_t index = 0; sends && index < outboxes.size(); ++index) {

@@ -74,6 +74,7 @@ class alignas(cache_line) Worker {
   bool is_behind_ = false;
   bool wants_input_ = true;
   bool has_sent_ = false;
+  bool keeps_step_ = keeps_shards_in_step(stages_.plan);
   Stopwatch busy_;
   std::unique_ptr<HotKey> hot_key_;
 };

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "plan/physical/physical_plan.hpp"
-#include "plan/written_table.hpp"
 #include "runtime/metrics/describe.hpp"
 #include "runtime/sinks/asides.hpp"
 
@@ -24,9 +23,7 @@ Merger::Merger(Parts parts, Sinks sinks, std::size_t outboxes)
       closing_(&account_),
       completions_(&account_),
       is_watched_(watches_windows(plan_) || parts_.log.is_on(LogLevel::debug)),
-      keeps_step_(std::ranges::any_of(plan_.outputs, [](const OutputPlan& output) {
-        return output.has_changes || (output.table && output.table->is_upsert);
-      })) {
+      keeps_step_(keeps_shards_in_step(plan_)) {
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
     encoders_.push_back(sinks_.sink(index) != nullptr ? &sinks_.sink(index)->encoder() : &packing_);
     values_.resize(std::max(values_.size(), plan_.outputs[index].columns.size()));
