@@ -4,6 +4,8 @@
 #include <sstream>
 #include <string>
 #include <vector>
+#include <weir/connectors.hpp>
+#include <weir/engine.hpp>
 
 #include "support/catch.hpp"
 #include "support/program.hpp"
@@ -99,6 +101,31 @@ TEST_CASE("Of rows that are only added to a keyed table, the last one stays, on 
   CHECK(tables.run(job, "3").status == 0);
   CHECK(run_shell("sqlite3 d.db 'SELECT substr(name, 501) FROM last ORDER BY k'", tables.path("")).out ==
         "2998\n2999\n");
+}
+
+TEST_CASE("A row that is taken back finds what it found before, though the store has changed since a restart") {
+  const Tables tables;
+  std::string rows;
+  for (int row = 0; row < 200; ++row) rows += "1,,\n";
+  tables.write("d.csv", rows);
+  const std::string query =
+      "SELECT name, n FROM (SELECT k, COUNT(*) AS n FROM d GROUP BY k) x "
+      "JOIN stored FOR SYSTEM_TIME AS OF PROCTIME() s ON x.k = s.k";
+  const std::string job = tables.write("job.sql", tables.read("tables.sql") + query);
+  const std::vector<std::string> output{"output.select.path=" + tables.path("out.csv")};
+  {
+    Engine engine(Pipeline(load_spec(job, output)),
+                  {.chunk_bytes = 100, .connectors = all_connectors(), .checkpoint_folder = tables.path("saved")});
+    while (engine.stats().outputs[0].rows == 0) engine.poll(TimePoint());
+    engine.stop();
+    engine.finish();
+    REQUIRE(engine.stats().sources[0].read < 200);
+  }
+  REQUIRE(run_shell("sqlite3 d.db \"UPDATE d SET name = 'changed'\"", tables.path("")).status == 0);
+  const Outcome resumed =
+      run_weir({"run", job, "--set", output[0], "--checkpoint", tables.path("saved"), "--shards", "3"});
+  CAPTURE(resumed.err);
+  CHECK(net_rows_of(tables.read("out.csv")) == NetRows{{"one,200", 1}});
 }
 
 TEST_CASE("A key that comes twice in a looked-up file stops the run, unless it is a primary key") {
