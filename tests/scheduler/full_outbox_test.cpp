@@ -42,7 +42,7 @@ TEST_CASE("with grace, matches that fill their outbox before a window closes hol
 
 TEST_CASE("a turn whose windows are put off says that another follows, and has no late row") {
   PipelineSpec spec = pairs({});
-  spec.outputs[0].select = {"a.key"};
+  spec.outputs[0] = {.name = "out", .select = {"a.key"}, .path = "-"};
   const Timeline timeline(plan_of(Pipeline(spec)));
   StepSchedule schedule(timeline, 4, false);
   for (const std::int64_t first_open : {4, 5}) {
