@@ -7,6 +7,7 @@
 #include "plan/input_rules.hpp"
 #include "plan/logical/outside.hpp"
 #include "plan/logical/steps.hpp"
+#include "plan/url.hpp"
 #include "types/limits.hpp"
 
 namespace weir {
