@@ -17,6 +17,14 @@ function(weir_compile_by_folder target)
   endforeach()
 endfunction()
 
+# For folders that no row passes through. To optimise them fully would take twice as long, and the quickstart is a build.
+function(weir_optimise_little target)
+  foreach(folder IN LISTS ARGN)
+    set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${folder}_cxx.cxx
+      PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Og>)
+  endforeach()
+endfunction()
+
 # The settings that every target of this project is compiled with.
 function(weir_configure target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)

@@ -12,14 +12,10 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 # What connectors share needs no client library, and is part of the engine.
 list(FILTER sources EXCLUDE REGEX "/connectors/(kafka/|redis/|sqlite/|mysql/|hbase/|all_connectors)[^/]*$")
-# These folders run once for a job, and to optimise them fully would add a tenth to the build.
-foreach(folder IN ITEMS frontend plan)
-  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/weir.dir/Unity/unity_${folder}_cxx.cxx
-    PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Og>)
-endforeach()
 add_library(weir STATIC ${sources})
 add_library(weir::weir ALIAS weir)
 weir_configure(weir)
+weir_optimise_little(weir frontend plan)
 set_target_properties(weir PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 set_source_files_properties(api/version.cpp PROPERTIES COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 target_include_directories(weir
