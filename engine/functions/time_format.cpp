@@ -10,25 +10,22 @@
 #include "types/digits.hpp"
 #include "types/format.hpp"
 #include "types/text.hpp"
+#include "types/time_names.hpp"
 
 namespace weir {
 namespace {
 
-constexpr std::array<std::string_view, 12> english_months{"January",   "February", "March",    "April",
-                                                          "May",       "June",     "July",     "August",
-                                                          "September", "October",  "November", "December"};
 constexpr std::array<std::string_view, 7> english_days{"Sunday",   "Monday", "Tuesday", "Wednesday",
                                                        "Thursday", "Friday", "Saturday"};
-constexpr std::array<std::string_view, 2> halves_of_day{"AM", "PM"};
 constexpr std::string_view offset_letters = "ZXx";
 
 bool has_letter(std::string_view letters, char letter) { return letters.find(letter) != std::string_view::npos; }
 
 /// The words that a run of this letter stands for. None for a number.
 std::span<const std::string_view> words_for(char letter, std::size_t count) {
-  if (letter == 'a') return halves_of_day;
+  if (letter == 'a') return half_day_names;
   if (letter == 'E' || (letter == 'e' && count > 2)) return english_days;
-  if (letter == 'M' && count > 2) return english_months;
+  if (letter == 'M' && count > 2) return month_names;
   return {};
 }
 

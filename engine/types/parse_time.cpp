@@ -11,6 +11,7 @@
 #include "types/numbers.hpp"
 #include "types/parse_quickly.hpp"
 #include "types/text.hpp"
+#include "types/time_names.hpp"
 
 namespace weir {
 namespace {
@@ -127,12 +128,8 @@ bool read_zone(std::string_view text, CivilTime& time) noexcept {
   return text.empty();
 }
 
-constexpr std::array<std::string_view, 12> month_names{"January",   "February", "March",    "April",
-                                                       "May",       "June",     "July",     "August",
-                                                       "September", "October",  "November", "December"};
 constexpr std::array<std::string_view, 7> day_names{"Monday", "Tuesday",  "Wednesday", "Thursday",
                                                     "Friday", "Saturday", "Sunday"};
-constexpr std::array<std::string_view, 2> half_day_names{"AM", "PM"};
 
 /// Takes a name, or its first three letters. Returns its place from 1, or -1 if the text starts with none.
 int take_name(std::string_view& text, std::span<const std::string_view> names) noexcept {

@@ -40,7 +40,8 @@ class Union final : public Operator {
     [[nodiscard]] bool is_ready() const override { return !batch && all.is_ready(); }
     /// Another port may have had a row since this one was asked.
     void push(const Batch& pushed) override {
-      !arrived&& all.is_ready() ? all.push(pushed) : static_cast<void>(batch = pushed);
+      if (!arrived && all.is_ready()) return all.push(pushed);
+      batch = pushed;
     }
     void advance(const Watermark& watermark) override { (arrived ? next : arrived) = Watermark{watermark.frontier}; }
 

@@ -198,8 +198,6 @@ struct Dataflow {
 
   std::vector<OperatorPlan> operators{};
   std::vector<Entry> entries{};
-  /// Some row can be taken back.
-  bool has_changes = false;
   /// How far behind the watermark lie the oldest rows that its state depends on. Left out: some are kept for good.
   std::optional<std::int64_t> reach;
 };

@@ -48,7 +48,6 @@ void DataflowPlanner::write(const Result& result) {
     last = builder_.exchanged(builder_.then(last, "shuffle", ShufflePlan{result.key.size()}));
     last = builder_.then(last, "consolidate", consolidate, "put each key's changes in order");
   }
-  builder_.dataflow.has_changes |= has_changes;
   builder_.then(last, "output", encode, "write " + plan_.outputs[result.output].name);
 }
 

@@ -19,10 +19,6 @@ namespace weir {
   return both;
 }
 
-[[nodiscard]] inline bool passes_rows_on(const Relation& relation) noexcept {
-  return relation.as<relational::Project>() != nullptr || relation.as<relational::Filter>() != nullptr;
-}
-
 /// Chooses the operators for each relation. Each is told the symbols that are `needed` of it, and keeps no others.
 class DataflowPlanner {
  public:

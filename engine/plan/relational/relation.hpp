@@ -185,6 +185,10 @@ struct Relation {
   }
 };
 
+[[nodiscard]] inline bool passes_rows_on(const Relation& relation) noexcept {
+  return relation.as<relational::Project>() != nullptr || relation.as<relational::Filter>() != nullptr;
+}
+
 template <typename Kind, typename... Inputs>
 [[nodiscard]] RelationPtr make_relation(Kind kind, std::string_view written, Inputs... inputs) {
   auto relation = std::make_unique<Relation>(Relation{std::move(kind), {}, written});

@@ -112,8 +112,7 @@ void push_join_terms(Symbols& symbols, Relation& relation) {
 
 bool define_at_source(Symbols& symbols, RelationPtr& relation, Symbol symbol, NodeId node) {
   const Relation* below = relation.get();
-  while (below->as<relational::Project>() != nullptr || below->as<relational::Filter>() != nullptr)
-    below = below->inputs[0].get();
+  while (passes_rows_on(*below)) below = below->inputs[0].get();
   if (const auto* scan = below->as<relational::Scan>()) {
     // What a row found when it came cannot be found again when it is taken back.
     if (scan->is_retraction) return false;
